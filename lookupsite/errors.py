@@ -1,0 +1,21 @@
+"""The errors that are shown to users as they are."""
+
+from typing import Any
+
+
+class Refusal(Exception):
+    """Input that cannot be used. The message names the cause and the mend.
+
+    `code` and `details` let a page offer the mend as a button. Trying again would not help,
+    so a job that raises this fails at once.
+    """
+
+    def __init__(self, message: str, code: str = "invalid", **details: Any) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code
+        self.details = details
+
+
+class Conflict(Refusal):
+    """A sound request that the present state forbids, such as a run of a paused pipeline."""
