@@ -1,0 +1,1 @@
+"""Reading, comparing, storing and writing tables of text. Nothing here knows Django."""

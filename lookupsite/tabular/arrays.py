@@ -1,0 +1,152 @@
+"""Arrays of text, and the way between Arrow and NumPy with nothing copied."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+from lookupsite.tabular.machine import copy, prefetch
+from lookupsite.tabular.native import Bytes, Longs, OutBytes, OutLongs, kernel
+
+Text: TypeAlias = pa.LargeStringArray  # never holds nulls: an empty cell is ""
+Array: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+
+TEXT = pa.large_string()
+_POOLED_BYTES = 1 << 16
+_FETCH_AHEAD = 16
+
+
+def empty(size: int, dtype: DTypeLike) -> Array:
+    """Like `np.empty`. Large ones come from Arrow's pool, which reuses pages between blocks."""
+    if size < _POOLED_BYTES:
+        return np.empty(size, dtype)
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
+
+
+def text_of(offsets: Array, data: Array | bytes) -> Text:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(TEXT, len(offsets) - 1, buffers)
+
+
+def texts(cells: Iterable[str]) -> Text:
+    # Not `pa.array`, whose first call imports pandas and so doubles a command's start-up.
+    encoded = [b"", *map(str.encode, cells)]
+    lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+    return text_of(lengths.cumsum(), b"".join(encoded))
+
+
+def blanks(size: int) -> Text:
+    return text_of(np.zeros(size + 1, np.int64), b"")
+
+
+def parts(text: Text) -> tuple[Array, Array]:
+    """The offsets and the bytes: cell `i` is `data[offsets[i]:offsets[i + 1]]`."""
+    _, offsets, data = text.buffers()
+    return (
+        np.frombuffer(offsets, np.int64, len(text) + 1, text.offset * 8),
+        np.frombuffer(data or b"", np.uint8),
+    )
+
+
+def content(text: Text) -> Array:
+    """The bytes of every cell, end to end."""
+    offsets, data = parts(text)
+    return data[offsets[0] : offsets[-1]]
+
+
+def lengths(text: Text) -> Array:
+    """Each cell's size in bytes."""
+    offsets, _ = parts(text)
+    return offsets[1:] - offsets[:-1]  # type: ignore[no-any-return]
+
+
+def is_ascii(data: Array) -> bool:
+    return not len(data) or bool(data.max() < 0x80)
+
+
+def to_mask(flags: pa.BooleanArray) -> Mask:
+    bits = np.frombuffer(flags.buffers()[1] or b"", np.uint8)
+    start = flags.offset
+    return np.unpackbits(bits, count=start + len(flags), bitorder="little")[start:].view(bool)
+
+
+def to_numpy(numbers: pa.Array, dtype: DTypeLike) -> Array:
+    start = numbers.offset * np.dtype(dtype).itemsize
+    return np.frombuffer(numbers.buffers()[1] or b"", dtype, len(numbers), start)
+
+
+def to_arrow(numbers: Array) -> pa.Array:
+    stored = np.packbits(numbers, bitorder="little") if numbers.dtype == bool else numbers
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(stored))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
+def take(text: Text, rows: Array) -> Text:
+    """The cells at `rows`, where -1 gives an empty cell."""
+    offsets, data = parts(text)
+    starts, ends = empty(len(rows), np.int64), empty(len(rows), np.int64)
+    if not _locate(offsets, np.ascontiguousarray(rows, np.int64), starts, ends):
+        raise IndexError("A row is past the end of the column.")
+    return gather(data, starts, ends)
+
+
+def gather(data: Array, starts: Array, ends: Array) -> Text:
+    """The cells `data[starts[i]:ends[i]]`."""
+    offsets = empty(len(starts) + 1, np.int64)
+    offsets[0] = 0
+    np.cumsum(ends - starts, out=offsets[1:])
+    out = empty(int(offsets[-1]), np.uint8)
+    _gather(data, starts, offsets, out)
+    return text_of(offsets, out)
+
+
+def concat(pieces: list[Text]) -> Text:
+    return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces or [blanks(0)])
+
+
+def replace(text: Text, rows: Array, cells: Text) -> Text:
+    """`text`, with `cells` at `rows`."""
+    if not len(rows):
+        return text
+    order = np.arange(len(text))
+    order[rows] = np.arange(len(text), len(text) + len(rows))
+    return take(concat([text, cells]), order)
+
+
+def expand(starts: Array, counts: Array) -> tuple[Array, Array]:
+    """Every `(i, starts[i] + j)` with `j` below `counts[i]`, as two arrays."""
+    owners = np.arange(len(counts)).repeat(counts)
+    shifts = starts - (counts.cumsum() - counts)
+    return owners, np.arange(len(owners)) + shifts[owners]
+
+
+def slices(sizes: Array, limit: int) -> Iterator[slice]:
+    """Runs of items whose sizes add up to about `limit`. An item over it stands alone."""
+    totals = sizes.cumsum()
+    start = 0
+    while start < len(sizes):
+        before = int(totals[start - 1]) if start else 0
+        stop = max(start + 1, int(totals.searchsorted(before + limit, "right")))
+        yield slice(start, stop)
+        start = stop
+
+
+@kernel
+def _locate(offsets: Longs, rows: Longs, starts: OutLongs, ends: OutLongs) -> bool:
+    for i in range(len(rows)):
+        row = rows[i]
+        if row >= len(offsets) - 1:
+            return False
+        starts[i] = offsets[row] if row >= 0 else 0
+        ends[i] = offsets[row + 1] if row >= 0 else 0
+    return True
+
+
+@kernel
+def _gather(data: Bytes, starts: Longs, offsets: Longs, out: OutBytes) -> None:
+    for i in range(len(starts)):
+        prefetch(data, starts[min(i + _FETCH_AHEAD, len(starts) - 1)])
+        copy(out, offsets[i], data, starts[i], starts[i] + offsets[i + 1] - offsets[i])

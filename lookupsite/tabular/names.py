@@ -1,0 +1,58 @@
+"""Naming columns, and finding the one that somebody means."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Container, Iterable, Sequence
+
+_IGNORED = re.compile(r"[\s_-]+")
+
+
+def loose(name: str) -> str:
+    return _IGNORED.sub("", unicodedata.normalize("NFC", name).casefold())
+
+
+def alike_names(wanted: str, names: Iterable[str]) -> list[str]:
+    key = loose(wanted)
+    return [name for name in names if loose(name) == key]
+
+
+def find_name(wanted: str, names: Sequence[str]) -> str | None:
+    """That name, else the only one that differs just by case, spaces, `_` or `-`."""
+    if wanted in names:
+        return wanted
+    alike = alike_names(wanted, names)
+    return alike[0] if len(alike) == 1 else None
+
+
+def suggest_name(wanted: str, names: Sequence[str]) -> str:
+    """A sentence for a message about a name that was not found."""
+    if len(alike := alike_names(wanted, names)) > 1:
+        return f"It could be {' or '.join(map(quoted, alike))}: write the one you mean exactly."
+    spellings = {loose(name): name for name in names}
+    nearest = difflib.get_close_matches(loose(wanted), spellings, n=1, cutoff=0)
+    return f"The nearest is {quoted(spellings[nearest[0]])}." if nearest else ""
+
+
+def quoted(text: str, longest: int = 80) -> str:
+    return f"“{text if len(text) <= longest else text[:longest] + '…'}”"
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate
+
+
+def distinct_names(headers: Sequence[str]) -> list[str]:
+    """A name for each header: blanks become `column_3`, and a repeated `id` becomes `id_2`."""
+    headers = [header.strip() for header in headers]
+    taken, seen, names = set(headers), {""}, []
+    for number, header in enumerate(headers, 1):
+        name = free_name(header or f"column_{number}", taken) if header in seen else header
+        seen.add(header)
+        taken.add(name)
+        names.append(name)
+    return names

@@ -1,0 +1,66 @@
+"""Loops over bytes, compiled to machine code by Numba.
+
+A kernel's annotations are its one signature, so it compiles once and is then loaded from Numba's
+cache. Kernels check no bounds: callers size their outputs, and the tests run with checks on.
+"""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_type_hints
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# A kernel only reads these...
+Bytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
+Ints = Annotated[NDArray[np.int32], types.Array(types.int32, 1, "C", readonly=True)]
+Longs = Annotated[NDArray[np.int64], types.Array(types.int64, 1, "C", readonly=True)]
+Words = Annotated[NDArray[np.uint64], types.Array(types.uint64, 1, "C", readonly=True)]
+# ...and fills these.
+OutBytes = Annotated[NDArray[np.uint8], types.uint8[::1]]
+OutInts = Annotated[NDArray[np.int32], types.int32[::1]]
+OutLongs = Annotated[NDArray[np.int64], types.int64[::1]]
+OutWords = Annotated[NDArray[np.uint64], types.uint64[::1]]
+OutFloats = Annotated[NDArray[np.float64], types.float64[::1]]
+
+_SCALARS = {int: types.int64, bool: types.boolean}
+_loaders: list[Callable[[], object]] = []
+_loading = threading.Lock()
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile `function` on its first call."""
+
+    @functools.cache
+    def load() -> Any:
+        hints = get_type_hints(function, include_extras=True)
+        del hints["return"]
+        with _loading:
+            compiled = numba.njit(cache=True, nogil=True, _nrt=False)(function)
+            compiled.compile(tuple(_SCALARS.get(h) or h.__metadata__[0] for h in hints.values()))
+            compiled.disable_compile()
+        return compiled
+
+    @functools.wraps(function)
+    def call(*args: P.args, **_: P.kwargs) -> R:
+        return cast(R, load()(*args))
+
+    _loaders.append(load)
+    return call
+
+
+def inline(function: Callable[P, R]) -> Callable[P, R]:
+    """A step that kernels call. Keep it in their file: Numba's cache watches only that one."""
+    return cast(Callable[P, R], numba.njit(forceinline=True, _nrt=False)(function))
+
+
+def load_kernels() -> None:
+    """Compile or load every imported kernel now, so that no user waits for it."""
+    for load in _loaders:
+        load()

@@ -1,0 +1,1 @@
+"""What cells mean when they are compared: text, numbers, dates and addresses."""

@@ -1,0 +1,213 @@
+"""Numbers as people write them: `1,234.5`, `1.234,5`, `1 234`, `(12)`, `$5` and `1e-7`."""
+
+import re
+from dataclasses import dataclass
+from decimal import Context, Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array, Mask, Text
+from lookupsite.tabular.native import Bytes, Longs, OutBytes, OutFloats, inline, kernel
+from lookupsite.tabular.values.text import rewrite
+
+# What a cell says about the decimal mark. IN_DOUBT is added when its one separator could as
+# well group thousands. CODE_LIKE cells read as numbers, but a column of them is not inferred so.
+POINT, COMMA, IN_DOUBT, CODE_LIKE, LONG, FRACTION = 1, 2, 4, 8, 16, 32
+_FLAG_OF_MARK = {".": POINT, ",": COMMA}
+_EXACT_DIGITS = 15
+_POWERS = np.array([float(10**n) for n in range(309)])
+_JSON_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+_ZERO, _NINE, _DOT, _COMMA, _SPACE, _APOSTROPHE, _MINUS, _PLUS, _OPEN, _CLOSE = b"09., '-+()"
+_DOLLAR, _E, _LOWER_CASE = b"$e "
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: Array  # NaN for a cell that is no number; a separator in doubt is read as decimal
+    flags: Array
+
+    @property
+    def in_doubt(self) -> Mask:
+        return np.asarray(self.flags & IN_DOUBT, bool)
+
+    def evidence(self) -> set[str]:
+        """The decimal marks that some cell can only have been written with."""
+        said = self.flags & (POINT | COMMA | IN_DOUBT)
+        return {mark for mark, flag in _FLAG_OF_MARK.items() if (said == flag).any()}
+
+    def read(self, mark: str, strict: bool = False) -> Array:
+        """The values with `mark` settling doubts. If `strict`, the other mark makes no number."""
+        other = (self.flags & (POINT + COMMA - _FLAG_OF_MARK[mark])) != 0
+        if not other.any():
+            return self.values
+        values = np.where(other & self.in_doubt, np.rint(self.values * 1000), self.values)
+        return np.where(other & ~self.in_doubt, np.nan, values) if strict else values
+
+
+def parse_numbers(trimmed: Text) -> Numbers:
+    values, flags = arrays.empty(len(trimmed), np.float64), arrays.empty(len(trimmed), np.uint8)
+    _parse(*arrays.parts(trimmed), values, flags)
+    return Numbers(values, flags)
+
+
+def number_keys(trimmed: Text, numbers: Numbers, values: Array) -> Text:
+    """Text that is equal where the numbers are, to every digit. Empty for what is no number."""
+    valid = ~np.isnan(values)
+    keys = pc.cast(arrays.to_arrow(values + 0.0), pa.large_string())  # + 0.0 makes -0 into 0
+    long = (valid & ((numbers.flags & LONG) != 0)).nonzero()[0]
+    exact = [
+        str(Decimal(spell(cell, "," if flag & COMMA else ".")).normalize(Context(prec=len(cell))))
+        for cell, flag in zip(
+            arrays.take(trimmed, long).to_pylist(), numbers.flags[long], strict=True
+        )
+    ]
+    keys = arrays.replace(keys, long, arrays.texts(exact))
+    return keys if valid.all() else arrays.take(keys, np.where(valid, np.arange(len(keys)), -1))
+
+
+def spell_numbers(numbers: Text, mark: str = ".") -> Text:
+    """The cells as JSON spells numbers, with every digit kept. Empty cells stay so."""
+    odd = arrays.lengths(numbers) > 0
+    if mark == ".":
+        odd &= ~arrays.to_mask(pc.match_substring_regex(numbers, _JSON_NUMBER))
+    return rewrite(numbers, odd.nonzero()[0], lambda cell: spell(cell, mark))
+
+
+def spell(number: str, mark: str) -> str:
+    digits, _, exponent = number.lower().partition("e")
+    whole, _, fraction = re.sub(rf"[^0-9{mark}]", "", digits).partition(mark)
+    return (
+        ("-" if re.search("[-(−]", digits) else "")
+        + (whole.lstrip("0") or "0")
+        + (f".{fraction}" if fraction else "")
+        + (f"e{re.sub('[^0-9+-]', '', exponent)}" if exponent else "")
+    )
+
+
+@inline
+def _symbol_at(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """The character at `at` and its size, with its wider relatives given as one ASCII byte."""
+    lead = int(data[at])
+    if lead == 0xC2 and at + 2 <= end:
+        if data[at + 1] == 0xA0:  # no-break space
+            return _SPACE, 2
+        if data[at + 1] == 0xA3 or data[at + 1] == 0xA5:  # pound, yen
+            return _DOLLAR, 2
+    if lead == 0xE2 and at + 3 <= end:
+        tail = data[at + 1] * 256 + data[at + 2]
+        if tail == 0x80AF or tail == 0x8089:  # narrow spaces
+            return _SPACE, 3
+        if tail == 0x8099:
+            return _APOSTROPHE, 3
+        if tail == 0x8892:
+            return _MINUS, 3
+        if tail == 0x82AC or tail == 0x82B9:  # euro, rupee
+            return _DOLLAR, 3
+    return lead, 1
+
+
+@inline
+def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:  # noqa: C901, PLR0912, PLR0915
+    flags = signs = brackets = 0
+    negative = False
+    while at < end and not _ZERO <= data[at] <= _NINE:
+        symbol, size = _symbol_at(data, at, end)
+        if symbol == _MINUS or symbol == _PLUS or symbol == _OPEN:
+            signs += 1
+            brackets += symbol == _OPEN
+            negative = symbol != _PLUS
+        elif symbol != _DOLLAR and symbol != _SPACE:
+            break
+        flags |= 0 if symbol == _MINUS else CODE_LIKE
+        at += size
+
+    # Digits in runs. Each separator but the last must group; the last is judged afterwards.
+    first = at
+    mantissa = kept = significant = zeros = digits = run = lead = separators = 0
+    last = grouper = 0
+    while at < end:
+        digit = int(data[at]) - _ZERO
+        if 0 <= digit <= 9:
+            digits += 1
+            run += 1
+            at += 1
+            if digit == 0:  # held back, so that 12.50 and 12.5 are computed alike
+                zeros += mantissa != 0
+                continue
+            significant += zeros + 1
+            if significant <= 18:
+                mantissa = mantissa * (int(_POWERS[zeros + 1]) if zeros else 10) + digit
+                kept = significant
+            zeros = 0
+            continue
+        symbol, size = _symbol_at(data, at, end)
+        is_mark = symbol == _DOT or symbol == _COMMA
+        more = at + size < end and _ZERO <= data[at + size] <= _NINE
+        if not (is_mark or (more and (symbol == _SPACE or symbol == _APOSTROPHE))):
+            break
+        if separators == 0:
+            lead = run
+        elif (grouper and grouper != last) or not 2 <= run <= 3 or (symbol != last and run != 3):
+            return np.nan, 0
+        grouper, last, run = last, symbol, 0
+        separators += 1
+        at += size
+    if digits == 0:
+        return np.nan, 0
+
+    leading_zero = data[first] == _ZERO
+    could_group = 1 <= lead <= 3 and not leading_zero
+    is_decimal = (last == _DOT or last == _COMMA) and last != grouper
+    if separators and not is_decimal:
+        if run != 3 or (grouper and grouper != last):
+            return np.nan, 0
+        grouper = last
+    if grouper and not could_group:
+        return np.nan, 0
+    if is_decimal:
+        flags |= FRACTION | (POINT if last == _DOT else COMMA)
+        flags |= IN_DOUBT if not grouper and could_group and run == 3 else 0
+    elif grouper == _DOT or grouper == _COMMA:
+        flags |= COMMA if grouper == _DOT else POINT
+    whole = digits - run if is_decimal else digits
+    if (leading_zero and whole > 1) or grouper == _SPACE or (is_decimal and run == 0):
+        flags |= CODE_LIKE
+    flags |= CODE_LIKE if not is_decimal and digits > _EXACT_DIGITS else 0
+    flags |= LONG if significant > _EXACT_DIGITS else 0
+
+    power = significant - kept + zeros - (digits - whole)
+    if at + 1 < end and data[at] | _LOWER_CASE == _E:
+        downward = data[at + 1] == _MINUS
+        at += 2 if downward or data[at + 1] == _PLUS else 1
+        exponent, start = 0, at
+        while at < end and at - start < 4 and _ZERO <= data[at] <= _NINE:
+            exponent = exponent * 10 + data[at] - _ZERO
+            at += 1
+        if at == start:
+            return np.nan, 0
+        power += -exponent if downward else exponent
+        flags = (flags | CODE_LIKE | FRACTION) & ~IN_DOUBT
+    while at < end:
+        symbol, size = _symbol_at(data, at, end)
+        if symbol == _CLOSE:
+            brackets -= 1
+        elif symbol == _MINUS:
+            signs += 1
+            negative = True
+        elif symbol != _DOLLAR and symbol != _SPACE:
+            return np.nan, 0
+        flags |= CODE_LIKE
+        at += size
+    if signs > 1 or brackets or abs(power) >= len(_POWERS) or power + kept >= len(_POWERS):
+        return np.nan, 0
+    value = mantissa * _POWERS[power] if power >= 0 else mantissa / _POWERS[-power]
+    return -value if negative else value, flags
+
+
+@kernel
+def _parse(offsets: Longs, data: Bytes, values: OutFloats, flags: OutBytes) -> None:
+    for i in range(len(values)):
+        values[i], flags[i] = _read_number(data, offsets[i], offsets[i + 1])
