@@ -1,0 +1,151 @@
+// Sends the files of a drop zone in parts, and carries on where a broken upload stopped.
+
+const PARTS_AT_ONCE = 3;
+const PAUSES = [1, 2, 4, 8, 15, 30]; // seconds between tries
+
+class Refused extends Error {}
+
+function spellSize(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(bytes || 1) / 10));
+  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${"KMGT"[power - 1]}B` : `${bytes} bytes`;
+}
+
+async function call(url, method, body) {
+  const token = document.cookie.match(/\bcsrftoken=([^;]+)/)?.[1];
+  const headers = { "Content-Type": "application/json", "X-CSRFToken": token };
+  const response = await fetch(url, { method, headers, body: JSON.stringify(body) });
+  if (response.status >= 500) throw new Error(response.statusText);
+  const answer = await response.json().catch(() => ({ error: "Reload the page and try again." }));
+  if (answer.error) throw new Refused(answer.error);
+  return answer;
+}
+
+// XMLHttpRequest, because fetch does not report how much it has sent.
+function put(url, blob, signal, report) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("PUT", url);
+    request.upload.onprogress = (event) => report(event.loaded);
+    request.onloadend = () => (request.status >= 200 && request.status < 300 ? resolve() : reject(new Error()));
+    signal.addEventListener("abort", () => request.abort());
+    request.send(blob);
+  });
+}
+
+// The upload's id is remembered, so that choosing the same file after a reload resumes it.
+async function begin(base, file, memory) {
+  const id = localStorage.getItem(memory);
+  const earlier = id && (await call(`${base}${id}/`, "GET").catch((error) => {
+    if (!(error instanceof Refused)) throw error;
+  }));
+  const upload = earlier || (await call(base, "POST", { name: file.name, size: file.size }));
+  localStorage.setItem(memory, upload.id);
+  return upload;
+}
+
+async function send(base, file, signal, report) {
+  const memory = JSON.stringify([base, file.name, file.size, file.lastModified]);
+  const upload = await begin(base, file, memory);
+  const sent = upload.parts.map((part) => (part.done ? part.size : 0));
+  const waiting = upload.parts.filter((part) => !part.done);
+  const work = async () => {
+    for (let part; !signal.aborted && (part = waiting.shift()); ) {
+      const start = (part.number - 1) * upload.part_size;
+      await put(part.url, file.slice(start, start + part.size), signal, (bytes) => {
+        sent[part.number - 1] = bytes;
+        report(sent.reduce((sum, size) => sum + size));
+      });
+    }
+  };
+  const outcomes = await Promise.allSettled(Array.from({ length: PARTS_AT_ONCE }, work));
+  if (signal.aborted || outcomes.some(({ status }) => status === "rejected")) throw new Error();
+  await call(`${base}${upload.id}/finish/`, "POST");
+  localStorage.removeItem(memory);
+  return upload.id;
+}
+
+async function follow(zone, item, file) {
+  const [state, bar, resume, input] = ["[data-state]", "progress", "[data-resume]", "input"].map((part) => item.querySelector(part));
+  const say = (text, className = "help") => Object.assign(state, { textContent: text, className });
+  const { signal } = (item.transfer = new AbortController());
+  item.ariaBusy = "true";
+  [bar.hidden, resume.hidden] = [false, true];
+  for (const pause of [...PAUSES, null]) {
+    try {
+      input.value = await send(zone.dataset.uploads, file, signal, (bytes) => {
+        bar.value = bytes / file.size;
+        say(`${spellSize(bytes)} of ${spellSize(file.size)}`);
+      });
+      input.disabled = false;
+      say(spellSize(file.size));
+      break;
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error instanceof Refused || pause === null) {
+        say(error instanceof Refused ? error.message : "The connection was lost.", "error");
+        Object.assign(resume, { hidden: false, onclick: () => follow(zone, item, file) });
+        break;
+      }
+      say("Reconnecting…");
+      await new Promise((resolve) => setTimeout(resolve, pause * 1000));
+    }
+  }
+  item.ariaBusy = null;
+  bar.hidden = true;
+  announce(zone);
+}
+
+function announce(zone) {
+  const busy = Boolean(zone.querySelector("[aria-busy]"));
+  zone.querySelector("[type=file]").setCustomValidity(busy ? "Wait for the upload to finish." : "");
+  if (!busy) zone.dispatchEvent(new Event("uploaded", { bubbles: true }));
+}
+
+function remove(item) {
+  item.transfer?.abort();
+  item.remove();
+}
+
+function accept(zone, files) {
+  if (!files.length) return;
+  const { multiple } = zone.querySelector("[type=file]");
+  if (!multiple) zone.querySelectorAll("li").forEach(remove);
+  for (const file of multiple ? files : files.slice(0, 1)) {
+    const item = zone.querySelector("template").content.firstElementChild.cloneNode(true);
+    item.querySelector("[data-name]").textContent = file.name;
+    zone.querySelector("ul").append(item);
+    follow(zone, item, file);
+  }
+  zone.dispatchEvent(new CustomEvent("chosen", { bubbles: true, detail: files }));
+  announce(zone);
+}
+
+const onZone = (type, handle) =>
+  document.addEventListener(type, (event) => {
+    const zone = event.target.closest?.(".drop-zone");
+    if (zone) handle(zone, event);
+  }, true);
+
+onZone("change", (zone, event) => {
+  event.stopPropagation(); // the form has not changed until the file has arrived
+  accept(zone, [...event.target.files]);
+  event.target.value = "";
+});
+onZone("dragover", (zone, event) => {
+  event.preventDefault();
+  zone.classList.add("over");
+});
+onZone("dragleave", (zone) => zone.classList.remove("over"));
+onZone("drop", (zone, event) => {
+  event.preventDefault();
+  zone.classList.remove("over");
+  accept(zone, [...event.dataTransfer.files]);
+});
+onZone("click", (zone, { target }) => {
+  if (!target.closest("[data-remove]")) return;
+  remove(target.closest("li"));
+  announce(zone);
+});
+addEventListener("beforeunload", (event) => {
+  if (document.querySelector(".drop-zone [aria-busy]")) event.preventDefault();
+});
