@@ -14,7 +14,15 @@ import pyarrow.compute as pc
 from lookupsite.tabular import spool
 from lookupsite.tabular.arrays import TEXT, Array, Text, empty, parts, text_of
 from lookupsite.tabular.machine import load_word, prefetch
-from lookupsite.tabular.native import Bytes, Longs, OutInts, OutWords, Words, inline, kernel
+from lookupsite.tabular.native import (
+    Bytes,
+    Longs,
+    OutInts,
+    OutWords,
+    Words,
+    inline,
+    kernel,
+)
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ROW_BITS = np.uint64(0xFFFFFFFF)

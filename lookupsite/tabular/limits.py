@@ -1,4 +1,4 @@
-"""How large a file may be. Sites pass their own settings in."""
+"""What a file may be. Sites pass their own settings in."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ class Limits:
     record_bytes: int = 64 << 20
     workbook_bytes: int = 200 << 20
     json_depth: int = 64
+    # A guess among few encodings is far more often right than one among all.
+    encodings: tuple[str, ...] = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
     def check_file(self, size: int) -> None:
         if size > self.file_bytes:
@@ -39,6 +41,10 @@ class Limits:
         size = spell_size(self.record_bytes)
         return LineFault(line, f"A record is over the limit of {size}. Shorten it.", "limit")
 
+    def too_deep(self, line: int) -> "LineFault":
+        problem = f"The JSON is nested deeper than the limit of {self.json_depth} levels."
+        return LineFault(line, f"{problem} Flatten it.", "limit")
+
 
 class LineFault(Refusal):
     """A refusal that names a line. A chunk counts from its own start, and is corrected later."""
@@ -46,6 +52,13 @@ class LineFault(Refusal):
     def __init__(self, line: int, problem: str, code: str = "unreadable") -> None:
         super().__init__(f"Line {line}: {problem}", code, line=line)
         self.line, self.problem = line, problem
+
+
+def damaged(kind: str, error: Exception) -> Refusal:
+    return Refusal(
+        f"The {kind} is cut off or damaged ({str(error).strip()[:200]}). Save it again.",
+        "unreadable",
+    )
 
 
 def spell_size(size: int) -> str:

@@ -1,0 +1,90 @@
+"""Blocks of records, as every reader gives them and every writer takes them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array, Mask, Text
+from lookupsite.tabular.column import Column, encode, overlay
+
+
+class Reject(msgspec.Struct, array_like=True):
+    line: int
+    reason: str
+    text: str
+
+
+class Block(ABC):
+    names: list[str]
+    lines: Array  # where each record starts
+    rejects: Sequence[Reject] = ()
+    nested = False  # JSON records, which have paths and need not have the same fields
+
+    @property
+    def size(self) -> int:
+        return len(self.lines)
+
+    @abstractmethod
+    def column(self, name: str) -> Column: ...
+
+    def cells(self, name: str) -> Text:
+        return self.column(name).cells()
+
+    def field(self, name: str) -> Column:
+        """The column that a rule means by `name`."""
+        return self.column(name)
+
+    def without(self, names: Sequence[str]) -> "Block":  # noqa: ARG002
+        """The block less the nested fields among `names`."""
+        return self
+
+
+class ColumnBlock(Block):
+    def __init__(self, columns: dict[str, Column], lines: Array) -> None:
+        self.columns, self.names, self.lines = columns, list(columns), lines
+
+    def column(self, name: str) -> Column:
+        return self.columns[name]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What the rules did to a block. A written column is absent where it changes nothing."""
+
+    written: dict[str, Column] = field(default_factory=dict)
+    removed: Sequence[str] = ()
+    kept: Mask | None = None
+
+
+def block_of(names: Sequence[str], rows: Sequence[Sequence[str]]) -> Block:
+    columns = {name: encode(arrays.texts(row[n] for row in rows)) for n, name in enumerate(names)}
+    return ColumnBlock(columns, np.arange(1, len(rows) + 1))
+
+
+def result_names(names: Sequence[str], changes: Changes) -> list[str]:
+    everything = dict.fromkeys([*names, *changes.written])
+    return [name for name in everything if name not in changes.removed]
+
+
+def result_column(block: Block, changes: Changes, name: str) -> Column:
+    column = changes.written.get(name)
+    if column is None:
+        column = block.column(name)
+    elif block.nested or name in block.names:
+        column = overlay(block.field(name), column)
+    return column if changes.kept is None else column.at(changes.kept)
+
+
+def result_columns(block: Block, changes: Changes) -> dict[str, Column]:
+    block = block.without(changes.removed)
+    return {
+        name: result_column(block, changes, name) for name in result_names(block.names, changes)
+    }
+
+
+def cell_texts(column: Column) -> Text:
+    return column.cells()

@@ -1,0 +1,72 @@
+"""From the bytes of a text file to UTF-8."""
+
+import codecs
+
+import numpy as np
+import pyarrow as pa
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array
+from lookupsite.tabular.limits import Limits, LineFault
+from lookupsite.tabular.source import Cursor
+
+UTF8 = "utf-8"
+_SAMPLE_BYTES = 200_000
+
+
+def detect_encoding(data: Array, limits: Limits) -> str:
+    import chardet  # noqa: PLC0415 - ASCII files, the usual ones, never pay for the import
+
+    # From a little before the first byte that tells, at an even offset for the sake of UTF-16.
+    start = max(0, int((data >= 0x80).argmax()) - 1024) & ~1
+    sample = data[start : start + _SAMPLE_BYTES].tobytes()
+    encoding = chardet.detect(sample, include_encodings=limits.encodings)["encoding"]
+    if encoding is None:
+        raise not_a_table()
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def not_a_table() -> Refusal:
+    return Refusal(
+        "The file is not a table: it is binary data or another kind of document. "
+        "Send CSV, XLSX, JSON, JSON Lines or Parquet; "
+        "the text formats may be inside gzip or zip. If it is text, set its encoding.",
+        "unreadable",
+    )
+
+
+def is_wide(encoding: str | None) -> bool:
+    """Whether ASCII characters are other bytes in this encoding, as they are in UTF-16."""
+    return encoding is not None and "\n".encode(encoding) != b"\n"
+
+
+def to_utf8(data: Array, cursor: Cursor, limits: Limits) -> Array:
+    """Whole lines from `cursor` on, checked. It is `data` itself if that is UTF-8 already."""
+    if is_wide(cursor.encoding) or arrays.is_ascii(data):  # a wide stream arrives converted
+        return data
+    cursor.encoding = cursor.encoding or detect_encoding(data, limits)
+    if cursor.encoding == UTF8 and is_utf8(data):
+        return data
+    try:
+        return np.frombuffer(str(data.data, cursor.encoding).encode(), np.uint8)
+    except UnicodeDecodeError as error:
+        line = cursor.lines + count_lines(data[: error.start]) + 1
+        raise LineFault(line, wrong_encoding(cursor.encoding), "encoding") from None
+
+
+def is_utf8(data: Array) -> bool:
+    try:
+        arrays.text_of(np.array([0, len(data)]), data).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def wrong_encoding(encoding: str | None) -> str:
+    return f"The text is not valid {encoding}. Set the encoding, or save the whole file as UTF-8."
+
+
+def count_lines(data: Array) -> int:
+    text = data.tobytes()
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")

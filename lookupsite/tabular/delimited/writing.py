@@ -1,0 +1,71 @@
+"""Cells as CSV."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Text
+from lookupsite.tabular.delimited.scanning import CR, LF, QUOTE
+from lookupsite.tabular.formulas import guard
+from lookupsite.tabular.machine import copy
+from lookupsite.tabular.native import Bytes, Longs, OutBytes, OutLongs, inline, kernel
+
+
+def csv_bytes(
+    columns: Sequence[Text], raw: bool = False, delimiter: str = ",", newline: str = "\n"
+) -> memoryview:
+    """A line for each row. Unless `raw`, no cell is one that a spreadsheet would run."""
+    return join_rows([escape(cells, delimiter, raw) for cells in columns], delimiter, newline)
+
+
+def join_rows(escaped: Sequence[Text], delimiter: str, newline: str) -> memoryview:
+    between, end, nothing = arrays.texts([delimiter, newline, ""])
+    rows = pc.binary_join_element_wise(*escaped, between)
+    if len(escaped) == 1:  # or an empty cell would be a blank line
+        empty = (arrays.lengths(rows) == 0).nonzero()[0]
+        rows = arrays.replace(rows, empty, arrays.texts(['""'] * len(empty)))
+    return arrays.content(pc.binary_join_element_wise(rows, nothing, end)).data
+
+
+def escape(cells: Text, delimiter: str, raw: bool) -> Text:
+    cells = cells if raw else guard(cells)
+    text = arrays.content(cells)
+    if not _needs_quotes(text, ord(delimiter)):
+        return cells
+    offsets = arrays.empty(len(cells) + 1, np.int64)
+    out = arrays.empty(2 * (len(text) + len(cells)), np.uint8)
+    _quote(*arrays.parts(cells), ord(delimiter), offsets, out)
+    return arrays.text_of(offsets, out)
+
+
+@inline
+def _has_special(data: Bytes, start: int, end: int, delimiter: int) -> bool:
+    special = False
+    for at in range(np.uint64(start), np.uint64(end)):  # no early way out, so that it vectorises
+        byte = data[at]
+        special |= (byte == np.uint8(delimiter)) | (byte == QUOTE) | (byte == LF) | (byte == CR)
+    return special
+
+
+@kernel
+def _needs_quotes(data: Bytes, delimiter: int) -> bool:
+    return _has_special(data, 0, len(data), delimiter)
+
+
+@kernel
+def _quote(offsets: Longs, data: Bytes, delimiter: int, ends: OutLongs, out: OutBytes) -> None:
+    ends[0] = at = 0
+    for cell in range(len(offsets) - 1):
+        start, end = offsets[cell], offsets[cell + 1]
+        if _has_special(data, start, end, delimiter):
+            out[at] = QUOTE
+            for source in range(start, end):
+                out[at + 1] = out[at + 2] = data[source]
+                at += 2 if data[source] == QUOTE else 1
+            out[at + 1] = QUOTE
+            at += 2
+        else:
+            at = copy(out, at, data, start, end)
+        ends[cell + 1] = at

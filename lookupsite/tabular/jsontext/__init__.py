@@ -1,0 +1,1 @@
+"""JSON records, read and changed as text, so that no number loses a digit."""

@@ -1,0 +1,60 @@
+"""A block of JSON records."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.blocks import Block, Changes, Reject, result_columns
+from lookupsite.tabular.column import ABSENT, Column, encode
+from lookupsite.tabular.jsontext.editing import edit, rewrite
+from lookupsite.tabular.jsontext.objects import Objects
+from lookupsite.tabular.jsontext.paths import tokens_at
+from lookupsite.tabular.jsontext.tokens import read_tokens, write_tokens
+from lookupsite.tabular.window import with_slack
+
+
+class JsonBlock(Block):
+    nested = True
+
+    def __init__(self, objects: Objects, lines: Array, rejects: Sequence[Reject] = ()) -> None:
+        self.objects, self.lines, self.rejects = objects, lines, rejects
+
+    @cached_property
+    def names(self) -> list[str]:  # type: ignore[override]
+        return list(self.objects.spellings)
+
+    def column(self, name: str) -> Column:
+        return _column(self.objects.tokens(self.objects.find(name)))
+
+    def field(self, name: str) -> Column:
+        return _column(tokens_at(self.objects, name))
+
+    def without(self, names: Sequence[str]) -> Block:
+        if not names:
+            return self
+        return JsonBlock(Objects.of(edit(self.objects, {}, names)), self.lines, self.rejects)
+
+
+def json_records(block: Block, changes: Changes, end: str) -> Text:
+    """The JSON text of each record that is kept, followed by `end`."""
+    if isinstance(block, JsonBlock):
+        values = {name: _tokens(column) for name, column in changes.written.items()}
+        records = edit(block.objects, values, changes.removed, end)
+        return records if changes.kept is None else arrays.take(records, changes.kept.nonzero()[0])
+    columns = result_columns(block, changes)
+    nothing = np.zeros(block.size if changes.kept is None else changes.kept.sum(), np.int64)
+    values = {name: _tokens(column) for name, column in columns.items()}
+    return rewrite(Objects(with_slack(b""), nothing, nothing), values, (), end)
+
+
+def _column(tokens: Text) -> Column:
+    distinct = encode(tokens)
+    return read_tokens(distinct.values, distinct.codes)
+
+
+def _tokens(column: Column) -> Text:
+    present = np.where(column.kinds == ABSENT, -1, np.arange(len(column.kinds)))
+    return arrays.take(write_tokens(column), present[column.codes])

@@ -1,0 +1,171 @@
+"""The members of many JSON objects, found in one pass over text that is known to be valid."""
+
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.column import encode
+from lookupsite.tabular.machine import LANES, lowest_bit, positions_of
+from lookupsite.tabular.native import (
+    Bytes,
+    Ints,
+    Longs,
+    OutInts,
+    OutLongs,
+    inline,
+    kernel,
+)
+from lookupsite.tabular.window import with_slack
+
+QUOTE, BACKSLASH, SPACE, COMMA, COLON, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b'"\\ ,:{}[]'
+# Of a member: where its key's text starts and ends, and where its value does.
+KEY, KEY_END, VALUE, VALUE_END = range(4)
+_SMALLEST_MEMBER = len('"":0,')
+
+
+class Objects:
+    """Each span of `buffer` is an object. A span that holds anything else has no members."""
+
+    def __init__(self, buffer: Array, starts: Array, ends: Array) -> None:
+        self.buffer, self.starts, self.ends = buffer, starts, ends
+        self.firsts = arrays.empty(len(starts) + 1, np.int64)
+        self.depths = arrays.empty(len(starts), np.int32)
+        members = arrays.empty(4 * (int((ends - starts).sum()) // _SMALLEST_MEMBER + 1), np.int32)
+        self._has_escaped_keys = _scan(buffer, starts, ends, self.firsts, self.depths, members)
+        self.members = members[: 4 * self.firsts[-1]].reshape(-1, 4)
+
+    @classmethod
+    def of(cls, texts: Text) -> "Objects":
+        offsets, data = arrays.parts(texts)
+        return cls(with_slack(data), offsets[:-1], offsets[1:])
+
+    @cached_property
+    def spellings(self) -> dict[str, list[bytes]]:
+        """Every key, in order, with the ways in which it is written."""
+        keys = arrays.gather(
+            self.buffer, self.members[:, KEY].astype(np.int64), self.members[:, KEY_END]
+        )
+        found: dict[str, list[bytes]] = {}
+        for key in encode(keys).values.to_pylist():
+            found.setdefault(msgspec.json.decode(f'"{key}"'), []).append(key.encode())
+        return found
+
+    def find(self, key: str, marks: Array | None = None) -> Array:
+        """Each object's member with that key, or -1. Of repeats the last counts; all are marked."""
+        written = [msgspec.json.encode(key)[1:-1]]
+        if self._has_escaped_keys:
+            written = self.spellings.get(key, [])
+        found = np.full(len(self.starts), -1, np.int64)
+        marks = np.empty(0, np.int32) if marks is None else marks
+        for spelling in written:
+            wanted = np.frombuffer(spelling, np.uint8)
+            _find(self.buffer, self.firsts, self.members.ravel(), wanted, found, marks)
+        return found
+
+    def spans(self, members: Array) -> tuple[Array, Array]:
+        """Where the values of `members` lie. -1 gives an empty span."""
+        starts, ends = np.empty(len(members), np.int64), np.empty(len(members), np.int64)
+        _spans(self.members.ravel(), members, starts, ends)
+        return starts, ends
+
+    def tokens(self, members: Array) -> Text:
+        return arrays.gather(self.buffer, *self.spans(members))
+
+    def openers(self, members: Array) -> Array:
+        """The first byte of each value, or 0."""
+        starts, ends = self.spans(members)
+        return np.asarray(self.buffer[starts] * (ends > starts))
+
+
+@inline
+def _after_string(data: Bytes, at: int) -> tuple[int, bool]:
+    """From a string's opening quote: the position after it, and whether it has escapes."""
+    at, escapes = at + 1, False
+    while True:
+        marks = positions_of(data, at, QUOTE, BACKSLASH)
+        if not marks:
+            at += LANES
+            continue
+        at += lowest_bit(marks)
+        if data[at] == QUOTE:
+            return at + 1, escapes
+        at, escapes = at + 2, True
+
+
+@inline
+def _after_value(data: Bytes, at: int) -> tuple[int, int]:
+    """The position after the value at `at`, and its depth."""
+    if data[at] == QUOTE:
+        return _after_string(data, at)[0], 0
+    if data[at] != OPEN and data[at] != OPEN_LIST:
+        while data[at] != COMMA and data[at] != CLOSE and data[at] > SPACE:
+            at += 1
+        return at, 0
+    depth = deepest = 1
+    at += 1
+    while depth:
+        if data[at] == QUOTE:
+            at = _after_string(data, at)[0]
+            continue
+        depth += (data[at] == OPEN or data[at] == OPEN_LIST) - (
+            data[at] == CLOSE or data[at] == CLOSE_LIST
+        )
+        deepest = max(deepest, depth)
+        at += 1
+    return at, deepest
+
+
+@kernel
+def _scan(  # noqa: PLR0913
+    data: Bytes, starts: Longs, ends: Longs, firsts: OutLongs, depths: OutInts, members: OutInts
+) -> bool:
+    firsts[0] = count = 0
+    escaped_keys = False
+    for i in range(len(starts)):
+        at, deepest = starts[i], 0
+        while starts[i] < ends[i] and data[starts[i]] == OPEN:
+            while data[at] != QUOTE and data[at] != CLOSE:
+                at += 1
+            if data[at] == CLOSE:
+                break
+            members[4 * count + KEY] = at + 1
+            at, escapes = _after_string(data, at)
+            members[4 * count + KEY_END] = at - 1
+            escaped_keys |= escapes
+            while data[at] <= SPACE or data[at] == COLON:
+                at += 1
+            members[4 * count + VALUE] = at
+            at, depth = _after_value(data, at)
+            members[4 * count + VALUE_END] = at
+            deepest = max(deepest, depth)
+            count += 1
+        firsts[i + 1], depths[i] = count, deepest + 1
+    return escaped_keys
+
+
+@kernel
+def _find(  # noqa: PLR0913
+    data: Bytes, firsts: Longs, members: Ints, key: Bytes, found: OutLongs, marks: OutInts
+) -> None:
+    for i in range(len(found)):
+        for member in range(firsts[i], firsts[i + 1]):
+            start = members[4 * member + KEY]
+            if members[4 * member + KEY_END] - start != len(key):
+                continue
+            same = 0
+            while same < len(key) and data[start + same] == key[same]:
+                same += 1
+            if same == len(key):
+                found[i] = max(found[i], member)
+                if len(marks):
+                    marks[member] = 1
+
+
+@kernel
+def _spans(members: Ints, chosen: Longs, starts: OutLongs, ends: OutLongs) -> None:
+    for i in range(len(chosen)):
+        starts[i] = members[4 * chosen[i] + VALUE] if chosen[i] >= 0 else 0
+        ends[i] = members[4 * chosen[i] + VALUE_END] if chosen[i] >= 0 else 0

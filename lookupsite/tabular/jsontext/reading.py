@@ -1,0 +1,154 @@
+"""Reading JSON Lines and JSON arrays. msgspec judges what is valid."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from lookupsite.tabular.arrays import Array, Mask
+from lookupsite.tabular.blocks import Reject
+from lookupsite.tabular.decoding import count_lines, to_utf8
+from lookupsite.tabular.jsontext.block import JsonBlock
+from lookupsite.tabular.jsontext.objects import CLOSE, OPEN, VALUE, VALUE_END, Objects
+from lookupsite.tabular.jsontext.splitting import Split, split_lines, split_values
+from lookupsite.tabular.limits import Limits, LineFault
+from lookupsite.tabular.options import Layout
+from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
+
+_VALUE = msgspec.json.Decoder(msgspec.Raw)
+_ARRAY_START = re.compile(rb"\s*\[(?=\s*[{\]])")
+_OBJECT_START = re.compile(rb'\s*\{\s*["}]')
+_TRIAL_LINES = 20
+NOT_AN_OBJECT = "The record is not a JSON object."
+
+
+def inspect_json(window: Window, layout: Layout, name: str) -> Layout | None:
+    """The layout, if the file is JSON. Its name only settles what its head leaves open."""
+    head = window.buffer[: window.size].tobytes()
+    named = re.search(r"\.(json|jsonl|ndjson)(\.\w+)?$", name.lower())
+    if opening := _ARRAY_START.match(head) or (
+        named and named[1] == "json" and re.match(rb"\s*\[", head)
+    ):
+        window.advance(opening.end(), count_lines(window.buffer[: opening.end()]))
+        start, lines = window.cursor.position, window.cursor.lines
+        return replace(layout, format="json", bracketed=True, start=start, lines=lines)
+    lines_ = list(islice(filter(None, map(bytes.strip, head.split(b"\n", 200))), _TRIAL_LINES))
+    whole = [line.startswith(b"{") and line.endswith(b"}") for line in lines_]
+    if _OBJECT_START.match(head):
+        several_lines = len(whole) > 1 and not whole[0] and 2 * sum(whole) < len(whole)
+        return replace(layout, format="json" if several_lines else "jsonl")
+    objects = sum(bool(_OBJECT_START.match(line)) for line in lines_)
+    if objects and (
+        named or (2 * objects > len(lines_) > 2 and lines_[0].startswith((b"{", b"#")))
+    ):
+        return replace(layout, format="jsonl")
+    return None
+
+
+def read_json(window: Window, layout: Layout) -> Iterator[JsonBlock]:
+    cursor = window.cursor
+    if not cursor.exact:
+        seek_line(window)
+        window.advance(next(line_starts(window), window.size))
+    cursor.start = cursor.position
+    closed = False
+    while not (window.finished or closed):
+        window.fill()
+        split = _split(window.buffer, window.whole_size(), window.room, window.ended, layout)
+        if not split.size:
+            if window.ended:
+                break
+            window.grow()
+            continue
+        buffer, size, text = window.buffer, split.size, window.buffer[: split.size]
+        if (converted := to_utf8(text, cursor, window.limits)) is not text:
+            buffer = with_slack(converted)
+            split = _split(buffer, len(converted), len(converted), True, layout)
+        block = json_block(buffer, split, cursor.lines, window.limits, layout.format == "jsonl")
+        window.advance(size, split.lines)
+        closed = split.closed
+        yield block
+    if layout.format == "json" and (closed or window.ended):
+        _check_end(window, layout.bracketed and not closed)
+
+
+def json_block(
+    buffer: Array, split: Split, lines_before: int, limits: Limits, by_line: bool
+) -> JsonBlock:
+    """The records that are objects. A bad line is a reject, but bad JSON in an array is a fault."""
+    starts, ends, lines = split.starts, split.ends, split.record_lines + (lines_before + 1)
+    good: Mask = (buffer[starts] == OPEN) & (buffer[ends - 1] == CLOSE) & (starts < ends)
+    rejects = []
+    if not (by_line and good.all() and _all_lines_valid(buffer[: split.size], len(starts))):
+        for n, (start, end, line) in enumerate(
+            zip(starts.tolist(), ends.tolist(), lines.tolist(), strict=True)
+        ):
+            problem = _problem(buffer[start:end], line, limits, by_line)
+            if problem or not good[n]:
+                good[n] = False
+                rejects.append(
+                    Reject(line, problem or NOT_AN_OBJECT, str(buffer[start:end].data, "utf-8"))
+                )
+        starts, ends, lines = starts[good], ends[good], lines[good]
+    objects = Objects(buffer, starts, ends)
+    _check_limits(objects, lines, limits)
+    return JsonBlock(objects, lines, rejects)
+
+
+def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> Split:
+    if layout.format == "jsonl":
+        return split_lines(buffer, size, room, final)
+    return split_values(buffer, size, layout.bracketed)
+
+
+def _all_lines_valid(text: Array, lines: int) -> bool:
+    # No valid value has `}` end one line and `{` start the next, so equal counts mean one a line.
+    try:
+        return len(_VALUE.decode_lines(text.data)) == lines
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
+def _problem(record: Array, line: int, limits: Limits, by_line: bool) -> str | None:
+    try:
+        _VALUE.decode(record.data)
+    except RecursionError:
+        raise limits.too_deep(line) from None
+    except msgspec.DecodeError as error:
+        fault = bad_json(error, record, line)
+        if by_line:
+            return fault.problem
+        raise fault from None
+    return None
+
+
+def bad_json(error: Exception, text: Array, first_line: int) -> LineFault:
+    said = re.fullmatch(r"(?:JSON is malformed: )?(.*?)(?: \(byte (\d+)\))?", str(error))
+    assert said  # noqa: S101
+    before = text[: int(said[2] or len(text))]
+    column = len(re.split("[\r\n]", str(before.data, "utf-8", "replace"))[-1]) + 1
+    problem = f"The JSON is not valid at column {column}: {said[1].lower()}."
+    return LineFault(first_line + count_lines(before), problem, "bad_json")
+
+
+def _check_limits(objects: Objects, lines: Array, limits: Limits) -> None:
+    if objects.depths.max(initial=0) > limits.json_depth:
+        raise limits.too_deep(int(lines[objects.depths.argmax()]))
+    if (objects.ends - objects.starts).max(initial=0) > limits.cell_bytes:
+        sizes = objects.members[:, VALUE_END] - objects.members[:, VALUE] - len('""')
+        if sizes.max(initial=0) > limits.cell_bytes:
+            record = np.searchsorted(objects.firsts, sizes.argmax(), "right") - 1
+            raise limits.oversized_cell(int(lines[record]))
+
+
+def _check_end(window: Window, unclosed: bool) -> None:
+    window.fill()
+    rest = window.buffer[: window.size].tobytes()
+    line = window.cursor.lines + count_lines(window.buffer[: len(rest) - len(rest.lstrip())]) + 1
+    if unclosed:
+        raise LineFault(line, "The JSON array never closes: the file is cut off. Save it again.")
+    if rest.strip():
+        raise LineFault(line, "The JSON is cut off, or other text follows it. Save it again.")

@@ -1,0 +1,112 @@
+"""Finding where JSON records lie, before anything is known to be valid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array
+from lookupsite.tabular.jsontext.objects import (
+    BACKSLASH,
+    CLOSE,
+    CLOSE_LIST,
+    COMMA,
+    OPEN,
+    OPEN_LIST,
+    QUOTE,
+    SPACE,
+)
+from lookupsite.tabular.machine import LANES, lowest_bit, positions_of
+from lookupsite.tabular.native import Bytes, OutLongs, inline, kernel
+from lookupsite.tabular.window import CR, LF
+
+
+@dataclass(frozen=True)
+class Split:
+    starts: Array
+    ends: Array
+    record_lines: Array  # counted from 0
+    size: int  # the bytes taken
+    lines: int
+    closed: bool = False  # the array's closing bracket was taken
+
+
+def split_lines(buffer: Array, size: int, room: int, final: bool) -> Split:
+    """The whole lines that start in the first `room` bytes and are not blank, trimmed."""
+    found = arrays.empty(3 * (size // 2 + 1), np.int64)
+    return _split(found, *_lines(buffer, size, room, final, found))
+
+
+def split_values(buffer: Array, size: int, bracketed: bool) -> Split:
+    """The whole values of an array whose `[` is behind us, or objects that follow one another."""
+    found = arrays.empty(3 * (size + 1), np.int64)
+    return _split(found, *_values(buffer, size, bracketed, found))
+
+
+def _split(found: Array, count: int, size: int, lines: int, closed: bool) -> Split:
+    starts, ends, record_lines = np.ascontiguousarray(found[: 3 * count].reshape(-1, 3).T)
+    return Split(starts, ends, record_lines, size, lines, closed)
+
+
+@inline
+def _note(data: Bytes, start: int, end: int, line: int, found: OutLongs, count: int) -> bool:  # noqa: PLR0913
+    while start < end and data[start] <= SPACE and data[start]:
+        start += 1
+    while start < end and data[end - 1] <= SPACE and data[end - 1]:
+        end -= 1
+    found[3 * count], found[3 * count + 1], found[3 * count + 2] = start, end, line
+    return start < end
+
+
+@kernel
+def _lines(
+    data: Bytes, size: int, room: int, final: bool, found: OutLongs
+) -> tuple[int, int, int, bool]:
+    count = taken = line = at = 0
+    while taken < room:
+        breaks = positions_of(data, at, CR, LF)
+        at += lowest_bit(breaks) if breaks else LANES
+        if at >= size:
+            if final:
+                count += _note(data, taken, size, line, found, count)
+                taken = size
+            break
+        if breaks:
+            count += _note(data, taken, at, line, found, count)
+            at += 2 if data[at] == CR and at + 1 < size and data[at + 1] == LF else 1
+            taken, line = at, line + 1
+    return count, taken, line, False
+
+
+@kernel
+def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> tuple[int, int, int, bool]:
+    count = taken = taken_lines = line = depth = at = 0
+    first_line = -1
+    while at < size:
+        byte = data[at]
+        if first_line < 0 and byte > SPACE:
+            first_line = line
+        ended = False
+        if byte == QUOTE:
+            at += 1
+            while at < size and data[at] != QUOTE and data[at] != LF:
+                at += 2 if data[at] == BACKSLASH else 1
+            line += at < size and data[at] == LF
+        elif byte == OPEN or byte == OPEN_LIST:
+            depth += 1
+        elif byte == CLOSE or byte == CLOSE_LIST:
+            depth -= 1
+            ended = depth < 0 or (depth == 0 and not bracketed)
+        elif byte == COMMA:
+            ended = depth == 0 and bracketed
+        else:
+            line += byte == LF or (byte == CR and (at + 1 == size or data[at + 1] != LF))
+        at += 1
+        if ended:
+            closed = bracketed and byte == CLOSE_LIST
+            end = at - (closed or byte == COMMA)
+            count += _note(data, taken, end, first_line, found, count) or not closed
+            taken, taken_lines, first_line, depth = at, line, -1, 0
+            if closed:
+                return count, taken, taken_lines, True
+    return count, taken, taken_lines, False

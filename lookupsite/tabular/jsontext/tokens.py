@@ -1,0 +1,154 @@
+"""Between columns and the JSON text of their values."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays, column
+from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.column import Column
+from lookupsite.tabular.machine import copy
+from lookupsite.tabular.native import Bytes, Longs, OutBytes, OutLongs, kernel
+from lookupsite.tabular.values.dates import spell_dates
+from lookupsite.tabular.values.numbers import spell_numbers
+from lookupsite.tabular.values.text import rewrite
+from lookupsite.tabular.values.types import parse_booleans
+
+QUOTE, BACKSLASH, SPACE = b'"\\ '
+_KINDS = np.full(256, column.NUMBER, np.uint8)
+_KINDS[list(b'"tfn[{')] = (
+    column.TEXT,
+    column.BOOLEAN,
+    column.BOOLEAN,
+    column.NULL,
+    column.LIST,
+    column.OBJECT,
+)
+_ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
+_WORDS = arrays.texts(["false", "true"])
+
+
+def read_tokens(tokens: Text, codes: Array) -> Column:
+    """The column of these JSON values. An empty token is an absent field."""
+    offsets, out = (
+        np.empty(len(tokens) + 1, np.int64),
+        np.empty(len(arrays.content(tokens)), np.uint8),
+    )
+    kinds, escaped = np.empty(len(tokens), np.uint8), np.empty(len(tokens), np.int64)
+    count = _read(*arrays.parts(tokens), _KINDS, offsets, out, kinds, escaped)
+    values = rewrite(arrays.text_of(offsets, out), escaped[:count], msgspec.json.decode)
+    return Column(values, kinds, codes)
+
+
+def write_tokens(values: Column) -> Text:
+    """The JSON text of each value, with null for an absent one."""
+    plain, kinds = values.plain, values.kinds
+    present = set(kinds.tobytes())
+    if column.NUMBER in present:
+        plain = _respell(plain, kinds == column.NUMBER, spell_numbers)
+    if column.BOOLEAN in present:
+        plain = _respell(plain, kinds == column.BOOLEAN, spell_booleans)
+    if present & {column.DATE, column.DATETIME}:
+        plain = _respell(plain, (kinds == column.DATE) | (kinds == column.DATETIME), spell_dates)
+    offsets, odd = np.empty(len(plain) + 1, np.int64), np.empty(len(plain), np.int64)
+    out = arrays.empty(len(arrays.content(plain)) + 4 * len(plain), np.uint8)
+    count = _write(*arrays.parts(plain), kinds, offsets, out, odd)
+    return rewrite(arrays.text_of(offsets, out), odd[:count], lambda token: dumps(token[1:-1]))
+
+
+def spell_booleans(cells: Text) -> Text:
+    return arrays.take(_WORDS, parse_booleans(cells))
+
+
+def dumps(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def split_lists(lists: Text) -> tuple[Column, Array]:
+    """The elements of all these JSON arrays, and how many each has."""
+    split = [_ELEMENTS.decode(text) for text in lists.to_pylist()]
+    tokens = arrays.texts(str(element, "utf-8") for elements in split for element in elements)  # type: ignore[call-overload]
+    counts = np.fromiter(map(len, split), np.int64, len(split))
+    return read_tokens(tokens, np.arange(len(tokens), dtype=np.int32)), counts
+
+
+def join_lists(elements: Column, counts: Array) -> Column:
+    """One list for each of `counts`. Its plain form is JSON, and a file shows `a; b`."""
+    offsets = arrays.to_arrow(np.concatenate([[0], counts.cumsum()]))
+    comma, semicolon, opening, closing, nothing = arrays.texts([",", "; ", "[", "]", ""])
+
+    def join(values: Text, between: pa.Scalar) -> Text:
+        cells = arrays.take(values, elements.codes)
+        return pc.binary_join(pa.LargeListArray.from_arrays(offsets, cells), between)
+
+    tokens = pc.binary_join_element_wise(
+        opening, join(write_tokens(elements), comma), closing, nothing
+    )
+    kinds = np.full(len(counts), column.LIST, np.uint8)
+    return Column(
+        join(elements.values, semicolon), kinds, np.arange(len(counts), dtype=np.int32), tokens
+    )
+
+
+def _respell(cells: Text, chosen: Array, spell: Any) -> Text:
+    rows = chosen.nonzero()[0]
+    return arrays.replace(cells, rows, spell(arrays.take(cells, rows)))
+
+
+@kernel
+def _read(  # noqa: PLR0913
+    offsets: Longs,
+    data: Bytes,
+    kind_of_byte: Bytes,
+    ends: OutLongs,
+    out: OutBytes,
+    kinds: OutBytes,
+    escaped: OutLongs,
+) -> int:
+    """Strings lose their quotes, but for those with escapes: they are listed in `escaped`."""
+    ends[0] = at = count = 0
+    for i in range(len(kinds)):
+        start, end = offsets[i], offsets[i + 1]
+        kinds[i] = kind_of_byte[data[start]] if start < end else column.ABSENT
+        if kinds[i] == column.NULL:
+            end = start
+        elif kinds[i] == column.TEXT:
+            plain = True
+            for byte in data[start:end]:
+                plain &= byte != BACKSLASH
+            escaped[count] = i
+            count += not plain
+            start, end = start + plain, end - plain
+        ends[i + 1] = at = copy(out, at, data, start, end)
+    return count
+
+
+_NULL = np.frombuffer(b"null", np.uint8)
+
+
+@kernel
+def _write(  # noqa: PLR0913
+    offsets: Longs, data: Bytes, kinds: Bytes, ends: OutLongs, out: OutBytes, odd: OutLongs
+) -> int:
+    """Strings gain quotes. Those that need escapes too are listed in `odd`."""
+    ends[0] = at = count = 0
+    for i in range(len(kinds)):
+        start, end, kind = offsets[i], offsets[i + 1], kinds[i]
+        if kind == column.TEXT or (start < end and kind in (column.DATE, column.DATETIME)):
+            plain = True
+            for byte in data[start:end]:
+                plain &= (byte != BACKSLASH) & (byte != QUOTE) & (byte >= SPACE)
+            odd[count] = i
+            count += not plain
+            out[at] = QUOTE
+            at = copy(out, at + 1, data, start, end) + 1
+            out[at - 1] = QUOTE
+        elif start == end:
+            at = copy(out, at, _NULL, 0, len(_NULL))
+        else:
+            at = copy(out, at, data, start, end)
+        ends[i + 1] = at
+    return count

@@ -1,0 +1,153 @@
+"""The one reader. Lookups, templates, previews and runs all come through here."""
+
+import codecs
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular import arrays, workbooks
+from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.blocks import Block, ColumnBlock, Reject, block_of
+from lookupsite.tabular.decoding import UTF8, detect_encoding, not_a_table
+from lookupsite.tabular.delimited.reading import inspect_delimited, read_delimited
+from lookupsite.tabular.headers import empty_file
+from lookupsite.tabular.jsontext.reading import inspect_json, read_json
+from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.options import FileOptions, Layout
+from lookupsite.tabular.parquet.reading import inspect_parquet, read_parquet
+from lookupsite.tabular.source import Cursor, Source
+from lookupsite.tabular.unpacking import zip_members
+from lookupsite.tabular.window import open_window
+
+HEAD_BYTES = 256 << 10
+_GZIP, _ZIP, _PARQUET, _OLD_EXCEL = (
+    b"\x1f\x8b",
+    (b"PK\x03\x04", b"PK\x05\x06"),
+    b"PAR1\x15",
+    b"\xd0\xcf\x11\xe0",
+)
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_OTHER_DOCUMENTS = (b"%pdf-", b"<?xml", b"<!doctype", b"<html", b"{\\rtf")
+
+
+@dataclass(frozen=True)
+class Rows:
+    cells: dict[str, Text]
+    lines: Array
+    rejects: Sequence[Reject]
+    progress: float
+
+
+def inspect_file(source: Source, options: FileOptions, limits: Limits) -> Layout:
+    """How the file is written, from its content and not from its name."""
+    limits.check_file(source.size)
+    layout = Layout(
+        format="csv",
+        names=[],
+        has_header=options.header is not False,
+        decimal=options.decimal,
+        date_order=options.date_order,
+    )
+    with source.open() as file:
+        mark = file.read(8)
+        members = zip_members(file) if mark.startswith(_ZIP) else []
+    if mark.startswith(_PARQUET):
+        return inspect_parquet(source, replace(layout, format="parquet"), limits)
+    if mark.startswith(_OLD_EXCEL) or _WORKBOOK_PARTS & {member.filename for member in members}:
+        workbooks.check_workbook_size(source.size, sum(m.file_size for m in members), limits)
+        return workbooks.inspect_workbook(source, replace(layout, format="xlsx"), options, limits)
+    if mark.startswith((_GZIP, *_ZIP)):
+        layout = replace(layout, compression="gzip" if mark.startswith(_GZIP) else "zip")
+    return _inspect_text(source, layout, options, limits)
+
+
+def first_cursor(layout: Layout) -> Cursor:
+    return Cursor(layout.start, lines=layout.lines, encoding=layout.encoding)
+
+
+def read_blocks(
+    source: Source, layout: Layout, limits: Limits, cursor: Cursor | None = None
+) -> Generator[Block, None, None]:
+    """The records of the whole file, or of the cursor's part. A block is read before the next."""
+    cursor = cursor or first_cursor(layout)
+    if layout.format == "parquet":
+        yield from read_parquet(source, layout, cursor, limits)
+    elif layout.format == "xlsx":
+        yield from workbooks.read_workbook(source, layout, cursor, limits)
+    else:
+        with open_window(source, layout.compression, cursor, limits) as window:
+            yield from (read_delimited if layout.format == "csv" else read_json)(window, layout)
+
+
+def read_rows(source: Source, layout: Layout, limits: Limits) -> Iterator[Rows]:
+    """Every cell as text. A JSON file may bring new names in any batch, and keeps the old."""
+    cursor, names = first_cursor(layout), dict.fromkeys(layout.names)
+    for block in read_blocks(source, layout, limits, cursor):
+        names |= dict.fromkeys(block.names)
+        limits.check_columns(len(names))
+        cells = {name: block.cells(name) for name in names}
+        yield Rows(cells, block.lines, block.rejects, cursor.progress)
+
+
+def first_block(source: Source, layout: Layout, limits: Limits) -> Block:
+    """The records of the file's head."""
+    cursor = first_cursor(layout)
+    if layout.format in ("csv", "jsonl", "json"):
+        cursor.stop = cursor.position + HEAD_BYTES
+    with closing(read_blocks(source, layout, limits, cursor)) as blocks:
+        block = next(blocks, None)
+        if block is not None and layout.format == "parquet":  # its columns need the file open
+            return ColumnBlock({name: block.column(name) for name in block.names}, block.lines)
+    return block_of(layout.names, []) if block is None else block
+
+
+def preview_file(
+    source: Source, options: FileOptions, limits: Limits, rows: int = 50
+) -> tuple[Layout, Rows]:
+    layout = inspect_file(source, options, limits)
+    block = first_block(source, layout, limits)
+    cells = {name: block.cells(name)[:rows] for name in layout.names}
+    return layout, Rows(cells, block.lines[:rows], block.rejects[:rows], 0.0)
+
+
+def _inspect_text(source: Source, layout: Layout, options: FileOptions, limits: Limits) -> Layout:
+    cursor = Cursor(0, encoding=options.encoding or _encoding_of(source, layout, limits))
+    with open_window(source, layout.compression, cursor, limits) as window:
+        window.fill(HEAD_BYTES)
+        head = window.buffer[: window.size].tobytes()
+        _check_is_text(head, options)
+        has_bom = head.startswith(codecs.BOM_UTF8)
+        window.advance(len(codecs.BOM_UTF8) if has_bom else 0)
+        layout = replace(layout, encoding=cursor.encoding, has_bom=has_bom, start=cursor.position)
+        as_json = None if options.delimiter else inspect_json(window, layout, source.name)
+        if as_json is None:
+            return replace(inspect_delimited(window, layout, options), encoding=cursor.encoding)
+    names = first_block(source, as_json, limits).names
+    return replace(as_json, names=names[: limits.columns + 1], has_header=True)
+
+
+def _encoding_of(source: Source, layout: Layout, limits: Limits) -> str | None:
+    with open_window(source, layout.compression, Cursor(0), limits) as window:
+        window.fill(HEAD_BYTES)
+        head = window.buffer[: window.size]
+    if head[:3].tobytes() == codecs.BOM_UTF8:
+        return UTF8
+    if layout.compression and head[:8].tobytes().startswith((_PARQUET, _OLD_EXCEL, _GZIP, *_ZIP)):
+        raise Refusal(
+            "The archive holds a workbook, a Parquet file or another archive. Send that unpacked.",
+            "unreadable",
+        )
+    # UTF-16 with no mark has no high bytes, but it has zeros.
+    return None if arrays.is_ascii(head) and head.all() else detect_encoding(head, limits)
+
+
+def _check_is_text(head: bytes, options: FileOptions) -> None:
+    if not head:
+        raise empty_file(options)
+    if head.count(0) > 1 + len(head) // 100 or head[:64].lstrip().lower().startswith(
+        _OTHER_DOCUMENTS
+    ):
+        raise not_a_table()

@@ -1,0 +1,58 @@
+"""The bytes inside a gzip or zip file, as a stream."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import BinaryIO, cast
+
+from isal import igzip, isal_zlib
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular.limits import Limits, damaged
+
+_DAMAGE = (EOFError, igzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile)
+_ENCRYPTED = 1
+
+
+@contextmanager
+def unpacked(file: BinaryIO, compression: str | None, limits: Limits) -> Iterator[BinaryIO]:
+    try:
+        if compression == "gzip":
+            yield cast(BinaryIO, igzip.IGzipFile(fileobj=file, mode="rb"))
+        elif compression == "zip":
+            with zipfile.ZipFile(file) as archive:
+                member = _only_member(archive)
+                limits.check_file(member.file_size)
+                yield cast(BinaryIO, archive.open(member))
+        else:
+            yield file
+    except (*_DAMAGE, NotImplementedError) as error:
+        raise damaged(f"{compression} archive", error) from None
+
+
+def zip_members(file: BinaryIO) -> list[zipfile.ZipInfo]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return archive.infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise damaged("zip archive or workbook", error) from None
+
+
+def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    members = [info for info in archive.infolist() if not (info.is_dir() or _is_litter(info))]
+    if len(members) != 1:
+        raise Refusal(
+            f"The zip archive holds {len(members)} files. Send an archive of one file.",
+            "unreadable",
+        )
+    if members[0].flag_bits & _ENCRYPTED:
+        raise Refusal("The zip archive has a password. Send it without one.", "unreadable")
+    return members[0]
+
+
+def _is_litter(member: zipfile.ZipInfo) -> bool:
+    """Whether a desktop put it there unasked."""
+    path = PurePosixPath(member.filename)
+    return "__MACOSX" in path.parts or path.name in (".DS_Store", "Thumbs.db", "desktop.ini")

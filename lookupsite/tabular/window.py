@@ -1,0 +1,118 @@
+"""A text file, a block at a time, from a cursor on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array
+from lookupsite.tabular.decoding import UTF8, is_wide, wrong_encoding
+from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.source import Cursor, Source
+from lookupsite.tabular.unpacking import unpacked
+
+BLOCK_BYTES = 4 << 20
+SLACK = 128  # after the text of every buffer, so that kernels can read whole vectors
+CR, LF = b"\r\n"
+_PAST_STOP = 16 << 10
+
+
+class Window:
+    """`buffer[:size]` is the text from the cursor on. No buffer is ever written to again."""
+
+    def __init__(self, stream: Any, cursor: Cursor, limits: Limits, share_read: Any) -> None:
+        self.cursor, self.limits = cursor, limits
+        self.buffer: Array = np.zeros(SLACK, np.uint8)
+        self.size = 0
+        self.ended = False
+        self._stream, self._share_read = stream, share_read
+
+    @property
+    def room(self) -> int:
+        """The bytes in which a record may still start."""
+        stop = self.cursor.stop
+        return self.size if stop is None else min(self.size, stop - self.cursor.position)
+
+    @property
+    def finished(self) -> bool:
+        stop = self.cursor.stop
+        return (self.ended and not self.size) or (stop is not None and self.cursor.position >= stop)
+
+    def fill(self, wanted: int | None = None) -> None:
+        if wanted is None:
+            wanted = BLOCK_BYTES
+            if self.cursor.stop is not None:
+                wanted = min(wanted, self.cursor.stop - self.cursor.position + _PAST_STOP)
+        if self.ended or self.size >= wanted:
+            return
+        buffer = arrays.empty(wanted + SLACK, np.uint8)
+        buffer[: self.size] = self.buffer[: self.size]
+        while self.size < wanted and not self.ended:
+            count = self._stream.readinto(buffer.data[self.size : wanted])
+            self.size += count
+            self.ended = not count
+        self.buffer = buffer
+        self.limits.check_file(self.cursor.position + self.size)
+
+    def grow(self) -> None:
+        """Make room for a record that does not end in the window."""
+        if self.size > self.limits.record_bytes:
+            raise self.limits.oversized_record(self.cursor.lines + 1)
+        self.fill(min(2 * self.size + 1, self.limits.record_bytes + SLACK))
+
+    def advance(self, size: int, lines: int = 0) -> None:
+        self.buffer, self.size = self.buffer[size:], self.size - size
+        self.cursor.position += size
+        self.cursor.lines += lines
+        self.cursor.progress = min(1.0, self._share_read())
+
+    def whole_size(self) -> int:
+        """`size`, less a last CR whose LF may be yet to come."""
+        return self.size - int(not self.ended and self.size and self.buffer[self.size - 1] == CR)
+
+
+@contextmanager
+def open_window(
+    source: Source, compression: str | None, cursor: Cursor, limits: Limits
+) -> Iterator[Window]:
+    with source.open() as file, unpacked(file, compression, limits) as stream:
+        if not compression and not is_wide(cursor.encoding):
+            begin, end = file.seek(cursor.position), cursor.stop or source.size
+            yield Window(
+                file, cursor, limits, lambda: (cursor.position - begin) / max(end - begin, 1)
+            )
+            return
+        try:
+            if is_wide(cursor.encoding):
+                stream = pa.transcoding_input_stream(  # noqa: PLW2901
+                    pa.PythonFile(stream, "r"), cursor.encoding, UTF8
+                )
+            stream.read(cursor.position)
+            yield Window(stream, cursor, limits, lambda: file.tell() / source.size)
+        except UnicodeError:
+            raise Refusal(wrong_encoding(cursor.encoding), "encoding") from None
+
+
+def with_slack(data: Array | bytes) -> Array:
+    buffer = arrays.empty(len(data) + SLACK, np.uint8)
+    buffer[: len(data)] = np.frombuffer(data, np.uint8)
+    return buffer
+
+
+def line_starts(window: Window) -> Iterator[int]:
+    """The offsets in the window that follow a line end."""
+    text = window.buffer[: window.whole_size()]
+    ends = (text == LF) | (text == CR)
+    ends[:-1] &= (text[:-1] != CR) | (text[1:] != LF)
+    return (int(end) + 1 for end in ends.nonzero()[0])
+
+
+def seek_line(window: Window) -> None:
+    """Fill the window until it shows a line end, or the end of the file."""
+    window.fill(4 * _PAST_STOP)
+    while not window.ended and next(line_starts(window), None) is None:
+        window.grow()
