@@ -103,6 +103,11 @@ def gather(data: Array, starts: Array, ends: Array) -> Text:
     return text_of(offsets, out)
 
 
+def only(text: Text, chosen: Mask) -> Text:
+    """`text`, with every other cell emptied."""
+    return text if chosen.all() else take(text, np.where(chosen, np.arange(len(text)), -1))
+
+
 def concat(pieces: list[Text]) -> Text:
     return pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces or [blanks(0)])
 

@@ -10,6 +10,7 @@ import numpy as np
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.column import Column, encode, overlay
+from lookupsite.tabular.options import Layout
 
 
 class Reject(msgspec.Struct, array_like=True):
@@ -22,6 +23,7 @@ class Block(ABC):
     names: list[str]
     lines: Array  # where each record starts
     rejects: Sequence[Reject] = ()
+    layout: Layout | None = None  # of a CSV file, whose delimiter says how numbers are written
     nested = False  # JSON records, which have paths and need not have the same fields
 
     @property
@@ -58,6 +60,19 @@ class Changes:
     written: dict[str, Column] = field(default_factory=dict)
     removed: Sequence[str] = ()
     kept: Mask | None = None
+    # Only JSON records can tell these apart:
+    chosen: Mask | None = None  # the others keep their removed fields
+    literal: frozenset[str] = frozenset()  # written names whose dots are not a path
+
+    def equals(self, other: "Changes") -> bool:
+        if list(self.written) != list(other.written) or not np.array_equal(self.kept, other.kept):  # type: ignore[arg-type]
+            return False
+        pairs = zip(self.written.values(), other.written.values(), strict=True)
+        return all(
+            one.cells().equals(two.cells())
+            and np.array_equal(one.kinds[one.codes], two.kinds[two.codes])
+            for one, two in pairs
+        )
 
 
 def block_of(names: Sequence[str], rows: Sequence[Sequence[str]]) -> Block:

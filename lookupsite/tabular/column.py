@@ -66,6 +66,9 @@ def constant(value: str, size: int, kind: int = TEXT) -> Column:
     return Column(texts([value]), np.full(1, kind, np.uint8), np.zeros(size, np.int32))
 
 
+NOTHING = constant("", 1, ABSENT)
+
+
 def pool(columns: list[Column], codes: Array) -> Column:
     """A column whose `codes` count through the values of all `columns`, one after another."""
     respelled = any(column.respelled is not None for column in columns)

@@ -90,8 +90,11 @@ def number_groups(first: Array) -> tuple[Array, Array]:
 
 def group_numbers(numbers: Array) -> tuple[Array, Array]:
     """`number_groups` for integers."""
-    cells = text_of(np.arange(0, 8 * len(numbers) + 1, 8), np.ascontiguousarray(numbers, np.int64))
-    return number_groups(first_rows(cells))
+    return number_groups(first_rows(as_keys(numbers)))
+
+
+def as_keys(numbers: Array) -> Text:
+    return text_of(np.arange(0, 8 * len(numbers) + 1, 8), np.ascontiguousarray(numbers, np.int64))
 
 
 @inline

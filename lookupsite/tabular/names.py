@@ -4,10 +4,12 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
+from functools import lru_cache
 
 _IGNORED = re.compile(r"[\s_-]+")
 
 
+@lru_cache(maxsize=8192)
 def loose(name: str) -> str:
     return _IGNORED.sub("", unicodedata.normalize("NFC", name).casefold())
 

@@ -66,6 +66,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     sheets: list[str] = []
     decimal: str | None = None
     date_order: str | None = None
+    given: list[str] = []  # which of those two the user set
 
 
 def _codec(encoding: str) -> str:

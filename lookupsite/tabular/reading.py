@@ -50,6 +50,7 @@ def inspect_file(source: Source, options: FileOptions, limits: Limits) -> Layout
         has_header=options.header is not False,
         decimal=options.decimal,
         date_order=options.date_order,
+        given=[setting for setting in ("decimal", "date_order") if getattr(options, setting)],
     )
     with source.open() as file:
         mark = file.read(8)

@@ -27,6 +27,8 @@ _AHEAD = 8
 class DelimitedBlock(Block):
     """Its rows are no wider than the header. Those that cannot be made so are rejects."""
 
+    layout: Layout
+
     def __init__(self, buffer: Array, scan: Scan, layout: Layout, lines_before: int) -> None:
         self.buffer, self.bounds, self.rows, self.bytes = buffer, scan.bounds, scan.rows, scan.size
         self.longest = scan.longest

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import pyarrow.compute as pc
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
@@ -42,7 +43,10 @@ def json_records(block: Block, changes: Changes, end: str) -> Text:
     """The JSON text of each record that is kept, followed by `end`."""
     if isinstance(block, JsonBlock):
         values = {name: _tokens(column) for name, column in changes.written.items()}
-        records = edit(block.objects, values, changes.removed, end)
+        records = edit(block.objects, values, changes.removed, end, changes.literal)
+        if changes.removed and changes.chosen is not None:
+            whole = edit(block.objects, {}, (), end)
+            records = pc.if_else(arrays.to_arrow(changes.chosen), records, whole)
         return records if changes.kept is None else arrays.take(records, changes.kept.nonzero()[0])
     columns = result_columns(block, changes)
     nothing = np.zeros(block.size if changes.kept is None else changes.kept.sum(), np.int64)

@@ -1,12 +1,12 @@
 """Setting and removing fields of JSON records. Everything else is copied as it was written."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.tabular import arrays
-from lookupsite.tabular.arrays import Mask, Text
+from lookupsite.tabular.arrays import Text
 from lookupsite.tabular.jsontext.objects import (
     CLOSE,
     COLON,
@@ -36,13 +36,20 @@ _KEPT, _REMOVED = 0, 1  # any higher action is 2 more than the position of a new
 
 
 def edit(
-    objects: Objects, values: Mapping[str, Text], removed: Sequence[str] = (), end: str = ""
+    objects: Objects,
+    values: Mapping[str, Text],
+    removed: Sequence[str] = (),
+    end: str = "",
+    literal: Container[str] = (),
 ) -> Text:
     """The records with `values`, JSON text by path, where they are not empty. `end` follows each."""
     own: dict[str, Text] = {}
     inner: dict[str, dict[str, Text]] = {}
     for path, tokens in values.items():
-        _route(objects, path, tokens, own, inner)
+        if path in literal or not any(splits(path)):
+            own[path] = tokens
+        else:
+            _route(objects, path, tokens, own, inner)
     inner_removed: dict[str, list[str]] = {}
     for path in removed:
         for key, rest in splits(path):
@@ -63,9 +70,6 @@ def _route(
 ) -> None:
     """Decide for each record whether `path` is one of its own keys, or lies inside which."""
     ways = list(splits(path))
-    if not ways:
-        own[path] = tokens
-        return
     flat = (objects.find(path) >= 0) | (arrays.lengths(tokens) == 0)
     left = ~flat
     for key, rest in ways:
@@ -75,9 +79,9 @@ def _route(
             vacant = (openers == 0) | (openers == _NULL)
             inside |= left & vacant & (arrays.lengths(own[key]) == 0 if key in own else True)
         if inside.any():
-            inner.setdefault(key, {})[rest] = _only(tokens, inside)
+            inner.setdefault(key, {})[rest] = arrays.only(tokens, inside)
             left &= ~inside
-    own[path] = _only(tokens, flat | left)
+    own[path] = arrays.only(tokens, flat | left)
 
 
 def _edit_inside(objects: Objects, key: str, values: dict[str, Text], removed: list[str]) -> Text:
@@ -87,16 +91,12 @@ def _edit_inside(objects: Objects, key: str, values: dict[str, Text], removed: l
     for tokens in values.values():
         touched |= arrays.lengths(tokens) > 0
     children = Objects(objects.buffer, *objects.spans(np.where(openers == OPEN, parents, -1)))
-    edited = _only(edit(children, values, removed), touched)
+    edited = arrays.only(edit(children, values, removed), touched)
     if removed and len(rows := (openers == OPEN_LIST).nonzero()[0]):
         elements, counts = elements_as_objects(objects.tokens(parents[rows]))
         cleaned = read_tokens(edit(elements, {}, removed), np.arange(counts.sum()))
         edited = arrays.replace(edited, rows, join_lists(cleaned, counts).plain)
     return edited
-
-
-def _only(tokens: Text, chosen: Mask) -> Text:
-    return arrays.take(tokens, np.where(chosen, np.arange(len(tokens)), -1))
 
 
 def _or_else(tokens: Text, others: Text) -> Text:

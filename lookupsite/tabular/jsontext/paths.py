@@ -1,5 +1,6 @@
 """Reading a field of JSON records: `a.b` is the key "a.b" if there is one, else the path."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,10 +15,13 @@ from lookupsite.tabular.jsontext.tokens import (
     write_tokens,
 )
 
+_DOT = re.compile(r"(?<=[^.])\.(?=[^.\s])")  # not the one in "No. of items"
+
 
 def splits(path: str) -> Iterator[tuple[str, str]]:
     """Each way to read `path` as a key and a path inside it, the longest key first."""
-    return ((path[:at], path[at + 1 :]) for at in range(len(path) - 2, 0, -1) if path[at] == ".")
+    dots = [dot.start() for dot in _DOT.finditer(path)]
+    return ((path[:at], path[at + 1 :]) for at in reversed(dots))
 
 
 def tokens_at(objects: Objects, path: str) -> Text:

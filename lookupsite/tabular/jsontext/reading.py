@@ -8,11 +8,12 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask
 from lookupsite.tabular.blocks import Reject
 from lookupsite.tabular.decoding import count_lines, to_utf8
 from lookupsite.tabular.jsontext.block import JsonBlock
-from lookupsite.tabular.jsontext.objects import CLOSE, OPEN, VALUE, VALUE_END, Objects
+from lookupsite.tabular.jsontext.objects import CLOSE, OPEN, OPEN_LIST, VALUE, VALUE_END, Objects
 from lookupsite.tabular.jsontext.splitting import Split, split_lines, split_values
 from lookupsite.tabular.limits import Limits, LineFault
 from lookupsite.tabular.options import Layout
@@ -75,23 +76,39 @@ def read_json(window: Window, layout: Layout) -> Iterator[JsonBlock]:
         _check_end(window, layout.bracketed and not closed)
 
 
-def json_block(
-    buffer: Array, split: Split, lines_before: int, limits: Limits, by_line: bool
+def json_document(buffer: Array, size: int, limits: Limits) -> JsonBlock:
+    """The records of a text that is one object, or one array of them."""
+    text = buffer[:size]
+    _problem(text, 1, limits, by_line=False)
+    start = size - len(text.tobytes().lstrip())
+    if text[start] not in (OPEN, OPEN_LIST):
+        raise LineFault(1, "The JSON must be an object, or an array of objects.", "bad_json")
+    bracketed = bool(text[start] == OPEN_LIST)
+    start += bracketed
+    split = split_values(buffer[start:], size - start, bracketed)
+    lines = count_lines(text[:start]) if start > 1 else 0
+    return json_block(buffer[start:], split, lines, limits, by_line=False, valid=True)
+
+
+def json_block(  # noqa: PLR0913
+    buffer: Array,
+    split: Split,
+    lines_before: int,
+    limits: Limits,
+    by_line: bool,
+    valid: bool = False,
 ) -> JsonBlock:
     """The records that are objects. A bad line is a reject, but bad JSON in an array is a fault."""
     starts, ends, lines = split.starts, split.ends, split.record_lines + (lines_before + 1)
     good: Mask = (buffer[starts] == OPEN) & (buffer[ends - 1] == CLOSE) & (starts < ends)
     rejects = []
-    if not (by_line and good.all() and _all_lines_valid(buffer[: split.size], len(starts))):
-        for n, (start, end, line) in enumerate(
-            zip(starts.tolist(), ends.tolist(), lines.tolist(), strict=True)
-        ):
+    if not (good.all() and (valid or _all_valid(buffer, split, by_line))):
+        for n, (start, end, line) in enumerate(np.transpose([starts, ends, lines]).tolist()):
             problem = _problem(buffer[start:end], line, limits, by_line)
             if problem or not good[n]:
                 good[n] = False
-                rejects.append(
-                    Reject(line, problem or NOT_AN_OBJECT, str(buffer[start:end].data, "utf-8"))
-                )
+                text = str(buffer[start:end].data, "utf-8")
+                rejects.append(Reject(line, problem or NOT_AN_OBJECT, text))
         starts, ends, lines = starts[good], ends[good], lines[good]
     objects = Objects(buffer, starts, ends)
     _check_limits(objects, lines, limits)
@@ -104,10 +121,15 @@ def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> 
     return split_values(buffer, size, layout.bracketed)
 
 
-def _all_lines_valid(text: Array, lines: int) -> bool:
+def _all_valid(buffer: Array, split: Split, by_line: bool) -> bool:
     # No valid value has `}` end one line and `{` start the next, so equal counts mean one a line.
+    text = (
+        buffer[: split.size]
+        if by_line
+        else arrays.content(arrays.gather(buffer, split.starts, split.ends))
+    )
     try:
-        return len(_VALUE.decode_lines(text.data)) == lines
+        return len(_VALUE.decode_lines(text.data)) == len(split.starts)
     except (msgspec.DecodeError, RecursionError):
         return False
 

@@ -56,6 +56,11 @@ def parse_addresses(trimmed: Text, integers: bool = False) -> Addresses:
     return Addresses(points.reshape(-1, 4), host_bits)
 
 
+def written_as_integers(trimmed: Text) -> bool:
+    """Whether a column spells its addresses so. Only then is an input such as `80` an address."""
+    return bool(arrays.to_mask(pc.ascii_is_decimal(trimmed[:1000])).any())
+
+
 def _from_integer(cell: str) -> str:
     return str(ipaddress.ip_address(int(cell))) if int(cell) < 2**128 else cell
 

@@ -16,6 +16,7 @@ from lookupsite.tabular.values.text import rewrite
 # What a cell says about the decimal mark. IN_DOUBT is added when its one separator could as
 # well group thousands. CODE_LIKE cells read as numbers, but a column of them is not inferred so.
 POINT, COMMA, IN_DOUBT, CODE_LIKE, LONG, FRACTION = 1, 2, 4, 8, 16, 32
+WHOLE, REAL, HUGE = range(3)
 _FLAG_OF_MARK = {".": POINT, ",": COMMA}
 _EXACT_DIGITS = 15
 _POWERS = np.array([float(10**n) for n in range(309)])
@@ -28,6 +29,10 @@ _DOLLAR, _E, _LOWER_CASE = b"$e "
 class Numbers:
     values: Array  # NaN for a cell that is no number; a separator in doubt is read as decimal
     flags: Array
+
+    @property
+    def valid(self) -> Mask:
+        return np.asarray(~np.isnan(self.values))
 
     @property
     def in_doubt(self) -> Mask:
@@ -53,19 +58,34 @@ def parse_numbers(trimmed: Text) -> Numbers:
     return Numbers(values, flags)
 
 
+def exact_values(trimmed: Text, numbers: Numbers, rows: Array) -> list[Decimal]:
+    """The few LONG numbers at `rows`, with every digit."""
+    cells = zip(arrays.take(trimmed, rows).to_pylist(), numbers.flags[rows], strict=True)
+    return [
+        Decimal(spell(cell, "," if flag & COMMA else ".")).normalize(Context(prec=len(cell)))
+        for cell, flag in cells
+    ]
+
+
 def number_keys(trimmed: Text, numbers: Numbers, values: Array) -> Text:
     """Text that is equal where the numbers are, to every digit. Empty for what is no number."""
     valid = ~np.isnan(values)
     keys = pc.cast(arrays.to_arrow(values + 0.0), pa.large_string())  # + 0.0 makes -0 into 0
     long = (valid & ((numbers.flags & LONG) != 0)).nonzero()[0]
-    exact = [
-        str(Decimal(spell(cell, "," if flag & COMMA else ".")).normalize(Context(prec=len(cell))))
-        for cell, flag in zip(
-            arrays.take(trimmed, long).to_pylist(), numbers.flags[long], strict=True
-        )
-    ]
-    keys = arrays.replace(keys, long, arrays.texts(exact))
-    return keys if valid.all() else arrays.take(keys, np.where(valid, np.arange(len(keys)), -1))
+    keys = arrays.replace(keys, long, arrays.texts(map(str, exact_values(trimmed, numbers, long))))
+    return arrays.only(keys, valid)
+
+
+def number_widths(numbers: Numbers, mark: str = ".") -> Array:
+    """What each number needs: WHOLE for a 64-bit integer, REAL for a float, and else HUGE."""
+    values = numbers.read(mark)
+    fraction = ((numbers.flags & FRACTION) != 0) & (values == numbers.values)
+    return np.where(fraction, REAL, np.where(np.abs(values) >= 2.0**63, HUGE, WHOLE))
+
+
+def widest_number(cells: Text, mark: str) -> Text:
+    """The one cell that needs the most."""
+    return arrays.take(cells, number_widths(parse_numbers(cells), mark).argmax(keepdims=True))
 
 
 def spell_numbers(numbers: Text, mark: str = ".") -> Text:

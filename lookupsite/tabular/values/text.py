@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.tabular import arrays
@@ -46,11 +45,7 @@ def is_empty(trimmed: Text, empty_values: Sequence[str] = ()) -> Mask:
 
 def clear_empty(trimmed: Text, empty_values: Sequence[str]) -> Text:
     """The cells with the words that count as empty made so."""
-    if not empty_values:
-        return trimmed
-    return arrays.take(
-        trimmed, np.where(is_empty(trimmed, empty_values), -1, np.arange(len(trimmed)))
-    )
+    return arrays.only(trimmed, ~is_empty(trimmed, empty_values)) if empty_values else trimmed
 
 
 def _compose(cell: str) -> str:

@@ -1,0 +1,136 @@
+"""The operators of a filter's conditions."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Mask, Text
+from lookupsite.tabular.column import BOOLEAN, NUMBER
+from lookupsite.tabular.keys import index_keys
+from lookupsite.tabular.names import quoted
+from lookupsite.tabular.values.addresses import parse_addresses
+from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
+from lookupsite.tabular.values.numbers import number_keys
+from rules.engine.inputs import Input
+from rules.engine.patterns import compile_pattern
+from rules.engine.points import compare_points, number_points
+
+Test: TypeAlias = Callable[[Input], Mask]
+
+
+@dataclass(frozen=True)
+class Condition:
+    label: str
+    make: Callable[[Input, bool], Test]  # from the condition's values, and whether to ignore case
+    negated: bool = False
+    takes: str = "one"  # value, or "many" or "none"
+
+
+def _among(values: Input, fold: bool) -> Test:
+    """Text is compared as text, and a number as a number, so that 0 equals `0.00`."""
+    kinds = values.column.kinds
+    forms: list[tuple[Mask, Callable[[Input], Text]]] = [
+        (kinds == NUMBER, _as_numbers),
+        (kinds == BOOLEAN, lambda given: given.text(True)),
+        ((kinds != NUMBER) & (kinds != BOOLEAN), lambda given: given.text(fold)),
+    ]
+    indexes = [
+        (index_keys(arrays.take(form(values), chosen.nonzero()[0]))[0], form)
+        for chosen, form in forms
+        if chosen.any()
+    ]
+
+    def test(given: Input) -> Mask:
+        found = np.zeros(len(given.trimmed), bool)
+        for index, form in indexes:
+            found |= index.find(form(given)) >= 0
+        return found
+
+    return test
+
+
+def _as_numbers(given: Input) -> Text:
+    numbers = given.numbers()
+    return number_keys(given.plain, numbers, numbers.values)
+
+
+def _text(function: Any, values: Input, fold: bool) -> Test:
+    options = pc.MatchSubstringOptions(values.text(fold)[0].as_py())
+    return lambda given: arrays.to_mask(function(given.text(fold), options=options))
+
+
+def _matches(values: Input, fold: bool) -> Test:
+    compile_pattern(pattern := values.column.cell(0))
+    options = pc.MatchSubstringOptions(pattern, ignore_case=fold)
+    return lambda given: arrays.to_mask(
+        pc.match_substring_regex(given.text(False), options=options)
+    )
+
+
+def _ordered(compare: Callable[[Any, Any], Mask], values: Input, _: bool) -> Test:
+    if (numbers := values.numbers()).valid[0]:
+        (bound,) = number_points(values.plain, numbers)
+
+        def by_number(given: Input) -> Mask:
+            read = given.numbers()
+            return read.valid & compare(compare_points(number_points(given.plain, read), bound), 0)
+
+        return by_number
+    if (moment := values.moments()[0]) == NO_DATE:
+        raise Refusal(f"{quoted(values.column.cell(0))} is neither a number nor a date.")
+    unit = 1 if parse_dates(values.plain).has_time[0] else DAY  # a date stands for its whole day
+
+    def by_date(given: Input) -> Mask:
+        moments = given.moments()
+        return np.asarray((moments != NO_DATE) & compare(moments // unit, moment // unit))
+
+    return by_date
+
+
+def _in_networks(values: Input, _: bool) -> Test:
+    networks = parse_addresses(values.trimmed)
+    if not networks.valid.all():
+        bad = values.column.cell(int(networks.valid.argmin()))
+        raise Refusal(f"{quoted(bad)} is not a network, such as 10.0.0.0/8.")
+
+    def test(given: Input) -> Mask:
+        addresses = parse_addresses(given.trimmed)
+        inside = np.zeros(len(addresses.points), bool)
+        for first, last in zip(networks.first, networks.last, strict=True):
+            inside |= (compare_points(addresses.first, first) >= 0) & (
+                compare_points(addresses.first, last) <= 0
+            )
+        return np.asarray(inside & (addresses.host_bits == 0))
+
+    return test
+
+
+def _filled(_values: Input, _fold: bool) -> Test:
+    return lambda given: given.filled
+
+
+CONDITIONS = {
+    "equals": Condition("is", _among),
+    "not_equals": Condition("is not", _among, negated=True),
+    "contains": Condition("contains", partial(_text, pc.match_substring)),
+    "not_contains": Condition("does not contain", partial(_text, pc.match_substring), negated=True),
+    "starts_with": Condition("starts with", partial(_text, pc.starts_with)),
+    "ends_with": Condition("ends with", partial(_text, pc.ends_with)),
+    "matches": Condition("matches the regex", _matches),
+    "in": Condition("is one of", _among, takes="many"),
+    "not_in": Condition("is none of", _among, negated=True, takes="many"),
+    "gt": Condition("is above or after", partial(_ordered, operator.gt)),
+    "gte": Condition("is at least", partial(_ordered, operator.ge)),
+    "lt": Condition("is below or before", partial(_ordered, operator.lt)),
+    "lte": Condition("is at most", partial(_ordered, operator.le)),
+    "in_cidr": Condition("is in the network", _in_networks, takes="many"),
+    "is_empty": Condition("is empty", _filled, negated=True, takes="none"),
+    "not_empty": Condition("is not empty", _filled, takes="none"),
+}

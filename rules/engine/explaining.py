@@ -1,0 +1,163 @@
+"""Why a record came out as it did, rule by rule."""
+
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace as revise
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.blocks import Block, block_of
+from lookupsite.tabular.column import column_of
+from lookupsite.tabular.jsontext.block import json_records
+from lookupsite.tabular.names import quoted
+from rules.engine.document import LookupRule
+from rules.engine.inputs import Input
+from rules.engine.matching import Matcher
+from rules.engine.operators import OPERATORS
+from rules.engine.plan import Outcome, Plan, Stage, enrich_block, spellings_for
+from rules.engine.probes import Probes, probes_of
+from rules.engine.spellings import Readings
+from rules.engine.steps.base import Effect, Lookups
+from rules.engine.steps.looking_up import LookupStep
+
+_MOST_ROWS = 20
+
+
+class RuleReport(msgspec.Struct):
+    name: str
+    outcome: str
+    version: int | None = None
+    row: dict[str, str] | None = None
+    reason: str = ""
+    lookup: str | None = None
+    inputs: list[str] = []
+    losers: list[dict[str, str]] = []  # with pick: all, the other rows that were taken
+
+
+class Explanation(msgspec.Struct):
+    record: msgspec.Raw
+    rules: list[RuleReport]
+
+
+def explain(
+    plan: Plan, block: Block, record: int = 0, readings: Readings | None = None
+) -> Explanation:
+    """For a row of a file, `readings` are those of its run."""
+    if readings is None:
+        enrich_block(plan, block)  # refuses a spelling that is in doubt, as enriching would
+    outcome = Outcome(plan, block, spellings_for(plan, lambda: block, block.layout, readings))
+    idle = "The pipeline is bypassed." if plan.document.bypass else "The rule is switched off."
+    reports = [RuleReport(rule.name, "skipped", reason=idle) for rule in plan.document.rules]
+    left_out = ""
+    if plan.when and outcome.chosen is not None and not outcome.chosen[record]:
+        left_out = f"The pipeline's filter asks that {plan.when.failure(outcome.fields, record)}."
+    for stage in plan.stages:
+        skipped = left_out or _why_skipped(outcome, stage, record)
+        effect = outcome.advance(stage)
+        report = reports[stage.number] = RuleReport(stage.rule.name, "skipped", reason=skipped)
+        if isinstance(stage.step, LookupStep):
+            report.lookup, report.version = stage.step.version.name, stage.step.version.number
+        if not skipped:
+            _describe(report, plan, stage, effect, record)
+    dropped = outcome.kept is not None and not outcome.kept[record]
+    alone = replace(outcome.changes, kept=np.arange(block.size) == record)
+    text = b"null" if dropped else arrays.content(json_records(block, alone, "")).tobytes()
+    return Explanation(msgspec.Raw(text), reports)
+
+
+def matching_rows(
+    plan: Plan, rule: int, values: list[str], readings: Readings | None = None
+) -> list[dict[str, str]]:
+    """The rows that one value for each of a rule's matches finds, the best first."""
+    step = next(stage.step for stage in plan.stages if stage.number == rule)
+    assert isinstance(step, LookupStep)  # noqa: S101
+    spellings = spellings_for(plan, lambda: block_of([], []), None, readings)
+    inputs = [
+        Input(match.field or "", column_of(arrays.texts([value])), spellings)
+        for match, value in zip(step.rule.match, values, strict=True)
+    ]
+    return step.version.table.rows(step.matcher.ranked_rows(probes_of(inputs, 1)[0], 0, _MOST_ROWS))
+
+
+def _why_skipped(outcome: Outcome, stage: Stage, record: int) -> str:
+    if outcome.kept is not None and not outcome.kept[record]:
+        return "An earlier rule dropped the record."
+    if stage.when and not stage.when.passes(outcome.fields)[record]:
+        return f"The rule's filter asks that {stage.when.failure(outcome.fields, record)}."
+    return ""
+
+
+def _describe(report: RuleReport, plan: Plan, stage: Stage, effect: Effect, record: int) -> None:
+    if isinstance(stage.step, LookupStep) and effect.lookups:
+        finding = _describe_lookup(report, plan, stage.step, effect.lookups, record)
+    else:
+        report.outcome, finding = "applied", "The record is dropped." if effect.drops else ""
+    sentences = [finding]
+    for written in effect.writes:
+        if written.blocked is not None and written.blocked[record]:
+            sentences.append(f"{written.name} already had a value, which stays.")
+        elif written.real[record]:
+            sentences += (
+                []
+                if effect.lookups
+                else [f"{written.name} is set to {quoted(written.column.cell(record))}."]
+            )
+        elif value := written.column.cell(record):
+            sentences.append(f"{written.name} gets {quoted(value)}, as nothing else was found.")
+        elif report.outcome != "unmatched":
+            sentences.append(f"There is nothing to write to {written.name}.")
+    report.reason = " ".join(filter(None, sentences))
+
+
+def _describe_lookup(
+    report: RuleReport, plan: Plan, step: LookupStep, found: Lookups, record: int
+) -> str:
+    owner = found.of_record[record]
+    probes = np.array([owner]) if found.owners is None else (found.owners == owner).nonzero()[0]
+    report.outcome = "matched" if found.matched[owner] else "unmatched"
+    # Of a list, the first element that matched is shown.
+    for probe in probes.tolist():
+        report.inputs = [cells[0].as_py() for cells in found.probes.cells(np.array([probe]))]
+        if rows := step.matcher.ranked_rows(found.probes, probe, _MOST_ROWS):
+            report.row, *report.losers = step.version.table.rows(rows)
+            return _why_picked(step.rule, len(rows), bool(found.tied[probe]))
+    if not len(probes):
+        return "The list is empty."
+    return _why_missed(plan, step, found.probes, int(probes[-1]), report.inputs)
+
+
+def _why_picked(rule: LookupRule, rows: int, tied: bool) -> str:
+    if rows == 1:
+        return "One row matches."
+    how = {
+        "all": "each gives its value",
+        "first": "the earliest is taken",
+        "best": "the best is taken",
+    }
+    tie = " It ties with a row that has other values, and wins by being earlier." if tied else ""
+    return (
+        f"{rows}{' or more' if rows == _MOST_ROWS else ''} rows match, and {how[rule.pick]}.{tie}"
+    )
+
+
+def _why_missed(plan: Plan, step: LookupStep, probes: Probes, probe: int, inputs: list[str]) -> str:
+    rule, table = step.rule, step.version.table
+    pairs = list(zip(rule.match, inputs, strict=True))
+    if empty := next(
+        (match.field for match, value in pairs if not value and match.op != "wildcard"), None
+    ):
+        return f"{empty} is empty, and an empty value matches nothing."
+    folded = [revise(match, ignore_case=match.op not in ("cidr", "range")) for match in rule.match]
+    if folded != rule.match and any(value.lower() != value.upper() for value in inputs):
+        lenient = Matcher(table, revise(rule, match=folded), plan.document, [])
+        if rows := lenient.ranked_rows(probes, probe, 1):
+            cells = ", ".join(quoted(table.rows(rows)[0][match.column]) for match in rule.match)
+            return (
+                f"Only letter case stands in the way: the table has {cells}. Turn on ignore_case."
+            )
+    tests = " and ".join(
+        f"{quoted(value)} {OPERATORS[match.op or ''].label} {match.column}"
+        for match, value in pairs
+    )
+    return f"There is no row in which {tests}."

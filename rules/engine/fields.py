@@ -1,0 +1,150 @@
+"""The fields of a block, as each rule finds them: with what earlier rules wrote."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular.arrays import Mask
+from lookupsite.tabular.blocks import Block
+from lookupsite.tabular.column import ABSENT, NOTHING, Column, overlay, pool
+from lookupsite.tabular.names import alike_names, find_name, quoted, suggest_name
+from rules.engine.document import Document, Write
+from rules.engine.inputs import Input
+from rules.engine.spellings import Spellings
+
+
+@dataclass(frozen=True)
+class Written:
+    """One rule's mark on one field."""
+
+    name: str
+    column: Column
+    real: (
+        Mask  # records whose value is neither a default nor a blank, whether or not it was written
+    )
+    blocked: Mask | None = None  # records that `if_empty` left alone
+
+
+class Fields:
+    def __init__(self, block: Block, document: Document, spellings: Spellings) -> None:
+        self.block, self.document, self.spellings = block, document, spellings
+        self.size = block.size
+        self.written: dict[str, Column] = {}
+        self.literal: set[str] = set()
+        self.used: dict[str, str] = {}  # the header that each field was read from
+        self._originals: dict[str, Column] = {}
+        self._inputs: dict[str, Input] = {}
+
+    def read(self, field: str) -> Input:
+        if (name := self.name_of(field)) is None:
+            nearest = suggest_name(field, self.block.names)
+            message = (
+                f"The file has no field {quoted(field)}. {nearest} Rename one, or add an alias."
+            )
+            raise Refusal(message, "no_field", field=field)
+        if name not in self._inputs:
+            column = self._current(name)
+            for alias in self._aliases(field) if self.block.nested else ():
+                column = overlay(self._current(alias), column)
+            self._inputs[name] = Input(name, column, self.spellings, self.document.empty_values)
+            if name in self._originals:
+                self.used[field] = name
+        return self._inputs[name]
+
+    def write(
+        self, field: str, column: Column, real: Mask, active: Mask | None, mode: Write | None
+    ) -> Written:
+        """With no `mode` nothing is overwritten: where the name is taken, the new one is `name_2`."""
+        column = where(column, active)
+        if mode is None:
+            return self._add(field, column, real)
+        name, blocked = self.name_of(field), None
+        if name and mode == "if_empty":
+            blocked = is_filled(self.read(field)).take(self.read(field).column.codes)
+            column = where(column, ~blocked)
+        left = column
+        # A JSON record that has the field under another of its names is written to there.
+        for alias in self._aliases(field) if self.block.nested else ():
+            here = self._has(alias) & ~self._has(field)
+            self._put(alias, where(left, here))
+            left = where(left, ~here)
+        self._put(name or field, left)
+        return Written(name or field, column, real, blocked)
+
+    def _add(self, field: str, column: Column, real: Mask) -> Written:
+        left = column
+        for name in (field if number == 1 else f"{field}_{number}" for number in count(1)):
+            if not self.block.nested:
+                if alike_names(name, self._names()):
+                    continue
+                self._put(name, column)
+                return Written(name, column, real)
+            taken = self._has(name)
+            self.literal.add(name)
+            self._put(name, where(left, ~taken))
+            if not taken.any():
+                break
+            left = where(left, taken)
+        return Written(field, column, real)
+
+    def name_of(self, field: str) -> str | None:
+        """The column that `field` means. A JSON record may lack any field, so there it is itself."""
+        if self.block.nested or field in self.written or field in self.block.names:
+            return field
+        names, wanted = self._names(), [field, *self._aliases(field)]
+        found = [name for name in wanted if name in names] or [find_name(n, names) for n in wanted]
+        return next(filter(None, found), None)
+
+    def removed(self) -> list[str]:
+        wanted = [
+            name for field in self.document.remove_fields for name in (field, *self._aliases(field))
+        ]
+        if self.block.nested:
+            return wanted + [
+                n for n in self.written if n.startswith(tuple(f"{w}." for w in wanted))
+            ]
+        names = self._names()
+        return [name for w in wanted for name in ([w] if w in names else alike_names(w, names))]
+
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys([*self.block.names, *self.written]))
+
+    def _aliases(self, field: str) -> list[str]:
+        aliases = self.document.aliases
+        return aliases.get(find_name(field, list(aliases)) or "", []) if aliases else []
+
+    def _current(self, name: str) -> Column:
+        if name not in self._originals:
+            if not (self.block.nested or name in self.block.names):
+                return self.written[name]
+            self._originals[name] = self.block.field(name)
+        original = self._originals[name]
+        return overlay(original, self.written[name]) if name in self.written else original
+
+    def _has(self, name: str) -> Mask:
+        column = self._current(name)
+        return np.asarray((column.kinds != ABSENT).take(column.codes))
+
+    def _put(self, name: str, column: Column) -> None:
+        self.written[name] = overlay(self.written[name], column) if name in self.written else column
+        self._inputs.pop(name, None)
+        if self.document.aliases:
+            self._inputs.clear()
+
+
+def where(column: Column, chosen: Mask | None) -> Column:
+    """`column`, absent from all other records."""
+    if chosen is None:
+        return column
+    if (absent := column.kinds.tobytes().rfind(ABSENT)) < 0:
+        absent, column = len(column.values), pool([column, NOTHING], column.codes)
+    return replace(column, codes=np.where(chosen, column.codes, absent))
+
+
+def is_filled(given: Input) -> Mask:
+    """For each value: it is not empty, nor a list of nothing."""
+    if not given.has_lists:
+        return given.filled
+    return np.asarray(given.filled & (given.unpacked[2] > 0))

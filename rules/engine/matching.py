@@ -1,0 +1,232 @@
+"""Finding the rows that a rule's probes match, and picking among them.
+
+Exact matches form groups. One other operator finds candidates within a probe's group, and the rest
+test them. Rows that agree in every matched cell are tried once, as the first of them.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays, spool
+from lookupsite.tabular.arrays import Array, Mask
+from lookupsite.tabular.keys import first_rows
+from lookupsite.tabular.table import Index, Table
+from rules.engine.buckets import Pairs, fill_buckets, open_in_turn
+from rules.engine.document import Document, LookupRule
+from rules.engine.groups import Groups
+from rules.engine.operators import OPERATORS
+from rules.engine.operators.base import Searcher
+from rules.engine.operators.exact import Exact
+from rules.engine.operators.intervals import TIED, IntervalOperator
+from rules.engine.probes import Probes
+
+
+@dataclass(frozen=True)
+class Search:
+    """One batch's probes, as each operator has read them."""
+
+    probes: Probes
+    groups: Array | None
+    reads: list[Any]
+
+
+class Matcher:
+    def __init__(
+        self, table: Table, rule: LookupRule, document: Document, outputs: Sequence[str]
+    ) -> None:
+        self._table, self._pick, self._outputs = table, rule.pick, outputs
+        self._operators = [
+            OPERATORS[match.op or ""](table, match, document) for match in rule.match
+        ]
+        self._exact = {n: each for n, each in enumerate(self._operators) if isinstance(each, Exact)}
+        self._searchers = {
+            n: each for n, each in enumerate(self._operators) if isinstance(each, Searcher)
+        }
+        self._groups = Groups(table, list(self._exact.values())) if self._exact else None
+        self._finder = min(self._searchers, key=lambda n: self._searchers[n].crowding, default=None)
+        self._direct = bool(self._groups and self._groups.all_distinct and not self._searchers)
+        self._flat: Index | None = None
+        if self._direct:
+            return
+        recipe = [[operator.recipe for operator in self._operators], rule.pick == "all"]
+        self._twins = table.index(["twins", recipe], self._find_twins)
+        self._index = table.index(["candidates", recipe], self._arrange)
+        self._conflicts = table.index(["conflicts", recipe, outputs], self._find_conflicts)
+        finder = self._searchers.get(-1 if self._finder is None else self._finder)
+        case_decides = self._groups and self._groups.case_varies and rule.pick == "best"
+        if (
+            isinstance(finder, IntervalOperator)
+            and len(self._searchers) == 1
+            and not case_decides
+            and rule.pick != "all"
+        ):
+            flatten = lambda: finder.flatten(*self._rows_and_groups(), rule.pick == "first")  # noqa: E731
+            self._flat = table.index(["winners", recipe, rule.pick], flatten)
+
+    def pick_one(self, probes: Probes) -> tuple[Array, Mask]:
+        """Each probe's row or -1, and whether a row with other outputs was as good."""
+        search, ambiguous = self._search(probes), np.zeros(probes.size, bool)
+        if self._direct and search.groups is not None:
+            return search.groups, ambiguous
+        if self._flat is None:
+            winners, wanted = np.full(probes.size, -1, np.int32), np.arange(probes.size)
+        else:
+            winners = self._flat_winners(search, self._flat)
+            wanted = (winners == TIED).nonzero()[0]
+        for owners, rows in self._pairs(search, wanted):
+            winners[owners] = rows
+            if len(rivals := _repeated(owners)):
+                self._settle(search, owners[rivals], rows[rivals], winners, ambiguous)
+        if self._pick == "best" and "conflicts" in self._conflicts:
+            ambiguous |= self._conflicts["conflicts"][winners].view(bool) & (winners >= 0)
+        return winners, ambiguous
+
+    def pick_all(self, probes: Probes) -> Pairs:
+        """Each probe with each of its rows, in the table's order."""
+        none = np.zeros(0, np.int64)
+        found = zip(
+            (none, none), *self._pairs(self._search(probes), np.arange(probes.size)), strict=True
+        )
+        owners, rows = map(np.concatenate, found)
+        return owners, rows[np.lexsort((rows, owners))]
+
+    def ranked_rows(self, probes: Probes, probe: int, limit: int) -> list[int]:
+        """The rows that one probe matches, in the order in which the rule prefers them."""
+        search = self._search(probes)
+        rows = next(self._pairs(search, np.array([probe])), [np.zeros(0, np.int64)])[-1]
+        if not self._direct and "first" in self._twins:
+            rows = np.isin(self._twins["first"], rows).nonzero()[0]
+        ranks = self._ranks(search, np.full(len(rows), probe), rows)
+        return list(rows[np.lexsort((rows, *reversed(ranks)))][:limit].tolist())
+
+    def _search(self, probes: Probes) -> Search:
+        groups = self._groups and self._groups.find(
+            [probes.inputs[n] for n in self._exact], [probes.chosen[n] for n in self._exact]
+        )
+        reads = [
+            each.read(given) for each, given in zip(self._operators, probes.inputs, strict=True)
+        ]
+        return Search(probes, groups, reads)
+
+    def _flat_winners(self, search: Search, flat: Index) -> Array:
+        ((number, finder),) = self._searchers.items()
+        assert isinstance(finder, IntervalOperator)  # noqa: S101
+        return finder.winners(
+            flat, search.reads[number], search.probes.values(number), search.groups
+        )
+
+    def _pairs(self, search: Search, wanted: Array) -> Iterator[Pairs]:
+        """The wanted probes with the rows that satisfy every match, in bounded batches."""
+        groups = search.groups
+        if groups is not None:
+            wanted = wanted[groups[wanted] >= 0]
+            groups = groups[wanted]
+        if not len(wanted):
+            return
+        for positions, rows in self._candidates(search, wanted, groups):
+            owners = wanted[positions]
+            for number, searcher in self._searchers.items():
+                if number != self._finder:
+                    holds = searcher.holds(
+                        search.reads[number], search.probes.values(number)[owners], rows
+                    )
+                    owners, rows = owners[holds], rows[holds]  # noqa: PLW2901
+            yield self._without_outranked(search, owners, rows)
+
+    def _candidates(self, search: Search, wanted: Array, groups: Any) -> Iterator[Pairs]:
+        if self._finder is not None:
+            values = search.probes.values(self._finder)[wanted]
+            return self._searchers[self._finder].candidates(
+                self._index, search.reads[self._finder], values, groups
+            )
+        positions = np.arange(len(wanted))
+        return (
+            iter([(positions, groups)])
+            if self._direct
+            else open_in_turn(self._index, positions, groups)
+        )
+
+    def _without_outranked(self, search: Search, owners: Array, rows: Array) -> Pairs:
+        """With no end to a range, only the rows that start last match. `best` ranks them anyway."""
+        for number, searcher in self._searchers.items():
+            if searcher.exclusive and self._pick != "best":
+                ranks = searcher.rank(search.reads[number], owners, rows)
+                lowest = np.full(search.probes.size, np.iinfo(np.int64).max)
+                np.minimum.at(lowest, owners, ranks)
+                owners, rows = owners[ranks == lowest[owners]], rows[ranks == lowest[owners]]
+        return owners, rows
+
+    def _ranks(self, search: Search, owners: Array, rows: Array) -> list[Array]:
+        return [
+            operator.rank(search.reads[number], search.probes.values(number)[owners], rows)
+            for number, operator in enumerate(self._operators if self._pick == "best" else ())
+        ]
+
+    def _settle(
+        self, search: Search, owners: Array, rows: Array, winners: Array, ambiguous: Mask
+    ) -> None:
+        ranks = self._ranks(search, owners, rows)
+        order = np.lexsort((rows, *reversed(ranks), owners))
+        best = order[owners.searchsorted(owners)]  # for each pair, the best one of its probe
+        winners[owners] = rows[best]
+        if self._pick == "best":
+            tied = np.all([rank == rank[best] for rank in ranks], axis=0) & (rows != rows[best])
+            differs = self._outputs_differ(rows[tied], rows[best][tied])
+            if "conflicts" in self._conflicts:
+                differs |= self._conflicts["conflicts"][rows[tied]].view(bool)
+            ambiguous[owners[tied][differs]] = True
+
+    def _outputs_differ(self, rows: Array, others: Array) -> Mask:
+        differs = np.zeros(len(rows), bool)
+        for name in self._outputs if len(rows) else ():
+            take = partial(spool.take_many, self._table.cells[name])
+            differs |= arrays.to_mask(pc.not_equal(take(rows), take(others)))
+        return differs
+
+    def _find_twins(self) -> Index:
+        if self._pick == "all" or (self._groups and self._groups.all_distinct):
+            return {"none": np.zeros(0, bool)}
+        matches = (operator.match for operator in self._operators)
+        names = {name for match in matches for name in (match.column, match.end_column) if name}
+        first = first_rows(*(self._table.cells[name] for name in names))
+        return (
+            {"first": first}
+            if (first != np.arange(len(first))).any()
+            else {"none": np.zeros(0, bool)}
+        )
+
+    def _find_conflicts(self) -> Index:
+        """The rows that stand for a twin with other outputs."""
+        if "first" not in self._twins:
+            return self._twins
+        first = self._twins["first"]
+        later = (first != np.arange(len(first))).nonzero()[0]
+        conflicts = np.zeros(len(first), np.uint8)
+        conflicts[first[later[self._outputs_differ(later, first[later])]]] = True
+        return {"conflicts": conflicts}
+
+    def _rows_and_groups(self) -> tuple[Array, Array | None]:
+        rows = np.arange(self._table.size, dtype=np.int32)
+        if "first" in self._twins:
+            rows = rows[self._twins["first"] == rows]
+        return rows, self._groups and self._groups.of_rows()
+
+    def _arrange(self) -> Index:
+        rows, groups = self._rows_and_groups()
+        if self._finder is None and groups is not None:
+            return fill_buckets(groups[rows], rows, self._table.size)
+        return self._searchers[self._finder or 0].arrange(rows, groups, len(self._searchers) == 1)
+
+
+def _repeated(ordered: Array) -> Array:
+    """The positions of the numbers that come more than once."""
+    same = ordered[1:] == ordered[:-1]
+    repeated = np.zeros(len(ordered), bool)
+    repeated[1:] = same
+    repeated[:-1] |= same
+    return repeated.nonzero()[0]

@@ -1,0 +1,53 @@
+"""What every operator gives the matcher.
+
+Operators work on the distinct values of a batch. `values` are positions among those, and `rows`
+are rows of the table. Whatever depends on the table alone is built once, as a stored index.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from lookupsite.tabular.arrays import Array, Mask
+from lookupsite.tabular.table import Index, Table
+from rules.engine.buckets import Pairs
+from rules.engine.document import Document, Match
+from rules.engine.inputs import Input
+
+
+class Operator(ABC):
+    label: ClassVar[str]
+    example: ClassVar[str]
+
+    def __init__(self, table: Table, match: Match, document: Document) -> None:
+        self.table, self.match, self.document = table, match, document
+        self.cells = table.cells[match.column]
+        self.recipe: list[object] = [match.op, match.column, match.end_column, match.ignore_case]
+
+    @abstractmethod
+    def read(self, given: Input) -> Any:
+        """Whatever the other methods need to know about a batch's values."""
+
+    @abstractmethod
+    def rank(self, read: Any, values: Array, rows: Array) -> Array:
+        """For pairs that match: the lower, the better the row."""
+
+
+class Searcher(Operator):
+    """An operator other than exact. In a rule, one finds the candidates and the rest test them."""
+
+    crowding: float  # about how many rows a value finds
+    exclusive = False  # only the rows that rank best match at all
+
+    @abstractmethod
+    def holds(self, read: Any, values: Array, rows: Array) -> Mask: ...
+
+    @abstractmethod
+    def arrange(self, rows: Array, groups: Array | None, alone: bool) -> Index:
+        """An index of `rows` for `candidates`. Exact matches have put each row in a group."""
+
+    @abstractmethod
+    def candidates(
+        self, index: Index, read: Any, values: Array, groups: Array | None
+    ) -> Iterator[Pairs]:
+        """Every position in `values` with each row of its group that it matches, in batches."""

@@ -1,0 +1,54 @@
+"""The cell equals the input, as the column's type."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.values.addresses import parse_addresses, written_as_integers
+from lookupsite.tabular.values.comparable import comparable, moment_keys, typed_keys
+from lookupsite.tabular.values.numbers import number_keys
+from lookupsite.tabular.values.text import normalize
+from rules.engine.inputs import Input
+from rules.engine.operators.base import Operator
+
+
+class Exact(Operator):
+    label = "equals"
+    example = "eastus matches eastus"
+
+    @property
+    def folds(self) -> bool:
+        return self.match.ignore_case and self.table.columns[self.match.column].type == "text"
+
+    def table_keys(self, fold: bool) -> Text:
+        column = self.table.columns[self.match.column]
+        return comparable(self.cells, column, self.table.empty_values, fold and self.folds)
+
+    def keys(self, given: Input) -> Text:
+        """For each value, its key as `table_keys` has them. Empty where nothing can match."""
+        column = self.table.columns[self.match.column]
+        match column.type:
+            case "number":
+                numbers = given.numbers()
+                return number_keys(given.plain, numbers, numbers.values)
+            case "date" | "datetime":
+                return moment_keys(given.moments(), column.type)
+            case "ip":
+                return parse_addresses(given.trimmed, self._takes_integers).keys()
+        return typed_keys(given.trimmed, column, self.folds)
+
+    def read(self, given: Input) -> Input:
+        return given
+
+    def rank(self, read: Input, values: Array, rows: Array) -> Array:
+        if not self.folds:
+            return np.zeros(len(rows), bool)
+        inputs, cells = arrays.take(read.trimmed, values), arrays.take(self.cells, rows)
+        return arrays.to_mask(pc.not_equal(normalize(inputs), normalize(cells)))
+
+    @cached_property
+    def _takes_integers(self) -> bool:
+        return written_as_integers(self.cells)

@@ -1,0 +1,181 @@
+"""The common part of the operators on ranges.
+
+The rows' bounds cut the line of points into slots, so a value is a slot and a row is a run of
+slots. Each group has a line of its own, and the lines are laid end to end.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array, Mask
+from lookupsite.tabular.native import Longs, OutInts, inline, kernel
+from lookupsite.tabular.table import Index, Table
+from rules.engine.buckets import PAIRS_AT_ONCE, Pairs
+from rules.engine.document import Document, Match
+from rules.engine.inputs import Input
+from rules.engine.operators.base import Searcher
+from rules.engine.points import build_ladder, climb, integer_points
+
+TIED = -2
+_ALL_ONES = np.uint64(2**64 - 1)
+
+
+@dataclass(frozen=True)
+class Bounds:
+    first: Array  # points, both included
+    last: Array
+    has_first: Mask  # or it is open
+    has_last: Mask
+    widths: Array
+    usable: Mask | bool = True
+
+
+class IntervalOperator(Searcher):
+    """A subclass says what the rows' bounds are, and what points the inputs are."""
+
+    def __init__(self, table: Table, match: Match, document: Document, spelling: str = "") -> None:
+        super().__init__(table, match, document)
+        self.recipe.append(spelling)
+        self.stored = table.index(self.recipe, self._build)
+        self._slots = len(self.stored["rungs"]) // 2 + 2
+        self.crowding = np.inf if self.exclusive else float(self.stored["crowding"][0])
+
+    @abstractmethod
+    def bounds(self) -> Bounds: ...
+
+    @abstractmethod
+    def points(self, given: Input) -> tuple[Array, Mask]:
+        """Each value's point, and whether it has one."""
+
+    def read(self, given: Input) -> Array:
+        points, valid = self.points(given)
+        return np.where(valid, climb(self.stored, points), -1)
+
+    def rank(self, read: Array, values: Array, rows: Array) -> Array:  # noqa: ARG002
+        return np.asarray(self.stored["ranks"][rows])
+
+    def holds(self, read: Array, values: Array, rows: Array) -> Mask:
+        slots = read[values]
+        return np.asarray(
+            (self.stored["starts"][rows] <= slots) & (slots < self.stored["stops"][rows])
+        )
+
+    def arrange(self, rows: Array, groups: Array | None, alone: bool) -> Index:
+        """Rows of like width go together, so that those that start near a slot mostly hold it."""
+        starts, stops = self._runs(rows, groups, alone)
+        rows, starts, stops = (each[starts < stops] for each in (rows, starts, stops))
+        classes = np.frexp(stops - starts)[1]
+        order = np.lexsort((starts, classes))
+        powers, firsts = np.unique(classes[order], return_index=True)
+        return {
+            "rows": rows[order],
+            "starts": starts[order],
+            "stops": stops[order],
+            "reaches": 1 << powers.astype(np.int64),
+            "classes": np.append(firsts, len(rows)),
+        }
+
+    def candidates(
+        self, index: Index, read: Array, values: Array, groups: Array | None
+    ) -> Iterator[Pairs]:
+        slots, classes = self._laid_out(read[values], groups), index["classes"]
+        shape = len(slots), len(index["reaches"])
+        begins, ends = np.empty(shape, np.int64), np.empty(shape, np.int64)
+        for number, reach in enumerate(index["reaches"]):
+            starts = index["starts"][classes[number] : classes[number + 1]]
+            begins[:, number] = classes[number] + starts.searchsorted(slots - reach, "right")
+            ends[:, number] = classes[number] + starts.searchsorted(slots, "right")
+        counts = ends - begins
+        for batch in arrays.slices(counts.sum(axis=1), PAIRS_AT_ONCE):
+            cells, positions = arrays.expand(begins[batch].ravel(), counts[batch].ravel())
+            owners = cells // max(shape[1], 1) + batch.start
+            inside = slots[owners] < index["stops"][positions]
+            yield owners[inside], index["rows"][positions[inside]]
+
+    def flatten(self, rows: Array, groups: Array | None, earliest: bool) -> Index:
+        """An index for `winners`, which need not look at the rows that lose."""
+        starts, stops = self._runs(rows, groups, alone=True)
+        ladder: Index = {}
+        size = self._slots
+        if groups is not None:
+            ladder = build_ladder(integer_points(np.concatenate([starts, stops])))
+            starts, stops = (climb(ladder, integer_points(each)) for each in (starts, stops))
+            size = len(ladder["rungs"]) // 2 + 1
+        ranks = self.stored["ranks"][rows] * (not earliest or self.exclusive)
+        winners = _paint(starts, stops, rows, np.lexsort((rows, ranks)), size)
+        if not earliest:
+            winners[winners != _paint(starts, stops, rows, np.lexsort((-rows, ranks)), size)] = TIED
+        return {**ladder, "winners": winners}
+
+    def winners(self, index: Index, read: Array, values: Array, groups: Array | None) -> Array:
+        """For each value its row, -1 or TIED."""
+        slots = self._laid_out(read[values], groups)
+        if groups is not None:
+            slots = climb(index, integer_points(slots))
+        return np.asarray(index["winners"][slots])  # the last slot, which is -1, is in no row
+
+    def _laid_out(self, slots: Array, groups: Array | None) -> Array:
+        return slots if groups is None else groups.astype(np.int64) * self._slots + slots
+
+    def _runs(self, rows: Array, groups: Array | None, alone: bool) -> tuple[Array, Array]:
+        starts, stops = (
+            self._laid_out(
+                self.stored[name][rows].astype(np.int64), None if groups is None else groups[rows]
+            )
+            for name in ("starts", "stops")
+        )
+        if self.exclusive and alone:  # a row holds until the next one starts
+            later = np.append(np.unique(starts), np.iinfo(np.int64).max)
+            stops = np.minimum(stops, later[later.searchsorted(starts, "right")])
+        return starts, stops
+
+    def _build(self) -> Index:
+        bounds = self.bounds()
+        after = bounds.last.copy()
+        after[:, 1] += np.uint64(1)
+        after[:, 0] += after[:, 1] == 0
+        has_last = bounds.has_last & (bounds.last != _ALL_ONES).any(axis=1)
+        ladder = build_ladder(np.concatenate([bounds.first[bounds.has_first], after[has_last]]))
+        slots = len(ladder["rungs"]) // 2 + 1
+        starts = np.where(bounds.has_first, climb(ladder, bounds.first), 0)
+        stops = np.where(has_last, climb(ladder, after), slots) * bounds.usable
+        # Closed ranges rank by width. Of two that are open, the one inside the other is narrower.
+        closed = bounds.has_first & bounds.has_last
+        widths = np.where(closed, bounds.widths, stops - starts)
+        ranks = np.unique(widths, return_inverse=True)[1] + len(widths) * ~closed
+        crowding = np.maximum(stops - starts, 0).sum(keepdims=True) / slots
+        return {**ladder, "starts": starts, "stops": stops, "ranks": ranks, "crowding": crowding}
+
+
+def span_widths(first: Array, last: Array) -> Array:
+    borrow = last[:, 1] < first[:, 1]
+    return np.asarray((last[:, 0] - first[:, 0] - borrow) * 2.0**64 + (last[:, 1] - first[:, 1]))
+
+
+def _paint(starts: Array, stops: Array, rows: Array, order: Array, size: int) -> Array:
+    """For each slot, the first row in `order` that holds it."""
+    winners = np.full(size, -1, np.int32)
+    runs = (each[order].astype(np.int64) for each in (starts, stops, rows))
+    _paint_runs(*runs, np.arange(size + 1, dtype=np.int32), winners)
+    return winners
+
+
+@inline
+def _first_free(skips: OutInts, slot: int) -> int:
+    while skips[slot] != slot:
+        skips[slot] = skips[skips[slot]]
+        slot = skips[slot]
+    return slot
+
+
+@kernel
+def _paint_runs(starts: Longs, stops: Longs, rows: Longs, skips: OutInts, winners: OutInts) -> None:
+    for i in range(len(rows)):
+        slot = _first_free(skips, starts[i])
+        while slot < stops[i]:
+            winners[slot], skips[slot] = rows[i], slot + 1
+            slot = _first_free(skips, slot)

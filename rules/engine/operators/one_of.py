@@ -1,0 +1,31 @@
+"""The input equals one of the values in the cell."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Text
+from lookupsite.tabular.keys import KeyIndex, index_keys
+from lookupsite.tabular.table import Index
+from lookupsite.tabular.values.text import trim
+from rules.engine.buckets import Pairs, open_buckets
+from rules.engine.operators.terms import TermOperator, split_terms
+
+
+class OneOf(TermOperator):
+    label = "is one of the values in"
+    example = "USA matches US|USA"
+
+    def build(self, terms: Text) -> Index:
+        separator = self.match.separator
+        lists = pc.split_pattern(
+            terms, separator.casefold() if self.match.ignore_case else separator
+        )
+        split = split_terms(
+            trim(lists.flatten()), arrays.to_numpy(pc.list_parent_indices(lists), np.int64)
+        )
+        return {**split, "slots": index_keys(split["pieces"])[0].slots}
+
+    def find(self, inputs: Text) -> Pairs:
+        pieces = KeyIndex(self.stored["pieces"], self.stored["slots"]).find(inputs)
+        return open_buckets(self.stored, pieces)

@@ -1,0 +1,124 @@
+"""The common part of the operators on text. A term is a distinct cell, as it is compared."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular import arrays, spool
+from lookupsite.tabular.arrays import Array, Mask, Text
+from lookupsite.tabular.keys import KeyIndex, as_keys, first_rows, index_keys, number_groups
+from lookupsite.tabular.names import quoted
+from lookupsite.tabular.table import Index, Table
+from lookupsite.tabular.values.comparable import comparable
+from lookupsite.tabular.values.types import TableColumn
+from rules.engine.buckets import Pairs, fill_buckets, open_in_turn
+from rules.engine.document import Document, Match
+from rules.engine.inputs import Input
+from rules.engine.operators.base import Searcher
+
+
+@dataclass(frozen=True)
+class Found:
+    pairs: Array  # value * terms + term, in order
+    starts: Array  # of each value's pairs
+
+
+class TermOperator(Searcher):
+    """A subclass says which terms each input matches, and which terms are better."""
+
+    most_terms: ClassVar[int | None] = None
+    folds_cells: ClassVar[bool] = True
+
+    def __init__(self, table: Table, match: Match, document: Document) -> None:
+        super().__init__(table, match, document)
+        self.recipe.append(match.separator)
+        self._fold = match.ignore_case and self.folds_cells
+        self.stored = table.index(self.recipe, self._build)
+        self.terms: Text = self.stored["terms"]
+        self.crowding = table.size / max(len(self.terms), 1)
+        self.load()
+
+    def build(self, terms: Text) -> Index:  # noqa: ARG002
+        """What `find` needs and can be stored. One of the terms may be empty."""
+        return {}
+
+    def load(self) -> None:
+        """Make what `find` needs and cannot be stored."""
+
+    @abstractmethod
+    def find(self, inputs: Text) -> Pairs:
+        """Each input with each term that it matches, in any order and with any repeats."""
+
+    def rank_terms(self, terms: Text) -> Array:
+        return np.zeros(len(terms), np.int32)
+
+    def read(self, given: Input) -> Found:
+        inputs = given.text(self._fold)
+        values, terms = self.find(inputs)
+        pairs = np.unique(values.astype(np.int64) * len(self.terms) + terms)
+        return Found(pairs, pairs.searchsorted(np.arange(len(inputs) + 1) * len(self.terms)))
+
+    def rank(self, read: Found, values: Array, rows: Array) -> Array:  # noqa: ARG002
+        return np.asarray(self.stored["ranks"][self.stored["term_of_row"][rows]])
+
+    def holds(self, read: Found, values: Array, rows: Array) -> Mask:
+        wanted = values.astype(np.int64) * len(self.terms) + self.stored["term_of_row"][rows]
+        return np.asarray(
+            read.pairs.searchsorted(wanted, "right") > read.pairs.searchsorted(wanted)
+        )
+
+    def arrange(self, rows: Array, groups: Array | None, alone: bool) -> Index:  # noqa: ARG002
+        terms = self.stored["term_of_row"][rows]
+        if groups is None:
+            return fill_buckets(terms, rows, len(self.terms))
+        index, first = index_keys(self._keys(groups[rows], terms))
+        return {"keys": index.keys, "slots": index.slots, **fill_buckets(first, rows, len(rows))}
+
+    def candidates(
+        self, index: Index, read: Found, values: Array, groups: Array | None
+    ) -> Iterator[Pairs]:
+        starts = read.starts[values]
+        owners, positions = arrays.expand(starts, read.starts[values + 1] - starts)
+        keys = read.pairs[positions] % max(len(self.terms), 1)
+        if groups is not None:
+            keys = KeyIndex(index["keys"], index["slots"]).find(self._keys(groups[owners], keys))
+        return open_in_turn(index, owners, keys)
+
+    def too_many(self, what: str, count: int, limit: int) -> Refusal:
+        return Refusal(
+            f"The operator {self.match.op} has a limit of {limit:,} {what}, and column "
+            f"{quoted(self.match.column)} has {count:,}. Use another operator, or a smaller table.",
+            "limit",
+        )
+
+    def _keys(self, groups: Array, terms: Array) -> Text:
+        return as_keys(groups.astype(np.int64) * len(self.terms) + terms)
+
+    def _build(self) -> Index:
+        cells = comparable(self.cells, TableColumn(""), self.table.empty_values, self._fold)
+        leaders, term_of_row = number_groups(first_rows(cells))
+        if self.most_terms and len(leaders) > self.most_terms:
+            raise self.too_many("different cells", len(leaders), self.most_terms)
+        terms = spool.take_many(cells, leaders)
+        own = {"terms": terms, "term_of_row": term_of_row, "ranks": self.rank_terms(terms)}
+        return {**own, **self.build(terms)}
+
+
+def characters(cells: Text) -> Array:
+    return arrays.to_numpy(pc.utf8_length(cells), np.int64)
+
+
+def split_terms(pieces: Text, owners: Array) -> Index:
+    """An index of the distinct pieces that are not empty, with the terms that own each."""
+    filled = arrays.lengths(pieces).nonzero()[0]
+    pieces = arrays.take(pieces, filled)
+    leaders, numbers = number_groups(first_rows(pieces))
+    return {
+        "pieces": arrays.take(pieces, leaders),
+        **fill_buckets(numbers, owners[filled], len(leaders)),
+    }

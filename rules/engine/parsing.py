@@ -1,0 +1,131 @@
+"""From plain data to a document, with each mistake named."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular.names import quoted
+from rules.engine.document import (
+    Document,
+    DropRule,
+    ExtractRule,
+    Filter,
+    LookupRule,
+    Match,
+    Output,
+    Rule,
+)
+
+_PLAIN_WORDS = {
+    r"Object contains unknown field `(.*)`": r"The key “\1” is not known. Check its spelling",
+    r"Object missing required field `(.*)`": r"The key “\1” is missing",
+    r"Invalid (?:enum )?value '?(.*?)'?$": r"“\1” is not one of the choices",
+    r"Expected `(?:str|array)` of length >= 1": "This cannot be empty",
+    "`": "",
+}
+
+
+def parse_document(data: Any, max_rules: int = 500, max_depth: int = 16) -> Document:
+    """Checks all that can be checked with no table at hand and no operator imported."""
+    if not isinstance(data, dict):
+        raise Refusal("A pipeline is an object with a name and rules.", path="")
+    _check_depth(data.get("when"), max_depth, "when")
+    if isinstance(rules := data.get("rules"), list | tuple):
+        if len(rules) > max_rules:
+            problem = f"A pipeline has a limit of {max_rules:,} rules, and this has {len(rules):,}."
+            raise Refusal(
+                f"{problem} Split it, or put the cases in a lookup.", "limit", path="rules"
+            )
+        data = data | {"rules": [_typed(rule, max_depth, n) for n, rule in enumerate(rules)]}
+    try:
+        document = msgspec.convert(data, Document)
+        _check_text(msgspec.json.encode(document))
+    except msgspec.ValidationError as error:
+        raise _reworded(error) from None
+    except UnicodeEncodeError:
+        raise Refusal("The pipeline holds text that is not valid Unicode.", path="") from None
+    _check_filter(document.when, "when")
+    for number, rule in enumerate(document.rules):
+        _check_rule(rule, f"rules[{number}]")
+    return document
+
+
+def refusal_at(path: str, problem: str, code: str = "invalid") -> Refusal:
+    return Refusal(f"{problem} (at {path})." if path else f"{problem}.", code, path=path)
+
+
+def _typed(rule: Any, max_depth: int, number: int) -> Any:
+    if not isinstance(rule, dict):
+        return rule
+    _check_depth(rule.get("when"), max_depth, f"rules[{number}].when")
+    return rule | {"type": rule.get("type") or "lookup"}
+
+
+def _check_depth(when: Any, limit: int, path: str) -> None:
+    level = [when]
+    for _ in range(limit):
+        groups = (
+            each.get(key) for each in level if isinstance(each, dict) for key in ("all", "any")
+        )
+        level = [member for group in groups if isinstance(group, list | tuple) for member in group]
+    # The conditions in the deepest group are not a level of their own.
+    if any(isinstance(each, dict) and (each.get("all") or each.get("any")) for each in level):
+        raise refusal_at(
+            path, f"A filter is nested deeper than the limit of {limit} levels", "limit"
+        )
+
+
+def _check_text(encoded: bytes) -> None:
+    if re.search(rb"(?<!\\)(?:\\\\)*\\u0000", encoded):
+        raise Refusal("The pipeline holds a NUL character. Take it out.", path="")
+
+
+def _reworded(error: msgspec.ValidationError) -> Refusal:
+    problem, _, path = str(error).partition(" - at ")
+    for pattern, words in _PLAIN_WORDS.items():
+        problem = re.sub(pattern, words, problem)
+    return refusal_at(path.rpartition("$")[2].strip("`."), problem[:300])
+
+
+def _check_rule(rule: Rule, path: str) -> None:
+    _check_filter(rule.when, f"{path}.when")
+    if isinstance(rule, DropRule) and rule.when is None:
+        problem = f"The drop rule {quoted(rule.name)} has no filter, so it would drop every record"
+        raise refusal_at(f"{path}.when", f"{problem}. Give it a “when”")
+    if isinstance(rule, ExtractRule) and (rule.json_key is None) == (rule.pattern is None):
+        raise refusal_at(path, "An extract rule takes either “json_key” or “pattern”")
+    if isinstance(rule, LookupRule):
+        for number, match in enumerate(rule.match):
+            _check_match(match, f"{path}.match[{number}]")
+        for number, output in enumerate(rule.output):
+            _check_output(output, f"{path}.output[{number}]")
+
+
+def _check_match(match: Match, path: str) -> None:
+    if (match.field is None) == (match.value is None):
+        raise refusal_at(path, "A match takes either a “field” or a constant “value”")
+    if match.end_column and match.op not in (None, "range"):
+        raise refusal_at(path, "“end_column” goes only with the operator range")
+
+
+def _check_output(output: Output, path: str) -> None:
+    if (output.column is None) == (output.value is None):
+        raise refusal_at(path, "An output takes either a “column” or a constant “value”")
+
+
+def _check_filter(when: Filter | None, path: str) -> None:
+    if when is None:
+        return
+    groups = {key: group for key in ("all", "any") if (group := getattr(when, key)) is not None}
+    is_condition = bool(when.field or when.op or when.value is not None)
+    if len(groups) + is_condition != 1 or (is_condition and not (when.field and when.op)):
+        raise refusal_at(
+            path, "A filter is either a “field” with an “op”, or one of “all” and “any”"
+        )
+    for key, group in groups.items():
+        if not group:
+            raise refusal_at(f"{path}.{key}", "A group needs at least one condition")
+        for number, member in enumerate(group):
+            _check_filter(member, f"{path}.{key}[{number}]")

@@ -1,0 +1,150 @@
+"""A pipeline made ready to run, and running it on a block of records."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookupsite.tabular.arrays import Mask
+from lookupsite.tabular.blocks import Block, Changes
+from lookupsite.tabular.options import Layout
+from rules.engine.document import Document, ExtractRule, LookupRule, Rule, SetRule
+from rules.engine.fields import Fields
+from rules.engine.filters import Check, Group, compile_filter
+from rules.engine.settling import settle_matches
+from rules.engine.spellings import Readings, Spellings, check_settled
+from rules.engine.steps.base import Counts, Effect, Step
+from rules.engine.steps.dropping import DropStep
+from rules.engine.steps.extracting import ExtractStep
+from rules.engine.steps.looking_up import LookupStep
+from rules.engine.steps.setting import SetStep
+from rules.engine.tables import Tables, naming_rule
+
+__all__ = ["Counts", "Outcome", "Plan", "compile_plan", "enrich_block"]
+
+
+@dataclass(frozen=True)
+class Stage:
+    number: int  # of its rule in the document
+    rule: Rule
+    when: Check | Group | None
+    step: Step
+
+
+@dataclass(frozen=True)
+class Plan:
+    document: Document
+    when: Check | Group | None
+    stages: Sequence[Stage]
+
+    @property
+    def notices(self) -> list[str]:
+        steps = (stage.step for stage in self.stages)
+        return [notice for step in steps if isinstance(step, LookupStep) for notice in step.notices]
+
+
+class Outcome:
+    """A block on its way through a plan."""
+
+    def __init__(self, plan: Plan, block: Block, spellings: Spellings) -> None:
+        self.plan, self.fields = plan, Fields(block, plan.document, spellings)
+        self.chosen = plan.when.passes(self.fields) if plan.when else None
+        self.kept: Mask | None = None
+        self.effects: dict[int, Effect] = {}
+        self.counts = [Counts(rule.name) for rule in plan.document.rules]
+
+    def advance(self, stage: Stage) -> Effect:
+        with naming_rule(stage.rule, stage.number):
+            passing = stage.when.passes(self.fields) if stage.when else None
+            active = both(both(self.chosen, self.kept), passing)
+            effect = self.effects[stage.number] = stage.step.apply(self.fields, active)
+        counts, reached = self.counts[stage.number], self._count(active)
+        counts.skipped = self._count(self.kept) - reached
+        if found := effect.lookups:
+            counts.matched = self._count(both(active, found.matched.take(found.of_record)))
+            counts.unmatched = reached - counts.matched
+            if found.ambiguous.any():
+                counts.ambiguous = self._count(both(active, found.ambiguous.take(found.of_record)))
+        else:
+            counts.applied = reached
+        if effect.drops and active is not None:
+            self.kept = both(self.kept, ~active)
+        return effect
+
+    @property
+    def changes(self) -> Changes:
+        fields = self.fields
+        removed = (
+            fields.removed()
+            if self.plan.document.remove_fields and not self.plan.document.bypass
+            else []
+        )
+        written = {name: column for name, column in fields.written.items() if name not in removed}
+        return Changes(written, removed, self.kept, self.chosen, frozenset(fields.literal))
+
+    def _count(self, records: Mask | None) -> int:
+        return self.fields.size if records is None else int(np.count_nonzero(records))
+
+
+def compile_plan(document: Document, tables: Tables) -> Plan:
+    """Builds or maps every index, so that running the plan waits for none."""
+    if document.bypass:
+        return Plan(document, None, ())
+    stages = []
+    for number, rule in enumerate(document.rules):
+        if rule.enabled:
+            with naming_rule(rule, number):
+                when = rule.when and compile_filter(rule.when, document)
+                stages.append(Stage(number, rule, when, _step(rule, document, tables)))
+    return Plan(document, document.when and compile_filter(document.when, document), stages)
+
+
+def enrich_block(plan: Plan, block: Block) -> Outcome:
+    """For a block that is the whole input, as a request's events are."""
+    spellings = spellings_for(plan, lambda: block, block.layout)
+    outcome = enrich_part(plan, block, spellings)
+    check_settled(spellings.readings)
+    return outcome
+
+
+def spellings_for(
+    plan: Plan, head: Callable[[], Block], layout: Layout | None, known: Readings | None = None
+) -> Spellings:
+    given = {"decimal": plan.document.decimal, "date_order": plan.document.date_order}
+    if layout is None:
+        return Spellings(given, head, {}, known)
+    given |= {setting: getattr(layout, setting) for setting in layout.given}
+    return Spellings(given, head, {"decimal": layout.decimal}, known)
+
+
+def enrich_part(plan: Plan, block: Block, spellings: Spellings) -> Outcome:
+    """For one block of many. A guess that mattered is noted, since a later block may settle it."""
+    spellings.guesses = {}
+    outcome = _run(plan, block, spellings)
+    for key, value in list(spellings.guesses.items()):
+        spellings.flipped = key
+        if not outcome.changes.equals(_run(plan, block, spellings).changes):
+            spellings.readings[key].doubt = value
+        spellings.flipped = None
+    return outcome
+
+
+def both(one: Mask | None, other: Mask | None) -> Mask | None:
+    """The records in both, where None is all of them."""
+    return other if one is None else one if other is None else one & other
+
+
+def _run(plan: Plan, block: Block, spellings: Spellings) -> Outcome:
+    outcome = Outcome(plan, block, spellings)
+    for stage in plan.stages:
+        outcome.advance(stage)
+    return outcome
+
+
+def _step(rule: Rule, document: Document, tables: Tables) -> Step:
+    if isinstance(rule, LookupRule):
+        version = tables(rule)
+        return LookupStep(settle_matches(rule, version), version, document)
+    if isinstance(rule, ExtractRule):
+        return ExtractStep(rule)
+    return SetStep(rule) if isinstance(rule, SetRule) else DropStep()

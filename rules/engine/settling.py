@@ -1,0 +1,124 @@
+"""Checking a document against its tables, and filling in what it left open."""
+
+import re
+
+import numpy as np
+from msgspec.structs import replace
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular import arrays, spool
+from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.keys import first_rows
+from lookupsite.tabular.names import alike_names, quoted
+from lookupsite.tabular.table import Index, Table
+from lookupsite.tabular.values.addresses import parse_addresses
+from lookupsite.tabular.values.comparable import comparable
+from lookupsite.tabular.values.text import clear_empty
+from rules.engine.document import Document, ExtractRule, LookupRule, Match, Rule
+from rules.engine.filters import compile_filter
+from rules.engine.operators import OPERATORS
+from rules.engine.steps.extracting import ExtractStep
+from rules.engine.tables import Tables, VersionTable, naming_rule
+
+_ENDS = {
+    "start": ("end", "stop"),
+    "begin": ("end",),
+    "from": ("to",),
+    "first": ("last",),
+    "low": ("high",),
+    "min": ("max",),
+}
+_SAMPLE_ROWS = 10_000
+
+
+def settle(document: Document, tables: Tables) -> Document:
+    """The document as it is saved. A rule that is switched off may name a lookup that is gone."""
+    if document.when:
+        compile_filter(document.when, document)
+    rules = []
+    for number, rule in enumerate(document.rules):
+        with naming_rule(rule, number):
+            rules.append(_settle_rule(rule, document, tables))
+    return replace(document, rules=rules)
+
+
+def settle_matches(rule: LookupRule, version: VersionTable) -> LookupRule:
+    return replace(rule, match=[_settle_match(match, version) for match in rule.match])
+
+
+def propose_match(table: Table, column: str) -> tuple[str, str | None]:
+    """The operator that suits a column, and the end column that goes with it."""
+    addresses = _host_bits(table, column)
+    if addresses is None:
+        return "exact", None
+    if addresses.any():
+        return "cidr", None
+    ends = (end for name in _end_names(column) for end in alike_names(name, table.names))
+    end = next((end for end in ends if _host_bits(table, end) is not None), None)
+    return ("range", end) if end else ("exact", None)
+
+
+def differs_only_by_case(table: Table, column: str) -> bool:
+    def build() -> Index:
+        cells, described = table.cells[column], table.columns[column]
+        kept, folded = (
+            first_rows(comparable(cells, described, fold=fold)) for fold in (False, True)
+        )
+        return {"differs": (kept != folded).any(keepdims=True)}
+
+    return bool(table.index(["case", column], build)["differs"][0])
+
+
+def _settle_rule(rule: Rule, document: Document, tables: Tables) -> Rule:
+    if rule.when:
+        compile_filter(rule.when, document)
+    if isinstance(rule, ExtractRule):
+        ExtractStep(rule)
+    if not isinstance(rule, LookupRule):
+        return rule
+    for match in rule.match:
+        if match.op is not None and match.op not in OPERATORS:
+            raise Refusal(f"The operator {quoted(match.op)} is not one of {', '.join(OPERATORS)}.")
+    if not rule.enabled:
+        return rule
+    version = tables(rule)
+    outputs = [
+        replace(each, column=each.column and version.column(each.column)) for each in rule.output
+    ]
+    return replace(settle_matches(rule, version), lookup=version.name, output=outputs)
+
+
+def _settle_match(match: Match, version: VersionTable) -> Match:
+    column, end = (
+        version.column(match.column),
+        match.end_column and version.column(match.end_column),
+    )
+    op = match.op or ("range" if end else None)
+    if op is None:
+        op, end = propose_match(version.table, column)
+    elif op == "range" and end is None:
+        end = propose_match(version.table, column)[1]
+    return replace(match, column=column, end_column=end, op=op)
+
+
+def _host_bits(table: Table, column: str) -> Array | None:
+    """The size of the widest network in each stretch of the column, if it holds addresses."""
+    typed = table.columns[column].type == "ip"
+
+    def read(cells: Text) -> Array:
+        cells = clear_empty(cells, table.empty_values)
+        return np.asarray(parse_addresses(cells, typed).host_bits[arrays.lengths(cells) > 0])
+
+    cells = table.cells[column]
+    if not typed and not (len(head := read(cells[:_SAMPLE_ROWS])) and (head >= 0).all()):
+        return None
+    return np.array([read(cells[rows]).max(initial=0) for rows in spool.row_slices(cells)])
+
+
+def _end_names(column: str) -> list[str]:
+    return [
+        f"{column[: found.start()]}{end}{column[found.end() :]}"
+        for start, ends in _ENDS.items()
+        for found in re.finditer(start, column, re.IGNORECASE)
+        for end in ends
+    ]

@@ -1,0 +1,51 @@
+"""What each type of rule gives the plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import msgspec
+
+from lookupsite.tabular.arrays import Array, Mask
+from rules.engine.fields import Fields, Written
+from rules.engine.probes import Probes
+
+
+class Counts(msgspec.Struct):
+    name: str
+    matched: int = 0
+    unmatched: int = 0
+    skipped: int = 0
+    ambiguous: int = 0
+    applied: int = 0
+
+    def add(self, other: "Counts") -> None:
+        for count in self.__struct_fields__[1:]:
+            setattr(self, count, getattr(self, count) + getattr(other, count))
+
+
+@dataclass(frozen=True)
+class Lookups:
+    """What a lookup rule found. Where the inputs hold lists, `probes` are their elements."""
+
+    probes: Probes
+    of_record: Array  # each record's probe, or with lists the owner of its probes
+    owners: Array | None
+    matched: Mask  # these two go by `of_record`...
+    ambiguous: Mask
+    tied: Mask  # ...and these two by probe
+    real: list[Mask]  # for each output
+    explicit: bool  # the rule names its outputs
+
+
+@dataclass(frozen=True)
+class Effect:
+    active: Mask | None
+    writes: Sequence[Written] = ()
+    lookups: Lookups | None = None
+    drops: bool = False
+
+
+class Step(Protocol):
+    def apply(self, fields: Fields, active: Mask | None) -> Effect:
+        """Apply the rule to the active records, which with None are all."""

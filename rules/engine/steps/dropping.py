@@ -1,0 +1,10 @@
+"""The drop rule."""
+
+from lookupsite.tabular.arrays import Mask
+from rules.engine.fields import Fields
+from rules.engine.steps.base import Effect
+
+
+class DropStep:
+    def apply(self, fields: Fields, active: Mask | None) -> Effect:  # noqa: ARG002
+        return Effect(active, drops=True)

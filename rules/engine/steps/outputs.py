@@ -1,0 +1,87 @@
+"""From what a rule found for each probe to the column that it writes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lookupsite.tabular import arrays, spool
+from lookupsite.tabular.arrays import Array, Mask, Text
+from lookupsite.tabular.column import KIND_OF_TYPE, NOTHING, Column, column_of, pool
+from lookupsite.tabular.jsontext.tokens import join_lists
+from lookupsite.tabular.table import Index, Table
+from lookupsite.tabular.values.dates import spell_dates
+from lookupsite.tabular.values.numbers import spell_numbers, widest_number
+from lookupsite.tabular.values.text import clear_empty
+from rules.engine.document import Output, Scalar
+from rules.engine.inputs import constants
+from rules.engine.probes import Elements
+
+
+class OutputValues:
+    """One output of a lookup rule. `name` is its column, if it has one and the table has it."""
+
+    def __init__(self, table: Table, output: Output, name: str | None) -> None:
+        self.output, self._table, self._name = output, table, name
+        self.fallback = fallback_for(output.default)
+        self._constant = constants(["" if output.value is None else output.value])
+        if name and table.columns[name].type != "text":
+            # An unused value, so that even a batch of no records shows what the column can hold.
+            example = table.index(["example", name], self._find_example)["example"]
+            self.fallback = pool([self.fallback, self._typed(example)], self.fallback.codes)
+
+    def at(self, rows: Array) -> tuple[Column, Mask]:
+        """A record for each row, where -1 is no row, and whether it has a value of its own."""
+        if self._name:
+            cells = arrays.take(self._table.cells[self._name], rows)
+            found = self._typed(clear_empty(cells, self._table.empty_values))
+            real = arrays.lengths(found.values) > 0
+        else:
+            found = replace(self._constant, codes=np.zeros(len(rows), np.int32))
+            real = (rows >= 0) & (self.output.value is not None)
+        return or_fallback(found, real, self.fallback), real
+
+    def lists(self, owners: Array, rows: Array, size: int) -> tuple[Column, Mask]:
+        """A record for each probe: the list of its rows' values, unless all are empty."""
+        column, real = self.at(rows)
+        any_real = np.bincount(owners, real, size) > 0
+        return or_fallback(
+            join_lists(column, np.bincount(owners, minlength=size)), any_real, self.fallback
+        ), any_real
+
+    def _typed(self, cells: Text) -> Column:
+        described = self._table.columns[self._name or ""]
+        column = column_of(cells, KIND_OF_TYPE[described.type])
+        if not described.spelling:
+            return column
+        spell = spell_numbers if described.type == "number" else spell_dates
+        return replace(column, respelled=spell(cells, described.spelling))
+
+    def _find_example(self) -> Index:
+        described, cells = (
+            self._table.columns[self._name or ""],
+            self._table.cells[self._name or ""],
+        )
+        if described.type != "number":
+            return {"example": arrays.texts(["1" if described.type == "boolean" else "2000-01-01"])}
+        mark = described.spelling or "."
+        return {
+            "example": widest_number(
+                spool.transform(lambda piece: widest_number(piece, mark), cells), mark
+            )
+        }
+
+
+def fallback_for(default: Scalar | None) -> Column:
+    return NOTHING if default is None else constants([default])
+
+
+def or_fallback(found: Column, real: Mask, fallback: Column) -> Column:
+    return pool([found, fallback], np.where(real, found.codes, len(found.values)))
+
+
+def fold_lists(column: Column, real: Mask, elements: Elements) -> tuple[Column, Mask]:
+    """From a record for each element to a record for each probe."""
+    lists = join_lists(column, elements.counts)
+    single = np.append(column.codes, 0)[elements.counts.cumsum() - elements.counts]
+    codes = np.where(elements.is_list, lists.codes + len(column.values), single)
+    return pool([column, lists], codes), np.bincount(elements.owners, ~real, len(codes)) == 0

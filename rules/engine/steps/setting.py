@@ -1,0 +1,43 @@
+"""The set rule: a constant, or text with fields in braces."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Mask
+from lookupsite.tabular.column import Column, column_of
+from rules.engine.document import SetRule
+from rules.engine.fields import Fields
+from rules.engine.inputs import constants
+from rules.engine.probes import probes_of
+from rules.engine.steps.base import Effect
+
+
+class SetStep:
+    def __init__(self, rule: SetRule) -> None:
+        self._rule = rule
+        parts = re.split(r"\{([^{}]+)\}", rule.value) if isinstance(rule.value, str) else [""]
+        self._literals, self._fields = arrays.texts([*parts[::2], ""]), parts[1::2]
+
+    def apply(self, fields: Fields, active: Mask | None) -> Effect:
+        if self._fields:
+            column = self._fill_in(fields)
+        else:
+            column = replace(constants([self._rule.value]), codes=np.zeros(fields.size, np.int32))
+        real = (arrays.lengths(column.values) > 0).take(column.codes)
+        return Effect(
+            active, [fields.write(self._rule.field, column, real, active, self._rule.write)]
+        )
+
+    def _fill_in(self, fields: Fields) -> Column:
+        probes, codes = probes_of([fields.read(name) for name in self._fields], fields.size)
+        parts = [self._literals[0]]
+        for number, given in enumerate(probes.inputs):
+            cells = arrays.only(given.column.values, given.filled)
+            parts += [arrays.take(cells, probes.values(number)), self._literals[number + 1]]
+        return replace(
+            column_of(pc.binary_join_element_wise(*parts, self._literals[-1])), codes=codes
+        )
