@@ -45,7 +45,8 @@ def to_utf8(data: Array, cursor: Cursor, limits: Limits) -> Array:
     """Whole lines from `cursor` on, checked. It is `data` itself if that is UTF-8 already."""
     if is_wide(cursor.encoding) or arrays.is_ascii(data):  # a wide stream arrives converted
         return data
-    cursor.encoding = cursor.encoding or detect_encoding(data, limits)
+    if cursor.encoding is None:  # what came before was ASCII, which rules out the wide ones
+        cursor.encoding = UTF8 if is_wide(found := detect_encoding(data, limits)) else found
     if cursor.encoding == UTF8 and is_utf8(data):
         return data
     try:

@@ -59,7 +59,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     delimiter: str | None = None
     padded: bool = False  # a space follows each delimiter
     newline: str = "\n"
-    header_cells: list[str] = []  # as they are written, quotes and all
+    header_cells: list[str] = []  # as written, quotes and all; empty where the name is new
     usual_width: int = 0
     bracketed: bool = False  # the JSON records are in an array
     sheet: str | None = None

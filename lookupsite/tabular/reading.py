@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from lookupsite.errors import Refusal
-from lookupsite.tabular import arrays, workbooks
+from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.blocks import Block, ColumnBlock, Reject, block_of
 from lookupsite.tabular.decoding import UTF8, detect_encoding, not_a_table
@@ -21,6 +21,11 @@ from lookupsite.tabular.parquet.reading import inspect_parquet, read_parquet
 from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.unpacking import zip_members
 from lookupsite.tabular.window import open_window
+from lookupsite.tabular.workbooks.reading import (
+    check_workbook_size,
+    inspect_workbook,
+    read_workbook,
+)
 
 HEAD_BYTES = 256 << 10
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = (
@@ -58,8 +63,8 @@ def inspect_file(source: Source, options: FileOptions, limits: Limits) -> Layout
     if mark.startswith(_PARQUET):
         return inspect_parquet(source, replace(layout, format="parquet"), limits)
     if mark.startswith(_OLD_EXCEL) or _WORKBOOK_PARTS & {member.filename for member in members}:
-        workbooks.check_workbook_size(source.size, sum(m.file_size for m in members), limits)
-        return workbooks.inspect_workbook(source, replace(layout, format="xlsx"), options, limits)
+        check_workbook_size(source.size, sum(m.file_size for m in members), limits)
+        return inspect_workbook(source, replace(layout, format="xlsx"), options, limits)
     if mark.startswith((_GZIP, *_ZIP)):
         layout = replace(layout, compression="gzip" if mark.startswith(_GZIP) else "zip")
     return _inspect_text(source, layout, options, limits)
@@ -77,7 +82,7 @@ def read_blocks(
     if layout.format == "parquet":
         yield from read_parquet(source, layout, cursor, limits)
     elif layout.format == "xlsx":
-        yield from workbooks.read_workbook(source, layout, cursor, limits)
+        yield from read_workbook(source, layout, cursor, limits)
     else:
         with open_window(source, layout.compression, cursor, limits) as window:
             yield from (read_delimited if layout.format == "csv" else read_json)(window, layout)

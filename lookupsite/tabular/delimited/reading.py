@@ -77,12 +77,13 @@ def _with_first_row(window: Window, layout: Layout) -> Layout:
     if not layout.has_header:
         return layout
     header = DelimitedBlock(buffer, found, layout, 0)
+    given = [header.cells(name)[0].as_py().strip() for name in names]
+    names = distinct_names(given)
+    spelled = [str(buffer[bounds[n] + 1 : bounds[n + 1]].data, "utf-8") for n in range(width)]
     return replace(
         layout,
-        names=distinct_names([header.cells(name)[0].as_py() for name in names]),
-        header_cells=[
-            str(buffer[bounds[n] + 1 : bounds[n + 1]].data, "utf-8") for n in range(width)
-        ],
+        names=names,
+        header_cells=[spelled[n] if given[n] == names[n] else "" for n in range(width)],
         start=window.cursor.position,
         lines=window.cursor.lines,
     )

@@ -98,10 +98,15 @@ def leaf_owners(file: pq.ParquetFile) -> list[int]:
     return [n for n, field in enumerate(file.schema_arrow) for _ in range(leaves(field.type))]
 
 
-def inspect_parquet(source: Source, layout: Layout, limits: Limits) -> Layout:
+def row_group_sizes(source: Source) -> list[int]:
+    """In bytes, unpacked."""
     with open_parquet(source) as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        limits.check_file(sum(group.total_byte_size for group in groups))
+        return [file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)]
+
+
+def inspect_parquet(source: Source, layout: Layout, limits: Limits) -> Layout:
+    limits.check_file(sum(row_group_sizes(source)))
+    with open_parquet(source) as file:
         limits.check_columns(len(file.schema_arrow))
         return replace(layout, names=distinct_names(file.schema_arrow.names), has_header=True)
 

@@ -33,7 +33,8 @@ class Lookups:
     owners: Array | None
     matched: Mask  # these two go by `of_record`...
     ambiguous: Mask
-    tied: Mask  # ...and these two by probe
+    hit: Mask  # ...and these three by probe
+    tied: Mask
     real: list[Mask]  # for each output
     explicit: bool  # the rule names its outputs
 

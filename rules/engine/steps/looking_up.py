@@ -47,13 +47,13 @@ class LookupStep:
         probes, of_record = probes_of(inputs, fields.size)
         elements = elements_of(probes) if any(given.has_lists for given in inputs) else None
         probes = elements.probes if elements else probes
-        matched, tied, values = self._find(probes)
+        hit, tied, values = self._find(probes)
         reals = [real for _, real in values]
-        ambiguous = tied
+        matched, ambiguous = hit, tied
         if elements:
             size = len(elements.counts)
             matched, ambiguous = (
-                np.bincount(elements.owners, each, size) > 0 for each in (matched, tied)
+                np.bincount(elements.owners, each, size) > 0 for each in (hit, tied)
             )
             values = [fold_lists(column, real, elements) for column, real in values]
         writes = [
@@ -68,7 +68,7 @@ class LookupStep:
         ]
         owners = elements.owners if elements else None
         found = Lookups(
-            probes, of_record, owners, matched, ambiguous, tied, reals, bool(self.rule.output)
+            probes, of_record, owners, matched, ambiguous, hit, tied, reals, bool(self.rule.output)
         )
         return Effect(active, writes, found)
 

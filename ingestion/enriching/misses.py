@@ -1,0 +1,105 @@
+"""What a run left unmapped: the values, and each output field's share."""
+
+from collections import defaultdict
+
+import msgspec
+import numpy as np
+
+from ingestion.enriching.tallies import Tally
+from lookupsite.tabular.arrays import Array, Mask
+from lookupsite.tabular.column import ABSENT
+from lookupsite.tabular.keys import join_keys
+from rules.engine.plan import Outcome
+from rules.engine.steps.base import Lookups
+
+
+class Share(msgspec.Struct):
+    rows: int = 0
+    weight: float = 0.0
+
+    def add(self, other: "Share") -> None:
+        self.rows += other.rows
+        self.weight += other.weight
+
+
+class Misses:
+    def __init__(self) -> None:
+        self.unmatched: defaultdict[int, Tally] = defaultdict(Tally)
+        self.ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
+        self.coverage: defaultdict[str, Share] = defaultdict(Share)
+        self.total = Share()
+
+    def add(self, outcome: Outcome, weights: Array | None) -> None:
+        kept = np.ones(outcome.fields.size, bool) if outcome.kept is None else outcome.kept
+        self.total.add(_share(kept, weights))
+        mapped = _mapped(outcome)
+        for name in {
+            w.name: None for each in outcome.effects.values() if each.lookups for w in each.writes
+        }:
+            self.coverage[name].add(_share(mapped[name] & kept, weights))
+        for number, effect in outcome.effects.items():
+            if not (found := effect.lookups):
+                continue
+            reached = kept if effect.active is None else kept & effect.active
+            # With named outputs one gap is a miss. A whole row is seldom full, so there it takes all.
+            combine = np.logical_or if found.explicit else np.logical_and
+            lacking = ~found.hit | (
+                combine.reduce([~real for real in found.real]) if found.real else False
+            )
+            if lacking.any():
+                gaps = [~(written.real | mapped[written.name]) for written in effect.writes]
+                listed = reached & combine.reduce(gaps) if gaps else reached
+                _tally(self.unmatched[number], found, lacking, listed, weights)
+            if found.tied.any():
+                _tally(self.ambiguous[number], found, found.tied, reached, weights)
+
+
+def _share(records: Mask, weights: Array | None) -> Share:
+    return Share(
+        int(np.count_nonzero(records)), 0.0 if weights is None else float((weights * records).sum())
+    )
+
+
+def _mapped(outcome: Outcome) -> dict[str, Mask]:
+    """For each written field, the records in which it ends up neither a default nor a blank."""
+    nobody = np.zeros(outcome.fields.size, bool)
+    mapped: dict[str, Mask] = {}
+    looked_up: dict[str, Mask] = {}
+    touched: dict[str, Mask] = {}
+    for effect in outcome.effects.values():
+        for written in effect.writes:
+            name, before = written.name, mapped.get(written.name, nobody)
+            wrote = (written.column.kinds != ABSENT).take(written.column.codes)
+            if (
+                written.blocked is not None
+            ):  # what the file had there counts, but a default does not
+                before = before | (written.blocked & ~touched.get(name, nobody))
+            elif effect.lookups:  # it was to replace the value, and only another lookup's may stand
+                stands = nobody if _reads(effect.lookups, name) else looked_up.get(name, nobody)
+                before = before & (stands if effect.active is None else stands | ~effect.active)
+            mapped[name] = (wrote & written.real) | (before & ~wrote)
+            looked_up[name] = (
+                wrote | looked_up.get(name, nobody)
+                if effect.lookups
+                else looked_up.get(name, nobody) & ~wrote
+            )
+            touched[name] = wrote | touched.get(name, nobody)
+    return mapped
+
+
+def _reads(found: Lookups, name: str) -> bool:
+    return any(given.name == name for given in found.probes.inputs)
+
+
+def _tally(
+    tally: Tally, found: Lookups, probes: Mask, records: Mask, weights: Array | None
+) -> None:
+    chosen = records.nonzero()[0]
+    owners, size = found.of_record[chosen], len(found.matched)
+    rows = np.bincount(owners, minlength=size)
+    amounts = np.zeros(size) if weights is None else np.bincount(owners, weights[chosen], size)
+    if found.owners is not None:
+        rows, amounts = rows[found.owners], amounts[found.owners]
+    listed = (probes & (rows > 0)).nonzero()[0]
+    if len(listed):
+        tally.add(join_keys(*found.probes.cells(listed)), rows[listed], amounts[listed])

@@ -1,0 +1,69 @@
+"""What a run is to read and write, settled from the head of its file."""
+
+import msgspec
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular.blocks import block_of
+from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.names import quoted
+from lookupsite.tabular.options import FileOptions, Layout
+from lookupsite.tabular.reading import first_block, inspect_file
+from lookupsite.tabular.source import Source
+from rules.engine.plan import Outcome, Plan, enrich_part, spellings_for
+
+FORMATS = ("csv", "xlsx", "jsonl", "parquet")
+_CONTENT_TYPES = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "jsonl": "application/x-ndjson",
+    "json": "application/json",
+    "parquet": "application/vnd.apache.parquet",
+}
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    layout: Layout
+    format: str
+    raw: bool
+    fields: dict[str, str]  # the header that each of the rules' fields is read from
+    written: list[str]
+
+    @property
+    def extension(self) -> str:
+        return (
+            ".tsv" if self.format == "csv" and self.layout.delimiter == "\t" else f".{self.format}"
+        )
+
+    @property
+    def content_type(self) -> str:
+        return _CONTENT_TYPES[self.format]
+
+    @property
+    def needs_survey(self) -> bool:
+        """Whether the result's columns, or their types, are known only after a pass over it."""
+        if self.layout.format in ("json", "jsonl"):
+            return self.format not in ("json", "jsonl")
+        return self.layout.format == "xlsx" and self.format == "parquet"
+
+
+def make_recipe(  # noqa: PLR0913
+    source: Source,
+    options: FileOptions,
+    plan: Plan,
+    limits: Limits,
+    format: str | None = None,  # noqa: A002
+    raw: bool = False,
+) -> Recipe:
+    if format and format not in FORMATS:
+        raise Refusal(f"The format {quoted(format)} is not one of {', '.join(FORMATS)}.")
+    layout = inspect_file(source, options, limits)
+    outcome = rehearse(plan, source, layout, limits)
+    written = list(outcome.changes.written)
+    return Recipe(layout, format or layout.format, raw, outcome.fields.used, written)
+
+
+def rehearse(plan: Plan, source: Source, layout: Layout, limits: Limits) -> Outcome:
+    """The plan on no rows, which shows the result's columns and refuses a missing field."""
+    nested = layout.format in ("json", "jsonl")
+    block = first_block(source, layout, limits) if nested else block_of(layout.names, [])
+    return enrich_part(plan, block, spellings_for(plan, lambda: block, layout))

@@ -1,0 +1,59 @@
+"""What a chunk is asked to do, and what it says that it did."""
+
+from typing import Any
+
+import msgspec
+
+from ingestion.enriching.misses import Share
+from ingestion.enriching.tallies import StoredTally
+from rules.engine.plan import Counts
+from rules.engine.spellings import Readings
+
+
+class Assignment(msgspec.Struct, frozen=True):
+    """The records that start from `start` to before `stop`."""
+
+    start: int
+    stop: int | None
+    is_first: bool = False
+    exact: bool = False  # a record is known to start at `start`
+    # What other chunks found out about the whole file:
+    encoding: str | None = None
+    readings: Readings = {}
+
+
+class Fault(msgspec.Struct):
+    problem: str
+    code: str
+    details: dict[str, Any]
+    line: int | None = None
+
+
+class Report(msgspec.Struct):
+    """Provisional, faults included, until the chunk is known to have started in the right place.
+
+    Lines count from the chunk's own start.
+    """
+
+    start: int = 0
+    end: int = 0
+    lines: int = 0
+    encoding: str | None = None
+    has_bom: bool = False
+    readings: Readings = {}
+    fault: Fault | None = None
+    size: int = 0  # of its piece of the result
+    footer: bytes = b""
+    rows_out: int = 0
+    rows_dropped: int = 0
+    rows_rejected: int = 0
+    rules: list[Counts] = []
+    notices: list[str] = []
+    total_weight: float = 0.0
+    coverage: dict[str, Share] = {}
+    unmatched: dict[int, StoredTally] = {}
+    ambiguous: dict[int, StoredTally] = {}
+
+    @property
+    def rows_in(self) -> int:
+        return self.rows_out + self.rows_dropped + self.rows_rejected

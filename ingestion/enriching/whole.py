@@ -1,0 +1,40 @@
+"""A whole file through a plan in this process, with the same steps that workers take."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+from ingestion.enriching.chunks import enrich_chunk, plan_chunks
+from ingestion.enriching.recipes import Recipe
+from ingestion.enriching.review import Summary, ending, review, summarize, write_rejects
+from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.source import Source
+from rules.engine.plan import Plan
+
+
+def enrich_file(  # noqa: PLR0913
+    source: Source,
+    recipe: Recipe,
+    plan: Plan,
+    output: BinaryIO,
+    rejects: BinaryIO,
+    limits: Limits,
+    on_progress: Callable[[float], object] = float,
+) -> Summary:
+    """`output` must be seekable: what the end of a file settles can make it start again."""
+    assignments = plan_chunks(source, recipe, 2 * source.size + limits.file_bytes)
+    with tempfile.TemporaryDirectory(prefix="rejects-") as folder:
+        while True:
+            output.seek(0)
+            output.truncate()
+            with Path(folder, "piece").open("wb") as piece:
+                report = enrich_chunk(
+                    source, recipe, plan, assignments[0], output, piece, limits, on_progress
+                )
+            if not (redo := review(recipe, assignments, [report])):
+                break
+            assignments = [redo[0]]
+        output.write(ending(recipe, [report]))
+        write_rejects([report], lambda _: Path(folder, "piece").open("rb"), rejects)
+    return summarize(plan, [report])

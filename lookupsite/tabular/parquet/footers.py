@@ -1,0 +1,146 @@
+"""A Parquet footer as a tree that can be changed and written again.
+
+A footer says where each stored column lies, so changing it is all that it takes to put columns
+side by side or pieces end to end, with no value decoded. Arrow has no way to do that. The footer
+is in Thrift's compact encoding; fields that are not named here are carried over as they are.
+"""
+
+from itertools import islice
+from typing import Any, TypeAlias
+
+Struct: TypeAlias = dict[int, tuple[int, Any]]  # field number: its type and its value
+TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
+MAGIC = b"PAR1"
+
+SCHEMA, ROWS, ROW_GROUPS, KEY_VALUES, COLUMN_ORDERS = 2, 3, 4, 5, 7  # of the footer
+CHILDREN = 5  # of a schema element
+COLUMNS, GROUP_BYTES, GROUP_ROWS = 1, 2, 3  # of a row group
+FILE_OFFSET, DETAILS = 2, 3  # of a stored column
+UNPACKED_BYTES, BYTES, DATA_OFFSET, DICTIONARY_OFFSET = 6, 7, 9, 11  # of its details
+_UNCOPIED_OFFSETS = (10, 14, 15)  # index pages and Bloom filters lie outside the column's bytes
+
+
+def items(struct: Struct, field: int) -> list[Any]:
+    return list(struct[field][1][1]) if field in struct else []
+
+
+def struct_list(structs: list[Struct]) -> tuple[int, Any]:
+    return LIST, (STRUCT, structs)
+
+
+def extent(column: Struct) -> tuple[int, int]:
+    """Where a stored column's bytes start, and how many they are."""
+    details = column[DETAILS][1]
+    offsets = (details[field][1] for field in (DATA_OFFSET, DICTIONARY_OFFSET) if field in details)
+    return min(filter(None, offsets), default=0), details[BYTES][1]
+
+
+def moved(column: Struct, shift: int) -> Struct:
+    details = {n: field for n, field in column[DETAILS][1].items() if n not in _UNCOPIED_OFFSETS}
+    for field in (DATA_OFFSET, DICTIONARY_OFFSET):
+        if details.get(field, (I64, 0))[1]:
+            details[field] = I64, details[field][1] + shift
+    return {FILE_OFFSET: (I64, 0), DETAILS: (STRUCT, details)}
+
+
+def row_group(columns: list[Struct], rows: int) -> Struct:
+    size = sum(column[DETAILS][1][UNPACKED_BYTES][1] for column in columns)
+    return {COLUMNS: struct_list(columns), GROUP_BYTES: (I64, size), GROUP_ROWS: (I64, rows)}
+
+
+def with_row_groups(footer: Struct, groups: list[Struct]) -> Struct:
+    rows = sum(group[GROUP_ROWS][1] for group in groups)
+    return footer | {ROWS: (I64, rows), ROW_GROUPS: struct_list(groups)}
+
+
+def fields_of(footer: Struct) -> list[tuple[list[Struct], slice]]:
+    """For each top-level field: its schema elements, and which stored columns are its own."""
+    fields: list[tuple[list[Struct], slice]] = []
+    elements, leaves, owed = [], 0, 1
+    for element in items(footer, SCHEMA)[1:]:
+        children = element.get(CHILDREN, (I32, 0))[1]
+        elements.append(element)
+        leaves, owed = leaves + (not children), owed + children - 1
+        if not owed:
+            fields.append((elements, slice(fields[-1][1].stop if fields else 0, leaves)))
+            elements, owed = [], 1
+    return fields
+
+
+def footer_size(last_bytes: bytes) -> int:
+    """How much of the end of a file its footer takes, from its last eight bytes."""
+    return int.from_bytes(last_bytes[-8:-4], "little") + 8
+
+
+def decode(ending: bytes) -> Struct:
+    """From the end of a file."""
+    footer: Struct = _read(iter(ending[-footer_size(ending) :]), STRUCT)
+    return footer
+
+
+def encode(footer: Struct) -> bytes:
+    out = bytearray()
+    _write(out, STRUCT, footer)
+    return bytes(out) + len(out).to_bytes(4, "little") + MAGIC
+
+
+def _read_size(data: Any) -> int:
+    value = shift = 0
+    for byte in data:
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            break
+        shift += 7
+    return value
+
+
+def _read(data: Any, type_: int) -> Any:
+    if I16 <= type_ <= I64:
+        value = _read_size(data)
+        return value >> 1 ^ -(value & 1)
+    if type_ == STRUCT:
+        struct, number = {}, 0
+        while header := next(data):
+            number = number + (header >> 4) if header >> 4 else _read(data, I16)
+            kind = header & 15
+            struct[number] = kind, None if kind <= FALSE else _read(data, kind)
+        return struct
+    if type_ in (LIST, SET):
+        header = next(data)
+        size = _read_size(data) if header >> 4 == 15 else header >> 4
+        return header & 15, [_read(data, header & 15) for _ in range(size)]
+    return bytes(islice(data, _read_size(data) if type_ == BINARY else 8 if type_ == DOUBLE else 1))
+
+
+def _write_size(out: bytearray, value: int) -> None:
+    while value >= 0x80:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    out.append(value)
+
+
+def _write(out: bytearray, type_: int, value: Any) -> None:
+    if I16 <= type_ <= I64:
+        _write_size(out, value << 1 ^ value >> 63)
+    elif type_ == STRUCT:
+        last = 0
+        for number, (kind, field) in sorted(value.items()):
+            near = 0 < number - last <= 15
+            out.append((number - last) << 4 | kind if near else kind)
+            if not near:
+                _write(out, I16, number)
+            if kind > FALSE:
+                _write(out, kind, field)
+            last = number
+        out.append(0)
+    elif type_ in (LIST, SET):
+        kind, elements = value
+        out.append(min(len(elements), 15) << 4 | kind)
+        if len(elements) >= 15:
+            _write_size(out, len(elements))
+        for element in elements:
+            _write(out, kind, element)
+    else:
+        if type_ == BINARY:
+            _write_size(out, len(value))
+        out += value

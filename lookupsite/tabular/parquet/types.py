@@ -1,0 +1,54 @@
+"""Columns as typed Arrow arrays."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays, column
+from lookupsite.tabular.column import Column
+from lookupsite.tabular.parquet.reading import kind_of
+from lookupsite.tabular.shapes import ColumnShape
+from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
+from lookupsite.tabular.values.numbers import HUGE, REAL, WHOLE, spell_numbers
+from lookupsite.tabular.values.types import parse_booleans
+
+
+def arrow_type(shape: ColumnShape, before: pa.DataType | None) -> pa.DataType:
+    """The type that holds all of a column's values. Where they are of several kinds, that is text."""
+    kinds, width = set(shape.kinds), shape.width
+    if before is not None and not pa.types.is_null(before):
+        kinds.add(kind_of(before))
+        is_exact = pa.types.is_decimal(before) or before == pa.uint64()
+        width = max(width, HUGE if is_exact else REAL if pa.types.is_floating(before) else WHOLE)
+    if kinds == {column.NUMBER} and width != HUGE:
+        return pa.int64() if width == WHOLE else pa.float64()
+    if kinds == {column.BOOLEAN}:
+        return pa.bool_()
+    if kinds and kinds <= {column.DATE, column.DATETIME}:
+        return pa.timestamp("us", "UTC") if column.DATETIME in kinds else pa.date32()
+    return pa.string()
+
+
+def to_array(values: Column, type_: pa.DataType) -> pa.Array:
+    present = (values.kinds != column.ABSENT) & (values.kinds != column.NULL)
+    if type_ == pa.string():
+        typed = values.values
+    elif type_ == pa.bool_():
+        truths = parse_booleans(values.plain)
+        typed, present = arrays.to_arrow(truths > 0), truths >= 0
+    elif pa.types.is_temporal(type_):
+        moments = parse_dates(values.plain).read("dmy")
+        points = (moments // DAY).astype(np.int32) if type_ == pa.date32() else moments
+        typed, present = arrays.to_arrow(points).view(type_), moments != NO_DATE
+    else:
+        present &= arrays.lengths(values.plain) > 0
+        typed = _or_null(spell_numbers(values.plain), present)
+    return _or_null(typed, present).cast(type_).take(arrays.to_arrow(values.codes))
+
+
+def _or_null(values: pa.Array, present: arrays.Mask) -> pa.Array:
+    return (
+        values
+        if present.all()
+        else pc.if_else(arrays.to_arrow(present), values, pa.nulls(len(values), values.type))
+    )
