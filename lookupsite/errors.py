@@ -19,3 +19,7 @@ class Refusal(Exception):
 
 class Conflict(Refusal):
     """A sound request that the present state forbids, such as a run of a paused pipeline."""
+
+
+class Outage(Exception):
+    """A service that the site relies on is away for now. A job that raises this waits for it."""

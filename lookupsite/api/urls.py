@@ -1,0 +1,9 @@
+from django.urls import include, path
+
+app_name = "api"
+urlpatterns = [
+    path("", include("lookupsite.files.api.urls")),
+    path("", include("enrichment.api.urls")),
+    path("", include("rules.api.urls")),
+    path("", include("ingestion.api.urls")),
+]

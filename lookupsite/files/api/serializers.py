@@ -1,0 +1,87 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from lookupsite.files.buckets import bucket_file
+from lookupsite.files.forms import file_options
+from lookupsite.files.incoming import finished_upload, receive
+from lookupsite.files.models import BucketGrant, Download, StoredFile
+from lookupsite.files.uploads import parts_of
+from lookupsite.tabular.options import FileOptions
+
+
+def _text(help_text: str) -> serializers.CharField:
+    return serializers.CharField(
+        required=False, allow_blank=True, trim_whitespace=False, help_text=help_text
+    )
+
+
+class FileInputSerializer(serializers.Serializer[Any]):
+    file = serializers.FileField(required=False, allow_empty_file=True)
+    upload = _text("In place of `file`: the id of a finished resumable upload.")
+    object = _text("In place of `file`: `s3://bucket/key`, in a granted bucket.")
+
+    encoding = _text("Such as `utf-8` or `windows-1252`.")
+    delimiter = _text("One character, or `tab`.")
+    header = serializers.BooleanField(
+        required=False, allow_null=True, help_text="Whether the first row names the columns."
+    )
+    skip_rows = serializers.IntegerField(
+        required=False, min_value=0, max_value=1_000_000, help_text="Lines above the header."
+    )
+    sheet = _text("The name of a workbook's sheet.")
+    date_order = serializers.ChoiceField(["dmy", "mdy"], required=False)
+    decimal = serializers.ChoiceField([".", ","], required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if sum(attrs.get(name) not in (None, "") for name in ("file", "upload", "object")) != 1:
+            raise serializers.ValidationError("Send exactly one of file, upload and object.")
+        file_options(attrs)  # refuses a bad option before the file is stored
+        return attrs
+
+    def stored_file(self) -> StoredFile:
+        given = self.validated_data
+        if "file" in given:
+            return receive(given["file"])
+        if given.get("upload"):
+            return finished_upload(given["upload"])
+        return bucket_file(given["object"])
+
+    def file_options(self) -> FileOptions:
+        return file_options(self.validated_data)
+
+
+class PartSerializer(serializers.Serializer[Any]):
+    number = serializers.IntegerField()
+    size = serializers.IntegerField()
+    done = serializers.BooleanField()
+    url = serializers.CharField(help_text="PUT the part's bytes here, with no token.")
+
+
+class UploadSerializer(serializers.Serializer[StoredFile]):
+    id = serializers.CharField(read_only=True)
+    name = serializers.CharField(max_length=1000)
+    size = serializers.IntegerField(min_value=0, help_text="Of the whole file, in bytes.")
+    part_size = serializers.IntegerField(read_only=True)
+    finished = serializers.BooleanField(read_only=True)
+    parts = serializers.SerializerMethodField()
+
+    @extend_schema_field(PartSerializer(many=True))
+    def get_parts(self, upload: StoredFile) -> list[dict[str, Any]]:
+        absolute = self.context["request"].build_absolute_uri
+        return [part._replace(url=absolute(part.url))._asdict() for part in parts_of(upload)]
+
+
+class DownloadSerializer(serializers.ModelSerializer[Download]):
+    kept_until = serializers.DateTimeField()
+
+    class Meta:
+        model = Download
+        fields = ["id", "name", "title", "size", "created_at", "kept_until"]
+
+
+class BucketSerializer(serializers.ModelSerializer[BucketGrant]):
+    class Meta:
+        model = BucketGrant
+        fields = ["id", "address", "can_write"]

@@ -1,0 +1,69 @@
+"""Files on their way in. Each becomes a StoredFile."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
+from django.core.files.uploadhandler import TemporaryFileUploadHandler
+
+from lookupsite.errors import Refusal
+from lookupsite.files import store
+from lookupsite.files.models import StoredFile
+from lookupsite.files.names import clean_name
+from lookupsite.tabular.limits import Limits
+
+
+class ScratchUploadHandler(TemporaryFileUploadHandler):
+    chunk_size = 1 << 20
+
+    def handle_raw_input(self, _data: Any, _meta: Any, length: int, *_: Any, **__: Any) -> None:
+        check_size(length - self.chunk_size)  # less an allowance for the form's other fields
+
+
+def check_size(size: int) -> None:
+    Limits(file_bytes=max(settings.MAX_RUN_BYTES, settings.MAX_LOOKUP_BYTES)).check_file(size)
+
+
+def new_file(name: str, size: int) -> StoredFile:
+    check_size(size)
+    file = StoredFile(name=clean_name(name), size=size)
+    file.key = store.folder("uploads", file.id)
+    return file
+
+
+def receive(uploaded: "UploadedFile[Any]") -> StoredFile:
+    if not isinstance(uploaded, TemporaryUploadedFile):
+        return receive_bytes(uploaded.name or "", uploaded.read())
+    file = new_file(uploaded.name or "", uploaded.size or 0)
+    store.backend().put(file.key, Path(uploaded.temporary_file_path()), durable=True)
+    file.save()
+    return file
+
+
+def receive_bytes(name: str, data: bytes) -> StoredFile:
+    file = new_file(name, len(data))
+    with store.create(file.key) as stored:
+        stored.write(data)
+    file.save()
+    return file
+
+
+def copy_in(path: Path) -> StoredFile:
+    with path.open("rb") as original:
+        file = new_file(path.name, path.stat().st_size)
+        with store.create(file.key) as stored:
+            shutil.copyfileobj(original, stored, 8 << 20)
+            file.size = stored.tell()  # a pipe's size is known only now
+    file.save()
+    return file
+
+
+def finished_upload(upload_id: str) -> StoredFile:
+    file = StoredFile.objects.filter(id=upload_id).first() if upload_id.isalnum() else None
+    if file is None:
+        raise Refusal("That upload is unknown, or was cleared away. Upload the file again.")
+    if not file.finished:
+        raise Refusal("That upload is not finished. Send its parts and finish it first.")
+    return file

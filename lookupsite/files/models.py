@@ -1,0 +1,96 @@
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import models, transaction
+from django.utils import timezone
+
+from lookupsite.files import store
+from lookupsite.files.pieces import Piece, pieces_source
+from lookupsite.tabular.source import Source
+from lookupsite.tenants.models import TenantModel
+
+
+class StoredFile(TenantModel):
+    """An input: a file that was sent to the site, or one state of an object in a bucket."""
+
+    name = models.CharField(max_length=255)
+    size = models.BigIntegerField()
+    key = models.TextField(blank=True)
+
+    address = models.TextField(blank=True)  # of a bucket's object, in place of a key
+    etag = models.CharField(max_length=200, blank=True)
+
+    finished = models.BooleanField(default=True)  # false while a resumable upload is under way
+    part_size = models.BigIntegerField(default=0)
+    transfer = models.TextField(blank=True)  # the store's name for that upload
+
+    def __str__(self) -> str:
+        return self.name
+
+    def source(self) -> Source:
+        if self.address:
+            from lookupsite.files.buckets import object_source
+
+            return object_source(self)
+        return store.source(self.key, self.name, self.size)
+
+
+class Download(TenantModel):
+    """A result, kept as pieces that are its bytes in order. The row outlives them."""
+
+    name = models.CharField(max_length=255)
+    title = models.TextField(blank=True)
+    size = models.BigIntegerField()
+    pieces = models.JSONField()
+    listed = models.BooleanField(default=True)
+    available = models.BooleanField(default=True)
+
+    class Meta:
+        ordering = ["-created_at"]
+        indexes = [models.Index(fields=["tenant", "-created_at"])]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def kept_until(self) -> datetime:
+        return self.created_at + timedelta(days=settings.RESULT_DAYS)
+
+    @property
+    def link_is_valid(self) -> bool:
+        return timezone.now() < self.created_at + timedelta(days=settings.LINK_DAYS)
+
+    def source(self) -> Source:
+        return pieces_source([Piece(*piece) for piece in self.pieces], self.name)
+
+    @transaction.atomic
+    def delete_with_files(self) -> None:
+        store.delete_keys_later([key for key, _ in self.pieces])
+        self.delete()
+
+
+class BucketGrant(TenantModel):
+    """An operator's leave for a tenant to use part of a bucket, with the site's own keys."""
+
+    bucket = models.CharField(max_length=63)
+    prefix = models.CharField(
+        max_length=500, blank=True, help_text="A folder, such as bills/. Empty grants the bucket."
+    )
+    can_write = models.BooleanField(default=False, help_text="Results may be written here.")
+
+    class Meta:
+        ordering = ["bucket", "prefix"]
+
+    def __str__(self) -> str:
+        return self.address
+
+    @property
+    def address(self) -> str:
+        """Always a whole folder, so that `team` does not grant `team-b` too."""
+        return f"s3://{self.bucket}/{self.prefix.strip('/')}".rstrip("/") + "/"
+
+    def clean(self) -> None:
+        own = settings.FILES_URL.rstrip("/") + "/"
+        if settings.FILES_URL and (own.startswith(self.address) or self.address.startswith(own)):
+            raise ValidationError("The site keeps every tenant's files there. Grant another place.")

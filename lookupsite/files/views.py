@@ -1,0 +1,57 @@
+from datetime import timedelta
+
+from django.conf import settings
+from django.core import signing
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods, require_safe
+
+from lookupsite.api.errors import error_response
+from lookupsite.errors import Refusal
+from lookupsite.files.disk import PART_SALT, DiskStore
+from lookupsite.files.downloads import download_response, listed_downloads
+from lookupsite.files.models import Download
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.ui.paging import page_of
+
+
+@page()
+@require_safe
+def downloads(request: PageRequest) -> HttpResponse:
+    context = {"page": page_of(request, listed_downloads()), "days": settings.RESULT_DAYS}
+    return render(request, "files/downloads.html", context)
+
+
+@page()
+@require_safe
+def download(request: PageRequest, id: str) -> HttpResponseBase:
+    return download_response(get_object_or_404(Download, id=id))
+
+
+@page()
+@require_safe
+def link(request: PageRequest, id: str) -> HttpResponseBase:
+    """Where the button in a mail leads."""
+    found = get_object_or_404(Download, id=id)
+    if not found.link_is_valid:
+        context = {"download": found, "days": settings.LINK_DAYS}
+        return render(request, "files/expired.html", context, status=410)
+    return download_response(found)
+
+
+@csrf_exempt  # the signature is the authority, as it is on S3
+@require_http_methods(["PUT"])
+def upload_part(request: HttpRequest, signed: str) -> HttpResponse:
+    try:
+        lifetime = timedelta(days=settings.UPLOAD_DAYS)
+        transfer, number, at, size = signing.loads(signed, salt=PART_SALT, max_age=lifetime)
+        DiskStore().write_part(transfer, number, at, size, request)
+    except signing.BadSignature:
+        error = "This address is wrong or has expired. Get the upload again for fresh ones."
+        return JsonResponse({"error": error, "code": "permission_denied"}, status=403)
+    except (Refusal, OSError) as error:
+        if (answer := error_response(error, {})) is None:
+            raise
+        return JsonResponse(answer.data, status=answer.status_code)
+    return HttpResponse()

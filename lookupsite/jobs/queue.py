@@ -1,0 +1,86 @@
+"""Putting work on the queue, and taking it off again."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, Max, Min, Q, QuerySet
+from django.utils import timezone
+
+from lookupsite.jobs.attempt import Attempt
+from lookupsite.jobs.bell import announce
+from lookupsite.jobs.kinds import KINDS
+from lookupsite.jobs.models import UNFINISHED, Job, Status
+from lookupsite.tenants.scope import current_scope, current_tenant
+
+Args = dict[str, Any]
+
+
+def enqueue(
+    kind: str, subject: str, args: Args | None = None, *, serial: str = "", delay: float = 0
+) -> None:
+    """Call this in the transaction that makes the work needed, so that both happen or neither."""
+    enqueue_many(kind, subject, [args or {}], serial=serial, delay=delay)
+
+
+def enqueue_many(
+    kind: str, subject: str, arguments: Sequence[Args], *, serial: str = "", delay: float = 0
+) -> None:
+    scope = current_scope()
+    tenant = None if scope.sees_all else current_tenant()
+    shared = {
+        "tenant": tenant,
+        "user": scope.user,
+        "actor": scope.name,
+        "kind": kind,
+        "subject": subject,
+        "serial": serial,
+        "priority": KINDS[kind].priority,
+        "not_before": timezone.now() + timedelta(seconds=delay),
+    }
+    turns = enumerate(arguments, _first_turn(tenant.pk if tenant else None))
+    Job.everywhere.bulk_create(Job(args=args, turn=turn, **shared) for turn, args in turns)
+    if not delay:
+        announce(subject, len(arguments))
+
+
+def _first_turn(tenant_id: str | None) -> int:
+    """Jobs are taken by turn, and each of a subject's jobs has its own.
+
+    A new subject joins at the turn that is being served, so it passes the rest of a huge run. It
+    joins later by as many subjects as its tenant has waiting, so one tenant cannot crowd out all.
+    """
+    waiting = Job.everywhere.filter(status=Status.QUEUED, not_before__lte=timezone.now()).aggregate(
+        turn=Min("turn", default=0), own=Count("subject", distinct=True, filter=Q(tenant=tenant_id))
+    )
+    return int(waiting["turn"] + max(waiting["own"] - 1, 0))
+
+
+def cancel(subject: str) -> None:
+    """Call this before locking the subject's row: a finishing job locks the two in this order."""
+    jobs = Job.objects.filter(subject=subject, status__in=UNFINISHED)
+    jobs.update(status=Status.CANCELLED, finished_at=timezone.now())
+
+
+def retry(subject: str) -> int:
+    return revive(Job.objects.filter(subject=subject))
+
+
+@transaction.atomic
+def revive(jobs: QuerySet[Job]) -> int:
+    """Queue those of the jobs that failed or were cancelled, and say how many they were."""
+    ended = list(jobs.filter(status__in=(Status.FAILED, Status.CANCELLED)).select_for_update())
+    for job in ended:
+        Job.everywhere.filter(id=job.id).update(
+            status=Status.QUEUED, crashes=0, outages=0, progress=0, error="", finished_at=None
+        )
+        Attempt(job).call(KINDS[job.kind].on_retry)
+    for subject in {job.subject for job in ended}:
+        announce(subject, len(ended))
+    return len(ended)
+
+
+def progress_of(subjects: Iterable[str]) -> dict[str, float]:
+    running = Job.objects.filter(subject__in=list(subjects), status=Status.RUNNING)
+    return dict(running.values_list("subject").annotate(Max("progress")))

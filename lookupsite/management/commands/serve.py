@@ -1,0 +1,63 @@
+import socket
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+
+from lookupsite.database import migrate, when_back
+from lookupsite.errors import Refusal
+from lookupsite.jobs.scheduler import run_scheduler
+from lookupsite.server.preloading import preload
+from lookupsite.server.supervisor import Part, supervise
+from lookupsite.server.web import WebServer, listen
+from lookupsite.server.welcome import greeting, load_demo
+
+PARTS = ("workers", "scheduler", "web")
+
+
+class Command(BaseCommand):
+    help = "Migrate, then run the web server, the workers and the scheduler."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
+        parser.add_argument("--demo", action="store_true", help="add a tenant with sample data")
+        parser.add_argument("--only", choices=PARTS, help="run one part, and do not migrate")
+
+    def handle(self, host: str, port: int, demo: bool, only: str | None, **options: Any) -> None:
+        try:
+            listener = listen(host, port) if only in (None, "web") else None
+        except Refusal as refusal:
+            raise CommandError(refusal) from refusal
+        if listener and not settings.URL_IS_GIVEN:
+            settings.SITE_URL = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        if not only:
+            self.say("Starting. The first time, compiling for this machine takes about a minute.")
+            when_back(migrate)
+        preload()
+        if demo:
+            load_demo()
+        welcome = f"Running the {only}." if only else greeting(demo)
+        parts = [part for part in _parts(listener) if only in (None, part.name)]
+        supervise(parts, on_ready=lambda: self.say(welcome))
+
+    def say(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
+
+
+def _parts(listener: socket.socket | None) -> list[Part]:
+    parts = [Part("workers", _run_worker)] * settings.WORKERS + [Part("scheduler", run_scheduler)]
+    if listener:
+        parts.append(Part("web", lambda: WebServer(listener).run()))
+    return parts
+
+
+def _run_worker() -> None:
+    """One Celery worker to a process, so that only an idle one ever takes a message."""
+    from lookupsite.celery import app
+
+    app.WorkController(
+        pool_cls="solo", without_gossip=True, without_heartbeat=True, without_mingle=True
+    ).start()

@@ -1,0 +1,47 @@
+"""Whether the site is ready, for load balancers and for scripts that wait on it."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import Error
+from django.http import HttpRequest, JsonResponse
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+
+from lookupsite.jobs.models import Pulse
+
+PULSE_SECONDS = 5
+
+
+def beat(parts: Iterable[str]) -> None:
+    for part in parts:
+        Pulse.objects.update_or_create(name=part, defaults={"at": timezone.now()})
+
+
+@never_cache
+def healthz(request: HttpRequest) -> JsonResponse:
+    """`?only=web` asks only whether this machine can serve pages."""
+    try:
+        recent = timezone.now() - timedelta(seconds=6 * PULSE_SECONDS)
+        alive = set(Pulse.objects.filter(at__gt=recent).values_list("name", flat=True))
+        parts = {"database": True}
+    except Error:
+        alive, parts = set(), {"database": False}
+    if request.GET.get("only") != "web":
+        parts |= {part: part in alive for part in ("workers", "scheduler")}
+        parts["broker"] = not settings.BROKER_URL or _broker_answers()
+    return JsonResponse(parts, status=200 if all(parts.values()) else 503)
+
+
+def _broker_answers() -> bool:
+    from kombu.exceptions import OperationalError
+
+    from lookupsite.celery import app
+
+    try:
+        with app.connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+    except OperationalError:
+        return False
+    return True

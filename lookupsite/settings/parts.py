@@ -1,0 +1,67 @@
+"""The database, broker, file store and mail. One variable switches each from embedded to shared."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from lookupsite.settings.environment import env
+from lookupsite.settings.machine import DATA_DIR, LEASE_SECONDS
+
+DATABASE_URL: str = env.str("DATABASE_URL", "")
+BROKER_URL: str = env.str("BROKER_URL", "")
+FILES_URL: str = env.str("FILES_URL", "")
+MAIL_URL: str = env.str("MAIL_URL", "")
+
+_database: dict[str, Any]
+if DATABASE_URL:
+    _database = env.db_url_config(DATABASE_URL) | {"CONN_HEALTH_CHECKS": True}
+    _database["OPTIONS"] = {
+        "connect_timeout": 10,
+        # A process that stalls inside a transaction must not keep its locks.
+        "options": f"-c idle_in_transaction_session_timeout={max(LEASE_SECONDS, 30)}s",
+    } | _database.get("OPTIONS", {})
+else:
+    _database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": DATA_DIR / "lookupsite.sqlite3",
+        "OPTIONS": {
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+        },
+    }
+DATABASES = {"default": {"CONN_MAX_AGE": 600} | _database}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+FILES_DIR = DATA_DIR / "files"
+S3_ENDPOINT: str = env.str("S3_ENDPOINT", "")
+S3_PUBLIC_ENDPOINT: str = env.str("S3_PUBLIC_ENDPOINT", "") or S3_ENDPOINT
+
+
+def _s3(endpoint: str) -> dict[str, Any]:
+    address = urlsplit(FILES_URL)
+    options = {
+        "bucket_name": address.netloc,
+        "location": address.path.strip("/"),
+        "endpoint_url": endpoint or None,
+    }
+    return {"BACKEND": "lookupsite.files.s3.client.Storage", "OPTIONS": options}
+
+
+_folder = {
+    "BACKEND": "django.core.files.storage.FileSystemStorage",
+    "OPTIONS": {"location": FILES_DIR},
+}
+STORAGES = {
+    "default": _s3(S3_ENDPOINT) if FILES_URL else _folder,
+    "s3": _s3(S3_ENDPOINT),
+    "s3 for browsers": _s3(S3_PUBLIC_ENDPOINT),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
+DEFAULT_FROM_EMAIL: str = env.str("MAIL_FROM", "Lookupsite <lookupsite@localhost>")
+EMAIL_TIMEOUT = 20
+MAIL_DIR = DATA_DIR / "mail"
+if MAIL_URL:
+    globals().update(env.email_url_config(MAIL_URL))
+else:
+    EMAIL_BACKEND = "lookupsite.mail.folder.FolderBackend"

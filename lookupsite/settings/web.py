@@ -1,0 +1,127 @@
+"""Django itself: apps, pages, the API and what browsers are allowed to do."""
+
+from urllib.parse import urlsplit
+
+from lookupsite.settings.environment import env
+from lookupsite.settings.parts import FILES_URL, S3_PUBLIC_ENDPOINT
+
+DEBUG: bool = env.bool("DEBUG", False)
+URL_IS_GIVEN = bool(env.str("URL", ""))
+SITE_URL: str = env.str("URL", "").rstrip("/") or "http://127.0.0.1:8000"
+ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname or "", "127.0.0.1", "localhost", "[::1]"]
+PROXIES: int = env.int("PROXIES", 0)
+TIME_ZONE: str = env.str("TIME_ZONE", "UTC")
+USE_I18N = False
+ROOT_URLCONF = "lookupsite.urls"
+
+INSTALLED_APPS = [
+    "lookupsite",
+    "lookupsite.tenants",
+    "lookupsite.accounts",
+    "lookupsite.jobs",
+    "lookupsite.files",
+    "lookupsite.mail",
+    "enrichment",
+    "rules",
+    "ingestion",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # the URLs discover its modules; commands don't
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "drf_spectacular_sidecar",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "lookupsite.tenants.middleware.request_scope",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["lookupsite.tenants.tags", "lookupsite.ui.tags"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "lookupsite.tenants.pages.tenant_context",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # served from the installed packages, with nothing to collect
+
+AUTH_USER_MODEL = "tenants.User"
+AUTHENTICATION_BACKENDS = ["lookupsite.accounts.attempts.LimitedBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign_in"
+LOGIN_REDIRECT_URL = "home"
+SIGN_IN_ATTEMPTS: int = env.int("SIGN_IN_ATTEMPTS", 5)
+
+FILE_UPLOAD_HANDLERS = ["lookupsite.files.incoming.ScratchUploadHandler"]
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a form can have several fields for each column
+
+if SITE_URL.startswith("https:"):
+    CSRF_TRUSTED_ORIGINS = [SITE_URL]
+    CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+
+_uploads_go_to = [S3_PUBLIC_ENDPOINT.rstrip("/") or "https://*.amazonaws.com"] if FILES_URL else []
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "connect-src": ["'self'", *_uploads_go_to],
+        # Signing in from a mailed link ends in a redirect to the file.
+        "form-action": ["'self'", *_uploads_go_to],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["lookupsite.api.access.TokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["lookupsite.api.access.HasRole"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "lookupsite.api.paging.Paging",
+    "DEFAULT_SCHEMA_CLASS": "lookupsite.api.schema.Schema",
+    "EXCEPTION_HANDLER": "lookupsite.api.errors.error_response",
+    "URL_FORMAT_OVERRIDE": None,  # `format` is a file's format here
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Lookupsite API",
+    "DESCRIPTION": "Keep lookup tables, and enrich files and JSON events from them.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1/",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_AUTHENTICATION": [],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+}

@@ -1,0 +1,1 @@
+"""Teams, their members and tokens, and the scope that keeps their rows apart."""

@@ -1,0 +1,41 @@
+import logging
+import time
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from lookupsite.tenants.scope import Scope, current_scope, enter, within
+
+logger = logging.getLogger(__name__)
+Handler = Callable[[HttpRequest], HttpResponse]
+
+
+def request_scope(get_response: Handler) -> Handler:
+    """Start each request with no tenant, and forget the one that its view enters."""
+
+    def handle(request: HttpRequest) -> HttpResponse:
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            error = "The address holds a null character. Leave it out."  # no database takes one
+            return JsonResponse({"error": error, "code": "invalid"}, status=400)
+        started = time.monotonic()
+        with within(Scope()):
+            if request.path.startswith("/admin/"):
+                enter(Scope(sees_all=True))  # every page there demands an operator
+            response = get_response(request)
+            if logger.isEnabledFor(logging.INFO):
+                _log(request, response, time.monotonic() - started)
+        return response
+
+    return handle
+
+
+def _log(request: HttpRequest, response: HttpResponse, seconds: float) -> None:
+    tenant, match = current_scope().tenant, request.resolver_match
+    facts = {
+        "method": request.method,
+        "route": match.view_name if match else None,  # a path can hold a secret link
+        "status": response.status_code,
+        "tenant": tenant.slug if tenant else None,
+        "seconds": round(seconds, 4),
+    }
+    logger.info("Request answered", extra=facts)

@@ -1,0 +1,76 @@
+"""API tokens: making, revoking and recognising them."""
+
+import hashlib
+import secrets
+from typing import NamedTuple
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from lookupsite.errors import Refusal
+from lookupsite.tenants.audit import audit
+from lookupsite.tenants.models import Member, Role, Tenant, Token, User
+from lookupsite.tenants.scope import Scope, all_tenants
+
+# Asked on every API request, so that a revocation holds at once. The ORM would take ten times
+# as long to build this query as the database takes to answer it.
+_BEARER = """
+    SELECT token.id, token.name, token.role, token.last_used_on, member.role,
+           tenant.id, tenant.name, tenant.slug, person.id, person.email
+    FROM tenants_token token
+    JOIN tenants_tenant tenant ON tenant.id = token.tenant_id
+    LEFT JOIN tenants_member member ON member.id = token.member_id
+    LEFT JOIN tenants_user person ON person.id = member.user_id
+    WHERE token.digest = %s AND (token.member_id IS NULL OR person.is_active)
+"""
+
+
+class Bearer(NamedTuple):
+    scope: Scope
+    role: int
+
+
+@transaction.atomic
+def create_token(name: str, role: int, member: Member | None = None) -> tuple[Token, str]:
+    """The token and its secret, which cannot be shown again."""
+    if member and role > member.role:
+        raise Refusal("A token cannot have a higher role than its member. Choose a lower one.")
+    secret = f"lks_{secrets.token_hex(24)}"
+    token = Token.objects.create(
+        name=name, role=role, member=member, digest=_digest(secret), ending=secret[-4:]
+    )
+    audit("created token", name, Role(role).label)
+    return token, secret
+
+
+@transaction.atomic
+def revoke_token(token: Token) -> None:
+    audit("revoked token", token.name)
+    token.delete()
+
+
+def tokens_managed_by(user: User | None, role: int) -> QuerySet[Token]:
+    """An admin manages all of the tenant's tokens, and other members their own."""
+    tokens = Token.objects.select_related("member__user")
+    if role >= Role.ADMIN:
+        return tokens
+    return tokens.filter(member__user=user) if user else tokens.none()
+
+
+def recognise(secret: str) -> Bearer | None:
+    with connection.cursor() as cursor:
+        cursor.execute(_BEARER, [_digest(secret)])
+        if (row := cursor.fetchone()) is None:
+            return None
+    token_id, name, role, last_used_on, member_role = row[:5]
+    if last_used_on != (today := timezone.now().date()):
+        with all_tenants():
+            Token.objects.filter(id=token_id).update(last_used_on=today)
+    tenant = Tenant.from_db(connection.alias, ["id", "name", "slug"], row[5:8])
+    user = User.from_db(connection.alias, ["id", "email"], row[8:]) if member_role else None
+    return Bearer(Scope(tenant, user, f'Token "{name}"'), min(role, member_role or role))
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

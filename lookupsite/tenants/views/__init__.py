@@ -1,0 +1,1 @@
+"""Pages for entering a tenant, and for its members, tokens and audit log."""

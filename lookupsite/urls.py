@@ -1,0 +1,39 @@
+from django.contrib import admin
+from django.contrib.auth.models import Group
+from django.urls import include, path, re_path
+from django.views.generic import TemplateView
+from drf_spectacular.views import SpectacularAPIView
+
+from lookupsite.api.views import unknown_route
+from lookupsite.files.views import upload_part
+from lookupsite.server.health import healthz
+from lookupsite.tenants.views import entering
+
+admin.autodiscover()
+admin.site.unregister(Group)  # roles belong to members
+admin.site.site_header = admin.site.site_title = "Lookupsite admin"
+
+in_a_tenant = [
+    path("", include("lookupsite.tenants.urls")),
+    path("", include("lookupsite.files.urls")),
+    path("", include("enrichment.urls")),
+    path("", include("rules.urls")),
+    path("", include("ingestion.urls")),
+]
+
+urlpatterns = [
+    path("api/v1/", include("lookupsite.api.urls")),
+    path("api/v1/schema/", SpectacularAPIView.as_view(), name="api_schema"),
+    path("api/docs/", TemplateView.as_view(template_name="api/docs.html"), name="api_docs"),
+    re_path(r"^api/v1/", unknown_route, name="unknown_route"),
+    path("t/<slug:tenant>/", include(in_a_tenant)),
+    path("", entering.home, name="home"),
+    path("tenants/", entering.choose_tenant, name="choose_tenant"),
+    path("tenants/<slug:slug>/join/", entering.join_tenant, name="join_tenant"),
+    path("invitations/<signed>/", entering.invitation, name="invitation"),
+    path("", include("lookupsite.accounts.urls")),
+    path("upload-parts/<signed>", upload_part, name="upload_part"),
+    path("healthz", healthz, name="healthz"),
+    path("admin/", admin.site.urls),
+]
+handler500 = "lookupsite.api.views.server_error"

@@ -1,0 +1,59 @@
+import pytest
+
+from lookupsite.tenants.scope import acting
+from tests.support.browser import launch_browser, open_page
+from tests.support.cast import assemble_cast
+from tests.support.pages import Pages
+from tests.support.server import Server
+from tests.support.site import LocalSite
+
+
+@pytest.fixture
+def cast(db):
+    return assemble_cast()
+
+
+@pytest.fixture
+def scope(cast):
+    """The test acts in the cast's tenant, as its editor."""
+    with acting(cast.tenant, cast.editor):
+        yield
+
+
+@pytest.fixture
+def site(cast):
+    """The editor's API client. Jobs are done in this process, after each request."""
+    return LocalSite.of(cast.editor)
+
+
+@pytest.fixture
+def pages(cast):
+    return Pages(cast.tenant)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One real `lookupsite serve`, with its web processes, workers and scheduler."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        running.start()
+        yield running
+
+
+@pytest.fixture
+def live(server):
+    """A fresh tenant on the real server."""
+    return server.new_tenant()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with launch_browser() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, live):
+    """A browser tab, signed in as the live tenant's admin."""
+    with open_page(browser) as opened:
+        opened.goto(live.sign_in_link)
+        yield opened
