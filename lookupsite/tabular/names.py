@@ -7,6 +7,14 @@ from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 
 _IGNORED = re.compile(r"[\s_-]+")
+_ENDS = {
+    "start": ("end", "stop"),
+    "begin": ("end",),
+    "from": ("to",),
+    "first": ("last",),
+    "low": ("high",),
+    "min": ("max",),
+}
 
 
 @lru_cache(maxsize=8192)
@@ -25,6 +33,17 @@ def find_name(wanted: str, names: Sequence[str]) -> str | None:
         return wanted
     alike = alike_names(wanted, names)
     return alike[0] if len(alike) == 1 else None
+
+
+def end_names(start: str, names: Sequence[str]) -> list[str]:
+    """Those of `names` that read as the end of a range that begins at `start`."""
+    return [
+        name
+        for word, ends in _ENDS.items()
+        for found in re.finditer(word, start, re.IGNORECASE)
+        for end in ends
+        for name in alike_names(f"{start[: found.start()]}{end}{start[found.end() :]}", names)
+    ]
 
 
 def suggest_name(wanted: str, names: Sequence[str]) -> str:

@@ -1,7 +1,5 @@
 """Checking a document against its tables, and filling in what it left open."""
 
-import re
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -9,7 +7,7 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays, spool
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.keys import first_rows
-from lookupsite.tabular.names import alike_names, quoted
+from lookupsite.tabular.names import end_names, quoted
 from lookupsite.tabular.table import Index, Table
 from lookupsite.tabular.values.addresses import parse_addresses
 from lookupsite.tabular.values.comparable import comparable
@@ -20,14 +18,6 @@ from rules.engine.operators import OPERATORS
 from rules.engine.steps.extracting import ExtractStep
 from rules.engine.tables import Tables, VersionTable, naming_rule
 
-_ENDS = {
-    "start": ("end", "stop"),
-    "begin": ("end",),
-    "from": ("to",),
-    "first": ("last",),
-    "low": ("high",),
-    "min": ("max",),
-}
 _SAMPLE_ROWS = 10_000
 
 
@@ -53,7 +43,7 @@ def propose_match(table: Table, column: str) -> tuple[str, str | None]:
         return "exact", None
     if addresses.any():
         return "cidr", None
-    ends = (end for name in _end_names(column) for end in alike_names(name, table.names))
+    ends = end_names(column, table.names)
     end = next((end for end in ends if _host_bits(table, end) is not None), None)
     return ("range", end) if end else ("exact", None)
 
@@ -113,12 +103,3 @@ def _host_bits(table: Table, column: str) -> Array | None:
     if not typed and not (len(head := read(cells[:_SAMPLE_ROWS])) and (head >= 0).all()):
         return None
     return np.array([read(cells[rows]).max(initial=0) for rows in spool.row_slices(cells)])
-
-
-def _end_names(column: str) -> list[str]:
-    return [
-        f"{column[: found.start()]}{end}{column[found.end() :]}"
-        for start, ends in _ENDS.items()
-        for found in re.finditer(start, column, re.IGNORECASE)
-        for end in ends
-    ]

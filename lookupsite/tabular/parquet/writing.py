@@ -30,7 +30,8 @@ class ParquetWriter:
             raise Refusal(
                 "The result has no columns, which Parquet cannot hold. Choose another format."
             )
-        self._target, self._size = target, 0
+        # Every piece counts as if it were the first, since an offset of 0 means that there is none.
+        self._target, self._size = target, len(footers.MAGIC)
         self._groups: list[Struct] = []
         self._held: list[pa.RecordBatch] = []
         self._before: dict[str, pa.Field] = {}
@@ -48,7 +49,7 @@ class ParquetWriter:
             if name not in self._copied
         )
         if target.is_first:
-            self._write(footers.MAGIC)
+            target.write(footers.MAGIC)
 
     def write(self, block: Block, changes: Changes) -> None:
         block = block.without(changes.removed)
@@ -165,11 +166,11 @@ class ParquetWriter:
 
 def whole_footer(pieces: Iterable[tuple[int, bytes]]) -> bytes:
     """The end of the file, from each piece's size and what its writer finished with."""
-    groups, shift, footer = [], 0, {}
+    groups, before, footer = [], 0, {}
     for size, ending in pieces:
-        footer = footers.decode(ending)
+        footer, shift = footers.decode(ending), max(0, before - len(footers.MAGIC))
         for group in items(footer, footers.ROW_GROUPS):
             columns = [footers.moved(column, shift) for column in items(group, footers.COLUMNS)]
             groups.append(footers.row_group(columns, group[footers.GROUP_ROWS][1]))
-        shift += size
+        before += size
     return footers.encode(footers.with_row_groups(footer, groups))

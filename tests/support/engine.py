@@ -1,0 +1,147 @@
+"""The reader, the engine and the chunks, with no site around them."""
+
+import csv
+import io
+import json
+from dataclasses import dataclass
+from unittest import mock
+
+from hypothesis import HealthCheck, settings
+
+from ingestion.enriching import review
+from ingestion.enriching.chunks import enrich_chunk, plan_chunks
+from ingestion.enriching.recipes import make_recipe
+from lookupsite.tabular import arrays, window
+from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.reading import inspect_file, read_rows
+from lookupsite.tabular.source import Source
+from lookupsite.tabular.table import Table
+from lookupsite.tabular.values.types import TableColumn
+from rules.engine.events import enrich_events
+from rules.engine.parsing import parse_document
+from rules.engine.plan import compile_plan
+from rules.engine.settling import settle
+from rules.engine.tables import VersionTable
+
+LIMITS = Limits()
+MARK = {"name": "mark", "type": "set", "field": "mark", "value": "x"}
+
+
+def seeded(examples):
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def source_of(content, name="file"):
+    content = content.encode() if isinstance(content, str) else content
+    return Source(name, len(content), lambda: io.BytesIO(content))
+
+
+def read(content, name="file", limits=LIMITS, **options):
+    """The names, then each row."""
+    source = source_of(content, name)
+    layout = inspect_file(source, FileOptions(**options), limits)
+    batches = list(read_rows(source, layout, limits))
+    names = list(batches[-1].cells) if batches else layout.names
+    columns = ([cells.to_pylist() for cells in batch.cells.values()] for batch in batches)
+    return [names, *(list(row) for batch in columns for row in zip(*batch, strict=True))]
+
+
+def rows_of(content, delimiter=","):
+    return list(
+        csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""), delimiter=delimiter)
+    )
+
+
+def table_of(rows, empty_values=(), **types):
+    """From CSV text or rows, the names first. A type may come with its spelling, as a pair."""
+    names, *rows = rows_of(rows.encode()) if isinstance(rows, str) else rows
+    described = [types.get(name, "text") for name in names]
+    columns = [
+        TableColumn(name, *([type_] if isinstance(type_, str) else type_))
+        for name, type_ in zip(names, described, strict=True)
+    ]
+    cells = [arrays.texts(row[n] for row in rows) for n in range(len(names))]
+    return Table(columns, cells, empty_values)
+
+
+def lookup(op="exact", *, table="t", default=None, pick="best", **match):
+    """Field `in` against column `k`, and column `v` into field `out`."""
+    return {
+        "name": "r",
+        "lookup": table,
+        "pick": pick,
+        "match": [{"field": "in", "column": "k", "op": op} | match],
+        "output": [{"field": "out", "column": "v", "default": default}],
+    }
+
+
+def plan_of(*rules, t=None, tables=None, **document):
+    known = {"t": t} | (tables or {})
+    known = {
+        name: table_of(each) if isinstance(each, str) else each for name, each in known.items()
+    }
+
+    def find(rule):
+        return VersionTable(rule.lookup, 1, known[rule.lookup])
+
+    parsed = parse_document({"name": "p", "rules": list(rules)} | document)
+    return compile_plan(settle(parsed, find), find)
+
+
+def events(plan, sent):
+    return json.loads(enrich_events(plan, json.dumps(sent).encode(), False, LIMITS).body)
+
+
+@dataclass
+class Result:
+    content: bytes
+    rejects: bytes
+    summary: review.Summary
+    redone: int
+
+    def column(self, name="out", delimiter=","):
+        names, *rows = rows_of(self.content, delimiter)
+        return [row[names.index(name)] for row in rows]
+
+
+def run(
+    plan,
+    content,
+    name="file",
+    *,
+    chunk=1 << 30,
+    block=1 << 16,
+    format=None,
+    limits=LIMITS,
+    **options,
+):
+    """The steps that workers take, one after another."""
+    source = source_of(content, name)
+    recipe = make_recipe(source, FileOptions(**options), plan, limits, format)
+    assignments = plan_chunks(source, recipe, chunk)
+    reports, pieces = [None] * len(assignments), {}
+    todo, redone = dict(enumerate(assignments)), -len(assignments)
+    while todo:
+        for number, assignment in todo.items():
+            pieces[number] = io.BytesIO(), io.BytesIO()
+            with mock.patch.object(window, "BLOCK_BYTES", block):
+                reports[number] = enrich_chunk(
+                    source, recipe, plan, assignment, *pieces[number], limits
+                )
+            assignments[number] = assignment
+        redone += len(todo)
+        assert redone <= (len(assignments) + 3) ** 2
+        todo = review.review(recipe, assignments, reports)
+    rejects = io.BytesIO()
+    review.write_rejects(reports, lambda n: io.BytesIO(pieces[n][1].getvalue()), rejects)
+    output = b"".join(piece.getvalue() for piece, _ in pieces.values()) + review.ending(
+        recipe, reports
+    )
+    return Result(output, rejects.getvalue(), review.summarize(plan, reports), redone)
