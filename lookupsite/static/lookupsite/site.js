@@ -53,6 +53,7 @@ document.addEventListener("htmx:beforeRequest", (event) => {
 document.addEventListener("htmx:afterSwap", ({ target }) => {
   if (target.id === "dialog" && !target.open) target.showModal();
 });
+document.addEventListener("closeDialog", () => document.querySelector("#dialog").close()); // an HX-Trigger
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "dialog [data-close]", (button) => button.closest("dialog").close());
 

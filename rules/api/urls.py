@@ -1,0 +1,14 @@
+from django.urls import path
+from rest_framework.routers import SimpleRouter
+
+from rules.api.events import EnrichView, ExplainView
+from rules.api.pipelines import PipelineViewSet
+
+router = SimpleRouter(use_regex_path=False)
+router.register("pipelines", PipelineViewSet, "pipeline")
+
+urlpatterns = [
+    path("pipelines/<str:id>/enrich/", EnrichView.as_view(), name="pipeline-enrich"),
+    path("pipelines/<str:id>/explain/", ExplainView.as_view(), name="pipeline-explain"),
+    *router.urls,
+]

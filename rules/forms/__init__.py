@@ -1,0 +1,1 @@
+"""The forms behind the pipeline pages."""

@@ -1,0 +1,50 @@
+"""Between the filter builder and a document's filter."""
+
+from typing import Any
+
+from lookupsite.errors import Refusal
+from rules.engine.document import Filter
+from rules.engine.filters import CONDITIONS
+from rules.forms.constants import shown, typed
+from rules.forms.drafts import FilterDraft
+
+LIST_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "many"]
+BARE_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "none"]
+CASELESS_OPS = ("gt", "gte", "lt", "lte", "in_cidr", *BARE_OPS)
+
+
+def filter_draft(when: Filter | None) -> FilterDraft:
+    """The builder always starts with a group."""
+    draft = _draft(when) if when else FilterDraft(mode="all")
+    return draft if draft.mode else FilterDraft(mode="all", items=[draft])
+
+
+def filter_data(draft: FilterDraft) -> dict[str, Any] | None:
+    """Rows left blank are passed over, and a group of one is that one."""
+    if draft.mode:
+        items = [data for item in draft.items if (data := filter_data(item))]
+        return {draft.mode: items} if len(items) > 1 else next(iter(items), None)
+    if not draft.field.strip():
+        if draft.value or draft.values:
+            raise Refusal("A condition of the filter has no field. Choose one.", "unfinished")
+        return None
+    data: dict[str, Any] = {"field": draft.field.strip(), "op": draft.op}
+    if draft.op in LIST_OPS:
+        data["value"] = [typed(value) for value in draft.values]
+    elif draft.op not in BARE_OPS:
+        data["value"] = typed(draft.value)
+    if not (draft.op in BARE_OPS or draft.value or draft.values):
+        raise Refusal(f"The condition on {draft.field} has no value. Type one.", "unfinished")
+    return data | {"ignore_case": draft.ignore_case and draft.op not in CASELESS_OPS}
+
+
+def _draft(when: Filter) -> FilterDraft:
+    if when.field is None:
+        items = [_draft(item) for item in when.all or when.any or []]
+        return FilterDraft(mode="all" if when.any is None else "any", items=items)
+    values = when.value if isinstance(when.value, list) else [when.value]
+    draft = FilterDraft(field=when.field, op=when.op or "equals", ignore_case=when.ignore_case)
+    draft.values = [shown(value) for value in values if value is not None]
+    if draft.op not in LIST_OPS:
+        draft.value, draft.values = "".join(draft.values), []
+    return draft

@@ -1,0 +1,89 @@
+from typing import Any
+
+from django import forms
+
+from enrichment.forms.fields import WordsField
+from enrichment.tags import tag_names
+from lookupsite.errors import Refusal
+from lookupsite.tenants.models import Member
+from rules.documents import MAX_BYTES, load_text
+
+NAME_BOX = {
+    "data-names": "fields",
+    "role": "combobox",
+    "aria-autocomplete": "list",
+    "aria-expanded": "false",
+    "autocomplete": "off",
+}
+
+
+class PipelineForm(forms.Form):
+    name = forms.CharField(max_length=200)
+    description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
+    tags = WordsField(suggest=tag_names, required=False)
+
+
+class SettingsForm(PipelineForm):
+    notify = forms.MultipleChoiceField(
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        label="Mail these members about every run",
+        help_text="Whoever starts a run is always mailed.",
+    )
+    weight = forms.CharField(
+        required=False,
+        empty_value=None,
+        label="Rank unmatched values by",
+        help_text="A number field, such as the cost. Without one, they are ranked by rows.",
+        widget=forms.TextInput(NAME_BOX),
+    )
+    remove_fields = WordsField(required=False, label="Fields to leave out of the result")
+    empty_values = WordsField(
+        required=False, label="Words that count as empty", help_text="Such as NULL or N/A."
+    )
+    date_order = forms.TypedChoiceField(
+        required=False,
+        empty_value=None,
+        label="03/04/2026 means",
+        choices=[("", "What the other dates show"), ("dmy", "3 April"), ("mdy", "4 March")],
+    )
+    decimal = forms.TypedChoiceField(
+        required=False,
+        empty_value=None,
+        label="The decimal mark is",
+        choices=[
+            ("", "What the numbers show"),
+            (".", "A point: 1,234.5"),
+            (",", "A comma: 1.234,5"),
+        ],
+    )
+    bypass = forms.BooleanField(
+        required=False,
+        label="Bypass all rules",
+        help_text="Every record passes unchanged. A paused pipeline would refuse them instead.",
+        widget=forms.CheckboxInput({"role": "switch"}),
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        notify: Any = self.fields["notify"]
+        notify.choices = Member.objects.values_list("user__email", "user__email")
+
+
+class DocumentForm(forms.Form):
+    file = forms.FileField(
+        required=False, widget=forms.FileInput({"accept": ".yaml,.yml,.json"}), label="File"
+    )
+    text = forms.CharField(
+        required=False,
+        strip=False,
+        label="Document",
+        widget=forms.Textarea({"rows": 22, "class": "mono", "spellcheck": "false", "wrap": "off"}),
+    )
+
+    def document(self) -> Any:
+        if file := self.cleaned_data["file"]:
+            return load_text(file.read(MAX_BYTES + 1))
+        if not self.cleaned_data["text"].strip():
+            raise Refusal("There is no document yet. Choose a file, or paste one in.")
+        return load_text(self.cleaned_data["text"])

@@ -1,0 +1,103 @@
+"""What the rule form fills in once a lookup or a column is picked."""
+
+from contextlib import suppress
+
+from django.conf import settings
+from msgspec.structs import replace
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular.names import find_name
+from lookupsite.tabular.table import Table
+from rules.engine.document import LookupRule, Match, Output
+from rules.engine.settling import differs_only_by_case, propose_match
+from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft
+from rules.models import Pipeline
+from rules.offers import CASELESS_OPERATORS
+from rules.samples import records_of
+from rules.trials import Trial
+
+_MOST_FIELDS = 150
+_PLAIN_COLUMNS = ("Lookup Value",)  # of the template: a field is better named after the lookup
+
+
+def start_on(draft: RuleDraft, table: Table, key: list[str]) -> None:
+    """Match on the key and return the next column, unless what is there suits this table too."""
+    if not draft.match or any(match.column not in table.names for match in draft.match):
+        typed = [match.field for match in draft.match if match.field]
+        draft.match = []
+        for column in key:
+            if all(column != match.end_column for match in draft.match):
+                draft.match.append(MatchDraft(column=column, field=typed.pop(0) if typed else ""))
+                suit_column(draft.match[-1], table)
+    kept = [output for output in draft.output if output.column in ("", *table.names)]
+    draft.output = kept or [OutputDraft()]
+    if not kept:
+        return_next(draft, draft.output[0], table)
+
+
+def match_next(draft: RuleDraft, match: MatchDraft, table: Table) -> None:
+    match.column = next(iter(_unused(draft, table)), table.names[0])
+    suit_column(match, table)
+
+
+def return_next(draft: RuleDraft, output: OutputDraft, table: Table) -> None:
+    """With no column left, the rule marks the records that are in the table."""
+    if unused := _unused(draft, table):
+        output.column = unused[0]
+        name_field(draft, output, table)
+    else:
+        output.value, output.default = "true", "false"
+
+
+def name_field(draft: RuleDraft, output: OutputDraft, table: Table) -> None:
+    """The field is named after its column until the user names it."""
+    if output.column and output.field in ("", draft.lookup, *table.names):
+        output.field = draft.lookup if output.column in _PLAIN_COLUMNS else output.column
+
+
+def suit_column(match: MatchDraft, table: Table) -> None:
+    op, end = propose_match(table, match.column)
+    if op != "exact" or match.op in CASELESS_OPERATORS:
+        match.op, match.end_column = op, end or ""
+    is_quick = table.size <= settings.QUICK_INDEX_ROWS
+    match.ignore_case = not (is_quick and differs_only_by_case(table, match.column))
+
+
+def guess_fields(
+    pipeline: Pipeline, draft: RuleDraft, position: int | None, names: list[str]
+) -> None:
+    """Give each match that has no field the one whose sample values its column holds most often."""
+    for match in draft.match:
+        if not match.field and not match.is_constant:
+            match.field = find_name(match.column, names) or ""
+            with suppress(Refusal):
+                match.field = _likeliest(pipeline, draft.lookup, match, position, names)
+
+
+def _likeliest(
+    pipeline: Pipeline, lookup: str, draft: MatchDraft, position: int | None, names: list[str]
+) -> str:
+    if not names or not records_of(pipeline).size:
+        return draft.field
+    match = Match(column=draft.column, op=draft.op, ignore_case=draft.ignore_case, field=names[0])
+    match = replace(match, end_column=draft.end_column or None)
+    rule = LookupRule(
+        name="Guess", lookup=lookup, match=[match], output=[Output(field="?", value=1)]
+    )
+    trial = Trial(pipeline, rule, position)
+    known = trial.run([]).fields
+    fields = [name for name in names if known.name_of(name)][:_MOST_FIELDS]
+    counts = trial.run(
+        [replace(rule, match=[replace(match, field=name)]) for name in fields]
+    ).counts
+    hits = {
+        name: count.matched for name, count in zip(fields, counts[-len(fields) :], strict=False)
+    }
+    best = max(hits, key=lambda name: (hits[name], name == draft.field), default="")
+    return best if hits.get(best) else draft.field
+
+
+def _unused(draft: RuleDraft, table: Table) -> list[str]:
+    used = {output.column for output in draft.output}
+    used |= {name for match in draft.match for name in (match.column, match.end_column)}
+    return [name for name in table.names if name not in used]

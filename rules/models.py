@@ -1,0 +1,125 @@
+from collections.abc import Sequence
+
+from django.db import models
+from django.utils import timezone
+
+from enrichment.models import Lookup, Tag
+from lookupsite.errors import Conflict
+from lookupsite.tabular.names import quoted
+from lookupsite.tenants.models import TenantModel
+from rules.engine.document import Document, LookupRule
+from rules.snapshots import Snapshot
+
+
+class Pipeline(TenantModel):
+    """The document is kept whole in one column, so one read never sees half of a save."""
+
+    name = models.CharField(max_length=200)
+    folded_name = models.TextField(editable=False)
+    description = models.TextField(blank=True)
+    tags = models.ManyToManyField(Tag, related_name="pipelines", blank=True)
+    saved = models.TextField(editable=False)  # a Snapshot
+    served = models.TextField(editable=False)  # what events use: `saved`, once that is indexed
+    fingerprint = models.CharField(max_length=64, editable=False)
+    revision = models.PositiveIntegerField(default=0, editable=False)
+    preparing = models.BooleanField(default=False, editable=False)
+    preparing_error = models.TextField(blank=True, editable=False)
+    paused_by = models.TextField(blank=True, editable=False)
+    broken = models.TextField(blank=True, editable=False)  # what a removed lookup left undone
+    updated_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        ordering = ["folded_name"]
+        constraints = [models.UniqueConstraint("tenant", "folded_name", name="one_pipeline_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return Snapshot.loads(self.saved)
+
+    @property
+    def document(self) -> Document:
+        return self.snapshot.document
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.broken or self.paused_by)
+
+    @property
+    def paused_reason(self) -> str:
+        if self.paused_by and not self.broken:
+            return f"{self.paused_by} paused it. Resume it to use it again."
+        return self.broken
+
+    def refuse_if_paused(self) -> None:
+        if self.paused:
+            message = f"The pipeline {quoted(self.name)} is paused. {self.paused_reason}"
+            raise Conflict(message, "paused")
+
+    def take_snapshot(self) -> Snapshot:
+        """What a run that starts now uses."""
+        self.refresh_from_db()
+        self.refuse_if_paused()
+        return self.snapshot
+
+    def adopt(self, snapshot: Snapshot) -> None:
+        """Make `snapshot` the saved one. Events get it too, unless it waits for an index."""
+        self.saved, self.fingerprint = snapshot.dumps(), snapshot.fingerprint
+        if not self.preparing:
+            self.served = self.saved
+        stranded = [r for r in snapshot.document.lookup_rules if not snapshot.version_of(r)]
+        self.broken = _what_to_mend(stranded)
+
+
+class Rule(TenantModel):
+    """Ties a rule of the document to its lookup, through renames and removals."""
+
+    pipeline = models.ForeignKey(Pipeline, models.CASCADE, related_name="rules")
+    position = models.PositiveIntegerField()
+    name = models.CharField(max_length=200)
+    type = models.CharField(max_length=20)
+    enabled = models.BooleanField()
+    lookup = models.ForeignKey(Lookup, models.SET_NULL, null=True, related_name="rules")
+    pinned_version = models.PositiveIntegerField(null=True)
+    preparing = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["position"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Sample(TenantModel):
+    """What a pipeline has learnt about its input: field names, and records to preview rules on."""
+
+    pipeline = models.OneToOneField(Pipeline, models.CASCADE, related_name="+")
+    origin = models.TextField()
+    fields = models.JSONField(default=list)
+    records = models.BinaryField()
+    size = models.PositiveIntegerField(default=0)
+    updated_at = models.DateTimeField(auto_now=True)
+
+
+class Usage(TenantModel):
+    """Records enriched on one day. They still count after their pipeline is deleted."""
+
+    pipeline_id = models.CharField(max_length=20)
+    day = models.DateField()
+    records = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("tenant", "day", "pipeline_id", name="one_usage")]
+
+
+def _what_to_mend(stranded: Sequence[LookupRule]) -> str:
+    if not stranded:
+        return ""
+    causes = [
+        f"The rule {quoted(rule.name, 200)} uses the lookup {quoted(rule.lookup, 200)}, "
+        "which was removed."
+        for rule in stranded[:10]
+    ]
+    return " ".join([*causes, "Restore the lookup, or mend, switch off or delete the rule."])

@@ -1,0 +1,29 @@
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import urlencode
+
+from enrichment.models import Lookup
+from lookupsite.tenants.models import Role
+from lookupsite.tenants.pages import PageRequest, page, page_url
+from rules.actions.sampling import give_sample
+from rules.actions.saving import save_pipeline
+from rules.forms.pipelines import PipelineForm
+from rules.forms.samples import SampleForm
+from rules.models import Pipeline
+from rules.pages.answers import form_page, refusals_shown_on
+
+
+@page(read=Role.EDITOR)
+def create(request: PageRequest) -> HttpResponse:
+    form, sample = PipelineForm(request.POST or None), SampleForm(request.POST or None)
+    lookup = Lookup.objects.present().filter(id=request.GET.get("lookup")).first()
+    if all([form.is_valid(), sample.is_valid()]):
+        with refusals_shown_on(form):
+            records = sample.records()  # first, so an unreadable sample leaves no pipeline behind
+            pipeline = save_pipeline(form.cleaned_data | {"rules": []})
+            if records:
+                give_sample(pipeline, records)
+            query = f"?{urlencode({'lookup': lookup.id})}" if lookup else ""
+            return redirect(page_url("rules:new_rule", pipeline.id) + query)
+    others = Pipeline.objects.only("name")[:100] if lookup else []
+    return form_page(request, "create", form=form, sample=sample, lookup=lookup, others=others)

@@ -1,0 +1,61 @@
+"""The "Try an event" box."""
+
+import shlex
+from typing import Any
+
+import msgspec
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from lookupsite.errors import Refusal
+from lookupsite.mail.sending import absolute_url
+from lookupsite.tabular.names import find_name
+from lookupsite.tenants.models import Role
+from lookupsite.tenants.pages import PageRequest, page
+from rules.fields import input_fields
+from rules.models import Pipeline
+from rules.samples import records_of
+from rules.serving import explain_event
+
+
+@page(write=Role.VIEWER)
+@require_POST
+def try_event(request: PageRequest, id: str) -> HttpResponse:
+    pipeline, event = get_object_or_404(Pipeline, id=id), request.POST.get("event", "")
+    values: dict[str, Any] = {}
+    try:
+        explanation = explain_event(pipeline, event.encode())
+    except Refusal as refusal:
+        values["error"] = refusal.message
+    else:
+        record = msgspec.json.format(bytes(explanation.record)).decode()
+        values |= {"record": record, "reports": explanation.rules, "curl": _curl(pipeline, event)}
+    return render(request, "rules/_tried.html", values)
+
+
+def first_try(pipeline: Pipeline) -> dict[str, Any]:
+    """An event to start from: the sample's first, or else the fields that the rules read."""
+    records = records_of(pipeline)
+    if records.events:
+        event = records.events[0]
+    else:
+        row = dict(zip(records.examples, next(iter(records.rows), []), strict=False))
+        names = input_fields(pipeline.document) or list(row)[:5]
+        event = msgspec.json.encode({n: row.get(find_name(n, list(row)) or n, "") for n in names})
+    text = msgspec.json.format(event).decode()
+    return {"event": text, "curl": _curl(pipeline, text)}
+
+
+def _curl(pipeline: Pipeline, event: str) -> str:
+    url = absolute_url(reverse("api:pipeline-enrich", args=[pipeline.id]))
+    body = msgspec.json.format(event.removeprefix("\ufeff"), indent=0)
+    return " \\\n  ".join(
+        [
+            f"curl {shlex.quote(url)}",
+            '-H "Authorization: Bearer $TOKEN"',
+            "-H 'Content-Type: application/json'",
+            f"-d {shlex.quote(body)}",
+        ]
+    )

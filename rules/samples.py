@@ -1,0 +1,116 @@
+"""What a pipeline learns about its input: the names of its fields, and a few records."""
+
+from collections.abc import Iterator
+from itertools import accumulate, takewhile
+from typing import Any
+
+import msgspec
+from django.conf import settings
+
+from lookupsite.errors import Refusal
+from lookupsite.limits import run_limits
+from lookupsite.tabular.blocks import Block, Changes, block_of
+from lookupsite.tabular.jsontext.block import json_records
+from lookupsite.tabular.options import FileOptions, Layout
+from lookupsite.tabular.reading import first_block, inspect_file
+from lookupsite.tabular.source import Source
+from rules.engine.events import read_events
+from rules.models import Pipeline, Sample
+
+MAX_RECORDS = 1000
+MAX_BYTES = 1 << 20
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+class Records(msgspec.Struct):
+    """Either JSON events or the rows of a table."""
+
+    origin: str = ""
+    examples: dict[str, str] = {}  # each field, with a value of it
+    events: list[bytes] = []
+    rows: list[list[str]] = []
+    layout: Layout | None = None  # says how the file spells numbers and dates
+
+    @property
+    def size(self) -> int:
+        return len(self.events or self.rows)
+
+    def block(self) -> Block:
+        if self.events:
+            return read_events(b"[%b]" % b",".join(self.events), False, run_limits())
+        block = block_of(list(self.examples), self.rows)
+        block.layout = self.layout
+        return block
+
+
+def sample_of(pipeline: Pipeline) -> Sample | None:
+    return Sample.objects.filter(pipeline=pipeline).defer("records").first()
+
+
+def records_of(pipeline: Pipeline) -> Records:
+    stored = Sample.objects.filter(pipeline=pipeline).values_list("records", flat=True).first()
+    return msgspec.msgpack.decode(stored, type=Records) if stored else Records()
+
+
+def known_fields(pipeline: Pipeline) -> dict[str, str]:
+    """Every field that was seen, with an example where the sample has one."""
+    sample = sample_of(pipeline)
+    return dict.fromkeys(sample.fields, "") | records_of(pipeline).examples if sample else {}
+
+
+def records_in_file(source: Source, options: FileOptions) -> Records:
+    return _head(source, inspect_file(source, options, run_limits()))
+
+
+def records_in_events(body: bytes, lines: bool) -> Records:
+    records = _records("events", read_events(body, lines, run_limits()))
+    if not records.size:
+        raise Refusal("There is no event to learn from. Give at least one, of under 1 MB.")
+    return records
+
+
+def learn_from_file(pipeline: Pipeline, source: Source, layout: Layout) -> None:
+    learn(pipeline, _head(source, layout))
+
+
+def learn(pipeline: Pipeline, records: Records) -> None:
+    """New records replace the old. Names add up, the newest first."""
+    known = sample_of(pipeline)
+    names = dict.fromkeys([*records.examples, *(known.fields if known else [])])
+    learnt: dict[str, Any] = {"fields": [n for n in names if "\0" not in n][: settings.MAX_COLUMNS]}
+    if records.size or not known:
+        stored = msgspec.msgpack.encode(records)
+        learnt |= {"origin": records.origin, "records": stored, "size": records.size}
+    Sample.objects.update_or_create(pipeline=pipeline, defaults=learnt)
+
+
+def _head(source: Source, layout: Layout) -> Records:
+    return _records(source.name, first_block(source, layout, run_limits()))
+
+
+def _records(origin: str, block: Block) -> Records:
+    records = Records(origin, layout=block.layout)
+    if block.nested:
+        events = [e.encode() for e in json_records(block, Changes(), "")[:MAX_RECORDS].to_pylist()]
+        records.events = events[: _fitting(map(len, events))]
+        values = (pair for event in records.events for pair in _leaves(event))
+    else:
+        columns = [block.cells(name)[:MAX_RECORDS].to_pylist() for name in block.names]
+        rows = [list(row) for row in zip(*columns, strict=True)]
+        records.rows = rows[: _fitting(sum(map(len, row)) for row in rows)]
+        values = ((n, next(filter(None, c), "")) for n, c in zip(block.names, columns, strict=True))
+    for name, value in values:
+        if not records.examples.get(name) and len(records.examples) < settings.MAX_COLUMNS:
+            records.examples[name] = value[:60]
+    return records
+
+
+def _fitting(sizes: Iterator[int]) -> int:
+    return sum(1 for _ in takewhile(lambda total: total <= MAX_BYTES, accumulate(sizes)))
+
+
+def _leaves(event: bytes, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, raw in _MEMBERS.decode(event).items():
+        value = bytes(raw)
+        inner = list(_leaves(value, f"{prefix}{key}.")) if value.startswith(b"{") else []
+        yield from inner or [(prefix + key, value.decode().strip('"'))]

@@ -1,0 +1,42 @@
+"""Events through a pipeline: enriched, or explained."""
+
+from django.http import Http404
+
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.limits import run_limits
+from lookupsite.tabular.names import quoted
+from rules.engine.events import enrich_events, read_events
+from rules.engine.explaining import Explanation, explain
+from rules.engine.plan import Plan
+from rules.models import Pipeline
+from rules.plans import plan_of_text
+from rules.usage import tally
+
+
+def enrich(pipeline_id: str, body: bytes, lines: bool) -> bytes:
+    """The row is read for every request, so a save or an activation reaches all processes."""
+    pipeline = Pipeline.objects.filter(id=pipeline_id).first()
+    if pipeline is None:
+        raise Http404
+    pipeline.refuse_if_paused()
+    enriched = enrich_events(_served_plan(pipeline), body, lines, run_limits())
+    tally.add(pipeline_id, enriched.records)
+    return enriched.body
+
+
+def explain_event(pipeline: Pipeline, body: bytes) -> Explanation:
+    if pipeline.broken:
+        pipeline.refuse_if_paused()
+    block = read_events(body, False, run_limits())
+    if not body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        raise Refusal("An explanation is of one event. Send one JSON object, not an array.")
+    return explain(_served_plan(pipeline), block)
+
+
+def _served_plan(pipeline: Pipeline) -> Plan:
+    if pipeline.served:
+        return plan_of_text(pipeline.served)
+    if pipeline.preparing_error:
+        raise Conflict(pipeline.preparing_error, "not_prepared")
+    message = f"The new pipeline {quoted(pipeline.name)} is still preparing. Try again shortly."
+    raise Conflict(message, "preparing")
