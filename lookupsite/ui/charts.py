@@ -35,6 +35,8 @@ def place(points: Sequence[tuple[str, float]], top: float | None) -> list[Mark]:
     top = top or max((value for _, value in points), default=0) or 1
     width = 100 / max(len(points), 1)
     return [
-        Mark(label, value, n * width, width, 100 - (value and max(100 * value / top, _LEAST_HEIGHT)))
+        Mark(
+            label, value, n * width, width, 100 - (value and max(100 * value / top, _LEAST_HEIGHT))
+        )
         for n, (label, value) in enumerate(points)
     ]

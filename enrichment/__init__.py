@@ -1,0 +1,1 @@
+"""Lookups: named tables with versions."""

@@ -1,0 +1,73 @@
+"""Choosing the version that rules use, and discarding ones that never will be."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from enrichment import hooks
+from enrichment.actions.creating import QUICK_BYTES
+from enrichment.models import Lookup, LookupVersion, Status
+from enrichment.stored import version_folder
+from lookupsite.errors import Refusal
+from lookupsite.files import store
+from lookupsite.jobs.queue import cancel, enqueue
+from lookupsite.tenants.audit import audit
+
+# Indexes are quicker to build than a table is, and most are on the shelf already.
+_QUICK_INDEX_BYTES = 8 * QUICK_BYTES
+
+
+def activate_version(version: LookupVersion) -> LookupVersion:
+    """A large version is left `activating`, while a worker builds the indexes that rules need."""
+    if not version.is_built:
+        raise Refusal(
+            f"Version {version.number} cannot be made active, because its status is "
+            f"{version.status}. Choose a previous or a held one.",
+            "not_ready",
+        )
+    if (version.size or 0) <= _QUICK_INDEX_BYTES or version.status == Status.ACTIVE:
+        hooks.prepare(version)
+        with transaction.atomic():
+            switch_back(version)
+    else:
+        with transaction.atomic():
+            if LookupVersion.objects.filter(id=version.id, activating=False).update(
+                activating=True
+            ):
+                enqueue("lookups.activate", version.id, serial=version.lookup_id)
+    version.refresh_from_db()
+    return version
+
+
+def switch_back(version: LookupVersion) -> None:
+    """Make a prepared version active, because somebody asked."""
+    lookup = version.lookup.locked()
+    if not lookup.versions.filter(id=version.id).update(activating=False, error="", fault={}):
+        raise Refusal(f"Version {version.number} has just been discarded.")
+    if lookup.active_id != version.id:
+        switch_to(lookup, version)
+        audit("activated version", version)
+
+
+def switch_to(lookup: Lookup, version: LookupVersion) -> None:
+    """`lookup` is locked, and `version` is prepared."""
+    lookup.versions.filter(status=Status.ACTIVE).update(status=Status.PREVIOUS)
+    version.lookup, version.status = lookup, Status.ACTIVE
+    version.save(update_fields=["status"])
+    lookup.active, lookup.updated_at = version, timezone.now()
+    lookup.save()
+    hooks.on_activated(version)
+
+
+@transaction.atomic
+def discard_version(version: LookupVersion) -> None:
+    cancel(version.id)
+    lookup = version.lookup.locked()
+    if not lookup.versions.filter(id=version.id, status__in=(Status.HELD, Status.FAILED)).exists():
+        raise Refusal("Only a held or a failed version can be discarded. The others are history.")
+    if (latest := lookup.versions.exclude(id=version.id).first()) is None:
+        raise Refusal("This is the lookup's only version. Remove the lookup instead.")
+    lookup.latest = latest
+    lookup.save()
+    audit("discarded version", version)
+    store.delete_later(version_folder(version))
+    version.delete()

@@ -1,0 +1,112 @@
+"""Changing rows without a file. One save is one new version."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.db import transaction
+from msgspec.structs import replace
+
+from enrichment.actions.activating import discard_version
+from enrichment.actions.creating import add_version, at_once
+from enrichment.actions.naming import describe_lookup
+from enrichment.finding import find_version
+from enrichment.models import Lookup, LookupVersion, Status
+from enrichment.recipes import Cells, Changeset, Recipe, RowChange
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.limits import lookup_limits
+from lookupsite.tabular.limits import spell_size
+from lookupsite.tabular.names import find_name, quoted, suggest_name
+
+MOST_CHANGES = 10_000
+
+
+def edit_rows(lookup: Lookup, changes: Changeset, description: str = "") -> LookupVersion:
+    if not 0 < len(changes) <= MOST_CHANGES:
+        raise Refusal(
+            f"One save changes 1 to {MOST_CHANGES:,} rows. For more, merge a file into the lookup.",
+            "limit" if len(changes) else "invalid",
+        )
+    seen = find_version(lookup, changes.seen)
+    changes = replace(
+        changes,
+        seen=seen.number,
+        add=[_checked(cells, seen) for cells in changes.add],
+        put=[_checked(cells, seen) for cells in changes.put],
+        update=[_checked_change(change, seen) for change in changes.update],
+        delete=[_checked_change(change, seen) for change in changes.delete],
+    )
+    return add_version(lookup, None, Recipe(changes=changes), description or _summary(changes))
+
+
+def save_edits(lookup: Lookup, changes: Changeset, description: str = "") -> LookupVersion:
+    """`edit_rows` for somebody who is waiting: on a small table it is done, or refused, at once."""
+    with at_once(lookup):
+        version = edit_rows(lookup, changes, description)
+    _refuse_if_failed(version)
+    return version
+
+
+def merge_rows(lookup: Lookup, rows: Iterable[Cells], description: str = "") -> LookupVersion:
+    """A row whose key the lookup has gets the given cells, and any other is added."""
+    return edit_rows(lookup, Changeset(put=list(rows)), description)
+
+
+def change_lookup(lookup: Lookup, empty_values: Sequence[str] | None = None, **texts: Any) -> None:
+    """`texts` are those of `describe_lookup`.
+
+    The empty words decide what rules find, so a change to them is a new version.
+    """
+    version = None
+    with at_once(lookup), transaction.atomic():
+        describe_lookup(lookup, **texts)
+        if empty_values is not None and list(empty_values) != lookup.current.empty_values:
+            find_version(lookup)
+            recipe = Recipe(changes=Changeset(), empty_values=list(empty_values))
+            version = add_version(lookup, None, recipe, "Changed the words that count as empty")
+    if version:
+        _refuse_if_failed(version)
+
+
+def _refuse_if_failed(version: LookupVersion) -> None:
+    """A change that failed while its author waited is theirs to mend, and leaves no version."""
+    version.refresh_from_db()
+    if version.status == Status.FAILED:
+        discard_version(version)
+        kind = Conflict if version.fault["code"] == "edit_conflict" else Refusal
+        raise kind(version.error, version.fault["code"])
+
+
+def _checked_change(change: RowChange, seen: LookupVersion) -> RowChange:
+    if (change.id is None) == (change.key is None):
+        raise Refusal("Name each row to update or delete either by its id or by its key.")
+    if change.id is not None and not 0 <= change.id < (seen.rows or 0):
+        raise Refusal(f"Version {seen.number} has no row with the id {change.id}.")
+    key = None if change.key is None else _checked(change.key, seen)
+    if key is not None and key.keys() != set(seen.key):
+        raise Refusal(f"A row's key is its {', '.join(map(quoted, seen.key))}. Give just those.")
+    return RowChange(change.id, key, _checked(change.cells, seen))
+
+
+def _checked(cells: Cells, seen: LookupVersion) -> Cells:
+    names, largest = seen.names, lookup_limits().cell_bytes
+    checked = {}
+    for given, cell in cells.items():
+        if (name := find_name(given, names)) is None:
+            raise Refusal(f"The lookup has no column {quoted(given)}. {suggest_name(given, names)}")
+        if len(cell.encode()) > largest:
+            raise Refusal(
+                f"A cell is over the limit of {spell_size(largest)}. Shorten it.", "limit"
+            )
+        checked[name] = cell.strip()
+    return checked
+
+
+def _summary(changes: Changeset) -> str:
+    counts = {
+        "added": len(changes.add),
+        "changed": len(changes.update),
+        "deleted": len(changes.delete),
+        "merged": len(changes.put),
+    }
+    parts = (f"{verb} {n:,} row{'s' * (n != 1)}" for verb, n in counts.items() if n)
+    return ", ".join(parts).capitalize()

@@ -1,0 +1,68 @@
+"""Narrowing the list of lookups. The overview and the API take the same parameters."""
+
+from typing import Any
+
+import django_filters
+import re2
+from django import forms
+from django.db.models import QuerySet
+
+from enrichment.forms.fields import WordsField
+from enrichment.models import Lookup, Status, fold
+from enrichment.tags import with_all_tags
+from lookupsite.errors import Refusal
+from lookupsite.tabular.names import quoted
+
+NAME_OPS = ("contains", "equals", "matches")
+STATUSES = (Status.ACTIVE, Status.PROCESSING, Status.HELD, Status.FAILED)
+
+Lookups = QuerySet[Lookup]
+
+
+class WordsFilter(django_filters.MultipleChoiceFilter):  # type: ignore[misc]
+    @property
+    def field(self) -> forms.Field:
+        return WordsField()
+
+
+class LookupFilter(django_filters.FilterSet):  # type: ignore[misc]
+    name = django_filters.CharFilter(method="by_name", max_length=500, help_text="In any case.")
+    name_op = django_filters.ChoiceFilter(
+        choices=[(op, op) for op in NAME_OPS],
+        method=lambda lookups, *_: lookups,
+        help_text="How `name` is compared. `matches` takes a regular expression.",
+    )
+    status = django_filters.MultipleChoiceFilter(
+        choices=[(status.value, status.label) for status in STATUSES],
+        method="by_status",
+        help_text="Any of these.",
+    )
+    tags = WordsFilter(method="by_tags", help_text="All of these.")
+
+    def by_name(self, lookups: Lookups, _: str, name: str) -> Lookups:
+        match self.form.cleaned_data.get("name_op"):
+            case "equals":
+                return lookups.filter(folded_name=fold(name))
+            case "matches":
+                pattern, names = _compile(name), lookups.values_list("id", "name")
+                return lookups.filter(id__in=[id for id, each in names if pattern.search(each)])
+        return lookups.filter(folded_name__contains=fold(name))
+
+    def by_status(self, lookups: Lookups, _: str, statuses: list[str]) -> Lookups:
+        also = [Status.PREVIOUS] if Status.ACTIVE in statuses else []
+        return lookups.filter(latest__status__in=[*statuses, *also])
+
+    def by_tags(self, lookups: Lookups, _: str, tags: list[str]) -> Lookups:
+        return with_all_tags(lookups, tags)
+
+
+def _compile(pattern: str) -> Any:
+    """With RE2, because the database's own engine can be made to take exponential time."""
+    options = re2.Options()
+    options.case_sensitive = options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")
+        message = f"The name pattern {quoted(pattern)} is not a regular expression: {reason}."
+        raise Refusal(f"{message} Correct it, or use contains.") from None

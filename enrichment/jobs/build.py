@@ -1,0 +1,132 @@
+"""Building a version, on the one that is active when its turn comes."""
+
+import shutil
+
+import msgspec
+
+from enrichment import hooks
+from enrichment.actions.activating import switch_to
+from enrichment.jobs.refresh import mail_about
+from enrichment.models import BUILT, Lookup, LookupVersion, Status
+from enrichment.stored import save_table, table_of, version_folder
+from enrichment.tables.building import Base, Built, from_changes, from_file
+from lookupsite.errors import Refusal
+from lookupsite.files import store
+from lookupsite.files.incoming import new_file
+from lookupsite.files.models import StoredFile
+from lookupsite.jobs.attempt import Attempt
+from lookupsite.limits import lookup_limits
+from lookupsite.tabular import arrays
+from lookupsite.tabular.limits import spell_size
+
+_READING_SHARE = 0.7  # of the progress bar
+
+
+class _BaseChanged(Exception):
+    """Somebody made another version active meanwhile."""
+
+
+def build(job: Attempt) -> None:
+    while version := LookupVersion.objects.filter(id=job.subject, status=Status.PROCESSING).first():
+        base = version.parent = version.lookup.active
+        _fill(version, _follow_recipe(version, base, job), job)
+        reason = _reason_to_hold(version, base)
+        held = bool(reason) or version.recipe.hold
+        try:
+            if not held:
+                hooks.prepare(version)
+            with job.commit():
+                _finish(version, held, reason)
+        except _BaseChanged:
+            store.delete(version.table_key)
+        except Refusal:
+            job.write(progress=0)  # a worker that lost its hold must leave the folder alone
+            store.delete_folder(version_folder(version))
+            raise
+
+
+def fail(job: Attempt, refusal: Refusal) -> None:
+    version = LookupVersion.objects.filter(id=job.subject, status=Status.PROCESSING).first()
+    if version is None:
+        return
+    # PostgreSQL cannot store the NUL that a cell may hold.
+    details = msgspec.json.encode({"code": refusal.code, **refusal.details})
+    version.fault = msgspec.json.decode(details.replace(rb"\u0000", rb"\ufffd"))
+    version.status, version.error = Status.FAILED, refusal.message.replace("\0", "\ufffd")
+    version.save()
+    if version.recipe.scheduled:
+        mail_about(version.lookup, "failed", version.error, version)
+
+
+def revive(job: Attempt) -> None:
+    failed = LookupVersion.objects.filter(id=job.subject, status=Status.FAILED)
+    failed.update(status=Status.PROCESSING, error="", fault={})
+
+
+def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Attempt) -> Built:
+    recipe = version.recipe.completed(base)
+    version.duplicates = recipe.duplicates or ""
+    start = Base(table_of(base), base.key) if base else None
+    if version.file:
+        version.file = _own_copy(version.file)
+        source = version.file.source()
+        return from_file(
+            source, recipe, start, lookup_limits(), lambda done: job.progress(done * _READING_SHARE)
+        )
+    assert base and start and recipe.changes is not None
+    seen = version.lookup.versions.exclude(id=base.id).filter(number=recipe.changes.seen).first()
+    return from_changes(recipe, start, table_of(seen) if seen else None)
+
+
+def _own_copy(file: StoredFile) -> StoredFile:
+    """A version keeps its original file, and an object in a bucket may be replaced."""
+    if not file.address:
+        return file
+    copy = new_file(file.name, file.size)
+    with file.source().open() as original, store.create(copy.key) as stored:
+        shutil.copyfileobj(original, stored, 8 << 20)
+    copy.save()
+    return copy
+
+
+def _fill(version: LookupVersion, built: Built, job: Attempt) -> None:
+    table, layout, limits = built.table, built.layout, lookup_limits()
+    version.size = sum(len(arrays.content(cells)) for cells in table.cells.values())
+    if version.size > limits.file_bytes:
+        size = spell_size(limits.file_bytes)
+        raise Refusal(f"The lookup would be over the size limit of {size}. Split it.", "limit")
+    version.key, version.rows, version.empty_values = built.key, table.size, [*table.empty_values]
+    version.columns = [
+        msgspec.to_builtins(column) | {"type": column.type} for column in table.columns.values()
+    ]
+    version.notes = {name: count for name, count in built.notes.items() if count}
+    if layout:
+        plain = layout.encoding in (None, "utf-8") and layout.format != "xlsx"
+        version.needs_bom = layout.has_bom or not plain
+    elif version.parent:
+        version.needs_bom = version.parent.needs_bom
+    job.progress(0.8)
+    version.table_key = save_table(version, table)
+    job.progress(0.9)
+
+
+def _reason_to_hold(version: LookupVersion, base: LookupVersion | None) -> str:
+    if version.lookup.versions.filter(number__gt=version.number, status__in=BUILT).exists():
+        return "It was retried after newer versions had been built."
+    before, now = (base.rows or 0) if base else 0, version.rows or 0
+    if version.recipe.scheduled and now * 2 < before:
+        return f"The refresh would drop over half of the rows, from {before:,} to {now:,}."
+    return ""
+
+
+def _finish(version: LookupVersion, held: bool, reason: str) -> None:
+    lookup: Lookup = version.lookup.locked()
+    if lookup.active_id != version.parent_id:
+        raise _BaseChanged
+    version.status = Status.HELD
+    version.fault = {"code": "held", "reason": reason} if reason else {}
+    version.save()
+    if not held:
+        switch_to(lookup, version)
+    elif reason and version.recipe.scheduled:
+        mail_about(lookup, "is held", f"{reason} Activate it, or discard it.", version)

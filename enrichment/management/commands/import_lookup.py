@@ -1,0 +1,80 @@
+from argparse import ArgumentParser, BooleanOptionalAction
+from pathlib import Path
+from typing import Any
+
+from enrichment.actions.creating import add_version, create_lookup
+from enrichment.finding import lookup_named
+from enrichment.models import LookupVersion, Status
+from enrichment.recipes import DUPLICATES, MODES, Recipe
+from lookupsite.errors import Refusal
+from lookupsite.files.incoming import copy_in
+from lookupsite.jobs.inprocess import in_process
+from lookupsite.tabular.names import quoted
+from lookupsite.tabular.options import FileOptions
+from lookupsite.tenants.command import TenantCommand
+
+
+class Command(TenantCommand):
+    help = "Make a lookup from a file, or the next version of one that exists."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        add = parser.add_argument
+        add("name", help="the lookup's name")
+        add("file", type=Path)
+        add("--key", action="append", default=[], metavar="COLUMN", help="repeat for several")
+        add("--type", action="append", default=[], metavar="COLUMN=TYPE", help="repeat for several")
+        add("--mode", choices=MODES, default="replace")
+        add("--duplicates", choices=DUPLICATES, help="which rows stay where a key is repeated")
+        add("--empty-value", action="append", metavar="WORD", help="a word that counts as empty")
+        add("--hold", action="store_true", help="do not make the version active")
+        add("--description", default="", help="of the version")
+        add("--encoding")
+        add("--delimiter")
+        add(
+            "--header", action=BooleanOptionalAction, help="whether the first row names the columns"
+        )
+        add("--skip-rows", type=int, metavar="N")
+        add("--sheet")
+        add("--date-order", choices=("dmy", "mdy"))
+        add("--decimal", choices=(".", ","), metavar="MARK")
+
+    def run(self, name: str, file: Path, description: str, **options: Any) -> None:
+        recipe = _recipe(options)
+        lookup = lookup_named(name)
+        if not (lookup or recipe.key):
+            raise Refusal("A new lookup needs a key. Name its column with --key.")
+        stored = copy_in(file)
+        with in_process():
+            if lookup:
+                version = add_version(lookup, stored, recipe, description)
+            else:
+                version = create_lookup(
+                    name, stored, recipe, version_description=description
+                ).current
+        version.refresh_from_db()
+        if version.status == Status.FAILED:
+            raise Refusal(version.error)
+        self.stdout.write(_summary(version))
+        for note in version.notes_in_words:
+            self.stderr.write(note, style_func=str)
+
+
+def _recipe(options: dict[str, Any]) -> Recipe:
+    if bad := [pair for pair in options["type"] if "=" not in pair]:
+        raise Refusal(f"Write --type as COLUMN=TYPE, not {quoted(bad[0])}.")
+    return Recipe(
+        key=options["key"],
+        types=dict(pair.rsplit("=", 1) for pair in options["type"]),
+        mode=options["mode"],
+        duplicates=options["duplicates"],
+        empty_values=options["empty_value"],
+        hold=options["hold"],
+        options=FileOptions(**{name: options[name] for name in FileOptions.__struct_fields__}),
+    )
+
+
+def _summary(version: LookupVersion) -> str:
+    return (
+        f"{version} is {version.status}: {version.rows:,} rows, {len(version.columns):,} columns."
+    )

@@ -1,0 +1,218 @@
+import unicodedata
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, Self
+
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from enrichment.recipes import Recipe
+from lookupsite.files.models import Download, StoredFile
+from lookupsite.jobs.models import Status as JobStatus
+from lookupsite.tenants.models import TenantModel
+from lookupsite.tenants.scope import ScopedManager
+
+NAME_LENGTH = 200
+TAG_LENGTH = 60
+
+
+def fold(name: str) -> str:
+    """The form in which names are the same whatever their case. SQLite folds only ASCII."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
+
+
+class Status(models.TextChoices):
+    PROCESSING = "processing"
+    ACTIVE = "active"
+    PREVIOUS = "previous"
+    HELD = "held"
+    FAILED = "failed"
+
+
+BUILT = (Status.ACTIVE, Status.PREVIOUS, Status.HELD)
+_NOTES = {
+    "identical_rows": "Copies of a row, left out",
+    "repeated_keys": "Rows with a repeated key, left out",
+    "empty_keys": "Rows with an empty key",
+    "skipped_lines": "Lines skipped above the header",
+}
+
+
+class Tag(TenantModel):
+    name = models.CharField(max_length=TAG_LENGTH)
+    folded_name = models.TextField(editable=False)
+
+    class Meta:
+        ordering = ["folded_name"]
+        constraints = [models.UniqueConstraint("tenant", "folded_name", name="one_tag_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.folded_name = fold(self.name)
+        super().save(*args, **kwargs)
+
+
+class LookupQuerySet(models.QuerySet["Lookup"]):
+    def present(self) -> Self:
+        return self.filter(removed_at=None)
+
+    def removed(self) -> Self:
+        return self.exclude(removed_at=None)
+
+    def for_listing(self) -> Self:
+        return (
+            self.select_related("active", "latest")
+            .defer("active__recipe_data", "latest__recipe_data")
+            .prefetch_related("tags")
+        )
+
+
+LookupManager = ScopedManager.from_queryset(LookupQuerySet)
+
+
+class Lookup(TenantModel):
+    name = models.CharField(max_length=NAME_LENGTH)
+    folded_name = models.TextField(editable=False)
+    description = models.TextField(blank=True)
+    tags = models.ManyToManyField(Tag, blank=True, related_name="lookups")
+    active = models.ForeignKey("LookupVersion", models.SET_NULL, null=True, related_name="+")
+    latest = models.ForeignKey("LookupVersion", models.SET_NULL, null=True, related_name="+")
+    last_number = models.PositiveIntegerField(default=0)  # a discarded number is not used again
+    updated_at = models.DateTimeField(default=timezone.now)
+    removed_at = models.DateTimeField(null=True)
+
+    objects: ClassVar[LookupManager] = LookupManager()  # type: ignore[valid-type]
+
+    class Meta:
+        ordering = ["folded_name", "id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["tenant", "folded_name"],
+                condition=models.Q(removed_at=None),
+                name="one_lookup_name",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.folded_name = fold(self.name)
+        super().save(*args, **kwargs)
+
+    def locked(self) -> "Lookup":
+        """This row afresh, held against other changes until the transaction ends."""
+        lookup: Lookup = Lookup.objects.select_for_update(no_key=True).get(id=self.id)
+        return lookup
+
+    @property
+    def current(self) -> "LookupVersion":
+        """The active version or, until there is one, the latest attempt."""
+        version = self.active or self.latest
+        assert version is not None
+        return version
+
+    @property
+    def key(self) -> list[str]:
+        return list(self.current.key)
+
+    @property
+    def status(self) -> str:
+        latest = self.latest.status if self.latest else Status.PROCESSING
+        return str(Status.ACTIVE if latest == Status.PREVIOUS else latest)
+
+    @property
+    def purged_at(self) -> datetime | None:
+        return self.removed_at and self.removed_at + timedelta(days=settings.REMOVED_LOOKUP_DAYS)
+
+
+class LookupVersion(TenantModel):
+    """Once it is built, only its status changes."""
+
+    lookup = models.ForeignKey(Lookup, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    status = models.CharField(max_length=10, choices=Status, default=Status.PROCESSING)
+    activating = models.BooleanField(default=False)  # a worker is building its indexes
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    author = models.TextField()
+    description = models.TextField(blank=True)
+    file = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    recipe_data = models.JSONField(default=dict)
+
+    key = models.JSONField(default=list)
+    duplicates = models.CharField(max_length=5, blank=True)
+    empty_values = models.JSONField(default=list)
+    columns = models.JSONField(default=list)
+    rows = models.PositiveBigIntegerField(null=True)
+    size = models.PositiveBigIntegerField(null=True)  # of its cells, in bytes
+    table_key = models.TextField(blank=True)
+    needs_bom = models.BooleanField(default=False)  # it came from a program that expects one
+    notes = models.JSONField(default=dict)  # counts of what was left out or is unusual
+    error = models.TextField(blank=True)
+    fault = models.JSONField(default=dict)  # the error's code and details
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint("lookup", "number", name="one_version_number")]
+
+    def __str__(self) -> str:
+        return f"{self.lookup.name}, version {self.number}"
+
+    @property
+    def recipe(self) -> Recipe:
+        return msgspec.convert(self.recipe_data, Recipe)
+
+    @property
+    def names(self) -> list[str]:
+        return [column["name"] for column in self.columns]
+
+    @property
+    def is_built(self) -> bool:
+        return self.status in BUILT
+
+    @property
+    def notes_in_words(self) -> list[str]:
+        return [f"{_NOTES[name]}: {count:,}" for name, count in self.notes.items()]
+
+
+class Export(TenantModel):
+    version = models.ForeignKey(LookupVersion, models.CASCADE, related_name="+")
+    raw = models.BooleanField(default=False)
+    notify = models.JSONField(default=list)
+    status = models.CharField(max_length=10, choices=JobStatus, default=JobStatus.QUEUED)
+    error = models.TextField(blank=True)
+    download = models.ForeignKey(Download, models.SET_NULL, null=True, related_name="+")
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-created_at", "id"]
+
+    def __str__(self) -> str:
+        return f"Export of {self.version}"
+
+
+class Refresh(TenantModel):
+    """A bucket object that gives a lookup a new version whenever it has changed."""
+
+    lookup = models.OneToOneField(Lookup, models.CASCADE, related_name="+")
+    address = models.TextField()
+    minutes = models.PositiveIntegerField()
+    recipe_data = models.JSONField(default=dict)
+    owner = models.EmailField(blank=True)  # who is mailed, besides the tenant's admins
+    etag = models.TextField(blank=True)
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
+    checked_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "refreshes"
+
+    def __str__(self) -> str:
+        return self.address
+
+    @property
+    def recipe(self) -> Recipe:
+        return msgspec.convert(self.recipe_data, Recipe)

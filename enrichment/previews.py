@@ -1,0 +1,95 @@
+"""What the head of a file says about the version that it would make."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from enrichment.models import LookupVersion
+from enrichment.recipes import Recipe
+from enrichment.tables import columns
+from enrichment.tables.incoming import cleaned
+from lookupsite.errors import Refusal
+from lookupsite.files.models import StoredFile
+from lookupsite.limits import lookup_limits
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Text
+from lookupsite.tabular.limits import LineFault
+from lookupsite.tabular.options import Layout
+from lookupsite.tabular.reading import preview_file
+from lookupsite.tabular.values.types import TypeSurvey
+
+LIKELY_EMPTY = ("NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "(null)", "-")
+_SURVEYED_ROWS, _SHOWN_ROWS = 1000, 12
+
+
+@dataclass(frozen=True)
+class PreviewColumn:
+    name: str
+    type: str  # as inferred, or as the lookup has it
+    is_new: bool
+    is_unique: bool  # so far, which makes it a likely key
+
+
+@dataclass(frozen=True)
+class Preview:
+    layout: Layout
+    columns: list[PreviewColumn]
+    rows: list[tuple[str, ...]]
+    likely_empty: list[str]
+    problems: list[str]  # that would fail the version
+
+
+def preview(file: StoredFile, recipe: Recipe, base: LookupVersion | None = None) -> Preview:
+    recipe, limits, source = recipe.completed(base), lookup_limits(), file.source()
+    known = {column["name"]: column["type"] for column in base.columns} if base else {}
+    options = columns.options_for(source, recipe.options, list(known), limits)
+    layout, head = preview_file(source, options, limits, _SURVEYED_ROWS)
+    names = columns.known_names(layout.names, known)
+    cells = {names[header]: cleaned(cells) for header, cells in head.cells.items()}
+    problems = [LineFault(reject.line, reject.reason).message for reject in head.rejects[:1]]
+    try:
+        columns.check_none_missing(known if columns.names_are_final(layout) else (), list(cells))
+    except Refusal as refusal:
+        problems.append(refusal.message)
+    cells = {
+        name: column
+        for name, column in cells.items()
+        if not columns.is_leftover(name, len(arrays.content(column)), known)
+    }
+    return Preview(
+        layout,
+        [
+            PreviewColumn(
+                name,
+                known.get(name) or _infer(name, column, recipe, layout),
+                is_new=name not in known,
+                is_unique=len({*column.to_pylist()} - {""}) == len(column),
+            )
+            for name, column in cells.items()
+        ],
+        list(zip(*(column[:_SHOWN_ROWS].to_pylist() for column in cells.values()), strict=True)),
+        [
+            word
+            for word in _words_in(list(cells.values()))
+            if word not in (recipe.empty_values or ())
+        ],
+        problems,
+    )
+
+
+def _infer(name: str, cells: Text, recipe: Recipe, layout: Layout) -> str:
+    survey = TypeSurvey(
+        name,
+        is_key=name in recipe.key,
+        empty_values=recipe.empty_values or (),
+        decimal=layout.decimal,
+        date_order=layout.date_order,
+    )
+    survey.add(cells, np.arange(len(cells)))
+    return survey.finish().type
+
+
+def _words_in(cells: list[Text]) -> list[str]:
+    found = arrays.to_mask(pc.is_in(arrays.texts(LIKELY_EMPTY), arrays.concat(cells)))
+    return [word for word, present in zip(LIKELY_EMPTY, found, strict=True) if present]

@@ -1,0 +1,82 @@
+"""What a version is to be made from. A recipe is stored with its version, for a worker to follow."""
+
+from typing import Any, Literal, Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from lookupsite.tabular.options import FileOptions
+
+MODES = ("replace", "merge")
+DUPLICATES = ("first", "last", "keep")
+
+Cells = dict[str, str]
+
+
+class RowChange(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A row, named by its `id` in the version that the editor saw or by its `key` cells."""
+
+    id: int | None = None
+    key: Cells | None = None
+    cells: Cells = {}
+
+
+class Changeset(msgspec.Struct, frozen=True, omit_defaults=True):
+    seen: int | None = None  # the number of the version whose rows the ids count
+    add: list[Cells] = []
+    update: list[RowChange] = []
+    delete: list[RowChange] = []
+    put: list[Cells] = []  # updates the row with that key, or else adds one
+    overwrite: bool = False  # also where somebody else has since changed the same cell
+
+    def __len__(self) -> int:
+        return len(self.add) + len(self.update) + len(self.delete) + len(self.put)
+
+
+class TemplatePart(msgspec.Struct, frozen=True):
+    """The rows of a template file that belong to one lookup."""
+
+    columns: dict[str, str]  # each of the lookup's columns, and the file's column that fills it
+    type_column: str | None
+    spellings: list[str]  # of this lookup's name in that column
+
+
+class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What is left empty is taken from the version that this one is built on."""
+
+    key: list[str] = []
+    types: dict[str, str] = {}
+    mode: Literal["replace", "merge"] = "replace"
+    duplicates: Literal["first", "last", "keep"] | None = None
+    empty_values: list[str] | None = None
+    options: FileOptions = FileOptions()
+    template: TemplatePart | None = None
+    changes: Changeset | None = None  # in place of a file
+    hold: bool = False
+    scheduled: bool = False  # nobody is watching, so a suspect result is held and mailed about
+
+    def completed(self, earlier: "Earlier | None") -> "Recipe":
+        """With what it leaves empty taken from an earlier version."""
+        if earlier is None:
+            return self
+        return replace(
+            self,
+            key=self.key or earlier.key,
+            duplicates=self.duplicates or earlier.duplicates or None,
+            empty_values=earlier.empty_values if self.empty_values is None else self.empty_values,
+        )
+
+    def mended(self, mends: "Recipe", overwrite: bool) -> "Recipe":
+        """With all that `mends` says laid over it."""
+        said = {name: getattr(mends, name) for name in msgspec.to_builtins(mends)}
+        said["types"] = self.types | mends.types
+        said["options"] = replace(self.options, **msgspec.to_builtins(mends.options))
+        if self.changes is not None:
+            said["changes"] = replace(self.changes, overwrite=overwrite)
+        return replace(self, scheduled=False, **said)
+
+
+class Earlier(Protocol):
+    key: Any
+    duplicates: Any
+    empty_values: Any

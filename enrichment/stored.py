@@ -1,0 +1,41 @@
+"""Versions' tables in storage."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+from enrichment.models import Lookup, LookupVersion
+from lookupsite.errors import Refusal
+from lookupsite.files import store
+from lookupsite.tabular.table import Table, open_table, write_table
+
+
+def table_of(version: LookupVersion) -> Table:
+    if not version.table_key:
+        raise Refusal(
+            f"Version {version.number} has no rows, because its status is {version.status}.",
+            "not_ready",
+        )
+    return _open(version.table_key, tuple(version.empty_values))
+
+
+def lookup_folder(lookup: Lookup) -> str:
+    return store.folder("lookups", lookup.id)
+
+
+def version_folder(version: LookupVersion) -> str:
+    return f"{lookup_folder(version.lookup)}/{version.number}"
+
+
+def save_table(version: LookupVersion, table: Table) -> str:
+    """Each attempt at a version writes to a key of its own."""
+    key = store.new_key(version_folder(version), ".table")
+    with tempfile.TemporaryDirectory(prefix="table-") as folder:
+        write_table(path := Path(folder, "table"), table)
+        store.put(key, path)
+    return key
+
+
+@functools.lru_cache(maxsize=64)
+def _open(key: str, empty_values: tuple[str, ...]) -> Table:
+    return open_table(store.local_path(key), empty_values, store.shelf(key))

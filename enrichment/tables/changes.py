@@ -1,0 +1,95 @@
+"""Applying a changeset to the active table, which may be newer than the one that was edited."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from enrichment.recipes import Cells, Changeset, Recipe
+from enrichment.tables.rows import all_rows, rows_where, splice
+from enrichment.tables.spelling import hints_from, joint_column
+from enrichment.tables.targets import Edits, resolve
+from lookupsite.errors import Refusal
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.names import find_name, quoted
+from lookupsite.tabular.spool import row_slices
+from lookupsite.tabular.table import Table
+from lookupsite.tabular.values.types import TableColumn, TypeSurvey
+
+
+def apply_changes(
+    table: Table, key: Sequence[str], changes: Changeset, seen: Table | None
+) -> tuple[Table, Array]:
+    """The changed table, and those of its rows that have a key that they did not have before.
+
+    `seen` is the table that the changeset's ids count through, if that is not `table`.
+    """
+    edits = resolve(table, key, changes, seen)
+    rows, rekeyed = _new_rows(table, key, edits)
+    order = all_rows(table.size + len(edits.added))
+    order[list(edits.updated)] = table.size + all_rows(len(edits.updated))
+    order[table.size :] += len(edits.updated)
+    order = np.delete(order, list(edits.deleted))
+    columns, cells = [], []
+    for name, column in table.columns.items():
+        old, new = table.cells[name], arrays.texts(row.get(name, "") for row in rows)
+        columns.append(joint_column(column, old, _checked(column, new, table), new))
+        untouched = not (edits.added or edits.deleted) and not any(
+            name in changed for changed in edits.updated.values()
+        )
+        cells.append(old if untouched else splice(old, new, order))
+    fresh = rows_where(np.isin(order, table.size + np.array(rekeyed, np.int32)))
+    return Table(columns, cells, table.empty_values), fresh
+
+
+def reinterpret(table: Table, recipe: Recipe) -> Table:
+    """The same cells, with the recipe's empty words, and as text in the columns that it widens."""
+    widened = {find_name(name, table.names) for name, to in recipe.types.items() if to == "text"}
+    columns = [TableColumn(n) if n in widened else column for n, column in table.columns.items()]
+    result = Table(columns, list(table.cells.values()), recipe.empty_values or ())
+    if no_longer_empty := [word for word in table.empty_values if word not in result.empty_values]:
+        words = arrays.texts(no_longer_empty)
+        for column in columns:
+            cells = table.cells[column.name]
+            _checked(column, _among(cells, words), result)
+    return result
+
+
+def _among(cells: Text, words: Text) -> Text:
+    found = (
+        pc.unique(cells[rows].filter(pc.is_in(cells[rows], words))) for rows in row_slices(cells)
+    )
+    return arrays.concat(list(found))
+
+
+def _new_rows(table: Table, key: Sequence[str], edits: Edits) -> tuple[list[Cells], list[int]]:
+    """The updated rows, whole, and then the added ones; and which of them have a new key."""
+    before = table.rows(list(edits.updated))
+    after = [row | cells for row, cells in zip(before, edits.updated.values(), strict=True)]
+    rekeyed = [n for n, row in enumerate(before) if any(row[k] != after[n][k] for k in key)]
+    rows = after + edits.added
+    if not all(any(row.values()) for row in rows):
+        raise Refusal("A row is wholly empty. Fill in a cell, or delete the row.")
+    return rows, rekeyed + list(range(len(after), len(rows)))
+
+
+def _checked(column: TableColumn, cells: Text, table: Table) -> TableColumn:
+    hints = hints_from(column)
+    survey = TypeSurvey(
+        column.name,
+        column.type,
+        empty_values=table.empty_values,
+        decimal=hints.get("decimal"),
+        date_order=hints.get("date_order"),
+    )
+    try:
+        survey.add(cells, all_rows(len(cells)))
+        return survey.finish()
+    except Refusal as refusal:  # its message speaks of a file's lines
+        cell = f"{quoted(refusal.details['value'])} in column {quoted(column.name)}"
+        if refusal.code == "undecided":
+            raise Refusal(f"{cell} can be read in two ways. Write it as 2026-01-31.") from None
+        problem = f"{cell} does not fit its type, {column.type}."
+        mend = "Correct the cell, or make the column text."
+        raise Refusal(f"{problem} {mend}", "misfit", column=column.name) from None

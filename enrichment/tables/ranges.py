@@ -1,0 +1,116 @@
+"""Pairs of columns that bound a range, and the rows where ranges are reversed or overlap."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from enrichment.tables.rows import keys_of, rows_where
+from lookupsite.tabular import arrays, spool
+from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.keys import first_rows
+from lookupsite.tabular.names import end_names
+from lookupsite.tabular.native import Ints, OutBytes, Words, kernel
+from lookupsite.tabular.table import Table
+from lookupsite.tabular.values.addresses import parse_addresses
+from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
+from lookupsite.tabular.values.numbers import parse_numbers
+from lookupsite.tabular.values.text import is_empty
+
+_ORDERED = {"number": "number", "date": "date", "datetime": "date", "ip": "ip"}
+_SIGN, _TOP = np.uint64(1 << 63), np.uint64(2**64 - 1)
+
+
+def range_pairs(table: Table) -> Iterator[tuple[str, str]]:
+    """Those named as a start and an end, else the two columns of bare addresses that lead."""
+    for start in table.names:
+        ends = end_names(start, table.names)
+        yield from ((start, end) for end in ends[:1] if _scale(table, start, end))
+    first_two = list(table.columns.values())[:2]
+    if [(c.name, c.type) for c in first_two] == [("column_1", "ip"), ("column_2", "ip")]:
+        yield "column_1", "column_2"
+
+
+def check_range(table: Table, key: Sequence[str], start: str, end: str) -> tuple[Array, Array]:
+    """The reversed rows, and the overlapping ones in the order of their starts.
+
+    Where a bound is part of the key, only rows that share the rest of the key can overlap.
+    """
+    scale = _scale(table, start, end)
+    lows, low_known = _points(table, start, scale, is_end=False)
+    highs, high_known = _points(table, end, scale, is_end=True)
+    backwards = (lows[0] > highs[0]) | ((lows[0] == highs[0]) & (lows[1] > highs[1]))
+    known = low_known & high_known
+    rest = [name for name in key if name not in (start, end)]
+    groups = np.zeros(table.size, np.int32)
+    if rest:
+        groups = first_rows(keys_of(table, rest))
+        if len(rest) == len(key) and (groups == np.arange(table.size, dtype=np.int32)).all():
+            groups[:] = 0  # the key merely names each range
+    order = np.lexsort((lows[1], lows[0], groups)).astype(np.int32)
+    order = order[(known & ~backwards)[order]]
+    overlapping = np.zeros(table.size, np.uint8)
+    _mark_overlaps(order, groups, *lows, *highs, overlapping)
+    return rows_where(known & backwards), order[overlapping.view(bool)[order]]
+
+
+def _scale(table: Table, start: str, end: str) -> str | None:
+    """A key column is never inferred as a number, so text may hold numbers too."""
+    scales = {_ORDERED.get(table.columns[name].type) for name in (start, end)} - {None}
+    if scales:
+        return scales.pop() if len(scales) == 1 else None
+    head = arrays.concat([table.cells[name][:1000] for name in (start, end)])
+    fits = ~np.isnan(parse_numbers(head).values) | is_empty(head, table.empty_values)
+    return "number" if fits.all() else None
+
+
+def _points(table: Table, name: str, scale: str | None, is_end: bool) -> tuple[Array, Array]:
+    """Each bound as a high and a low word that sort as it does, and whether it could be read."""
+    words = spool.zeros(2 * table.size, np.uint64).reshape(2, -1)
+    known = np.zeros(table.size, bool)
+    for rows in spool.row_slices(table.cells[name]):
+        cells = table.cells[name][rows]
+        read = _read(cells, scale, table.columns[name].spelling, is_end)
+        words[0, rows], words[1, rows], known[rows] = read
+        is_open = is_empty(cells, table.empty_values)
+        words[:, rows][:, is_open] = _TOP if is_end else 0
+        known[rows] |= is_open
+    return words, known
+
+
+def _read(
+    cells: Text, scale: str | None, spelling: str | None, is_end: bool
+) -> tuple[Array | int, Array, Array]:
+    if scale == "ip":
+        addresses = parse_addresses(cells, integers=True)
+        points = addresses.last if is_end else addresses.first
+        return points[:, 0], points[:, 1], addresses.valid
+    if scale == "date":
+        dates = parse_dates(cells)
+        moments = dates.read(spelling or "dmy")
+        whole_day = (DAY - 1) * (is_end & ~dates.has_time)
+        return 0, (moments + whole_day).view(np.uint64) ^ _SIGN, moments != NO_DATE
+    values = parse_numbers(cells).read(spelling or ".") + 0.0
+    bits = values.view(np.uint64)
+    return 0, np.where(values < 0, ~bits, bits | _SIGN), ~np.isnan(values)
+
+
+@kernel
+def _mark_overlaps(
+    order: Ints,
+    groups: Ints,
+    low_a: Words,
+    low_b: Words,
+    high_a: Words,
+    high_b: Words,
+    out: OutBytes,
+) -> None:
+    """In the order of their starts, a range overlaps if it starts within the one reaching furthest."""
+    furthest = -1
+    for row in order:
+        if furthest >= 0 and groups[row] == groups[furthest]:
+            reach = (high_a[furthest], high_b[furthest])
+            if (low_a[row], low_b[row]) <= reach:
+                out[row] = out[furthest] = 1
+            if (high_a[row], high_b[row]) <= reach:
+                continue
+        furthest = row
