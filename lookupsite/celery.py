@@ -19,4 +19,4 @@ app.conf.update(
     worker_prefetch_multiplier=1,
 )
 
-work = app.task(work_until_idle, name="work")
+work = app.task(name="work")(work_until_idle)

@@ -41,6 +41,28 @@ def pages(cast):
 
 
 @pytest.fixture(scope="session")
+def s3_server():
+    from tests.support.s3 import S3Server  # moto is slow to import
+
+    with S3Server() as running:
+        yield running
+
+
+@pytest.fixture
+def s3(s3_server, settings):
+    """S3 over HTTP, with a fresh `bucket`. The site's own files stay in their folder."""
+    with s3_server.used_by(settings):
+        yield s3_server
+
+
+@pytest.fixture(params=["folder", "s3"])
+def either_store(request, settings):
+    """Runs the test with the site's files in a folder, and again with them on S3."""
+    if request.param == "s3":
+        settings.FILES_URL = f"s3://{request.getfixturevalue('s3').bucket}/site"
+
+
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One real `lookupsite serve`, with its web processes, workers and scheduler."""
     with Server(tmp_path_factory.mktemp("server")) as running:

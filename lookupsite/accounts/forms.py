@@ -44,7 +44,8 @@ class ChoosePasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]
 
     def save(self, commit: bool = True) -> User:
         forgive(self.user.email)
-        return super().save(commit)
+        user: User = super().save(commit)
+        return user
 
 
 class ChangePasswordForm(ChoosePasswordForm, auth.PasswordChangeForm):

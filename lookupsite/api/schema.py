@@ -8,7 +8,7 @@ from drf_spectacular.openapi import AutoSchema
 from lookupsite.api.serializers import ErrorSerializer
 
 
-class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+class BearerScheme(OpenApiAuthenticationExtension):
     target_class = "lookupsite.api.access.TokenAuthentication"
     name = "token"
 

@@ -18,8 +18,9 @@ from lookupsite.tabular.limits import Limits
 class ScratchUploadHandler(TemporaryFileUploadHandler):
     chunk_size = 1 << 20
 
-    def handle_raw_input(self, _data: Any, _meta: Any, length: int, *_: Any, **__: Any) -> None:
-        check_size(length - self.chunk_size)  # less an allowance for the form's other fields
+    def handle_raw_input(self, *args: Any, **kwargs: Any) -> None:
+        """Refuse by the request's length, less an allowance for its other fields."""
+        check_size(args[2] - self.chunk_size)
 
 
 def check_size(size: int) -> None:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from django.db import connection
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from lookupsite.jobs.bell import kept_subjects
 from lookupsite.jobs.models import UNFINISHED, Job
@@ -60,19 +60,30 @@ class _Crew:
 
     def _work(self) -> None:
         while not self.stopping:
-            unfinished = Job.everywhere.filter(subject__in=[*self.subjects], status__in=UNFINISHED)
-            # Jobs that stand ahead in one of our series are ours to do: no server may be running.
-            series = Q(serial__in=unfinished.exclude(serial="").values("serial"))
-            if attempt := claim(Q(subject__in=[*self.subjects]) | series):
+            if attempt := claim(self._ours()):
                 perform(attempt)
                 self._notify()
-            elif unfinished.exists():
+            elif self._is_done():
+                return
+            else:  # another thread or worker holds what is left, or it is waiting out an outage
                 sweep()
                 with self.changed:
                     self.changed.wait(0.05)
-            elif not Job.everywhere.filter(subject__in=[*self.subjects], status__in=UNFINISHED):
-                return
+
+    def _ours(self) -> Q:
+        """Jobs that stand ahead in one of our series count too, since no server may be running."""
+        subjects = list(self.subjects)
+        series = _unfinished(subjects).exclude(serial="").values("serial")
+        return Q(subject__in=subjects) | Q(serial__in=series)
+
+    def _is_done(self) -> bool:
+        subjects = list(self.subjects)
+        return not _unfinished(subjects).exists() and len(subjects) == len(self.subjects)
 
     def _notify(self) -> None:
         with self.changed:
             self.changed.notify_all()
+
+
+def _unfinished(subjects: list[str]) -> QuerySet[Job]:
+    return Job.everywhere.filter(subject__in=subjects, status__in=UNFINISHED)

@@ -17,7 +17,9 @@ from kombu.utils.json import dumps, loads
 MESSAGE_BYTES = select.PIPE_BUF  # a write of this size is never split or interleaved
 
 
-class Channel(virtual.Channel):  # type: ignore[misc]
+class Channel(virtual.Channel):
+    connection: "Transport"
+
     def _put(self, queue: str, message: dict[str, Any], **_: Any) -> None:
         with suppress(BlockingIOError):  # a full pipe holds enough to wake everybody
             os.write(self.connection.pipe, dumps(message).encode().ljust(MESSAGE_BYTES))
@@ -33,7 +35,7 @@ class Channel(virtual.Channel):  # type: ignore[misc]
         return 0
 
 
-class Transport(virtual.Transport):  # type: ignore[misc]
+class Transport(virtual.Transport):
     Channel = Channel
     polling_interval = None  # reading waits by itself
     driver_type = driver_name = "pipe"

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Max, Min, Q, QuerySet
+from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
 from lookupsite.jobs.attempt import Attempt
@@ -63,21 +63,15 @@ def cancel(subject: str) -> None:
     jobs.update(status=Status.CANCELLED, finished_at=timezone.now())
 
 
-def retry(subject: str) -> int:
-    return revive(Job.objects.filter(subject=subject))
-
-
 @transaction.atomic
-def revive(jobs: QuerySet[Job]) -> int:
-    """Queue those of the jobs that failed or were cancelled, and say how many they were."""
-    ended = list(jobs.filter(status__in=(Status.FAILED, Status.CANCELLED)).select_for_update())
+def retry(subject: str) -> int:
+    """Queue the subject's failed and cancelled jobs again, and say how many they were."""
+    jobs = Job.objects.filter(subject=subject, status__in=(Status.FAILED, Status.CANCELLED))
+    ended = list(jobs.select_for_update())
+    jobs.update(status=Status.QUEUED, crashes=0, outages=0, progress=0, error="", finished_at=None)
     for job in ended:
-        Job.everywhere.filter(id=job.id).update(
-            status=Status.QUEUED, crashes=0, outages=0, progress=0, error="", finished_at=None
-        )
         Attempt(job).call(KINDS[job.kind].on_retry)
-    for subject in {job.subject for job in ended}:
-        announce(subject, len(ended))
+    announce(subject, len(ended))
     return len(ended)
 
 

@@ -49,7 +49,7 @@ def start_periodic_jobs() -> None:
             continue
         with all_tenants(), transaction.atomic():
             _, created = Pulse.objects.get_or_create(name=function, defaults={"at": now})
-            pulse = Pulse.objects.filter(name=function, at=last.get(function))
+            pulse = Pulse.objects.filter(name=function, at=last.get(function, now))
             busy = Job.objects.filter(subject=function, status__in=UNFINISHED)
             if (created or pulse.update(at=now)) and not busy.exists():
                 Job.objects.filter(subject=function, status=Status.DONE).delete()

@@ -14,9 +14,9 @@ def deliver(job: Attempt) -> None:
     # A worker that dies just after sending sends again. The same id lets mailboxes show it once.
     message_id = f"<{job.subject}.{job.job.id}@{urlsplit(settings.SITE_URL).hostname}>"
     message = EmailMultiAlternatives(
-        content["subject"],
+        job.args["subject"],
         render_to_string("mail/message.txt", content),
-        to=[content["to"]],
+        to=[job.args["to"]],
         headers={"Message-ID": message_id, "Auto-Submitted": "auto-generated"},
     )
     message.attach_alternative(render_to_string("mail/message.html", content), "text/html")

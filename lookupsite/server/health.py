@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from django.conf import settings
 from django.db import Error
 from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
+from kombu.exceptions import OperationalError
 
+from lookupsite.checks import reach_broker
 from lookupsite.jobs.models import Pulse
 
 PULSE_SECONDS = 5
@@ -30,18 +31,13 @@ def healthz(request: HttpRequest) -> JsonResponse:
         alive, parts = set(), {"database": False}
     if request.GET.get("only") != "web":
         parts |= {part: part in alive for part in ("workers", "scheduler")}
-        parts["broker"] = not settings.BROKER_URL or _broker_answers()
+        parts["broker"] = _broker_answers()
     return JsonResponse(parts, status=200 if all(parts.values()) else 503)
 
 
 def _broker_answers() -> bool:
-    from kombu.exceptions import OperationalError
-
-    from lookupsite.celery import app
-
     try:
-        with app.connection_for_write() as connection:
-            connection.ensure_connection(max_retries=0)
+        reach_broker()
     except OperationalError:
         return False
     return True

@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
+from django.conf import settings
 from django.db import Error, connection
 
 from lookupsite.jobs.sweeper import worker_died, worker_stopped
@@ -41,6 +42,7 @@ def supervise(parts: Sequence[Part], on_ready: Callable[[], None]) -> None:
         while True:
             _record(lambda: beat({part.name for part in parts}))
             scratch.remove_abandoned()
+            (settings.DATA_DIR / "alive").touch()  # for a container's health check
             multiprocessing.connection.wait([child.sentinel for child in running], PULSE_SECONDS)
             for child in [child for child in running if not child.is_alive()]:
                 logger.error("A process died", extra={"part": child.name, "code": child.exitcode})

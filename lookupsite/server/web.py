@@ -18,7 +18,7 @@ def listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         mend = "Choose another with --port." if error.errno == errno.EADDRINUSE else ""
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise Refusal(f"Cannot listen on {host}, port {port}: {cause}. {mend}") from error
 
 

@@ -51,7 +51,7 @@ _folder = {
     "BACKEND": "django.core.files.storage.FileSystemStorage",
     "OPTIONS": {"location": FILES_DIR},
 }
-STORAGES = {
+STORAGES: dict[str, Any] = {
     "default": _s3(S3_ENDPOINT) if FILES_URL else _folder,
     "s3": _s3(S3_ENDPOINT),
     "s3 for browsers": _s3(S3_PUBLIC_ENDPOINT),

@@ -18,6 +18,7 @@ INSTALLED_APPS = [
     "lookupsite",
     "lookupsite.tenants",
     "lookupsite.accounts",
+    "lookupsite.api",
     "lookupsite.jobs",
     "lookupsite.files",
     "lookupsite.mail",
@@ -123,5 +124,4 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_AUTHENTICATION": [],
     "SERVE_INCLUDE_SCHEMA": False,
-    "SWAGGER_UI_DIST": "SIDECAR",
 }

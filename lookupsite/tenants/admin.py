@@ -6,7 +6,9 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from lookupsite.files.models import BucketGrant
 from lookupsite.tenants.audit import audit
+from lookupsite.tenants.deleting import delete_tenant
 from lookupsite.tenants.models import AuditEntry, Member, Tenant, Token, User
 from lookupsite.tenants.scope import acting
 
@@ -14,7 +16,7 @@ from lookupsite.tenants.scope import acting
 class TenantAdmin(admin.ModelAdmin[Any]):
     """Shows every tenant's rows. A change is made in the row's tenant, and logged there."""
 
-    list_filter: Any = ["tenant"]
+    list_filter = ["tenant"]
     show_full_result_count = False
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -49,12 +51,37 @@ class MemberInline(admin.TabularInline[Member, Tenant]):
     extra = 0
 
 
+class GrantInline(admin.TabularInline[BucketGrant, Tenant]):
+    model = BucketGrant
+    extra = 0
+
+
 @admin.register(Tenant)
 class TenantListAdmin(admin.ModelAdmin[Tenant]):
-    inlines = [MemberInline]
+    inlines = [MemberInline, GrantInline]
     list_display = ["name", "slug", "created_at"]
     prepopulated_fields = {"slug": ["name"]}
     search_fields = ["name", "slug"]
+    actions = None  # tenants are deleted one at a time
+
+    def save_formset(self, request: Any, form: Any, formset: Any, change: bool) -> None:
+        with acting(form.instance, request.user):
+            saved = formset.save()
+            for verb, rows in (("saved", saved), ("deleted", formset.deleted_objects)):
+                for row in rows:
+                    audit(f"{verb} {row._meta.verbose_name}", row, "In the admin")
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django would list every row, and stop at those that cannot be deleted singly."""
+        return (
+            [f"{obj}, with all its lookups, pipelines, runs and files" for obj in objs],
+            {},
+            set(),
+            [],
+        )
+
+    def delete_model(self, request: HttpRequest, obj: Tenant) -> None:
+        delete_tenant(obj)
 
 
 @admin.register(User)
@@ -65,6 +92,9 @@ class UserAdmin(admin.ModelAdmin[User]):
     list_display = ["email", "is_active", "is_operator", "last_login"]
     ordering = ["email"]
     search_fields = ["email"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # their work names them, so they are made inactive
 
 
 @admin.register(Token)

@@ -54,6 +54,9 @@ class User(AbstractBaseUser):
         self.email = self.email.lower()
         super().save(*args, **kwargs)
 
+    def clean(self) -> None:
+        self.email = self.email.lower()
+
     # What Django's admin asks of a user. An operator may do all of it, and others none.
     @property
     def is_staff(self) -> bool:

@@ -55,7 +55,9 @@ class Server:
     def command(self, *words, **options):
         """Run `lookupsite` on this site's data."""
         command = [*COMMAND, *map(str, words)]
-        return subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
+        return subprocess.run(
+            command, capture_output=True, text=True, **{"env": self.env} | options
+        )
 
     def new_tenant(self):
         self.registrar = self.registrar or subprocess.Popen(

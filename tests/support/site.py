@@ -112,6 +112,18 @@ class Site:
         form = urllib3.encode_multipart_formdata([*parts, ("file", named)])
         return json.loads(self.send("POST", path, *form))
 
+    def send_part(self, part, data):
+        """One part of a resumable upload, which goes with no token."""
+        return self.http.request("PUT", part["url"], body=data).status
+
+    def resumable(self, data, name="file.csv"):
+        """The id of a finished resumable upload."""
+        upload = self.post("uploads/", {"name": name, "size": len(data)})
+        for part in upload["parts"]:
+            start = (part["number"] - 1) * upload["part_size"]
+            assert self.send_part(part, data[start : start + part["size"]]) == 200
+        return self.post(f"uploads/{upload['id']}/finish/")["id"]
+
     def wait(self, path):
         give_up = time.monotonic() + self.patience
         while (job := self.get(path))["status"] in ("queued", "running", "processing"):
@@ -188,7 +200,15 @@ class LocalSite(Site):
             response = self.client.generic(
                 method, urljoin(self.api, path), body or b"", content_type, headers=headers
             )
+        if response.status_code == 302:  # to S3
+            answer = self.http.request("GET", response["Location"])
+            return Answer(answer.status, answer.data, answer.headers)
         return Answer(response.status_code, response.getvalue(), response.headers)
+
+    def send_part(self, part, data):
+        if part["url"].startswith("http://testserver/"):
+            return self.client.put(part["url"], data).status_code
+        return super().send_part(part, data)
 
     @contextmanager
     def jobs_held(self):

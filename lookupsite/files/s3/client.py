@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, cast
 import urllib3
 from botocore import exceptions
 from botocore.config import Config
-from django.core.files.storage import storages
+from django.conf import settings
 from storages.backends.s3 import S3Storage
 
 from lookupsite.errors import Outage, Refusal
@@ -62,7 +62,7 @@ def client(for_browsers: bool = False) -> "S3Client":
 @functools.cache
 def _client(alias: str, pid: int) -> "S3Client":
     """One for each process: threads may share a client, and forks may not."""
-    storage = cast(Storage, storages.create_storage(storages.backends[alias]))
+    storage = Storage(**settings.STORAGES[alias]["OPTIONS"])
     return cast("S3Client", storage.connection.meta.client)
 
 

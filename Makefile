@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8000
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
+COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: run test test-stack lint bench lock
+
+run: $(VENV)/.run
+	@exec $(BIN)/lookupsite serve --demo --port $(PORT)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+# Needs PostgreSQL's and Redis's server programs. It starts its own servers on free ports.
+test-stack: $(VENV)/.dev
+	$(BIN)/pytest tests/stack $(ARGS)
+	$(BIN)/python -m tests.stack.on_postgres $(ARGS)
+
+lint: export LOOKUPSITE_DATA_DIR := $(abspath $(VENV))/lint-data
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/lookupsite makemigrations --check --dry-run
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Needs uv.
+lock:
+	$(COMPILE) pyproject.toml --all-extras -o requirements/dev.txt
+	$(COMPILE) pyproject.toml --constraint requirements/dev.txt -o requirements/run.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+	  "Lookupsite needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.%: requirements/%.txt pyproject.toml | $(BIN)/python
+	@echo "Installing into $(VENV). This takes a minute or two, once."
+	@$(INSTALL) --requirement $<
+	@$(INSTALL) --editable .
+	@touch $@

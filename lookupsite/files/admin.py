@@ -1,0 +1,16 @@
+from django.contrib import admin
+
+from lookupsite.files.models import Download, StoredFile
+from lookupsite.tenants.admin import ReadOnlyAdmin
+
+
+@admin.register(StoredFile)
+class StoredFileAdmin(ReadOnlyAdmin):
+    list_display = ["name", "tenant", "size", "finished", "created_at"]
+    search_fields = ["name"]
+
+
+@admin.register(Download)
+class DownloadAdmin(ReadOnlyAdmin):
+    list_display = ["name", "tenant", "size", "available", "created_at"]
+    search_fields = ["name"]

@@ -1,0 +1,41 @@
+"""A file and its options, as commands take them."""
+
+import shutil
+import sys
+import tempfile
+from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.source import Source
+
+
+def add_file_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("file options, for where the guess is wrong").add_argument
+    add("--encoding")
+    add("--delimiter")
+    add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add("--skip-rows", type=int, metavar="N")
+    add("--sheet")
+    add("--date-order", choices=("dmy", "mdy"))
+    add("--decimal", choices=(".", ","), metavar="MARK")
+
+
+def file_options(options: Mapping[str, Any]) -> FileOptions:
+    return FileOptions(**{name: options[name] for name in FileOptions.__struct_fields__})
+
+
+@contextmanager
+def local_source(path: Path) -> Iterator[Source]:
+    """`-` is standard input. A pipe is saved first, since the reader goes back and forth."""
+    if str(path) != "-" and path.is_file():
+        yield Source.at(path)
+        return
+    pipe = nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")
+    with pipe as stream, tempfile.NamedTemporaryFile() as saved:
+        shutil.copyfileobj(stream, saved, 1 << 20)
+        saved.flush()
+        yield Source.at(Path(saved.name), "input")

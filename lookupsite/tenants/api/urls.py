@@ -1,0 +1,10 @@
+from rest_framework.routers import SimpleRouter
+
+from lookupsite.tenants.api import views
+
+router = SimpleRouter()
+router.register("members", views.MemberViewSet)
+router.register("invitations", views.InvitationViewSet)
+router.register("tokens", views.TokenViewSet)
+router.register("audit", views.AuditViewSet, "audit")
+urlpatterns = router.urls

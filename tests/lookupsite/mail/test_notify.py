@@ -1,0 +1,38 @@
+import smtplib
+from unittest.mock import Mock
+
+import pytest
+
+from lookupsite.jobs.inprocess import in_process
+from lookupsite.jobs.models import Job
+from lookupsite.jobs.worker import claim, perform
+from lookupsite.mail.sending import notify
+
+
+def test_each_member_gets_one_mail_and_nobody_else_any(cast, scope, mailoutbox):
+    emails = [cast.admin.email, cast.admin.email.upper(), cast.viewer.email, cast.outsider.email]
+    with in_process():
+        notify(emails, "Done", ["A & B"], {"Rows": 5}, ("Download file", "http://site/x?a&b"))
+    assert [mail.to for mail in mailoutbox] == [[cast.admin.email], [cast.viewer.email]]
+    assert mailoutbox[0].body.strip().split("\n\n") == [
+        "Done",
+        "A & B",
+        "Rows: 5",
+        "Download file: http://site/x?a&b",
+    ]
+    assert 'href="http://site/x?a&amp;b"' in mailoutbox[0].alternatives[0].content
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (ConnectionRefusedError(), "queued"),
+        (smtplib.SMTPRecipientsRefused({"a": (450, b"Later")}), "queued"),
+        (smtplib.SMTPRecipientsRefused({"a": (550, b"No such user")}), "failed"),
+    ],
+)
+def test_mail_is_retried_unless_it_is_refused_for_good(cast, scope, monkeypatch, error, status):
+    monkeypatch.setattr("django.core.mail.EmailMessage.send", Mock(side_effect=error))
+    notify([cast.admin.email], "Done", [])
+    perform(claim())
+    assert Job.objects.get().status == status
