@@ -100,6 +100,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         )
         return Response(outputs.RefreshSerializer(made).data)
 
+    @extend_schema(responses={204: None})
     @refresh.mapping.delete
     def stop_refresh(self, request: Request, pk: str) -> Response:
         """Stop refreshing it."""
