@@ -14,12 +14,10 @@ from ingestion.enriching.misses import Misses
 from ingestion.enriching.recipes import Recipe, rehearse
 from ingestion.enriching.reports import Assignment, Fault, Report
 from lookupsite.errors import Refusal
-from lookupsite.tabular.arrays import Array
 from lookupsite.tabular.blocks import Block
 from lookupsite.tabular.column import TEXT
 from lookupsite.tabular.decoding import is_wide
 from lookupsite.tabular.limits import Limits, LineFault
-from lookupsite.tabular.names import quoted
 from lookupsite.tabular.overlap import read_ahead, write_behind
 from lookupsite.tabular.parquet.reading import row_group_sizes
 from lookupsite.tabular.reading import first_block, read_blocks
@@ -64,7 +62,7 @@ def plan_chunks(source: Source, recipe: Recipe, chunk_bytes: int) -> list[Assign
     ]
 
 
-def enrich_chunk(  # noqa: PLR0913
+def enrich_chunk(
     source: Source,
     recipe: Recipe,
     plan: Plan,
@@ -90,7 +88,7 @@ def enrich_chunk(  # noqa: PLR0913
 
 
 class _Work:
-    def __init__(  # noqa: PLR0913
+    def __init__(
         self,
         source: Source,
         recipe: Recipe,
@@ -145,7 +143,7 @@ class _Work:
                 closing(self._outcomes(self.recipe.needs_survey / 2, 1))
             ):
                 writer.write(block, outcome.changes)
-                misses.add(outcome, self._weights(outcome))
+                misses.add(outcome)
                 for total, counts in zip(report.rules, outcome.counts, strict=True):
                     total.add(counts)
                 report.rows_dropped += (
@@ -156,6 +154,7 @@ class _Work:
                     rejects.write(msgspec.json.encode(block.rejects) + b"\n")
             report.footer = writer.finish()
         report.rows_out, report.total_weight = misses.total.rows, misses.total.weight
+        report.lacks_weight = misses.lacks_weight
         report.coverage = dict(misses.coverage)
         report.unmatched = {number: tally.stored() for number, tally in misses.unmatched.items()}
         report.ambiguous = {number: tally.stored() for number, tally in misses.ambiguous.items()}
@@ -189,16 +188,3 @@ class _Work:
                 for name in shape.keys() & self.layout.names:
                     shape[name].kinds.add(TEXT)
         return shape
-
-    def _weights(self, outcome: Outcome) -> Array | None:
-        if not (field := self.plan.document.weight):
-            return None
-        if outcome.fields.name_of(field) is None:
-            self.report.notices = [
-                f"The file has no field {quoted(field)} to weigh by, so unmatched values are ranked by rows."
-            ]
-            return None
-        given = outcome.fields.read(field)
-        return np.asarray(
-            np.fmax(np.abs(given.numbers(vital=False).values), 0).take(given.column.codes)
-        )

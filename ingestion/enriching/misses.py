@@ -28,8 +28,11 @@ class Misses:
         self.ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
         self.coverage: defaultdict[str, Share] = defaultdict(Share)
         self.total = Share()
+        self.lacks_weight = False
 
-    def add(self, outcome: Outcome, weights: Array | None) -> None:
+    def add(self, outcome: Outcome) -> None:
+        weights = outcome.weights()
+        self.lacks_weight |= weights is None
         kept = np.ones(outcome.fields.size, bool) if outcome.kept is None else outcome.kept
         self.total.add(_share(kept, weights))
         mapped = _mapped(outcome)

@@ -46,12 +46,12 @@ class Recipe(msgspec.Struct, frozen=True):
         return self.layout.format == "xlsx" and self.format == "parquet"
 
 
-def make_recipe(  # noqa: PLR0913
+def make_recipe(
     source: Source,
     options: FileOptions,
     plan: Plan,
     limits: Limits,
-    format: str | None = None,  # noqa: A002
+    format: str | None = None,
     raw: bool = False,
 ) -> Recipe:
     if format and format not in FORMATS:

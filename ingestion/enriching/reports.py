@@ -48,7 +48,7 @@ class Report(msgspec.Struct):
     rows_dropped: int = 0
     rows_rejected: int = 0
     rules: list[Counts] = []
-    notices: list[str] = []
+    lacks_weight: bool = False
     total_weight: float = 0.0
     coverage: dict[str, Share] = {}
     unmatched: dict[int, StoredTally] = {}

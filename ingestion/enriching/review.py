@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from ingestion.enriching.misses import Share
 from ingestion.enriching.recipes import Recipe
 from ingestion.enriching.reports import Assignment, Fault, Report
-from ingestion.enriching.tallies import StoredTally, Tally
+from ingestion.enriching.tallies import Tally
 from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.blocks import Reject
 from lookupsite.tabular.delimited.writing import csv_bytes
 from lookupsite.tabular.limits import LineFault
+from lookupsite.tabular.names import quoted
 from lookupsite.tabular.writers import needs_bom
 from lookupsite.tabular.writing import file_ending
 from rules.engine.plan import Counts, Plan
@@ -31,27 +32,33 @@ class Miss(msgspec.Struct):
 
 
 class Summary(msgspec.Struct):
-    rows_in: int
-    rows_out: int
-    rows_dropped: int
-    rows_rejected: int
     rules: list[Counts]
     notices: list[str]
-    approximate: bool
-    total_weight: float
-    unmatched: list[Miss]
-    ambiguous: list[Miss]
-    coverage: dict[str, Share]
-    readings: Readings
+    rows_in: int = 0
+    rows_out: int = 0
+    rows_dropped: int = 0
+    rows_rejected: int = 0
+    total_weight: float = 0.0
+    coverage: dict[str, Share] = {}
+    unmatched: list[Miss] = []
+    ambiguous: list[Miss] = []
+    approximate: bool = False
+    # How the file was read, for reading it again in the same way:
+    encoding: str | None = None
+    readings: Readings = {}
 
 
 def review(
     recipe: Recipe, assignments: Sequence[Assignment], reports: Sequence[Report | None]
 ) -> dict[int, Assignment]:
     """The chunks to do again, once all have reported. A fault is raised as soon as it is proved."""
-    _raise_proved_fault(recipe, reports)
-    done = [report for report in reports if report]
-    if len(done) < len(reports):
+    # The tallies of a thousand chunks would not fit in memory together.
+    slim = [
+        report and replace(report, unmatched={}, ambiguous={}, footer=b"") for report in reports
+    ]
+    _raise_proved_fault(recipe, slim)
+    done = [report for report in slim if report]
+    if len(done) < len(slim):
         return {}
     if misplaced := _misplaced(assignments, done):
         return misplaced
@@ -77,30 +84,33 @@ def review(
     return redo
 
 
-def summarize(plan: Plan, reports: Sequence[Report]) -> Summary:
-    rules = [Counts(rule.name) for rule in plan.document.rules]
-    coverage: defaultdict[str, Share] = defaultdict(Share)
+def summarize(plan: Plan, reports: Iterable[Report]) -> Summary:
+    summary = Summary([Counts(rule.name) for rule in plan.document.rules], plan.notices)
+    unmatched: defaultdict[int, Tally] = defaultdict(Tally)
+    ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
+    lacks_weight = False
     for report in reports:
-        for total, counts in zip(rules, report.rules, strict=True):
+        for count in ("rows_in", "rows_out", "rows_dropped", "rows_rejected", "total_weight"):
+            setattr(summary, count, getattr(summary, count) + getattr(report, count))
+        for total, counts in zip(summary.rules, report.rules, strict=True):
             total.add(counts)
         for name, share in report.coverage.items():
-            coverage[name].add(share)
-    unmatched, cut = _listed(report.unmatched for report in reports)
-    ambiguous, also_cut = _listed(report.ambiguous for report in reports)
-    return Summary(
-        rows_in=sum(report.rows_in for report in reports),
-        rows_out=sum(report.rows_out for report in reports),
-        rows_dropped=sum(report.rows_dropped for report in reports),
-        rows_rejected=sum(report.rows_rejected for report in reports),
-        rules=rules,
-        notices=[*plan.notices, *{notice: None for report in reports for notice in report.notices}],
-        approximate=cut or also_cut,
-        total_weight=sum(report.total_weight for report in reports),
-        unmatched=unmatched,
-        ambiguous=ambiguous,
-        coverage=dict(coverage),
-        readings=merge_readings(report.readings for report in reports),
+            summary.coverage.setdefault(name, Share()).add(share)
+        for tallies, stored in ((unmatched, report.unmatched), (ambiguous, report.ambiguous)):
+            for rule, part in stored.items():
+                tallies[rule].add_stored(part)
+        summary.encoding = summary.encoding or report.encoding
+        summary.readings = merge_readings([summary.readings, report.readings])
+        lacks_weight |= report.lacks_weight
+    if lacks_weight and (weight := plan.document.weight):
+        summary.notices.append(
+            f"The file has no field {quoted(weight)} to weigh by, so misses are ranked by rows."
+        )
+    summary.unmatched, summary.ambiguous = _listed(unmatched), _listed(ambiguous)
+    summary.approximate = any(
+        each.approximate for each in [*unmatched.values(), *ambiguous.values()]
     )
+    return summary
 
 
 def ending(recipe: Recipe, reports: Sequence[Report]) -> bytes:
@@ -161,11 +171,7 @@ def _misplaced(
     return redo
 
 
-def _listed(parts: Iterable[dict[int, StoredTally]]) -> tuple[list[Miss], bool]:
-    tallies: defaultdict[int, Tally] = defaultdict(Tally)
-    for part in parts:
-        for rule, stored in part.items():
-            tallies[rule].add_stored(stored)
+def _listed(tallies: dict[int, Tally]) -> list[Miss]:
     misses = []
     for rule, tally in sorted(tallies.items()):
         keys, rows, weights = tally.largest()
@@ -179,4 +185,4 @@ def _listed(parts: Iterable[dict[int, StoredTally]]) -> tuple[list[Miss], bool]:
             )
         ]
     misses.sort(key=lambda miss: (-miss.weight, -miss.rows))
-    return misses, any(tally.approximate for tally in tallies.values())
+    return misses

@@ -13,7 +13,7 @@ from lookupsite.tabular.source import Source
 from rules.engine.plan import Plan
 
 
-def enrich_file(  # noqa: PLR0913
+def enrich_file(
     source: Source,
     recipe: Recipe,
     plan: Plan,

@@ -40,7 +40,7 @@ class Block(ABC):
         """The column that a rule means by `name`."""
         return self.column(name)
 
-    def without(self, names: Sequence[str]) -> "Block":  # noqa: ARG002
+    def without(self, names: Sequence[str]) -> "Block":
         """The block less the nested fields among `names`."""
         return self
 

@@ -16,7 +16,7 @@ _SAMPLE_BYTES = 200_000
 
 
 def detect_encoding(data: Array, limits: Limits) -> str:
-    import chardet  # noqa: PLC0415 - ASCII files, the usual ones, never pay for the import
+    import chardet
 
     # From a little before the first byte that tells, at an even offset for the sake of UTF-16.
     start = max(0, int((data >= 0x80).argmax()) - 1024) & ~1

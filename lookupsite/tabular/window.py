@@ -88,7 +88,7 @@ def open_window(
             return
         try:
             if is_wide(cursor.encoding):
-                stream = pa.transcoding_input_stream(  # noqa: PLW2901
+                stream = pa.transcoding_input_stream(
                     pa.PythonFile(stream, "r"), cursor.encoding, UTF8
                 )
             stream.read(cursor.position)

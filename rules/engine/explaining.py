@@ -71,7 +71,7 @@ def matching_rows(
 ) -> list[dict[str, str]]:
     """The rows that one value for each of a rule's matches finds, the best first."""
     step = next(stage.step for stage in plan.stages if stage.number == rule)
-    assert isinstance(step, LookupStep)  # noqa: S101
+    assert isinstance(step, LookupStep)
     spellings = spellings_for(plan, lambda: block_of([], []), None, readings)
     inputs = [
         Input(match.field or "", column_of(arrays.texts([value])), spellings)

@@ -53,20 +53,22 @@ class Matcher:
         self._flat: Index | None = None
         if self._direct:
             return
-        recipe = [[operator.recipe for operator in self._operators], rule.pick == "all"]
+        case_decides = bool(self._groups and self._groups.case_varies and rule.pick == "best")
+        self._alone = len(self._searchers) == 1 and not case_decides  # one operator ranks the rows
+        recipe = [
+            [operator.recipe for operator in self._operators],
+            rule.pick == "all",
+            self._alone,
+        ]
         self._twins = table.index(["twins", recipe], self._find_twins)
         self._index = table.index(["candidates", recipe], self._arrange)
         self._conflicts = table.index(["conflicts", recipe, outputs], self._find_conflicts)
-        finder = self._searchers.get(-1 if self._finder is None else self._finder)
-        case_decides = self._groups and self._groups.case_varies and rule.pick == "best"
-        if (
-            isinstance(finder, IntervalOperator)
-            and len(self._searchers) == 1
-            and not case_decides
-            and rule.pick != "all"
-        ):
-            flatten = lambda: finder.flatten(*self._rows_and_groups(), rule.pick == "first")  # noqa: E731
-            self._flat = table.index(["winners", recipe, rule.pick], flatten)
+        finder = self._operators[self._finder or 0]
+        if isinstance(finder, IntervalOperator) and self._alone and rule.pick != "all":
+            self._flat = table.index(
+                ["winners", recipe, rule.pick],
+                lambda: finder.flatten(*self._rows_and_groups(), earliest=rule.pick == "first"),
+            )
 
     def pick_one(self, probes: Probes) -> tuple[Array, Mask]:
         """Each probe's row or -1, and whether a row with other outputs was as good."""
@@ -95,14 +97,17 @@ class Matcher:
         owners, rows = map(np.concatenate, found)
         return owners, rows[np.lexsort((rows, owners))]
 
-    def ranked_rows(self, probes: Probes, probe: int, limit: int) -> list[int]:
-        """The rows that one probe matches, in the order in which the rule prefers them."""
+    def ranked_rows(self, probes: Probes, probe: int, limit: int, tied: bool = False) -> list[int]:
+        """The rows that one probe matches, the preferred first; or only those `tied` for best."""
         search = self._search(probes)
         rows = next(self._pairs(search, np.array([probe])), [np.zeros(0, np.int64)])[-1]
         if not self._direct and "first" in self._twins:
             rows = np.isin(self._twins["first"], rows).nonzero()[0]
         ranks = self._ranks(search, np.full(len(rows), probe), rows)
-        return list(rows[np.lexsort((rows, *reversed(ranks)))][:limit].tolist())
+        order = np.lexsort((rows, *reversed(ranks)))
+        for rank in ranks if tied else ():
+            order = order[rank[order] == rank[order[:1]]]
+        return list(rows[order[:limit]].tolist())
 
     def _search(self, probes: Probes) -> Search:
         groups = self._groups and self._groups.find(
@@ -115,7 +120,7 @@ class Matcher:
 
     def _flat_winners(self, search: Search, flat: Index) -> Array:
         ((number, finder),) = self._searchers.items()
-        assert isinstance(finder, IntervalOperator)  # noqa: S101
+        assert isinstance(finder, IntervalOperator)
         return finder.winners(
             flat, search.reads[number], search.probes.values(number), search.groups
         )
@@ -135,7 +140,7 @@ class Matcher:
                     holds = searcher.holds(
                         search.reads[number], search.probes.values(number)[owners], rows
                     )
-                    owners, rows = owners[holds], rows[holds]  # noqa: PLW2901
+                    owners, rows = owners[holds], rows[holds]
             yield self._without_outranked(search, owners, rows)
 
     def _candidates(self, search: Search, wanted: Array, groups: Any) -> Iterator[Pairs]:
@@ -220,7 +225,7 @@ class Matcher:
         rows, groups = self._rows_and_groups()
         if self._finder is None and groups is not None:
             return fill_buckets(groups[rows], rows, self._table.size)
-        return self._searchers[self._finder or 0].arrange(rows, groups, len(self._searchers) == 1)
+        return self._searchers[self._finder or 0].arrange(rows, groups, self._alone)
 
 
 def _repeated(ordered: Array) -> Array:

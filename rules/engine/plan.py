@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookupsite.tabular.arrays import Mask
+from lookupsite.tabular.arrays import Array, Mask
 from lookupsite.tabular.blocks import Block, Changes
 from lookupsite.tabular.options import Layout
 from rules.engine.document import Document, ExtractRule, LookupRule, Rule, SetRule
@@ -61,7 +61,7 @@ class Outcome:
         counts, reached = self.counts[stage.number], self._count(active)
         counts.skipped = self._count(self.kept) - reached
         if found := effect.lookups:
-            counts.matched = self._count(both(active, found.matched.take(found.of_record)))
+            counts.matched = self._count(self.matched(stage.number))
             counts.unmatched = reached - counts.matched
             if found.ambiguous.any():
                 counts.ambiguous = self._count(both(active, found.ambiguous.take(found.of_record)))
@@ -81,6 +81,21 @@ class Outcome:
         )
         written = {name: column for name, column in fields.written.items() if name not in removed}
         return Changes(written, removed, self.kept, self.chosen, frozenset(fields.literal))
+
+    def matched(self, number: int) -> Mask:
+        """The records for which that lookup rule found a row."""
+        effect = self.effects[number]
+        assert effect.lookups
+        found = effect.lookups.matched.take(effect.lookups.of_record)
+        return np.asarray(found if effect.active is None else found & effect.active)
+
+    def weights(self) -> Array | None:
+        """The size of each record's weight, if the pipeline names one and the file has it."""
+        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
+            return None
+        given = self.fields.read(field)
+        sizes = np.fmax(np.abs(given.numbers(vital=False).values), 0)
+        return np.asarray(sizes.take(given.column.codes))
 
     def _count(self, records: Mask | None) -> int:
         return self.fields.size if records is None else int(np.count_nonzero(records))

@@ -27,17 +27,19 @@ class Guess:
     delimiter: str
     skipped: int  # lines
     size: int  # characters in those lines
+    titles: int
     rows: list[Row]  # from the header on
 
     @property
     def width(self) -> int:
         return usual_width(self.rows)
 
-    def fit(self) -> tuple[int, int]:
+    def fit(self) -> tuple[float, int]:
         width = len(self.rows[0])
         aligned = sum(is_blank(row[width:]) + 2 * (len(row) == width) for row in self.rows)
         # A wrong delimiter cuts quoted cells open, which leaves their quotes behind.
-        return aligned, -sum("".join(row).count('"') for row in self.rows)
+        quotes = sum("".join(row).count('"') for row in self.rows)
+        return aligned / (self.titles + len(self.rows)), -quotes
 
 
 def guess_dialect(head: str, options: FileOptions) -> Guess | None:
@@ -64,7 +66,7 @@ def _try(head: str, skip: int, delimiter: str, options: FileOptions) -> Guess | 
     header = find_header(rows, options)
     skipped = numbered[header][0]
     size = sum(map(len, islice(io.StringIO(head, newline=""), skipped)))
-    return Guess(delimiter, skipped, size, rows[header:])
+    return Guess(delimiter, skipped, size, header, rows[header:])
 
 
 def _sample(head: str, skip: int, delimiter: str) -> Iterator[tuple[int, Row]]:

@@ -33,7 +33,7 @@ class Scan:
     last_cell: int  # where the cell starts in which the scan ended
 
 
-def scan(buffer: Array, size: int, room: int, delimiter: str, padded: bool, final: bool) -> Scan:  # noqa: PLR0913
+def scan(buffer: Array, size: int, room: int, delimiter: str, padded: bool, final: bool) -> Scan:
     """The whole rows of `buffer[:size]` that start in its first `room` bytes."""
     bounds = arrays.empty(size + 2 * LANES, np.int32)
     rows = arrays.empty(3 * (size // 2 + 1), np.int32)
@@ -102,7 +102,7 @@ def _filled_widths(data: Bytes, bounds: Ints, rows: Ints, widths: OutInts) -> No
 
 
 @kernel
-def _scan(  # noqa: C901, PLR0912, PLR0913, PLR0915
+def _scan(
     data: Bytes,
     size: int,
     room: int,

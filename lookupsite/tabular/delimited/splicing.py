@@ -64,7 +64,7 @@ def _segments(before: list[str], after: list[str], written: list[str]) -> Array:
 
 
 @kernel
-def _splice(  # noqa: PLR0913
+def _splice(
     data: Bytes,
     size: int,
     bounds: Ints,

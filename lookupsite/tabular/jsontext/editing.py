@@ -122,7 +122,7 @@ def rewrite(objects: Objects, values: Mapping[str, Text], removed: Sequence[str]
 
 
 @kernel
-def _write(  # noqa: C901, PLR0912, PLR0913
+def _write(
     data: Bytes,
     starts: Longs,
     ends: Longs,

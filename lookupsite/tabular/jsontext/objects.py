@@ -119,7 +119,7 @@ def _after_value(data: Bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _scan(  # noqa: PLR0913
+def _scan(
     data: Bytes, starts: Longs, ends: Longs, firsts: OutLongs, depths: OutInts, members: OutInts
 ) -> bool:
     firsts[0] = count = 0
@@ -147,7 +147,7 @@ def _scan(  # noqa: PLR0913
 
 
 @kernel
-def _find(  # noqa: PLR0913
+def _find(
     data: Bytes, firsts: Longs, members: Ints, key: Bytes, found: OutLongs, marks: OutInts
 ) -> None:
     for i in range(len(found)):

@@ -90,7 +90,7 @@ def json_document(buffer: Array, size: int, limits: Limits) -> JsonBlock:
     return json_block(buffer[start:], split, lines, limits, by_line=False, valid=True)
 
 
-def json_block(  # noqa: PLR0913
+def json_block(
     buffer: Array,
     split: Split,
     lines_before: int,
@@ -149,7 +149,7 @@ def _problem(record: Array, line: int, limits: Limits, by_line: bool) -> str | N
 
 def bad_json(error: Exception, text: Array, first_line: int) -> LineFault:
     said = re.fullmatch(r"(?:JSON is malformed: )?(.*?)(?: \(byte (\d+)\))?", str(error))
-    assert said  # noqa: S101
+    assert said
     before = text[: int(said[2] or len(text))]
     column = len(re.split("[\r\n]", str(before.data, "utf-8", "replace"))[-1]) + 1
     problem = f"The JSON is not valid at column {column}: {said[1].lower()}."

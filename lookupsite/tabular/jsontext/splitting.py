@@ -49,7 +49,7 @@ def _split(found: Array, count: int, size: int, lines: int, closed: bool) -> Spl
 
 
 @inline
-def _note(data: Bytes, start: int, end: int, line: int, found: OutLongs, count: int) -> bool:  # noqa: PLR0913
+def _note(data: Bytes, start: int, end: int, line: int, found: OutLongs, count: int) -> bool:
     while start < end and data[start] <= SPACE and data[start]:
         start += 1
     while start < end and data[end - 1] <= SPACE and data[end - 1]:

@@ -99,7 +99,7 @@ def _respell(cells: Text, chosen: Array, spell: Any) -> Text:
 
 
 @kernel
-def _read(  # noqa: PLR0913
+def _read(
     offsets: Longs,
     data: Bytes,
     kind_of_byte: Bytes,
@@ -130,7 +130,7 @@ _NULL = np.frombuffer(b"null", np.uint8)
 
 
 @kernel
-def _write(  # noqa: PLR0913
+def _write(
     offsets: Longs, data: Bytes, kinds: Bytes, ends: OutLongs, out: OutBytes, odd: OutLongs
 ) -> int:
     """Strings gain quotes. Those that need escapes too are listed in `odd`."""

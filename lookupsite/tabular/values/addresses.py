@@ -93,7 +93,7 @@ def _shift_in(high: np.uint64, low: np.uint64, group: int) -> tuple[np.uint64, n
 
 
 @inline
-def _ipv6(data: Bytes, at: int, end: int) -> tuple[np.uint64, np.uint64, int]:  # noqa: C901, PLR0912
+def _ipv6(data: Bytes, at: int, end: int) -> tuple[np.uint64, np.uint64, int]:
     """The two words of the address at `at`, and where it ends: -1 if there is none."""
     high = low = head_high = head_low = _NONE
     groups, gap = 0, -1  # `gap` counts the groups before "::"

@@ -130,7 +130,7 @@ def _symbol_at(data: Bytes, at: int, end: int) -> tuple[int, int]:
 
 
 @inline
-def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:  # noqa: C901, PLR0912, PLR0915
+def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
     flags = signs = brackets = 0
     negative = False
     while at < end and not _ZERO <= data[at] <= _NINE:

@@ -45,7 +45,7 @@ class TypeSurvey:
     `decimal` and `date_order` settle cells such as `1,234` and `03/04/2026` where no other does.
     """
 
-    def __init__(  # noqa: PLR0913
+    def __init__(
         self,
         name: str,
         chosen: str | None = None,

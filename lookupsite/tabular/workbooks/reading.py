@@ -123,7 +123,7 @@ def _column(values: Sequence[Any], lines: Sequence[int], limits: Limits) -> Colu
     return Column(cells, np.array(kinds, np.uint8), codes)
 
 
-def _spell(value: Any) -> tuple[str, int]:  # noqa: PLR0911
+def _spell(value: Any) -> tuple[str, int]:
     match value:
         case str():
             return value, column.TEXT if value else column.NULL

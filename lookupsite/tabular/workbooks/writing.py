@@ -20,7 +20,7 @@ from lookupsite.tabular.values.types import parse_booleans
 from lookupsite.tabular.writers import Target
 
 MOST_ROWS, MOST_CHARACTERS = 1_048_576, 32_767
-_FIRST_DAY = datetime(1900, 3, 1)  # noqa: DTZ001 - Excel counts the days before it wrongly
+_FIRST_DAY = datetime(1900, 3, 1)
 _OTHER_FORMATS = "Choose CSV, JSON Lines or Parquet as the format."
 
 

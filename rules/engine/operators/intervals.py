@@ -55,7 +55,7 @@ class IntervalOperator(Searcher):
         points, valid = self.points(given)
         return np.where(valid, climb(self.stored, points), -1)
 
-    def rank(self, read: Array, values: Array, rows: Array) -> Array:  # noqa: ARG002
+    def rank(self, read: Array, values: Array, rows: Array) -> Array:
         return np.asarray(self.stored["ranks"][rows])
 
     def holds(self, read: Array, values: Array, rows: Array) -> Mask:

@@ -43,7 +43,7 @@ class TermOperator(Searcher):
         self.crowding = table.size / max(len(self.terms), 1)
         self.load()
 
-    def build(self, terms: Text) -> Index:  # noqa: ARG002
+    def build(self, terms: Text) -> Index:
         """What `find` needs and can be stored. One of the terms may be empty."""
         return {}
 
@@ -63,7 +63,7 @@ class TermOperator(Searcher):
         pairs = np.unique(values.astype(np.int64) * len(self.terms) + terms)
         return Found(pairs, pairs.searchsorted(np.arange(len(inputs) + 1) * len(self.terms)))
 
-    def rank(self, read: Found, values: Array, rows: Array) -> Array:  # noqa: ARG002
+    def rank(self, read: Found, values: Array, rows: Array) -> Array:
         return np.asarray(self.stored["ranks"][self.stored["term_of_row"][rows]])
 
     def holds(self, read: Found, values: Array, rows: Array) -> Mask:
@@ -72,7 +72,7 @@ class TermOperator(Searcher):
             read.pairs.searchsorted(wanted, "right") > read.pairs.searchsorted(wanted)
         )
 
-    def arrange(self, rows: Array, groups: Array | None, alone: bool) -> Index:  # noqa: ARG002
+    def arrange(self, rows: Array, groups: Array | None, alone: bool) -> Index:
         terms = self.stored["term_of_row"][rows]
         if groups is None:
             return fill_buckets(terms, rows, len(self.terms))

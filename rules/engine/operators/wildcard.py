@@ -68,7 +68,7 @@ def _next_character(text: Bytes, at: int, end: int) -> int:
 
 
 @inline
-def _fits(text: Bytes, at: int, end: int, pattern: Bytes, place: int, stop: int) -> bool:  # noqa: PLR0913
+def _fits(text: Bytes, at: int, end: int, pattern: Bytes, place: int, stop: int) -> bool:
     """Only the last star is ever tried again, so the time is at worst the two sizes multiplied."""
     after_star, resume = -1, at
     while at < end:
@@ -92,7 +92,7 @@ def _fits(text: Bytes, at: int, end: int, pattern: Bytes, place: int, stop: int)
 
 
 @kernel
-def _test(  # noqa: PLR0913
+def _test(
     offsets: Longs,
     text: Bytes,
     values: Longs,

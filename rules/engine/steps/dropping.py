@@ -6,5 +6,5 @@ from rules.engine.steps.base import Effect
 
 
 class DropStep:
-    def apply(self, fields: Fields, active: Mask | None) -> Effect:  # noqa: ARG002
+    def apply(self, fields: Fields, active: Mask | None) -> Effect:
         return Effect(active, drops=True)

@@ -1,0 +1,113 @@
+"""`lookupsite enrich`: a file through a pipeline, with no server."""
+
+import shutil
+import sys
+import tempfile
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ingestion.enriching.recipes import FORMATS, make_recipe
+from ingestion.enriching.review import Summary
+from ingestion.enriching.whole import enrich_file
+from lookupsite.files.arguments import add_file_options, file_options, local_source
+from lookupsite.limits import run_limits
+from lookupsite.tenants.command import TenantCommand
+from rules.engine.document import LookupRule
+from rules.engine.plan import Plan
+from rules.finding import find_pipeline
+from rules.plans import current_plan
+
+_MISSES_SHOWN = 5
+
+
+class Command(TenantCommand):
+    help = "Enrich a file. Progress and counts go to standard error."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("pipeline", help="its name or its id")
+        parser.add_argument("file", type=Path, help="or - for standard input")
+        parser.add_argument("-o", "--output", type=Path, help="by default, standard output")
+        parser.add_argument(
+            "--format",
+            choices=FORMATS,
+            help="by default, the output's extension or else the input's format",
+        )
+        parser.add_argument("--raw", action="store_true", help="put no apostrophe before formulas")
+        parser.add_argument("--rejects", type=Path, help="where rows that cannot be read go")
+        add_file_options(parser)
+
+    def run(self, *args: Any, **options: Any) -> None:
+        self.stderr.style_func = None
+        plan, limits, out = (
+            current_plan(find_pipeline(options["pipeline"])),
+            run_limits(),
+            options["output"],
+        )
+        named = out and out.suffix.lower().removeprefix(".")
+        format_ = options["format"] or (named if named in FORMATS else None)
+        with local_source(options["file"]) as source, tempfile.TemporaryFile() as rejects:
+            recipe = make_recipe(
+                source, file_options(options), plan, limits, format_, options["raw"]
+            )
+            with _delivering(out) as output:
+                summary = enrich_file(
+                    source, recipe, plan, output, rejects, limits, self._show_progress
+                )
+            self._report(plan, summary, recipe.layout.skipped)
+            if summary.rows_rejected:
+                path = options["rejects"] or Path(f"{out or Path(source.name).stem}.rejects.csv")
+                _copy(rejects, path)
+                self.stderr.write(f"The rejected rows are in {path}.")
+
+    def _show_progress(self, done: float) -> None:
+        if self.stderr.isatty():
+            self.stderr.write(f"{done:4.0%}\r", ending="")
+
+    def _report(self, plan: Plan, summary: Summary, skipped: int) -> None:
+        lines = [
+            f"{summary.rows_in:,} rows in, {summary.rows_out:,} out, "
+            f"{summary.rows_dropped:,} dropped, {summary.rows_rejected:,} rejected."
+        ]
+        lines += [f"Lines skipped above the table: {skipped:,}."] if skipped else []
+        for number, (rule, counts) in enumerate(
+            zip(plan.document.rules, summary.rules, strict=True)
+        ):
+            names = (
+                ("matched", "unmatched", "ambiguous")
+                if isinstance(rule, LookupRule)
+                else ("applied",)
+            )
+            said = ", ".join(f"{getattr(counts, name):,} {name}" for name in (*names, "skipped"))
+            lines.append(f"{rule.name}: {said if rule.enabled else 'switched off'}.")
+            misses = [miss for miss in summary.unmatched if miss.rule == number][:_MISSES_SHOWN]
+            lines += [
+                f"  {miss.rows:>11,}  {', '.join(map(repr, miss.values)):.200}" for miss in misses
+            ]
+        self.stderr.write("\n".join([*lines, *summary.notices]))
+
+
+@contextmanager
+def _delivering(path: Path | None) -> Iterator[BinaryIO]:
+    """A file that reaches `path`, or standard output, only once it is whole."""
+    if path is None or (path.exists() and not path.is_file()):
+        with tempfile.TemporaryFile() as file:
+            yield file
+            _copy(file, path)
+        return
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(prefix=".enriching-", dir=path.parent) as folder:
+        with (partial := Path(folder, path.name)).open("wb") as file:
+            yield file
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+
+
+def _copy(file: BinaryIO, path: Path | None) -> None:
+    file.seek(0)
+    with path.open("wb") if path else nullcontext(sys.stdout.buffer) as target:
+        shutil.copyfileobj(file, target, 1 << 20)
