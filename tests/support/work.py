@@ -52,7 +52,7 @@ class Import:
 
     def __init__(self, live):
         self.site = live.site
-        self.lookup = self.site.lookup("k,v\nold,1\n")
+        self.lookup = self.site.lookup("k,v\nold,one\n")
 
     def start(self):
         versions = f"lookups/{self.lookup['id']}/versions/"

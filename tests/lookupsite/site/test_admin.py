@@ -1,0 +1,68 @@
+import pytest
+from django.apps import apps
+from django.contrib import admin
+from django.urls import reverse
+
+from lookupsite.files import store
+from lookupsite.files.models import BucketGrant
+from lookupsite.jobs.models import Job
+from lookupsite.tenants.models import AuditEntry, Member, Tenant, TenantModel, User
+from lookupsite.tenants.scope import acting, all_tenants
+from tests.support.site import refused, rule
+
+
+@pytest.fixture
+def operator(cast, pages):
+    return pages(User.objects.create_superuser("operator@example.com"))
+
+
+@pytest.fixture
+def busy(site):
+    lookup = site.lookup("k,v\na,1\n", tags=["t"])
+    site.version(lookup, "k,v\na,2\n")
+    site.export(lookup)
+    site.run(site.pipeline(rule(lookup)), "in,n\na,b\n")
+
+
+def test_an_operator_can_open_every_list_and_a_row_of_each(operator, busy):
+    assert operator.get("/admin/").status_code == 200
+    for model in admin.site._registry:
+        name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
+        assert operator.get(reverse(f"{name}_changelist"), {"q": "a"}).status_code == 200
+        if row := model._base_manager.first():
+            assert operator.get(reverse(f"{name}_change", args=[row.pk])).status_code == 200
+
+
+def test_an_operator_retries_a_failed_job(operator, site, monkeypatch):
+    lookup = site.lookup("k,v\na,1\n")
+    with monkeypatch.context() as broken:
+        broken.setattr(store, "backend", None)
+        export = site.post("exports/", {"lookup": lookup["id"]})
+    refused(lambda: site.wait(f"exports/{export['id']}/"), "crashed")
+    chosen = {"action": "retry_failed", "_selected_action": Job.everywhere.get(status="failed").id}
+    operator.post(reverse("admin:jobs_job_changelist"), chosen)
+    assert site.send("GET", f"exports/{export['id']}/file/").split() == [b"k,v", b"a,1"]
+
+
+def test_deleting_a_tenant_takes_its_rows_and_files_and_nobody_elses(cast, operator, busy):
+    assert list(store.backend().keys(cast.tenant.id))
+    operator.post(reverse("admin:tenants_tenant_delete", args=[cast.tenant.id]), {"post": "yes"})
+    with all_tenants():
+        owned = [model for model in apps.get_models() if issubclass(model, TenantModel)]
+        assert [row for model in owned for row in model.objects.all()] == [Member.objects.get()]
+    assert not list(store.backend().keys(cast.tenant.id))
+
+
+def test_an_operator_makes_a_tenant_with_a_member_and_a_bucket(cast, operator, site):
+    form = {"name": "Sales", "slug": "sales"}
+    page = operator.get(reverse("admin:tenants_tenant_add"))
+    rows = [{"user": cast.viewer.id, "role": 3}, {"bucket": "bills", "prefix": "sales"}]
+    for inline, row in zip(page.context["inline_admin_formsets"], rows, strict=True):
+        prefix = inline.formset.prefix
+        form |= {f"{prefix}-TOTAL_FORMS": 1, f"{prefix}-INITIAL_FORMS": 0}
+        form |= {f"{prefix}-0-{name}": value for name, value in row.items()}
+    assert operator.post(reverse("admin:tenants_tenant_add"), form).status_code == 302
+    with acting(Tenant.objects.get(slug="sales")):
+        assert Member.objects.get().user == cast.viewer
+        assert BucketGrant.objects.get().address == "s3://bills/sales/"
+        assert AuditEntry.objects.count() == 2

@@ -1,0 +1,74 @@
+import re
+import signal
+import sqlite3
+from contextlib import closing
+
+import psutil
+import pytest
+import urllib3
+
+from tests.support.processes import eventually
+from tests.support.server import Server
+from tests.support.site import Site
+from tests.support.work import CHUNK_BYTES, EVERY_KIND
+
+
+@pytest.fixture(scope="module")
+def embedded(tmp_path_factory):
+    """A site of its own, since these tests stop it."""
+    settings = {"DATABASE_URL": "", "LEASE_SECONDS": 2, "CHUNK_BYTES": CHUNK_BYTES}
+    with Server(tmp_path_factory.mktemp("embedded"), **settings) as server:
+        server.start()
+        yield server
+
+
+def survivors(processes):
+    def lives(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(lives, processes))
+
+
+def test_it_prints_a_link_that_signs_in(embedded):
+    link = eventually(lambda: re.search(r"http\S+/sign-in/\S+", embedded.program.output()))[0]
+    assert "sessionid" in urllib3.request("GET", link, redirect=False).headers["Set-Cookie"]
+
+
+def test_a_port_in_use_is_named(embedded):
+    assert "Choose another with --port" in embedded.command("serve", "--port", embedded.port).stderr
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_work_survives_every_process_being_killed(embedded, kind):
+    work = kind(embedded.new_tenant())
+    running = "SELECT 1 FROM jobs_job WHERE status = 'running' AND kind != 'periodic'"
+    with closing(sqlite3.connect(embedded.folder / "data/lookupsite.sqlite3")) as database:
+        path = work.start()
+        while not database.execute(running).fetchall():
+            assert work.site.get(path)["status"] not in ("done", "active"), "It was not caught."
+        embedded.kill()
+    embedded.start()
+    work.check(path)
+
+
+def test_a_backup_taken_while_it_runs_is_a_whole_site(embedded, tmp_path):
+    site = embedded.new_tenant().site
+    lookup = site.lookup("k,v\na,1\n")
+    embedded.command("backup", tmp_path / "data", check=True)
+    with Server(tmp_path, DATABASE_URL="") as restored:
+        restored.start()
+        assert Site(restored.address, site.token).rows(lookup) == [{"k": "a", "v": "1"}]
+        everything = psutil.Process(restored.program.process.pid).children(recursive=True)
+        restored.program.process.kill()  # its children must not linger
+        eventually(lambda: not survivors(everything))
+
+
+def test_ctrl_c_stops_every_process_quietly(embedded):
+    everything = psutil.Process(embedded.program.process.pid).children(recursive=True)
+    embedded.program.signal(signal.SIGINT)
+    assert embedded.program.process.wait(30) == 0
+    assert survivors(everything) == []
+    assert "Traceback" not in embedded.program.output()
