@@ -1,6 +1,7 @@
 """How pipelines follow their lookups. `enrichment` calls these through its hooks."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from django.db.models import Q, QuerySet
 
@@ -10,8 +11,9 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular.names import quoted
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.pages import page_url
+from rules.engine.plan import compile_plan
 from rules.models import Pipeline, Rule
-from rules.plans import plan_of
+from rules.plans import tables_of
 from rules.snapshots import Snapshot, link
 
 
@@ -66,7 +68,7 @@ def _prepare(pipeline: Pipeline, version: LookupVersion) -> None:
             if (used := snapshot.version_of(rule)) and used.version_id == version.id
         ]
         try:
-            plan_of(snapshot.with_rules(followers))
+            _compile_once(snapshot.with_rules(followers).dumps(), version, version.table_key)
         except Refusal as refusal:
             raise Refusal(
                 f"This version would break the pipeline {quoted(pipeline.name, 200)}. "
@@ -74,3 +76,10 @@ def _prepare(pipeline: Pipeline, version: LookupVersion) -> None:
                 "breaks_rule",
                 pipeline=pipeline.id,
             ) from None
+
+
+@lru_cache(maxsize=256)
+def _compile_once(text: str, version: LookupVersion, table_key: str) -> None:
+    """A second attempt at a version has another `table_key`, and needs its own indexes."""
+    snapshot = Snapshot.loads(text)
+    compile_plan(snapshot.document, tables_of(snapshot, version))

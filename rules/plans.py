@@ -29,8 +29,10 @@ def plan_of_text(text: str) -> Plan:
     return compile_plan(snapshot.document, tables_of(snapshot))
 
 
-def tables_of(snapshot: Snapshot) -> Tables:
+def tables_of(snapshot: Snapshot, *unsaved: LookupVersion) -> Tables:
+    """`unsaved` are versions being built, whose rows in the database do not name a table yet."""
     versions = LookupVersion.objects.in_bulk([used.version_id for used in snapshot.versions])
+    versions |= {version.id: version for version in unsaved}
 
     def table_for(rule: LookupRule) -> VersionTable:
         used = snapshot.version_of(rule)

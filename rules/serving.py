@@ -1,10 +1,12 @@
 """Events through a pipeline: enriched, or explained."""
 
+from django.db import connection
 from django.http import Http404
 
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.limits import run_limits
 from lookupsite.tabular.names import quoted
+from lookupsite.tenants.scope import current_tenant
 from rules.engine.events import enrich_events, read_events
 from rules.engine.explaining import Explanation, explain
 from rules.engine.plan import Plan
@@ -12,12 +14,18 @@ from rules.models import Pipeline
 from rules.plans import plan_of_text
 from rules.usage import tally
 
+# Building this query with the ORM would cost as much as enriching an event does.
+_STATE = ["id", "name", "served", "preparing_error", "paused_by", "broken"]
+_READ = f"SELECT {', '.join(_STATE)} FROM rules_pipeline WHERE id = %s AND tenant_id = %s"
+
 
 def enrich(pipeline_id: str, body: bytes, lines: bool) -> bytes:
     """The row is read for every request, so a save or an activation reaches all processes."""
-    pipeline = Pipeline.objects.filter(id=pipeline_id).first()
-    if pipeline is None:
-        raise Http404
+    with connection.cursor() as cursor:
+        cursor.execute(_READ, [pipeline_id, current_tenant().pk])
+        if (row := cursor.fetchone()) is None:
+            raise Http404
+    pipeline = Pipeline.from_db(connection.alias, _STATE, row)
     pipeline.refuse_if_paused()
     enriched = enrich_events(_served_plan(pipeline), body, lines, run_limits())
     tally.add(pipeline_id, enriched.records)

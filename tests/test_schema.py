@@ -2,13 +2,16 @@ import json
 
 import jsonschema
 from django.core.management import call_command
+from drf_spectacular.management.commands import spectacular
 
 from tests.support.site import rule
 
 
 def test_the_schema_is_valid_has_no_warnings_and_describes_real_answers(site, tmp_path):
     file = tmp_path / "schema.json"
-    call_command("spectacular", "--validate", "--fail-on-warn", format="openapi-json", file=file)
+    call_command(
+        spectacular.Command(), "--validate", "--fail-on-warn", format="openapi-json", file=file
+    )
     schema = json.loads(file.read_text())
 
     def check(name, data):

@@ -19,7 +19,7 @@ from rules.api.serializers import (
     DocumentSerializer,
     PipelineFilterSerializer,
     PipelineSerializer,
-    PreviewSerializer,
+    RulePreviewSerializer,
     SampleSerializer,
     TrialSerializer,
 )
@@ -109,7 +109,7 @@ class PipelineViewSet(TenantViewSet):
         return yaml_download(self.get_object())
 
     @extend_schema(
-        summary="Preview a rule", request={JSON: TrialSerializer}, responses=PreviewSerializer
+        summary="Preview a rule", request={JSON: TrialSerializer}, responses=RulePreviewSerializer
     )
     @action(["post"], detail=True)
     def preview(self, request: Request, id: str) -> Response:

@@ -29,9 +29,10 @@ class DocumentSchema(OpenApiSerializerExtension):
         _, parts = msgspec.json.schema_components([Document], ref_template=_REFERENCE)
         document: dict[str, Any] = parts.pop("Document")
         parts["LookupRule"]["required"].remove("type")
-        parts["Match"]["properties"]["op"] = {"enum": [*OPERATORS, None]}
-        parts["Filter"]["properties"]["op"] = {"enum": [*CONDITIONS, None]}
+        for name, operators in (("Match", OPERATORS), ("Filter", CONDITIONS)):
+            parts[name]["properties"]["op"]["anyOf"][0]["enum"] = list(operators)
         for name, schema in parts.items():
+            _inline_choices(schema["properties"])
             component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
             auto_schema.registry.register_on_missing(component)
         state = auto_schema._map_serializer(self.target, direction, bypass_extensions=True)
@@ -40,3 +41,10 @@ class DocumentSchema(OpenApiSerializerExtension):
         required = [] if self.target.partial else document["required"]
         required += (state or {}).get("required", [])
         return {"type": "object", "properties": document["properties"], "required": required}
+
+
+def _inline_choices(properties: dict[str, Any]) -> None:
+    """drf-spectacular would make a component of each `enum`, and has no names for these."""
+    for name, schema in properties.items():
+        if choices := schema.pop("enum", None):
+            properties[name] = schema | {"anyOf": [{"const": choice} for choice in choices]}

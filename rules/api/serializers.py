@@ -88,7 +88,7 @@ class OfferSerializer(serializers.Serializer[Any]):
     rule = RuleField()
 
 
-class PreviewSerializer(serializers.Serializer[Any]):
+class RulePreviewSerializer(serializers.Serializer[Any]):
     records = serializers.IntegerField()
     matched = serializers.IntegerField()
     unmatched = serializers.IntegerField()

@@ -4,6 +4,7 @@ Each control is named by its path, such as `when.items.1.op`. The browser sends 
 every change, so the server keeps nothing between requests.
 """
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -78,13 +79,14 @@ class RuleDraft(FilteredDraft):
     target: OutputDraft = field(default_factory=OutputDraft)  # of `extract` and `set`
 
 
-_NEW_PARTS = {
-    "condition": FilterDraft,
-    "group": lambda: FilterDraft(mode="any", items=[FilterDraft()]),
-    "match": MatchDraft,
-    "constant": lambda: MatchDraft(is_constant=True),
-    "output": OutputDraft,
-    "alias": AliasDraft,
+# By the verb of a button, and the list that it adds to.
+_NEW_PARTS: dict[tuple[str, str], Callable[[], Struct]] = {
+    ("condition", "items"): FilterDraft,
+    ("group", "items"): lambda: FilterDraft(mode="any", items=[FilterDraft()]),
+    ("match", "match"): MatchDraft,
+    ("constant", "match"): lambda: MatchDraft(is_constant=True),
+    ("output", "output"): OutputDraft,
+    ("alias", "aliases"): AliasDraft,
 }
 
 
@@ -122,9 +124,9 @@ def reshape(draft: FilteredDraft, verb: str, path: str) -> str:
         return parent
     if verb == "condition_op":
         _keep_value(part_at(draft, path.rpartition(".")[0]))
-    if verb in _NEW_PARTS:
+    if new_part := _NEW_PARTS.get((verb, path.rpartition(".")[2])):
         parts = _list_at(draft, path)
-        parts.append(_NEW_PARTS[verb]())
+        parts.append(new_part())
         return f"{path}.{len(parts) - 1}" + (".items.0" if verb == "group" else "")
     return ""
 

@@ -62,7 +62,8 @@ def test_a_document_that_cannot_be_taken_is_refused_with_its_cause(load):
     for text, words in [
         (doubling, "aliases"),
         ("a: &a [*a]", "levels"),
-        ("name: " + "[" * 100_000, "levels"),
+        ("name: " + "[" * 200 + "]" * 200, "levels"),
+        ("- " * 100_000, "levels"),
         ('{"name": ' + "[" * 100_000, "levels"),
         ("name: A\nname: B\nrules: []", "“name” is repeated"),
         ('{"name": "A", "rules": [], "rules": []}', "“rules” is repeated"),

@@ -1,0 +1,3 @@
+from lookupsite.settings import *  # noqa: F403
+
+ROOT_URLCONF = "echo_urls"

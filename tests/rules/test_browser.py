@@ -1,0 +1,186 @@
+"""Rules built in a real browser, from nothing but a table."""
+
+import json
+import re
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+from tests.support.browser import check_accessibility, screenshot
+from tests.support.site import records, rule
+
+BILL = (
+    "Provider,Service Name,Cost\nAzure,Disks,4\nAzure,Functions,2\nAzure,Bastion,9\nAWS,Disks,7\n"
+)
+
+
+def control(page, role, name):
+    return page.get_by_role(role, name=name, exact=True)
+
+
+@contextmanager
+def redrawing(page):
+    """The form is answered by the server, and the preview is asked for once it is in place."""
+    old = page.locator("#sentence > *").first.element_handle()
+    yield
+    old.wait_for_element_state("hidden")
+
+
+def choose(page, name, option):
+    with redrawing(page):
+        control(page, "combobox", name).last.select_option(label=option)
+
+
+def press(page, name):
+    with redrawing(page):
+        control(page, "button", name).first.click()
+
+
+def start_pipeline(page, name, file=None, event=None):
+    page.get_by_role("link", name="Pipelines").click()
+    page.get_by_role("link", name="New pipeline").click()
+    page.get_by_label("Name", exact=True).fill(name)
+    if file:
+        sample = {"name": "sample.csv", "mimeType": "text/csv", "buffer": file.encode()}
+        page.locator("input[type=file]").set_input_files(sample)
+        expect(page.locator("input[name=upload]")).to_have_value(re.compile(".+"))
+    if event:
+        page.get_by_label("Or paste an event").fill(json.dumps(event))
+    page.get_by_role("button", name="Create pipeline").click()
+    expect(page.get_by_role("heading", name="New rule")).to_be_visible()
+
+
+def save(page, live):
+    page.get_by_role("button", name="Save rule").click()
+    expect(page.get_by_role("heading", name="Try an event")).to_be_visible()
+    return live.site.get("pipelines/")["results"][0]
+
+
+def test_tower_comes_from_service_name_for_azure_rows_only(page, live):
+    live.site.lookup("Service,Tower\nDisks,Storage\nFunctions,Compute\n", "Service", name="Towers")
+    start_pipeline(page, "Cloud bill", file=BILL)
+    choose(page, "Lookup", "Towers")
+    expect(control(page, "combobox", "Field to match")).to_have_value("Service Name")
+    expect(page.locator("#preview")).to_contain_text("3 of 4 records match")
+
+    press(page, "+ Rule")
+    expect(control(page, "combobox", "Field to test")).to_be_focused()
+    page.keyboard.type("prov")
+    page.keyboard.press("ArrowDown")
+    screenshot(page, "rule-names")
+    page.keyboard.press("Enter")
+    control(page, "textbox", "Value").fill("Azure")
+    expect(page.locator("#preview")).to_contain_text("2 of 3 records match")
+    check_accessibility(page)
+    screenshot(page, "rule-tower")
+
+    result = records(live.site.run(save(page, live), BILL)["content"])
+    assert [row["Tower"] for row in result] == ["Storage", "Compute", "", ""]
+    expect(page.get_by_role("heading", name="Tower from Service Name")).to_be_visible()
+
+
+def test_country_and_city_come_from_a_client_address_or_are_unknown(page, live):
+    ranges = "ip_start,ip_end,country,city\n192.0.2.0,192.0.2.127,Chile,Arica\n"
+    live.site.lookup(ranges, "ip_start", name="GeoIP")
+    start_pipeline(page, "Web logs", event={"status": 200, "client": {"ip": "192.0.2.9"}})
+    choose(page, "Lookup", "GeoIP")
+    expect(control(page, "combobox", "Operator")).to_have_value("range")
+    expect(control(page, "combobox", "End column")).to_have_value("ip_end")
+    press(page, "+ Field to update")
+    for default in control(page, "textbox", "Default").all():
+        default.fill("Unknown")
+    expect(page.locator("#preview")).to_contain_text("Arica")
+    screenshot(page, "rule-geoip")
+    pipeline = save(page, live)
+
+    page.get_by_role("button", name="Try it").click()
+    expect(page.locator("#result")).to_contain_text('"city": "Arica"')
+    page.get_by_text("Send it with curl").click()
+    expect(page.locator("#curl")).to_contain_text(f"/api/v1/pipelines/{pipeline['id']}/enrich/")
+    check_accessibility(page)
+    screenshot(page, "pipeline-tried")
+    missed = live.site.enrich(pipeline, {"client": {"ip": "198.51.100.1"}})
+    assert (missed["country"], missed["city"]) == ("Unknown", "Unknown")
+
+
+def test_an_airport_code_is_translated_whatever_its_case(page, live):
+    live.site.lookup("code,airport\nSCL,Santiago\nOSL,Oslo\n", "code", name="Airports")
+    start_pipeline(page, "Bookings")
+    choose(page, "Lookup", "Airports")
+    expect(page.get_by_label("Ignore case")).to_be_checked()
+    page.get_by_label("Ignore case").uncheck()
+    control(page, "combobox", "Field to match").fill("to")
+
+    page.get_by_role("button", name="Give a sample").click()
+    page.get_by_label("Or paste an event").fill('[{"to": "SCL"}, {"to": "osl"}, {"to": "Osl"}]')
+    page.get_by_role("button", name="Use this sample").click()
+    expect(page.locator("#preview")).to_contain_text("2 more would match")
+    screenshot(page, "rule-offer")
+    press(page, "Ignore case")
+    expect(page.locator("#preview")).to_contain_text("3 of 3 records match")
+    assert live.site.enrich(save(page, live), {"to": "scl"})["airport"] == "Santiago"
+
+
+def test_groups_nest_in_the_filter_of_a_drop_rule(page, live):
+    start_pipeline(page, "Cloud bill", event={"Provider": "AWS", "Cost": 0})
+    with redrawing(page):
+        page.get_by_role("radio", name="Drop").check()
+    press(page, "+ Rule")
+    page.keyboard.type("Provider")
+    choose(page, "Condition", "is one of")
+    for provider in ("AWS", "GCP"):
+        control(page, "combobox", "Values").fill(provider)
+        page.keyboard.press("Enter")
+    press(page, "+ Group")
+    page.keyboard.type("Cost")
+    choose(page, "Condition", "is empty")
+    press(page, "+ Rule")
+    page.keyboard.type("Cost")
+    control(page, "textbox", "Value").fill("0")
+    expect(page.locator("#preview")).to_contain_text("1 of 1 record is dropped")
+    screenshot(page, "rule-groups")
+    free = [{"field": "Cost", "op": "is_empty"}, {"field": "Cost", "op": "equals", "value": 0}]
+    assert save(page, live)["rules"][0]["when"] == {
+        "all": [{"field": "Provider", "op": "in", "value": ["AWS", "GCP"]}, {"any": free}]
+    }
+
+
+def test_rules_are_moved_switched_duplicated_and_deleted_in_place(page, live):
+    translate = rule(live.site.lookup("k,v\na,b\n"))
+    pipeline = live.site.pipeline(translate | {"name": "One"}, translate | {"name": "Two"})
+    page.goto(live.url(f"pipelines/{pipeline['id']}/"))
+    names = page.locator("#rules h3")
+    page.get_by_role("button", name="Move Two up").click()
+    expect(names).to_have_text(["Two", "One"])
+    expect(page.get_by_role("button", name="Move Two down")).to_be_focused()
+    page.get_by_role("switch", name="Use One").click()
+    expect(page.locator("#rules .badge")).to_have_text("Off")
+    page.get_by_role("button", name="Actions for One").click()
+    page.get_by_role("button", name="Duplicate").click()
+    expect(names).to_have_text(["Two", "One", "One (copy)"])
+    control(page, "button", "Actions for One").click()
+    control(page, "button", "Delete").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(names).to_have_text(["Two", "One (copy)"])
+    saved = live.site.get(f"pipelines/{pipeline['id']}/")["rules"]
+    assert [each["enabled"] for each in saved] == [True, False]
+
+    page.get_by_role("button", name="More actions").click()
+    page.get_by_role("button", name="Pause").click()
+    page.get_by_role("button", name="Resume").click()
+    expect(page.get_by_role("link", name="Run a file")).to_be_visible()
+
+
+def test_the_list_narrows_by_name_and_tag_as_they_are_given(page, live):
+    for name, tag in (("Cloud bill", "cost"), ("Cloud logs", "security"), ("Travel", "cost")):
+        live.site.pipeline(name=name, tags=[tag])
+    page.goto(live.url("pipelines/"))
+    names = page.locator("tbody th > a:first-child")
+    page.get_by_role("searchbox").fill("cloud")
+    expect(names).to_have_text(["Cloud bill", "Cloud logs"])
+    page.get_by_role("button", name="Tags").click()
+    page.get_by_role("checkbox", name="cost").check()
+    expect(names).to_have_text(["Cloud bill"])
+    page.reload()
+    expect(names).to_have_text(["Cloud bill"])
+    check_accessibility(page)
