@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import tempfile
 from pathlib import Path
 
 from benchmarks.bills import SHAPES
@@ -21,14 +20,14 @@ def main() -> None:
     )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--shape", choices=SHAPES, default=SHAPES[0])
-    parser.add_argument(
-        "--folder", type=Path, default=Path(tempfile.gettempdir(), "lookupsite-bench")
-    )
+    parser.add_argument("--folder", type=Path, default=Path(".bench"))
     given = parser.parse_args()
     if unknown := set(given.groups) - set(GROUPS):
         parser.error(f"{', '.join(unknown)} is not one of {', '.join(GROUPS)}")
     given.folder.mkdir(parents=True, exist_ok=True)
-    bench = Bench(given.folder, given.seed, given.scale, given.repeats, given.shape, given.only)
+    bench = Bench(
+        given.folder.resolve(), given.seed, given.scale, given.repeats, given.shape, given.only
+    )
     report("Work", "Lookupsite", "Beside it")
     report("---", "---", "---")
     for group in given.groups or GROUPS:

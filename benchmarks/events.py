@@ -61,7 +61,10 @@ def measure(bench: Bench) -> None:
                 bodies = [json.dumps(each if size > 1 else each[0]).encode() for each in batches]
                 paths = f"pipelines/{pipeline['id']}/enrich/", "echo/"
                 rounds = [
-                    [asyncio.run(_ask(server.port, site.token, p, bodies, clients, count)) for p in paths]
+                    [
+                        asyncio.run(_ask(server.port, site.token, p, bodies, clients, count))
+                        for p in paths
+                    ]
                     for _ in range(bench.repeats + 1)
                 ]
                 _report(label, rounds[1:])  # the first round warms every process
@@ -129,7 +132,10 @@ async def _ask(
 
 def _report(label: str, rounds: list[list[list[float]]]) -> None:
     ours, echo = (
-        {p: 1000 * statistics.median(statistics.quantiles(s, n=100)[p - 1] for s in side) for p in (50, 99)}
+        {
+            p: 1000 * statistics.median(statistics.quantiles(s, n=100)[p - 1] for s in side)
+            for p in (50, 99)
+        }
         for side in zip(*rounds, strict=True)
     )
     report(

@@ -1,5 +1,6 @@
 """What every benchmark needs: its settings, a real site, fair timing and a line in the report."""
 
+import os
 import shutil
 import statistics
 import tempfile
@@ -10,10 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urljoin
 
 import psutil
-import urllib3
 
 from tests.support.server import Server
 from tests.support.site import Site
@@ -64,6 +63,11 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def settle_disk() -> None:
+    """Wait for earlier writes to reach the disk, so that nobody is timed on another's."""
+    os.sync()
+
+
 def upload(site: Site, path: Path) -> str:
     """Send a file of any size in parts, and give the id that routes take as `upload`."""
     started: dict[str, Any] = site.post(
@@ -71,9 +75,7 @@ def upload(site: Site, path: Path) -> str:
     )
     with path.open("rb") as file:
         for part in started["parts"]:
-            address = urljoin(site.api, part["url"])
-            sent = urllib3.request("PUT", address, body=file.read(part["size"]), timeout=300)
-            assert sent.status < 300, sent.data
+            assert site.send_part(part, file.read(part["size"])) == 200
     site.post(f"uploads/{started['id']}/finish/")
     return str(started["id"])
 

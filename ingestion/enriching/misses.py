@@ -59,7 +59,8 @@ class Misses:
 
 def _share(records: Mask, weights: Array | None) -> Share:
     return Share(
-        int(np.count_nonzero(records)), 0.0 if weights is None else float((weights * records).sum())
+        int(np.count_nonzero(records)),
+        0.0 if weights is None else float(np.einsum("i,i", weights, records)),
     )
 
 

@@ -121,6 +121,12 @@ def replace(text: Text, rows: Array, cells: Text) -> Text:
     return take(concat([text, cells]), order)
 
 
+def distinct(numbers: Array) -> Array:
+    """In order. `np.unique` takes three times as long."""
+    ordered = np.sort(numbers)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
 def expand(starts: Array, counts: Array) -> tuple[Array, Array]:
     """Every `(i, starts[i] + j)` with `j` below `counts[i]`, as two arrays."""
     owners = np.arange(len(counts)).repeat(counts)

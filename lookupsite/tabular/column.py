@@ -1,4 +1,4 @@
-"""A field of many records, with each distinct value held once."""
+"""A field of many records, in which a value that repeats can be held once."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,7 @@ KIND_OF_TYPE = {
     "date": DATE,
     "datetime": DATETIME,
 }
+_TRIAL_CELLS = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,15 @@ def encode(cells: Text, kind: int = TEXT) -> Column:
     leaders, codes = number_groups(first_rows(cells))
     values = cells if len(leaders) == len(cells) else take(cells, leaders)
     return Column(values, np.full(len(values), kind, np.uint8), codes)
+
+
+def encode_repeats(cells: Text, kind: int = TEXT) -> Column:
+    """`encode`, unless the first cells show that it would find too few repeats to be worth it."""
+    if len(cells) > 2 * _TRIAL_CELLS:
+        distinct, _ = number_groups(first_rows(cells[:_TRIAL_CELLS]))
+        if len(distinct) > 0.95 * _TRIAL_CELLS:
+            return column_of(cells, kind)
+    return encode(cells, kind)
 
 
 def constant(value: str, size: int, kind: int = TEXT) -> Column:

@@ -15,7 +15,8 @@ from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.unpacking import unpacked
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
+BLOCK_LINES = 1 << 16  # about: rules need memory by the record, however short it is
 SLACK = 128  # after the text of every buffer, so that kernels can read whole vectors
 CR, LF = b"\r\n"
 _PAST_STOP = 16 << 10
@@ -29,6 +30,7 @@ class Window:
         self.buffer: Array = np.zeros(SLACK, np.uint8)
         self.size = 0
         self.ended = False
+        self._stride = 1 << 20
         self._stream, self._share_read = stream, share_read
 
     @property
@@ -44,7 +46,7 @@ class Window:
 
     def fill(self, wanted: int | None = None) -> None:
         if wanted is None:
-            wanted = BLOCK_BYTES
+            wanted = min(BLOCK_BYTES, self._stride)
             if self.cursor.stop is not None:
                 wanted = min(wanted, self.cursor.stop - self.cursor.position + _PAST_STOP)
         if self.ended or self.size >= wanted:
@@ -68,6 +70,8 @@ class Window:
         self.buffer, self.size = self.buffer[size:], self.size - size
         self.cursor.position += size
         self.cursor.lines += lines
+        if lines:
+            self._stride = size * BLOCK_LINES // lines
         self.cursor.progress = min(1.0, self._share_read())
 
     def whole_size(self) -> int:

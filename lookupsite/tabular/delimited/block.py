@@ -7,7 +7,7 @@ import numpy as np
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.blocks import Block, Reject
-from lookupsite.tabular.column import Column, encode
+from lookupsite.tabular.column import Column, encode_repeats
 from lookupsite.tabular.delimited.scanning import (
     FIRST,
     LINE,
@@ -52,7 +52,7 @@ class DelimitedBlock(Block):
         return arrays.text_of(offsets, out)
 
     def column(self, name: str) -> Column:
-        return encode(self.cells(name))
+        return encode_repeats(self.cells(name))
 
     def _set_aside_long_rows(self) -> None:
         width = len(self.names)

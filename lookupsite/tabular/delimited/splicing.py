@@ -43,7 +43,7 @@ def splice(block: DelimitedBlock, changes: Changes, raw: bool) -> Iterator[memor
     )
     done = 0
     while done < len(rows):
-        out = arrays.empty(2 * block.bytes + row_bytes, np.uint8)
+        out = arrays.empty(block.bytes * 3 // 2 + row_bytes, np.uint8)
         done, size = _splice(*source, *new, ord(delimiter), done, len(out) - row_bytes, out)
         yield out.data[:size]
 

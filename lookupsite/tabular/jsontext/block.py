@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.blocks import Block, Changes, Reject, result_columns
-from lookupsite.tabular.column import ABSENT, Column, encode
+from lookupsite.tabular.column import ABSENT, Column, encode_repeats
 from lookupsite.tabular.jsontext.editing import edit, rewrite
 from lookupsite.tabular.jsontext.objects import Objects
 from lookupsite.tabular.jsontext.paths import tokens_at
@@ -55,7 +55,7 @@ def json_records(block: Block, changes: Changes, end: str) -> Text:
 
 
 def _column(tokens: Text) -> Column:
-    distinct = encode(tokens)
+    distinct = encode_repeats(tokens)
     return read_tokens(distinct.values, distinct.codes)
 
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from lookupsite.tabular import arrays, column
 from lookupsite.tabular.arrays import Text
 from lookupsite.tabular.blocks import Block
-from lookupsite.tabular.column import Column, encode
+from lookupsite.tabular.column import Column, encode_repeats
 from lookupsite.tabular.limits import Limits, damaged
 from lookupsite.tabular.names import distinct_names
 from lookupsite.tabular.options import Layout
@@ -136,7 +136,7 @@ def column_from(values: pa.Array) -> Column:
     cells = _spell(values, kind)
     if cells.null_count:
         cells = pc.coalesce(cells, arrays.blanks(1)[0])
-    read = encode(cells, kind)
+    read = encode_repeats(cells, kind)
     if pa.types.is_floating(values.type):  # JSON has no number for these
         read.kinds[arrays.to_mask(pc.is_in(read.values, arrays.texts(["nan", "inf", "-inf"])))] = (
             column.TEXT

@@ -146,7 +146,7 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
 
     # Digits in runs. Each separator but the last must group; the last is judged afterwards.
     first = at
-    mantissa = kept = significant = zeros = digits = run = lead = separators = 0
+    mantissa = kept = significant = counted = digits = run = lead = separators = 0
     last = grouper = 0
     while at < end:
         digit = int(data[at]) - _ZERO
@@ -154,14 +154,11 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
             digits += 1
             run += 1
             at += 1
-            if digit == 0:  # held back, so that 12.50 and 12.5 are computed alike
-                zeros += mantissa != 0
-                continue
-            significant += zeros + 1
-            if significant <= 18:
-                mantissa = mantissa * (int(_POWERS[zeros + 1]) if zeros else 10) + digit
-                kept = significant
-            zeros = 0
+            if kept < 18:
+                mantissa = mantissa * 10 + digit
+                kept += mantissa != 0
+            counted += mantissa != 0
+            significant = counted if digit else significant
             continue
         symbol, size = _symbol_at(data, at, end)
         is_mark = symbol == _DOT or symbol == _COMMA
@@ -198,7 +195,9 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
     flags |= CODE_LIKE if not is_decimal and digits > _EXACT_DIGITS else 0
     flags |= LONG if significant > _EXACT_DIGITS else 0
 
-    power = significant - kept + zeros - (digits - whole)
+    while kept > max(significant, _EXACT_DIGITS):  # so that 12.5 with many zeros is 12.5 still
+        mantissa, kept = mantissa // 10, kept - 1
+    power = counted - kept - (digits - whole)
     if at + 1 < end and data[at] | _LOWER_CASE == _E:
         downward = data[at + 1] == _MINUS
         at += 2 if downward or data[at + 1] == _PLUS else 1

@@ -32,6 +32,6 @@ class Substrings:
             hits = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
             flat = np.fromiter(chain.from_iterable(hits), np.int64, 3 * len(hits))
             owners = offsets.searchsorted(flat[1::3] + start, "right") - 1
-            found.append(np.unique(owners * needles + flat[::3]))
+            found.append(arrays.distinct(owners * needles + flat[::3]))
         owners, numbers = np.divmod(np.concatenate(found), needles)
         return owners, self._filled[numbers]

@@ -60,7 +60,7 @@ class TermOperator(Searcher):
     def read(self, given: Input) -> Found:
         inputs = given.text(self._fold)
         values, terms = self.find(inputs)
-        pairs = np.unique(values.astype(np.int64) * len(self.terms) + terms)
+        pairs = arrays.distinct(values.astype(np.int64) * len(self.terms) + terms)
         return Found(pairs, pairs.searchsorted(np.arange(len(inputs) + 1) * len(self.terms)))
 
     def rank(self, read: Found, values: Array, rows: Array) -> Array:

@@ -1,0 +1,156 @@
+"""Runs of a 2 GB bill through the workers, from the request to the finished file."""
+
+import gzip
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import urllib3
+
+from benchmarks import bills, peers
+from benchmarks.harness import GB, MB, Bench, peak_memory, report_race, settle_disk, timed, upload
+from benchmarks.work import WORK, Work
+from tests.support.server import Server
+from tests.support.site import Site
+
+MAIN = ["filter", "keys", "ranges"]
+CASES = {  # the rules, and the kind of file
+    **{name: ([name], "csv") for name in MAIN},
+    "all-three": (MAIN, "csv"),
+    **{name: ([name], "csv") for name in WORK if name not in MAIN},
+    **{form: (["filter", "keys"], form) for form in ("jsonl", "csv.gz", "parquet")},
+}
+_NOT_IN_NARROW_BILLS = ("ipv6", "wildcards")
+_JOINED_ROWS = 2000  # DuckDB tries every pattern on every row, so it gets this many
+
+
+def measure(bench: Bench) -> None:
+    with bench.site() as (server, site):
+        ours = Runner(server, site, bench.seed)
+        for case, (names, form) in CASES.items():
+            if bench.wants(case) and not (bench.shape == "narrow" and case in _NOT_IN_NARROW_BILLS):
+                _race(bench, ours, case, [WORK[name] for name in names], bill_of(bench, form))
+
+
+def bill_of(bench: Bench, form: str = "csv", size: float = 2 * GB) -> Path:
+    name = f"{bench.shape}-{size / GB:g}GB.{form}"
+    if form == "csv":
+        write = partial(
+            bills.write_bill, size=int(size * bench.scale), seed=bench.seed, shape=bench.shape
+        )
+        return bench.generated(name, write)
+    plain = bill_of(bench, size=size)
+
+    def pack(path: Path) -> None:
+        with plain.open("rb") as text, gzip.open(path, "wb", compresslevel=4) as packed:
+            shutil.copyfileobj(text, packed)
+
+    return bench.generated(
+        name, pack if form == "csv.gz" else partial(peers.sink, peers.scan(plain))
+    )
+
+
+class Runner:
+    """Our side: tables and files are sent once, and only runs are timed."""
+
+    def __init__(self, server: Server, site: Site, seed: int) -> None:
+        self.server, self.site, self.tables = server, site, dict(bills.tables(seed))
+        self.site.patience = 3600
+        self._uploads: dict[Path, str] = {}
+        self._loaded: set[str] = set()
+        self._last: str | None = None
+
+    def pipeline(self, works: Sequence[Work]) -> dict[str, Any]:
+        for name in {work.table for work in works} - self._loaded:
+            table = self.tables[name]
+            self.site.lookup(table.write_csv(), table.columns[:-1][:2], name=name)
+            self._loaded.add(name)
+        return dict(self.site.pipeline(*(work.rule for work in works), weight="Cost"))
+
+    def run(self, pipeline: dict[str, Any], bill: Path) -> float:
+        self.forget()
+        if bill not in self._uploads:
+            self._uploads[bill] = upload(self.site, bill)
+        settle_disk()
+        start = time.time()
+        run = self.site.post("runs/", {"pipeline": pipeline["id"], "upload": self._uploads[bill]})
+        self._last = f"runs/{run['id']}/"
+        while (run := self.site.get(self._last))["status"] in ("queued", "running"):
+            time.sleep(0.5)
+        assert run["status"] == "done", run
+        return datetime.fromisoformat(run["finished_at"]).timestamp() - start
+
+    def download(self, path: Path) -> None:
+        headers = {"Authorization": f"Bearer {self.site.token}"}
+        answer = urllib3.request(
+            "GET", f"{self.site.api}{self._last}output/", headers=headers, preload_content=False
+        )
+        with path.open("wb") as file:
+            shutil.copyfileobj(answer, file, 8 * MB)
+
+    def forget(self) -> None:
+        """Remove the last result, as the peers' are removed."""
+        if self._last:
+            self.site.send("DELETE", self._last)
+            self._last = None
+
+
+def peer_timer(job: peers.Job, bill: Path, out: Path) -> Callable[[], float]:
+    def run() -> float:
+        out.unlink(missing_ok=True)
+        settle_disk()
+        return timed(partial(job, bill, out))
+
+    return run
+
+
+def check_equal(outputs: list[Path], bill: Path, works: Sequence[Work]) -> None:
+    """The first output is ours, which must keep the bill's order too."""
+    names = [
+        *peers.scan(bill).head(1).collect().columns,
+        *(w.column for w in works if not w.overwrites),
+    ]
+    order = pl.col("LineId").cast(pl.Int64) == pl.int_range(pl.len())
+    assert peers.scan(outputs[0]).select(order.all()).collect().item()
+    assert len({peers.digest(path, names) for path in outputs}) == 1, "The outputs differ."
+    for path in outputs:
+        path.unlink()
+
+
+def _race(bench: Bench, ours: Runner, case: str, works: list[Work], bill: Path) -> None:
+    pipeline = ours.pipeline(works)
+    suffix = ".csv" if bill.suffix == ".gz" else bill.suffix
+    jobs = {
+        "Polars": peers.with_polars(works, ours.tables),
+        "DuckDB": peers.with_duckdb(works, ours.tables),
+    }
+    outputs = {name: bench.folder / f"out-{name}{suffix}" for name in ("ours", *jobs, "pandas")}
+    once = {}
+    if case == "wildcards":
+        once["DuckDB, scaled up"] = _on_a_few_rows(jobs.pop("DuckDB"), bill, outputs.pop("DuckDB"))
+    cold = ours.run(pipeline, bill)
+    timers = {name: peer_timer(job, bill, outputs[name]) for name, job in jobs.items()}
+    seconds = bench.in_turn({"ours": partial(ours.run, pipeline, bill), **timers})
+    with peak_memory(ours.server) as peak:
+        ours.run(pipeline, bill)
+    ours.download(outputs["ours"])
+    if case in (*MAIN, "all-three") and bench.shape == "bill":
+        once["pandas"] = peer_timer(
+            peers.with_pandas(works, ours.tables), bill, outputs["pandas"]
+        )()
+    check_equal([path for path in outputs.values() if path.exists()], bill, works)
+    report_race(f"run: {case}", seconds | once, f"first {cold:.2f} s, {peak[0] // MB} MB")
+
+
+def _on_a_few_rows(job: peers.Job, bill: Path, out: Path) -> float:
+    few = out.with_name("few.csv")
+    peers.sink(peers.scan(bill).head(_JOINED_ROWS), few)
+    seconds = timed(partial(job, few, out)) * bill.stat().st_size / few.stat().st_size
+    few.unlink()
+    out.unlink()
+    return seconds
