@@ -46,7 +46,7 @@ def guess_dialect(head: str, options: FileOptions) -> Guess | None:
     """None if `head` has no rows."""
     lines = io.StringIO(head, newline="")
     declared = _DECLARATION.fullmatch(lines.readline())
-    skip = max(options.skip_rows or 0, bool(declared))
+    skip = max(options.skip_rows or 0, 1 if declared else 0)
     if delimiter := options.delimiter or (declared and declared[1].isascii() and declared[1]):
         return _try(head, skip, delimiter, options)
     guesses = (_try(head, skip, each, options) for each in _DELIMITERS if each in head)
