@@ -33,8 +33,10 @@ class Objects:
         self.buffer, self.starts, self.ends = buffer, starts, ends
         self.firsts = arrays.empty(len(starts) + 1, np.int64)
         self.depths = arrays.empty(len(starts), np.int32)
-        members = arrays.empty(4 * (int((ends - starts).sum()) // _SMALLEST_MEMBER + 1), np.int32)
-        self._has_escaped_keys = _scan(buffer, starts, ends, self.firsts, self.depths, members)
+        most = int((ends - starts).sum()) // _SMALLEST_MEMBER + 1
+        members, self._tags = arrays.empty(4 * most, np.int32), arrays.empty(most + LANES, np.uint8)
+        found = self.firsts, self.depths, members, self._tags
+        self._has_escaped_keys = _scan(buffer, starts, ends, *found)
         self.members = members[: 4 * self.firsts[-1]].reshape(-1, 4)
 
     @classmethod
@@ -62,7 +64,7 @@ class Objects:
         marks = np.empty(0, np.int32) if marks is None else marks
         for spelling in written:
             wanted = np.frombuffer(spelling, np.uint8)
-            _find(self.buffer, self.firsts, self.members.ravel(), wanted, found, marks)
+            _find(self.buffer, self.firsts, self.members.ravel(), self._tags, wanted, found, marks)
         return found
 
     def spans(self, members: Array) -> tuple[Array, Array]:
@@ -81,85 +83,112 @@ class Objects:
 
 
 @inline
-def _after_string(data: Bytes, at: int) -> tuple[int, bool]:
-    """From a string's opening quote: the position after it, and whether it has escapes."""
+def _after_string(data: Bytes, at: int, seen: tuple[int, int]) -> tuple[int, bool, tuple[int, int]]:
+    """From a string's opening quote: the position after it, and whether it has escapes.
+
+    `seen` is a position and the quotes and backslashes from there, which serve several strings.
+    """
     at, escapes = at + 1, False
     while True:
-        marks = positions_of(data, at, QUOTE, BACKSLASH)
+        if at - seen[0] >= LANES:
+            seen = at, positions_of(data, at, QUOTE, BACKSLASH)
+        marks = seen[1] & (-1 << (at - seen[0]))
         if not marks:
-            at += LANES
+            at = seen[0] + LANES
             continue
-        at += lowest_bit(marks)
-        if data[at] == QUOTE:
-            return at + 1, escapes
+        at = seen[0] + lowest_bit(marks)
+        if data[np.uint64(at)] == QUOTE:
+            return at + 1, escapes, seen
         at, escapes = at + 2, True
 
 
 @inline
-def _after_value(data: Bytes, at: int) -> tuple[int, int]:
+def _after_value(data: Bytes, at: int, seen: tuple[int, int]) -> tuple[int, int, tuple[int, int]]:
     """The position after the value at `at`, and its depth."""
     if data[at] == QUOTE:
-        return _after_string(data, at)[0], 0
+        at, _, seen = _after_string(data, at, seen)
+        return at, 0, seen
     if data[at] != OPEN and data[at] != OPEN_LIST:
         while data[at] != COMMA and data[at] != CLOSE and data[at] > SPACE:
             at += 1
-        return at, 0
+        return at, 0, seen
     depth = deepest = 1
     at += 1
     while depth:
-        if data[at] == QUOTE:
-            at = _after_string(data, at)[0]
+        byte = data[at]
+        if byte == QUOTE:
+            at, _, seen = _after_string(data, at, seen)
             continue
-        depth += (data[at] == OPEN or data[at] == OPEN_LIST) - (
-            data[at] == CLOSE or data[at] == CLOSE_LIST
-        )
+        depth += (byte in (OPEN, OPEN_LIST)) - (byte in (CLOSE, CLOSE_LIST))
         deepest = max(deepest, depth)
         at += 1
-    return at, deepest
+    return at, deepest, seen
+
+
+@inline
+def _tag(data: Bytes, start: int, end: int) -> int:
+    """One byte that most other keys do not share."""
+    return int(((end - start) * 37 + data[start] * 5 + data[end - 1]) & 255) if start < end else 0
 
 
 @kernel
 def _scan(
-    data: Bytes, starts: Longs, ends: Longs, firsts: OutLongs, depths: OutInts, members: OutInts
+    data: Bytes,
+    starts: Longs,
+    ends: Longs,
+    firsts: OutLongs,
+    depths: OutInts,
+    members: OutInts,
+    tags: OutBytes,
 ) -> bool:
     firsts[0] = count = 0
     escaped_keys = False
     for i in range(len(starts)):
-        at, deepest = starts[i], 0
-        while starts[i] < ends[i] and data[starts[i]] == OPEN:
-            while data[at] != QUOTE and data[at] != CLOSE:
+        at, deepest, seen = starts[i], 0, (-LANES, 0)
+        is_object = at < ends[i] and data[at] == OPEN
+        while is_object and data[np.uint64(at)] != CLOSE:
+            at += 1
+            if data[np.uint64(at)] != QUOTE:
+                continue
+            key = at + 1
+            at, escapes, seen = _after_string(data, at, seen)
+            key_end, escaped_keys = at - 1, escaped_keys | escapes
+            at += 1
+            while data[np.uint64(at)] <= SPACE or data[np.uint64(at)] == COLON:
                 at += 1
-            if data[at] == CLOSE:
-                break
-            members[4 * count + KEY] = at + 1
-            at, escapes = _after_string(data, at)
-            members[4 * count + KEY_END] = at - 1
-            escaped_keys |= escapes
-            while data[at] <= SPACE or data[at] == COLON:
-                at += 1
-            members[4 * count + VALUE] = at
-            at, depth = _after_value(data, at)
-            members[4 * count + VALUE_END] = at
-            deepest = max(deepest, depth)
-            count += 1
+            value = at
+            at, depth, seen = _after_value(data, at, seen)
+            member = members[4 * count : 4 * count + 4]
+            member[KEY], member[KEY_END], member[VALUE], member[VALUE_END] = key, key_end, value, at
+            tags[count] = _tag(data, key, key_end)
+            deepest, count = max(deepest, depth), count + 1
         firsts[i + 1], depths[i] = count, deepest + 1
     return escaped_keys
 
 
 @kernel
 def _find(
-    data: Bytes, firsts: Longs, members: Ints, key: Bytes, found: OutLongs, marks: OutInts
+    data: Bytes,
+    firsts: Longs,
+    members: Ints,
+    tags: Bytes,
+    key: Bytes,
+    found: OutLongs,
+    marks: OutInts,
 ) -> None:
-    for i in range(len(found)):
-        for member in range(firsts[i], firsts[i + 1]):
+    tag, owner, count = _tag(key, 0, len(key)), 0, firsts[len(found)]
+    for base in range(0, count, LANES):
+        alike = positions_of(tags, base, tag, tag)
+        while alike and (member := base + lowest_bit(alike)) < count:
+            alike &= alike - 1
             start = members[4 * member + KEY]
-            if members[4 * member + KEY_END] - start != len(key):
-                continue
-            same = 0
-            while same < len(key) and data[start + same] == key[same]:
-                same += 1
-            if same == len(key):
-                found[i] = max(found[i], member)
+            same = members[4 * member + KEY_END] - start == len(key)
+            for at in range(len(key) * same):
+                same &= data[start + at] == key[at]
+            if same:
+                while firsts[owner + 1] <= member:
+                    owner += 1
+                found[owner] = max(found[owner], member)
                 if len(marks):
                     marks[member] = 1
 
