@@ -149,7 +149,8 @@ WORK = {
         "country",
         _ipv4,
         "left join countries on slot = ip(ClientIp) >> 14 and ip(ClientIp) between low and high",
-        "ip(ip_start) low, ip(ip_end) high, unnest(range(low >> 14, (high >> 14) + 1)) slot, country",
+        "ip(ip_start) low, ip(ip_end) high, unnest(range(low >> 14, (high >> 14) + 1)) slot,"
+        " country",
     ),
     "ignore-case": Work(
         "owners",
@@ -174,7 +175,8 @@ WORK = {
         ],
         "budget",
         _on_the_day,
-        "left join budgets on budgets.account = bill.Account and Date between valid_from and valid_to",
+        "left join budgets on budgets.account = bill.Account"
+        " and Date between valid_from and valid_to",
     ),
     "ipv6": Work(
         "carriers",

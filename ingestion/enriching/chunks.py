@@ -72,7 +72,7 @@ def enrich_chunk(
     limits: Limits,
     on_progress: Callable[[float], object] = float,
 ) -> Report:
-    """A fault in the data is reported, not raised: the chunk may have started in the wrong place."""
+    """A fault in the data is reported, not raised: the chunk may have started wrongly."""
     work = _Work(source, recipe, plan, assignment, limits, on_progress)
     report = work.report
     try:

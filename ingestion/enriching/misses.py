@@ -44,7 +44,7 @@ class Misses:
             if not (found := effect.lookups):
                 continue
             reached = kept if effect.active is None else kept & effect.active
-            # With named outputs one gap is a miss. A whole row is seldom full, so there it takes all.
+            # One gap in named outputs is a miss. A whole row is seldom full, so it takes all.
             combine = np.logical_or if found.explicit else np.logical_and
             lacking = ~found.hit | (
                 combine.reduce([~real for real in found.real]) if found.real else False

@@ -160,7 +160,8 @@ def _misplaced(
     A chunk that started wrongly has mostly found its way by its end, so that end is trusted for
     now. The first chunk named is certain, so every round proves at least one more.
     """
-    redo, position = {}, assignments[0].start
+    redo = {}
+    position: int | None = assignments[0].start
     for number, (assignment, report) in enumerate(zip(assignments, reports, strict=True)):
         if position is not None and report.start != position:
             redo[number] = replace(assignment, start=position, exact=True)

@@ -48,8 +48,10 @@ class Tally:
     def stored(self) -> StoredTally:
         keys, rows, weights = self.largest()
         sizes = arrays.lengths(keys).astype(np.int32)
-        parts = (each.tobytes() for each in (sizes, arrays.content(keys), rows, weights))
-        return StoredTally(*parts, self.approximate)  # type: ignore[call-arg]
+        text = arrays.content(keys).tobytes()
+        return StoredTally(
+            sizes.tobytes(), text, rows.tobytes(), weights.tobytes(), self.approximate
+        )
 
     def largest(self) -> tuple[Text, Array, Array]:
         """By weight, then by rows, then in the order in which they came."""

@@ -24,17 +24,18 @@ def enrich_file(
 ) -> Summary:
     """`output` must be seekable: what the end of a file settles can make it start again."""
     assignments = plan_chunks(source, recipe, 2 * source.size + limits.file_bytes)
-    with tempfile.TemporaryDirectory(prefix="rejects-") as folder:
+    with tempfile.NamedTemporaryFile(prefix="rejects-") as scratch:
+        piece = Path(scratch.name)
         while True:
             output.seek(0)
             output.truncate()
-            with Path(folder, "piece").open("wb") as piece:
+            with piece.open("wb") as aside:
                 report = enrich_chunk(
-                    source, recipe, plan, assignments[0], output, piece, limits, on_progress
+                    source, recipe, plan, assignments[0], output, aside, limits, on_progress
                 )
             if not (redo := review(recipe, assignments, [report])):
                 break
             assignments = [redo[0]]
         output.write(ending(recipe, [report]))
-        write_rejects([report], lambda _: Path(folder, "piece").open("rb"), rejects)
+        write_rejects([report], lambda _: piece.open("rb"), rejects)
     return summarize(plan, [report])

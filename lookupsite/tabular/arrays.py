@@ -60,7 +60,7 @@ def content(text: Text) -> Array:
 def lengths(text: Text) -> Array:
     """Each cell's size in bytes."""
     offsets, _ = parts(text)
-    return offsets[1:] - offsets[:-1]  # type: ignore[no-any-return]
+    return offsets[1:] - offsets[:-1]
 
 
 def is_ascii(data: Array) -> bool:

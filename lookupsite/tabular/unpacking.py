@@ -12,7 +12,14 @@ from isal import igzip, isal_zlib
 from lookupsite.errors import Refusal
 from lookupsite.tabular.limits import Limits, damaged
 
-_DAMAGE = (EOFError, igzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile)
+_DAMAGE: tuple[type[Exception], ...] = (
+    NotImplementedError,
+    EOFError,
+    igzip.BadGzipFile,
+    isal_zlib.error,
+    zlib.error,
+    zipfile.BadZipFile,
+)
 _ENCRYPTED = 1
 
 
@@ -20,7 +27,7 @@ _ENCRYPTED = 1
 def unpacked(file: BinaryIO, compression: str | None, limits: Limits) -> Iterator[BinaryIO]:
     try:
         if compression == "gzip":
-            yield cast(BinaryIO, igzip.IGzipFile(fileobj=file, mode="rb"))
+            yield cast(BinaryIO, igzip.open(file))  # type: ignore[no-untyped-call]
         elif compression == "zip":
             with zipfile.ZipFile(file) as archive:
                 member = _only_member(archive)
@@ -28,7 +35,7 @@ def unpacked(file: BinaryIO, compression: str | None, limits: Limits) -> Iterato
                 yield cast(BinaryIO, archive.open(member))
         else:
             yield file
-    except (*_DAMAGE, NotImplementedError) as error:
+    except _DAMAGE as error:
         raise damaged(f"{compression} archive", error) from None
 
 

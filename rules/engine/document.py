@@ -33,6 +33,7 @@ class Match(Part, frozen=True, kw_only=True, omit_defaults=True):
     end_column: FieldName | None = None
     op: str | None = None
     ignore_case: bool = False
+    as_number: bool = False  # an exact match on a text column, in which 012 is 12
     separator: Annotated[str, Meta(min_length=1, max_length=10)] = "|"
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace as revise
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.blocks import Block, block_of
@@ -13,7 +12,7 @@ from lookupsite.tabular.jsontext.block import json_records
 from lookupsite.tabular.names import quoted
 from rules.engine.document import LookupRule
 from rules.engine.inputs import Input
-from rules.engine.matching import Matcher
+from rules.engine.near_misses import match_in_any_case
 from rules.engine.operators import OPERATORS
 from rules.engine.plan import Outcome, Plan, Stage, enrich_block, spellings_for
 from rules.engine.probes import Probes, probes_of
@@ -142,20 +141,15 @@ def _why_picked(rule: LookupRule, rows: int, tied: bool) -> str:
 
 
 def _why_missed(plan: Plan, step: LookupStep, probes: Probes, probe: int, inputs: list[str]) -> str:
-    rule, table = step.rule, step.version.table
+    rule = step.rule
     pairs = list(zip(rule.match, inputs, strict=True))
     if empty := next(
         (match.field for match, value in pairs if not value and match.op != "wildcard"), None
     ):
         return f"{empty} is empty, and an empty value matches nothing."
-    folded = [revise(match, ignore_case=match.op not in ("cidr", "range")) for match in rule.match]
-    if folded != rule.match and any(value.lower() != value.upper() for value in inputs):
-        lenient = Matcher(table, revise(rule, match=folded), plan.document, [])
-        if rows := lenient.ranked_rows(probes, probe, 1):
-            cells = ", ".join(quoted(table.rows(rows)[0][match.column]) for match in rule.match)
-            return (
-                f"Only letter case stands in the way: the table has {cells}. Turn on ignore_case."
-            )
+    if row := match_in_any_case(step, plan.document, probes, probe):
+        cells = ", ".join(quoted(row[match.column]) for match in rule.match)
+        return f"Only letter case stands in the way: the table has {cells}. Turn on ignore_case."
     tests = " and ".join(
         f"{quoted(value)} {OPERATORS[match.op or ''].label} {match.column}"
         for match, value in pairs

@@ -56,7 +56,7 @@ class Fields:
     def write(
         self, field: str, column: Column, real: Mask, active: Mask | None, mode: Write | None
     ) -> Written:
-        """With no `mode` nothing is overwritten: where the name is taken, the new one is `name_2`."""
+        """With no `mode` nothing is overwritten: a name that is taken becomes `name_2`."""
         column = where(column, active)
         if mode is None:
             return self._add(field, column, real)
@@ -90,12 +90,12 @@ class Fields:
         return Written(field, column, real)
 
     def name_of(self, field: str) -> str | None:
-        """The column that `field` means. A JSON record may lack any field, so there it is itself."""
+        """The column that `field` means. In JSON, where any field may be absent, it is itself."""
         if self.block.nested or field in self.written or field in self.block.names:
             return field
         names, wanted = self._names(), [field, *self._aliases(field)]
-        found = [name for name in wanted if name in names] or [find_name(n, names) for n in wanted]
-        return next(filter(None, found), None)
+        alike = filter(None, (find_name(name, names) for name in wanted))
+        return next((name for name in wanted if name in names), None) or next(alike, None)
 
     def removed(self) -> list[str]:
         wanted = [

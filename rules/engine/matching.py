@@ -110,9 +110,12 @@ class Matcher:
         return list(rows[order[:limit]].tolist())
 
     def _search(self, probes: Probes) -> Search:
-        groups = self._groups and self._groups.find(
-            [probes.inputs[n] for n in self._exact], [probes.chosen[n] for n in self._exact]
-        )
+        groups = None
+        if self._groups:
+            inputs, chosen = (
+                [each[n] for n in self._exact] for each in (probes.inputs, probes.chosen)
+            )
+            groups = self._groups.find(inputs, chosen)
         reads = [
             each.read(given) for each, given in zip(self._operators, probes.inputs, strict=True)
         ]
@@ -219,7 +222,7 @@ class Matcher:
         rows = np.arange(self._table.size, dtype=np.int32)
         if "first" in self._twins:
             rows = rows[self._twins["first"] == rows]
-        return rows, self._groups and self._groups.of_rows()
+        return rows, self._groups.of_rows() if self._groups else None
 
     def _arrange(self) -> Index:
         rows, groups = self._rows_and_groups()

@@ -108,6 +108,8 @@ def _check_match(match: Match, path: str) -> None:
         raise refusal_at(path, "A match takes either a “field” or a constant “value”")
     if match.end_column and match.op not in (None, "range"):
         raise refusal_at(path, "“end_column” goes only with the operator range")
+    if match.as_number and match.op not in (None, "exact"):
+        raise refusal_at(path, "“as_number” goes only with the operator exact")
 
 
 def _check_output(output: Output, path: str) -> None:

@@ -109,9 +109,10 @@ def compile_plan(document: Document, tables: Tables) -> Plan:
     for number, rule in enumerate(document.rules):
         if rule.enabled:
             with naming_rule(rule, number):
-                when = rule.when and compile_filter(rule.when, document)
+                when = compile_filter(rule.when, document) if rule.when else None
                 stages.append(Stage(number, rule, when, _step(rule, document, tables)))
-    return Plan(document, document.when and compile_filter(document.when, document), stages)
+    when = compile_filter(document.when, document) if document.when else None
+    return Plan(document, when, stages)
 
 
 def enrich_block(plan: Plan, block: Block) -> Outcome:

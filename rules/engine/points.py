@@ -55,7 +55,8 @@ def build_ladder(points: Array) -> Index:
     fresh[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
     rungs = ordered[fresh]
     low_rungs = int(rungs[:, 0].searchsorted(np.uint64(0), "right"))
-    halves, directories = [], []
+    halves: list[int] = []
+    directories: list[Array] = []
     for start, words in ((0, rungs[:low_rungs, 1]), (low_rungs, rungs[low_rungs:, 0])):
         # A few far-out points must not squeeze the rest into one bucket.
         margin = len(words) // 1000

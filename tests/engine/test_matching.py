@@ -111,6 +111,11 @@ def test_exact_compares_as_the_columns_type(type_, cell, equal, other):
     assert outs(plan, *equal, *other) == ["hit"] * len(equal) + [None] * len(other)
 
 
+def test_a_text_column_can_be_compared_as_numbers():
+    plan = plan_of(lookup(as_number=True), t="k,v\n012,hit\nx,word\n")
+    assert outs(plan, "12", "12.0", "x", "") == ["hit", "hit", None, None]
+
+
 def test_long_whole_numbers_keep_every_digit_in_a_range():
     plan = plan_of(
         lookup("range", end_column="to"), t="k,to,v\n4000000000000000001,4000000000000000002,hit\n"

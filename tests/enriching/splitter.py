@@ -67,6 +67,15 @@ def _is_quoted(text, line):
     return io.StringIO(text, newline="").readlines()[line - 1].startswith('"')
 
 
+def outcome(plan, text, **sizes):
+    """As `reference` has it, or the line of the fault."""
+    try:
+        result = run(plan, text, delimiter=",", skip_rows=0, encoding="utf-8", **sizes)
+    except LineFault as fault:
+        return fault.line
+    return rows_of(result.content)[1:], [int(row[0]) for row in rows_of(result.rejects)[1:]]
+
+
 def check(plan, seed):
     chance = random.Random(seed)
     text = "h1,h2,h3\n" + random_text(chance)
@@ -74,15 +83,8 @@ def check(plan, seed):
         "chunk": chance.choice([7, 30, 100, 10**6]),
         "block": chance.choice([1, 16, 200, 10**5]),
     }
-    try:
-        result = run(plan, text, delimiter=",", skip_rows=0, encoding="utf-8", **sizes)
-        got = rows_of(result.content)[1:], [int(row[0]) for row in rows_of(result.rejects)[1:]]
-    except LineFault as fault:
-        got = fault.line
-        try:
-            run(plan, text, delimiter=",", skip_rows=0, encoding="utf-8")
-        except LineFault as unsplit:
-            assert unsplit.line == fault.line, (seed, text)
+    got = outcome(plan, text, **sizes)
+    assert got == outcome(plan, text), (seed, text)
     try:
         expected = reference(text)
     except csv.Error:

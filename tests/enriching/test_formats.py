@@ -194,7 +194,7 @@ def test_a_workbook_gives_values_as_its_author_sees_them():
     assert read(as_workbook(rows))[1:] == [["31001", "001", "0.3", "2026-01-31"]]
     sheet = openpyxl.load_workbook(io.BytesIO(run(plan_of(), as_workbook(rows)).content)).active
     assert [cell.value for cell in sheet[2]] == [31001, "001", 0.3, dt.datetime(2026, 1, 31)]
-    with pytest.raises(Refusal, match="no sheet “Other”. It has “Empty”, “Data”"):
+    with pytest.raises(Refusal, match=r"no sheet “Other”\. It has “Empty”, “Data”"):
         read(as_workbook(rows), sheet="Other")
 
 

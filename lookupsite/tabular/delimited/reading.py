@@ -138,7 +138,7 @@ def _check_cells(buffer: Array, found: Scan, lines_before: int, limits: Limits) 
         text = buffer[bounds[cell] + 1 : bounds[cell + 1]]
         quoting = int((text == QUOTE).sum()) // 2 + 1 if text[0] == QUOTE else 0
         if len(text) - quoting > limits.cell_bytes:
-            row = max(0, found.rows[:, FIRST].searchsorted(cell, "right") - 1)
+            row = max(0, int(found.rows[:, FIRST].searchsorted(cell, "right")) - 1)
             raise limits.oversized_cell(lines_before + int(found.rows[row, LINE]) + 1)
 
 

@@ -60,7 +60,7 @@ def _running_xor(bits: int) -> int:
 
 @inline
 def _separates(byte: int, delimiter: int) -> bool:
-    return byte == delimiter or byte == LF or byte == CR
+    return byte == delimiter or byte in (LF, CR)
 
 
 @inline

@@ -42,7 +42,7 @@ def edit(
     end: str = "",
     literal: Container[str] = (),
 ) -> Text:
-    """The records with `values`, JSON text by path, where they are not empty. `end` follows each."""
+    """The records, each followed by `end`. `values` is JSON text by path; empty sets nothing."""
     own: dict[str, Text] = {}
     inner: dict[str, dict[str, Text]] = {}
     for path, tokens in values.items():

@@ -9,7 +9,7 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.column import encode
 from lookupsite.tabular.machine import LANES, lowest_bit, positions_of
-from lookupsite.tabular.native import (
+from lookupsite.tabular.native import Bytes, Ints, Longs, OutBytes, OutInts, OutLongs, inline, kernel
     Bytes,
     Ints,
     Longs,

@@ -92,9 +92,9 @@ def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> tuple[i
             while at < size and data[at] != QUOTE and data[at] != LF:
                 at += 2 if data[at] == BACKSLASH else 1
             line += at < size and data[at] == LF
-        elif byte == OPEN or byte == OPEN_LIST:
+        elif byte in (OPEN, OPEN_LIST):
             depth += 1
-        elif byte == CLOSE or byte == CLOSE_LIST:
+        elif byte in (CLOSE, CLOSE_LIST):
             depth -= 1
             ended = depth < 0 or (depth == 0 and not bracketed)
         elif byte == COMMA:

@@ -70,7 +70,7 @@ def dumps(value: Any) -> str:
 def split_lists(lists: Text) -> tuple[Column, Array]:
     """The elements of all these JSON arrays, and how many each has."""
     split = [_ELEMENTS.decode(text) for text in lists.to_pylist()]
-    tokens = arrays.texts(str(element, "utf-8") for elements in split for element in elements)  # type: ignore[call-overload]
+    tokens = arrays.texts(str(element, "utf-8") for elements in split for element in elements)
     counts = np.fromiter(map(len, split), np.int64, len(split))
     return read_tokens(tokens, np.arange(len(tokens), dtype=np.int32)), counts
 

@@ -14,7 +14,7 @@ from lookupsite.tabular.values.types import parse_booleans
 
 
 def arrow_type(shape: ColumnShape, before: pa.DataType | None) -> pa.DataType:
-    """The type that holds all of a column's values. Where they are of several kinds, that is text."""
+    """The type that holds all of a column's values: text, if they are of several kinds."""
     kinds, width = set(shape.kinds), shape.width
     if before is not None and not pa.types.is_null(before):
         kinds.add(kind_of(before))

@@ -85,7 +85,7 @@ def number_widths(numbers: Numbers, mark: str = ".") -> Array:
 
 def widest_number(cells: Text, mark: str) -> Text:
     """The one cell that needs the most."""
-    return arrays.take(cells, number_widths(parse_numbers(cells), mark).argmax(keepdims=True))
+    return arrays.take(cells, number_widths(parse_numbers(cells), mark).argmax(0, keepdims=True))
 
 
 def spell_numbers(numbers: Text, mark: str = ".") -> Text:
@@ -118,13 +118,13 @@ def _symbol_at(data: Bytes, at: int, end: int) -> tuple[int, int]:
             return _DOLLAR, 2
     if lead == 0xE2 and at + 3 <= end:
         tail = data[at + 1] * 256 + data[at + 2]
-        if tail == 0x80AF or tail == 0x8089:  # narrow spaces
+        if tail in (0x80AF, 0x8089):  # narrow spaces
             return _SPACE, 3
         if tail == 0x8099:
             return _APOSTROPHE, 3
         if tail == 0x8892:
             return _MINUS, 3
-        if tail == 0x82AC or tail == 0x82B9:  # euro, rupee
+        if tail in (0x82AC, 0x82B9):  # euro, rupee
             return _DOLLAR, 3
     return lead, 1
 
@@ -135,7 +135,7 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
     negative = False
     while at < end and not _ZERO <= data[at] <= _NINE:
         symbol, size = _symbol_at(data, at, end)
-        if symbol == _MINUS or symbol == _PLUS or symbol == _OPEN:
+        if symbol in (_MINUS, _PLUS, _OPEN):
             signs += 1
             brackets += symbol == _OPEN
             negative = symbol != _PLUS
@@ -161,9 +161,9 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
             significant = counted if digit else significant
             continue
         symbol, size = _symbol_at(data, at, end)
-        is_mark = symbol == _DOT or symbol == _COMMA
+        is_mark = symbol in (_DOT, _COMMA)
         more = at + size < end and _ZERO <= data[at + size] <= _NINE
-        if not (is_mark or (more and (symbol == _SPACE or symbol == _APOSTROPHE))):
+        if not (is_mark or (more and (symbol in (_SPACE, _APOSTROPHE)))):
             break
         if separators == 0:
             lead = run
@@ -177,7 +177,7 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
 
     leading_zero = data[first] == _ZERO
     could_group = 1 <= lead <= 3 and not leading_zero
-    is_decimal = (last == _DOT or last == _COMMA) and last != grouper
+    is_decimal = (last in (_DOT, _COMMA)) and last != grouper
     if separators and not is_decimal:
         if run != 3 or (grouper and grouper != last):
             return np.nan, 0
@@ -187,7 +187,7 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
     if is_decimal:
         flags |= FRACTION | (POINT if last == _DOT else COMMA)
         flags |= IN_DOUBT if not grouper and could_group and run == 3 else 0
-    elif grouper == _DOT or grouper == _COMMA:
+    elif grouper in (_DOT, _COMMA):
         flags |= COMMA if grouper == _DOT else POINT
     whole = digits - run if is_decimal else digits
     if (leading_zero and whole > 1) or grouper == _SPACE or (is_decimal and run == 0):

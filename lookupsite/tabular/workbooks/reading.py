@@ -108,7 +108,8 @@ def _rows(sheet: calamine.CalamineSheet, skip: int) -> Iterator[tuple[int, Seque
     """The rows that are not blank, each with its number."""
     if sheet.start is None:
         return
-    for line, row in islice(enumerate(sheet.iter_rows(preserve_errors=True), 1), skip, None):
+    rows: Iterator[Sequence[Any]] = sheet.iter_rows(preserve_errors=True)
+    for line, row in enumerate(islice(rows, skip, None), skip + 1):
         if not is_blank(map(str, row)):
             yield line, row
 

@@ -20,7 +20,8 @@ class Cidr(IntervalOperator):
         if (bad := ~networks.valid & (arrays.lengths(cells) > 0)).any():
             raise Refusal(
                 f"{quoted(cells[int(bad.argmax())].as_py())} in column {quoted(self.match.column)} "
-                "is not an address or a network. Correct it, or list it in the lookup's empty_values.",
+                "is not an address or a network. "
+                "Correct it, or list it in the lookup's empty_values.",
                 "bad_pattern",
             )
         valid = networks.valid

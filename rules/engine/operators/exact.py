@@ -7,10 +7,13 @@ import pyarrow.compute as pc
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.table import Table
 from lookupsite.tabular.values.addresses import parse_addresses, written_as_integers
 from lookupsite.tabular.values.comparable import comparable, moment_keys, typed_keys
 from lookupsite.tabular.values.numbers import number_keys
 from lookupsite.tabular.values.text import normalize
+from lookupsite.tabular.values.types import TableColumn
+from rules.engine.document import Document, Match
 from rules.engine.inputs import Input
 from rules.engine.operators.base import Operator
 
@@ -19,17 +22,20 @@ class Exact(Operator):
     label = "equals"
     example = "eastus matches eastus"
 
-    @property
-    def folds(self) -> bool:
-        return self.match.ignore_case and self.table.columns[self.match.column].type == "text"
+    def __init__(self, table: Table, match: Match, document: Document) -> None:
+        super().__init__(table, match, document)
+        self.column = table.columns[match.column]
+        if match.as_number and self.column.type == "text":
+            self.column = TableColumn(match.column, "number", document.decimal)
+            self.recipe.append(self.column)
+        self.folds = match.ignore_case and self.column.type == "text"
 
     def table_keys(self, fold: bool) -> Text:
-        column = self.table.columns[self.match.column]
-        return comparable(self.cells, column, self.table.empty_values, fold and self.folds)
+        return comparable(self.cells, self.column, self.table.empty_values, fold and self.folds)
 
     def keys(self, given: Input) -> Text:
         """For each value, its key as `table_keys` has them. Empty where nothing can match."""
-        column = self.table.columns[self.match.column]
+        column = self.column
         match column.type:
             case "number":
                 numbers = given.numbers()

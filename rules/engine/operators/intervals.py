@@ -159,8 +159,8 @@ def span_widths(first: Array, last: Array) -> Array:
 def _paint(starts: Array, stops: Array, rows: Array, order: Array, size: int) -> Array:
     """For each slot, the first row in `order` that holds it."""
     winners = np.full(size, -1, np.int32)
-    runs = (each[order].astype(np.int64) for each in (starts, stops, rows))
-    _paint_runs(*runs, np.arange(size + 1, dtype=np.int32), winners)
+    starts, stops, rows = (each[order].astype(np.int64) for each in (starts, stops, rows))
+    _paint_runs(starts, stops, rows, np.arange(size + 1, dtype=np.int32), winners)
     return winners
 
 

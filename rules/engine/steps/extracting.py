@@ -65,4 +65,4 @@ class ExtractStep:
         if key not in members:
             loose = key.strip().casefold()
             key = next((name for name in members if name.strip().casefold() == loose), key)
-        return str(members.get(key, b""), "utf-8")  # type: ignore[call-overload,no-any-return]
+        return str(members.get(key, b""), "utf-8")

@@ -26,7 +26,8 @@ class LookupStep:
         ]
         names = [output.column and find_name(output.column, table.names) for output in outputs]
         self.notices = [
-            f"Rule {quoted(rule.name)}: {version} has no column {quoted(output.column)}, so it counted as empty."
+            f"Rule {quoted(rule.name)}: {version} has no column {quoted(output.column)}, "
+            "so it counted as empty."
             for output, name in zip(outputs, names, strict=True)
             if output.column and not name
         ]
