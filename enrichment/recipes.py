@@ -1,4 +1,4 @@
-"""What a version is to be made from. A recipe is stored with its version, for a worker to follow."""
+"""What a version is to be made from. It is stored with the version, for a worker to follow."""
 
 from typing import Any, Literal, Protocol
 

@@ -1,4 +1,4 @@
-"""Comparisons and health checks. Each is worked out once and shelved: by a worker, if it is long."""
+"""Comparisons and health checks. Each is worked out once and shelved, a long one by a worker."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -97,6 +97,8 @@ def _checked(cells: Cells, seen: LookupVersion) -> Cells:
             raise Refusal(
                 f"A cell is over the limit of {spell_size(largest)}. Shorten it.", "limit"
             )
+        if "\0" in cell:
+            raise Refusal(f"A cell in column {quoted(name)} holds a NUL character. Take it out.")
         checked[name] = cell.strip()
     return checked
 

@@ -64,13 +64,23 @@ class CellsField(serializers.DictField):
     child = serializers.CharField(allow_blank=True)
 
 
-class RecipeSerializer(Serializer):
+class WithEmptyValues(Serializer):
+    empty_values = Words(help_text="Words that count as empty, such as `NULL`.")
+
+    def to_internal_value(self, data: Any) -> Any:
+        given = super().to_internal_value(data)
+        # DRF takes its own `validate_empty_values` for this field's validator. It gives a pair.
+        if "empty_values" in given:
+            _, given["empty_values"] = given["empty_values"]
+        return given
+
+
+class RecipeSerializer(WithEmptyValues):
     key = Words(help_text="The key columns. By default, those of the active version.")
     types = Names(required=False, help_text="Column to type, where it is not to be inferred.")
     duplicates = serializers.ChoiceField(
         DUPLICATES, required=False, help_text="Which rows stay where a key is repeated."
     )
-    empty_values = Words(help_text="Words that count as empty, such as `NULL`.")
 
     def recipe(self) -> Recipe:
         given = self.validated_data
@@ -86,7 +96,7 @@ class NewLookupSerializer(RecipeSerializer, FileInputSerializer):
     version_description = _text()
 
 
-class LookupChangeSerializer(Serializer):
+class LookupChangeSerializer(WithEmptyValues):
     name = serializers.CharField(max_length=NAME_LENGTH, required=False)
     description = _text()
     tags = Words(TAG_LENGTH)
@@ -172,7 +182,10 @@ class NewExportSerializer(Serializer):
     lookup = serializers.CharField(help_text="Its id.")
     version = _number("By default, the active one.")
     raw = _flag("Put no apostrophe before cells that a spreadsheet would run.")
-    notify = Notify(help_text="Members to mail the link to, besides you; or false to mail nobody.")
+    notify = Notify(
+        max_length=None,
+        help_text="Members to mail the link to, besides you; or false to mail nobody.",
+    )
 
 
 class ConfirmQuery(Serializer):

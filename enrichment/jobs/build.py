@@ -73,8 +73,10 @@ def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Atte
         return from_file(
             source, recipe, start, lookup_limits(), lambda done: job.progress(done * _READING_SHARE)
         )
-    assert base and start and recipe.changes is not None
-    seen = version.lookup.versions.exclude(id=base.id).filter(number=recipe.changes.seen).first()
+    assert start is not None  # only a lookup that has rows can be edited
+    assert recipe.changes is not None
+    earlier = version.lookup.versions.exclude(id=version.parent_id)
+    seen = earlier.filter(number=recipe.changes.seen).first()
     return from_changes(recipe, start, table_of(seen) if seen else None)
 
 

@@ -2,9 +2,10 @@
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.db import migrations, models
+
 import lookupsite.tenants.models
 import lookupsite.tenants.scope
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):

@@ -6,6 +6,8 @@ from collections.abc import Container, Iterable, Sequence
 from msgspec.structs import replace
 
 from lookupsite.errors import Refusal
+from lookupsite.tabular.arrays import texts
+from lookupsite.tabular.formulas import unguard
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import find_name, quoted, suggest_name
 from lookupsite.tabular.options import FileOptions, Layout
@@ -43,13 +45,15 @@ def names_are_final(layout: Layout) -> bool:
 def known_names(headers: Sequence[str], known: Iterable[str]) -> dict[str, str]:
     """Each header's column: a known one that it differs from just by case or spacing, or itself."""
     known = list(known)
-    names = {header: header for header in headers}
-    spare = sorted(set(headers) - set(known))
+    plain = unguard(texts(headers)).to_pylist()
+    plain = plain if len(set(plain)) == len(plain) else headers
+    names = {name: name for name in plain}
+    spare = sorted(set(plain) - set(known))
     for name in known:
-        if name not in names and (header := find_name(name, spare)):
-            names[header] = name
-            spare.remove(header)
-    return names
+        if name not in names and (alike := find_name(name, spare)):
+            names[alike] = name
+            spare.remove(alike)
+    return dict(zip(headers, names.values(), strict=True))
 
 
 def column_named(wanted: str, names: Sequence[str], purpose: str) -> str:

@@ -104,7 +104,7 @@ def _mark_overlaps(
     high_b: Words,
     out: OutBytes,
 ) -> None:
-    """In the order of their starts, a range overlaps if it starts within the one reaching furthest."""
+    """Taken by their starts, a range overlaps if it starts within the one that reaches furthest."""
     furthest = -1
     for row in order:
         if furthest >= 0 and groups[row] == groups[furthest]:

@@ -33,7 +33,7 @@ def map_fields(
             fields[name] = header
     if KEY not in fields:
         raise Refusal(
-            f"The file has no column {quoted(KEY)}. Say in the mapping which column holds the keys.",
+            f"The file has no column {quoted(KEY)}. Name the column of keys in the mapping.",
             "unknown_column",
         )
     others = [column_named(name, headers, "to keep") for name in custom or []]

@@ -47,6 +47,13 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   const { elt } = event.detail;
   if (elt.matches("[hx-trigger*=every]") && elt.querySelector(":popover-open")) event.preventDefault();
 });
+// A wide table that is drawn again stays where it was scrolled to.
+document.addEventListener("htmx:beforeSwap", ({ detail: { target } }) => {
+  const table = target.querySelector("[data-keep-scroll]");
+  if (!table) return;
+  const { id, scrollLeft } = table;
+  target.addEventListener("htmx:afterSwap", () => document.getElementById(id)?.scrollTo(scrollLeft, 0), { once: true });
+});
 
 // Dialogs
 

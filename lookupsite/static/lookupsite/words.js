@@ -35,3 +35,13 @@ document.addEventListener("click", ({ target }) => {
   target.closest(".chip").remove();
   changed(box);
 });
+
+// A button offers a word for a list: <button data-add-word="the box's id" value="NULL">.
+document.addEventListener("click", ({ target }) => {
+  const offer = target.closest("[data-add-word]");
+  if (!offer) return;
+  const box = document.getElementById(offer.dataset.addWord);
+  box.value = offer.value;
+  add(box);
+  changed(box);
+});

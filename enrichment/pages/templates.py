@@ -1,0 +1,106 @@
+"""The template's data dictionary, and its upload."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.template.defaultfilters import pluralize
+
+from enrichment.actions import templates
+from enrichment.forms.files import TemplateForm
+from enrichment.forms.lookups import showing_refusals
+from enrichment.models import Lookup
+from enrichment.pages.finding import go_to
+from enrichment.tables.templates import FIELDS, KEY, TYPE, VALUE
+from lookupsite.errors import Refusal
+from lookupsite.files.models import StoredFile
+from lookupsite.limits import lookup_limits
+from lookupsite.tabular.names import find_name
+from lookupsite.tabular.reading import preview_file
+from lookupsite.tenants.models import Role
+from lookupsite.tenants.pages import PageRequest, page
+
+_INPUTS = {TYPE: "type_column", KEY: "key_column", VALUE: "value_column"}
+_ALSO_CALLED = {
+    TYPE: ("lookup", "lookup name", "type", "table"),
+    KEY: ("key", "code", "id"),
+    VALUE: ("value",),
+}
+
+
+@page()
+def dictionary(request: PageRequest) -> HttpResponse:
+    return render(request, "enrichment/dictionary.html")
+
+
+@page()
+def empty_template(request: PageRequest) -> HttpResponse:
+    return templates.empty_template()
+
+
+@page(read=Role.EDITOR)
+def upload(request: PageRequest) -> HttpResponseBase:
+    form = TemplateForm(request.POST or None)
+    with showing_refusals(form):
+        if not request.htmx and form.is_valid():
+            made = templates.upload_template(form.required_file(), _choices(form))
+            messages.success(request, f"The file went into {len(made)} lookup{pluralize(made)}.")
+            return go_to(request, "overview")
+    context: dict[str, Any] = {"form": form}
+    try:
+        if file := form.stored_file():
+            context["file"] = file
+            _review(file, form, context)
+    except Refusal as refusal:
+        context["problem"] = refusal.message
+    template = "_template_review.html" if request.htmx else "template.html"
+    return render(request, f"enrichment/{template}", context)
+
+
+def guess_mapping(headers: Sequence[str]) -> dict[str, str]:
+    """By name, and failing that the key and the value are the first columns that are left."""
+    mapping = {}
+    for field in FIELDS:
+        found = (find_name(name, headers) for name in (field, *_ALSO_CALLED[field]))
+        mapping[field] = next(filter(None, found), "")
+    spare = (header for header in headers if header not in mapping.values())
+    if find_name(KEY, headers) is None:
+        for field in (KEY, VALUE):
+            mapping[field] = mapping[field] or next(spare, "")
+    return mapping
+
+
+def _choices(form: TemplateForm) -> templates.TemplateChoices:
+    mapping = {field: form.given(name) or "" for field, name in _INPUTS.items()}
+    custom = [*(form.given("custom") or []), *form.recipe().key]
+    return templates.TemplateChoices(
+        form.recipe(), form.given("default_type") or "", mapping, custom
+    )
+
+
+def _review(file: StoredFile, form: TemplateForm, context: dict[str, Any]) -> None:
+    """Fills `context` step by step, so that what was read is shown beside a refusal."""
+    layout, head = preview_file(file.source(), form.file_options(), lookup_limits(), rows=20)
+    choices, seen = _choices(form), " ".join(" ".join(layout.names).split())
+    if form.given("previewed") != seen:
+        choices = replace(choices, mapping=guess_mapping(layout.names), custom=layout.names)
+    mapped = set(choices.mapping.values())
+    context |= {
+        "layout": layout,
+        "seen": seen,
+        "rows": list(zip(*(cells.to_pylist() for cells in head.cells.values()), strict=True)),
+        "mapping": [(field, name, choices.mapping[field]) for field, name in _INPUTS.items()],
+        "customs": [
+            (name, name in (choices.custom or ()), name in choices.recipe.key)
+            for name in layout.names
+            if name not in mapped
+        ],
+        "needs_type": not choices.mapping[TYPE],
+        "lookup_names": Lookup.objects.present().values_list("name", flat=True),
+    }
+    if choices.mapping[TYPE] or choices.default_type:
+        context["plans"] = plans = templates.plan_template(file, choices)
+        context["any_exist"] = any(plan.existing for plan in plans)

@@ -1,0 +1,90 @@
+"""A new lookup, and a lookup's next version: one form, with a preview of the file."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+from msgspec.structs import replace
+
+from enrichment.actions.creating import add_version, create_lookup
+from enrichment.forms.files import NewLookupForm, VersionForm, entries_of
+from enrichment.forms.lookups import showing_refusals
+from enrichment.models import Lookup, LookupVersion, Status
+from enrichment.pages.finding import go_to, lookup_or_404
+from enrichment.previews import preview
+from lookupsite.errors import Refusal
+from lookupsite.files.models import BucketGrant, StoredFile
+from lookupsite.tabular.names import find_name
+from lookupsite.tabular.values.types import TYPES
+from lookupsite.tenants.models import Role
+from lookupsite.tenants.pages import PageRequest, page
+
+_FIRST_PAGE = 24
+
+
+@page(read=Role.EDITOR)
+def create(request: PageRequest) -> HttpResponseBase:
+    form = NewLookupForm(request.POST or None)
+    with showing_refusals(form):
+        if not request.htmx and form.is_valid():
+            said = {n: form.given(n) for n in ("description", "tags", "version_description")}
+            lookup = create_lookup(form.given("name"), form.required_file(), form.recipe(), **said)
+            # Its card must be in sight, however many lookups there are.
+            crowded = Lookup.objects.present().count() > _FIRST_PAGE
+            query = urlencode({"name": lookup.name, "name_op": "equals"})
+            return go_to(request, "overview", query=f"?{query}" if crowded else "")
+    return _show(request, form, None)
+
+
+@page(read=Role.EDITOR)
+def new_version(request: PageRequest, id: str) -> HttpResponseBase:
+    lookup = lookup_or_404(id)
+    if request.method != "POST":
+        number = request.GET.get("mend", "")
+        failed = lookup.versions.filter(status=Status.FAILED)
+        mended = get_object_or_404(failed, number=number) if number.isdecimal() else None
+        return _show(
+            request, VersionForm(entries_of(mended or lookup.current, bool(mended))), lookup
+        )
+    form = VersionForm(request.POST)
+    with showing_refusals(form):
+        if not request.htmx and form.is_valid():
+            recipe, description = form.recipe(), form.given("version_description")
+            if set(recipe.key) == set(lookup.key):
+                recipe = replace(recipe, key=[])  # the lookup's, in its order
+            version = add_version(lookup, form.required_file(), recipe, description)
+            return go_to(request, "version", lookup.id, version.number)
+    return _show(request, form, lookup)
+
+
+def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> HttpResponseBase:
+    """The page, or for htmx just its preview."""
+    base = lookup.active if lookup else None
+    if base and base.duplicates:  # a choice can be changed, but not taken back
+        choices = form.fields["duplicates"].choices  # type: ignore[attr-defined]
+        form.fields["duplicates"].choices = choices[1:]  # type: ignore[attr-defined]
+    context: dict[str, Any] = {"form": form, "lookup": lookup, "base": base, "types": TYPES}
+    try:
+        if file := form.stored_file():
+            context["file"] = file
+            context |= _preview(file, form, base)
+    except Refusal as refusal:
+        context["unreadable"] = refusal.message
+    if request.htmx:
+        return render(request, "enrichment/_preview.html", context)
+    context["has_buckets"] = BucketGrant.objects.exists()
+    return render(request, "enrichment/upload.html", context)
+
+
+def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) -> dict[str, Any]:
+    recipe = form.recipe()
+    found = preview(file, recipe, base)
+    names = [column.name for column in found.columns]
+    key = [name for wanted in recipe.key if (name := find_name(wanted, names))]
+    # Propose a key, unless the user has just taken the last one off.
+    if names and not key and (recipe.key or not form.given("previewed")):
+        key = [next((c.name for c in found.columns if c.is_unique), names[0])]
+        found = preview(file, replace(recipe, key=key), base)
+    columns = [(each, each.name in key, recipe.types.get(each.name)) for each in found.columns]
+    return {"preview": found, "columns": columns, "key": key}
