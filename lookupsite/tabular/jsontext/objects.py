@@ -9,10 +9,11 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.column import encode
 from lookupsite.tabular.machine import LANES, lowest_bit, positions_of
-from lookupsite.tabular.native import Bytes, Ints, Longs, OutBytes, OutInts, OutLongs, inline, kernel
+from lookupsite.tabular.native import (
     Bytes,
     Ints,
     Longs,
+    OutBytes,
     OutInts,
     OutLongs,
     inline,
@@ -179,7 +180,9 @@ def _find(
     tag, owner, count = _tag(key, 0, len(key)), 0, firsts[len(found)]
     for base in range(0, count, LANES):
         alike = positions_of(tags, base, tag, tag)
-        while alike and (member := base + lowest_bit(alike)) < count:
+        alike &= (1 << (count - base)) - 1 if count - base < LANES else -1
+        while alike:
+            member = base + lowest_bit(alike)
             alike &= alike - 1
             start = members[4 * member + KEY]
             same = members[4 * member + KEY_END] - start == len(key)
