@@ -1,0 +1,1 @@
+"""Files through pipelines: runs, and what can be learnt from them."""

@@ -1,0 +1,1 @@
+"""What users can do to runs. Pages, the API and the admin all call these."""

@@ -1,0 +1,58 @@
+"""Saving rows for a run's misses as a new version, and running the file again on it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import transaction
+
+from enrichment.actions.editing import edit_rows
+from enrichment.models import Status as VersionStatus
+from enrichment.recipes import Cells
+from ingestion.actions.starting import input_of, pipeline_of, rerun
+from ingestion.insight.worksheet import Worksheet
+from ingestion.models import Fix
+from ingestion.naming import counted
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.jobs.attempt import Attempt
+from lookupsite.jobs.models import Status
+from lookupsite.jobs.queue import enqueue
+
+
+def fix_and_rerun(
+    sheet: Worksheet, rows: Iterable[Cells], typed: dict[str, Any] | None = None
+) -> Fix:
+    run, lookup = sheet.gaps.run, sheet.version.lookup
+    pipeline_of(run).refuse_if_paused()
+    input_of(run)
+    if sheet.obstacle:
+        raise Conflict(sheet.obstacle, "not_fixable")
+    if not len(changes := sheet.changes(rows)):
+        raise Refusal("There is nothing to save. Fill in at least one row.", "nothing")
+    with transaction.atomic():
+        description = f"Mapped {counted(len(changes), 'value')} that {run.file_name} missed"
+        fix = Fix.objects.create(
+            run=run,
+            position=sheet.position,
+            version=edit_rows(lookup, changes, description),
+            rows=len(changes),
+            typed=typed or {},
+        )
+        enqueue("runs.fix", fix.id, serial=lookup.id)  # so it waits until the version is built
+    return fix
+
+
+def run_again(job: Attempt) -> None:
+    if (fix := Fix.objects.filter(id=job.subject).first()) is None:
+        return
+    if fix.version is None or fix.version.status not in (
+        VersionStatus.ACTIVE,
+        VersionStatus.PREVIOUS,
+    ):
+        cause = fix.version.error if fix.version else "Their version was discarded."
+        raise Refusal(f"The rows were not saved. {cause}")
+    with job.commit():
+        Fix.objects.filter(id=fix.id).update(status=Status.DONE, rerun=rerun(fix.run), typed={})
+
+
+def fail(job: Attempt, refusal: Refusal) -> None:
+    Fix.objects.filter(id=job.subject).update(status=Status.FAILED, error=refusal.message)

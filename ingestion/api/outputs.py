@@ -1,0 +1,217 @@
+"""What the runs API gives."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from ingestion.models import Fix, Run, Watch
+
+Plain = serializers.Serializer[Any]
+
+
+def _texts(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(allow_blank=True), **options)
+
+
+def _cells(**options: Any) -> serializers.DictField:
+    return serializers.DictField(child=serializers.CharField(allow_blank=True), **options)
+
+
+def _weight(help_text: str = "Null with no weight field.") -> serializers.FloatField:
+    return serializers.FloatField(allow_null=True, help_text=help_text)
+
+
+class OptionalText(serializers.CharField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, **options)
+
+    def to_representation(self, value: Any) -> Any:
+        return value or None
+
+
+class WorkSerializer(Plain):
+    status = serializers.CharField(help_text="queued, running, done, failed or cancelled.")
+    error = OptionalText()
+
+
+class RuleCountsSerializer(Plain):
+    name = serializers.CharField()
+    matched = serializers.IntegerField()
+    unmatched = serializers.IntegerField()
+    skipped = serializers.IntegerField(help_text="By a filter.")
+    ambiguous = serializers.IntegerField(help_text="Among the matched.")
+    applied = serializers.IntegerField(help_text="Of a rule that is not a lookup.")
+
+
+class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
+    pipeline_name = serializers.CharField(source="pipeline_label")
+    format = OptionalText(help_text="Null for the file's own.")
+    error_code = OptionalText()
+    progress = serializers.FloatField(help_text="From 0 to 1.")
+    rules = RuleCountsSerializer(many=True)
+    notices = _texts()
+    stale = serializers.BooleanField(help_text="Its rules, or a version it follows, have changed.")
+    delivered_to = OptionalText(help_text="The result's address, for a watched object.")
+
+    class Meta:
+        model = Run
+        fields = [
+            *("id", "status", "error", "error_code", "progress", "pipeline", "pipeline_name"),
+            *("file_name", "file_size", "format", "raw", "author", "previous", "stale"),
+            *("rows_in", "rows_out", "rows_dropped", "rows_rejected", "rules", "notices"),
+            *("delivered_to", "created_at", "finished_at"),
+        ]
+
+
+class LayoutSerializer(Plain):
+    format = serializers.CharField()
+    compression = OptionalText()
+    encoding = OptionalText(help_text="Null while only ASCII has been seen.")
+    delimiter = OptionalText()
+    header = serializers.BooleanField(source="has_header")
+    skipped_lines = serializers.IntegerField(source="skipped")
+    sheet = OptionalText()
+    sheets = _texts()
+    columns = _texts(source="names")
+
+
+class UsedVersionSerializer(Plain):
+    lookup = serializers.CharField(source="lookup_id")
+    name = serializers.CharField(source="lookup")
+    number = serializers.IntegerField()
+    pinned = serializers.BooleanField()
+
+
+class MappedSerializer(Plain):
+    field = serializers.CharField()
+    rows = serializers.IntegerField()
+    weight = _weight()
+    share = serializers.FloatField(help_text="Of the total weight, or else of the rows.")
+
+
+class RunSummarySerializer(Plain):
+    mapped = MappedSerializer(many=True, help_text="For each field that a lookup writes.")
+    weight_field = OptionalText()
+    total_weight = _weight()
+    approximate = serializers.BooleanField(help_text="Too many values were missed to list all.")
+    read_as = LayoutSerializer()
+    versions = UsedVersionSerializer(many=True)
+    changes_since = _texts(help_text="Why the run is stale.")
+    document = serializers.DictField(help_text="The pipeline, as the run used it.")
+
+
+class GapSerializer(Plain):
+    rule = serializers.CharField()
+    position = serializers.IntegerField(help_text="Of the rule, from 0.")
+    values = _texts(help_text="One for each of the rule's matches.")
+    rows = serializers.IntegerField()
+    weight = _weight("The sum of absolute values. Null with no weight field.")
+
+
+class UnmatchedSerializer(GapSerializer):
+    suggestion = _texts(source="suggestion.cells", default=None, allow_null=True)
+    difference = OptionalText(source="suggestion.difference", default=None)
+    suggested_row = _cells(source="suggestion.row", default=None, allow_null=True)
+    blank = serializers.SerializerMethodField(help_text="A row matched, but its cell is empty.")
+
+    def get_blank(self, gap: Any) -> bool:
+        return gap.blank_row is not None
+
+
+class AmbiguousSerializer(GapSerializer):
+    tied = serializers.ListField(child=_cells(), help_text="The first of these rows was taken.")
+
+
+class RunRowSerializer(Plain):
+    id = serializers.CharField(help_text="For `rows/{row}/explain/`.")
+    line = serializers.IntegerField(help_text="In the file that was sent.")
+    cells = _cells()
+    written = _texts(help_text="The cells that rules wrote.")
+
+
+class RunRowsSerializer(Plain):
+    results = RunRowSerializer(many=True)
+    next = OptionalText(help_text="A page of a long search may be short, or empty, and have one.")
+    previous = OptionalText()
+    stopped_at = serializers.IntegerField(allow_null=True, help_text="The line where time ran out.")
+
+
+class RejectSerializer(Plain):
+    line = serializers.IntegerField()
+    reason = serializers.CharField()
+
+
+class RunPreviewSerializer(Plain):
+    error = OptionalText(help_text="What the run would fail with.")
+    read_as = LayoutSerializer(source="layout", allow_null=True)
+    read = _cells(source="fields", help_text="The header that each field is read from.")
+    written = _texts()
+    rows = serializers.SerializerMethodField()
+    rejects = RejectSerializer(many=True)
+
+    @extend_schema_field(serializers.ListField(child=_cells()))
+    def get_rows(self, preview: Any) -> list[dict[str, str]]:
+        return [row.cells for row in preview.rows.rows]
+
+
+class FixSerializer(WorkSerializer, serializers.ModelSerializer[Fix]):
+    version = serializers.IntegerField(source="version.number", default=None, allow_null=True)
+
+    class Meta:
+        model = Fix
+        fields = ["id", "status", "error", "run", "rows", "version", "rerun", "created_at"]
+
+
+class DifferenceSerializer(Plain):
+    field = serializers.CharField()
+    before = serializers.CharField(allow_blank=True)
+    after = serializers.CharField(allow_blank=True)
+
+
+class ImpactExampleSerializer(Plain):
+    line = serializers.IntegerField()
+    weight = _weight()
+    values = _texts()
+    differences = DifferenceSerializer(many=True)
+
+
+class ImpactGroupSerializer(Plain):
+    records = serializers.IntegerField()
+    weight = _weight()
+    examples = ImpactExampleSerializer(many=True)
+
+
+class EffectSerializer(Plain):
+    records = serializers.IntegerField()
+    weight = _weight()
+    changed = ImpactGroupSerializer()
+    gained = ImpactGroupSerializer()
+    lost = ImpactGroupSerializer()
+
+
+class ImpactSerializer(WorkSerializer):
+    pipeline = serializers.CharField(source="run.pipeline_id")
+    run = serializers.CharField(source="run_id")
+    progress = serializers.FloatField()
+    effect = EffectSerializer(allow_null=True)
+
+
+class RateSerializer(Plain):
+    run = serializers.CharField()
+    created_at = serializers.DateTimeField()
+    rate = serializers.FloatField()
+
+
+class RuleRatesSerializer(Plain):
+    rule = serializers.CharField()
+    runs = RateSerializer(many=True)
+
+
+class WatchSerializer(serializers.ModelSerializer[Watch]):
+    format = OptionalText()
+    error = OptionalText()
+
+    class Meta:
+        model = Watch
+        fields = ["id", "pipeline", "source", "destination", "format", "checked_at", "error"]

@@ -1,0 +1,15 @@
+from rest_framework.routers import SimpleRouter
+
+from ingestion.api.others import ImpactViewSet, MatchRateViewSet
+from ingestion.api.runs import RunViewSet
+from ingestion.api.watches import WatchViewSet
+
+router = SimpleRouter()
+router.register("runs", RunViewSet, "run")
+router.register("watches", WatchViewSet, "watch")
+router.register(r"pipelines/(?P<id>\w+)/match-rates", MatchRateViewSet, "match-rate")
+router.register(
+    r"lookups/(?P<lookup_id>\w+)/versions/(?P<number>[0-9]{1,9})/impact", ImpactViewSet, "impact"
+)
+
+urlpatterns = router.urls

@@ -1,0 +1,61 @@
+"""What a run would make of a file, from its head alone."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ingestion.insight.replay import Place
+from ingestion.insight.rows import Rows, add_rows
+from lookupsite.errors import Refusal
+from lookupsite.files.models import StoredFile
+from lookupsite.limits import run_limits
+from lookupsite.tabular.blocks import Block, Changes, Reject
+from lookupsite.tabular.options import FileOptions, Layout
+from lookupsite.tabular.reading import first_block, inspect_file
+from rules.engine.plan import enrich_part, spellings_for
+from rules.models import Pipeline
+from rules.plans import plan_of
+
+SHOWN_ROWS = 8
+
+
+@dataclass
+class Preview:
+    name: str
+    layout: Layout | None = None
+    error: str = ""
+    error_code: str = ""
+    fields: dict[str, str] = field(default_factory=dict)  # the header that each is read from
+    absent: list[str] = field(default_factory=list)  # fields that no JSON record of the head has
+    written: list[str] = field(default_factory=list)
+    rows: Rows = field(default_factory=Rows)
+    rejects: list[Reject] = field(default_factory=list)
+
+
+def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOptions) -> Preview:
+    """A fault is part of the preview, beside whatever could be read before it."""
+    preview, block, changes = Preview(file.name), None, Changes()
+    try:
+        source = file.source()
+        preview.layout = inspect_file(source, options, run_limits())
+        block = first_block(source, preview.layout, run_limits())
+        if pipeline and not pipeline.preparing:
+            changes = _apply(preview, pipeline, block)
+    except Refusal as refusal:
+        preview.error, preview.error_code = refusal.message, refusal.code
+    if block is not None:
+        records = np.arange(block.size) if changes.kept is None else changes.kept.nonzero()[0]
+        shown = block.without(changes.removed)
+        add_rows(preview.rows, Place(0, 0), shown, changes, records[:SHOWN_ROWS])
+        preview.rejects = list(block.rejects[:SHOWN_ROWS])
+    return preview
+
+
+def _apply(preview: Preview, pipeline: Pipeline, block: Block) -> Changes:
+    plan = plan_of(pipeline.take_snapshot())
+    outcome = enrich_part(plan, block, spellings_for(plan, lambda: block, preview.layout))
+    preview.fields, preview.written = dict(outcome.fields.used), list(outcome.changes.written)
+    if block.nested:
+        read = ((name, outcome.fields.read(name)) for name in preview.fields)
+        preview.absent = [name for name, given in read if not given.filled.any()]
+    return outcome.changes

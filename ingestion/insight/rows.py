@@ -1,0 +1,143 @@
+"""The enriched rows of a run: a page of them in bounded time, and why one came out as it did."""
+
+import re
+import time
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from enrichment.tables.search import matching
+from ingestion.insight.replay import Place, Replay
+from ingestion.models import Run
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.tabular.arrays import Array
+from lookupsite.tabular.blocks import Block, Changes, result_column, result_names
+from lookupsite.tabular.column import ABSENT
+from lookupsite.tabular.limits import spell_size
+from rules.engine.explaining import Explanation, explain
+from rules.engine.plan import enrich_part
+from rules.plans import plan_of_text
+
+SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
+# These two cannot be entered in the middle, so each page costs all that comes before it.
+FURTHEST_PACKED_BLOCK = 250
+LARGEST_WORKBOOK = 10 << 20
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    line: int
+    cells: dict[str, str]
+    written: list[str]
+
+
+@dataclass
+class Rows:
+    names: dict[str, bool] = field(default_factory=dict)  # and whether rules write to each
+    rows: list[Row] = field(default_factory=list)
+    previous: str | None = None
+    next: str | None = None
+    stopped_at: int | None = None  # the last line that was looked at, if time ran out
+
+
+def browse(run: Run, search: str = "", cursor: str = "", size: int = 50) -> Rows:
+    replay, plan = _replay(run), plan_of_text(run.saved)
+    start, offset = _decode(cursor) if cursor else (replay.top, 0)
+    found = Rows(previous=_encode(start, max(offset - size, 0)) if offset else None)
+    spellings, to_pass, deadline, line = replay.spellings(plan), offset, None, 0
+    with closing(replay.blocks(start)) as blocks:
+        for place, block in blocks:
+            if deadline and time.monotonic() > deadline:
+                found.stopped_at = line
+                found.next = _encode(place, to_pass) if _in_reach(place) else None
+                break
+            deadline = deadline or time.monotonic() + SEARCH_SECONDS
+            changes = enrich_part(plan, block, spellings).changes
+            block = block.without(changes.removed)
+            hits = _hits(block, changes, search)
+            hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
+            room = size - len(found.rows)
+            add_rows(found, place, block, changes, hits[:room])
+            if len(hits) > room:
+                found.next = _encode(start, offset + size)
+                break
+            line = int(block.lines.max(initial=line))
+    return found
+
+
+def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
+    """The row's line, and each rule's outcome under the run's own rules and versions."""
+    replay, (place, record) = _replay(run), _decode(row_id)
+    with closing(replay.blocks(place)) as blocks:
+        for _, block in blocks:
+            if record >= block.size:
+                break
+            plan, readings = plan_of_text(run.saved), replay.summary.readings
+            return int(block.lines[record]), explain(plan, block, record, readings)
+    raise _unknown()
+
+
+def _replay(run: Run) -> Replay:
+    replay = Replay.of(run)
+    if replay.layout.format == "xlsx" and replay.source.size > LARGEST_WORKBOOK:
+        raise Conflict(
+            f"Rows are shown for workbooks of up to {spell_size(LARGEST_WORKBOOK)}. "
+            "Download the result to see these.",
+            "limit",
+        )
+    return replay
+
+
+def _hits(block: Block, changes: Changes, search: str) -> Array:
+    chosen = np.ones(block.size, bool) if changes.kept is None else changes.kept
+    if search and (names := result_names(block.names, changes)):
+        whole = replace(changes, kept=None)
+        cells = [
+            result_column(block, whole, name).cells()
+            if name in changes.written
+            else block.cells(name)
+            for name in names
+        ]
+        chosen = chosen & matching(cells, search)
+    return chosen.nonzero()[0]
+
+
+def add_rows(found: Rows, place: Place, block: Block, changes: Changes, records: Array) -> None:
+    if not len(records):
+        return
+    names, whole = result_names(block.names, changes), replace(changes, kept=None)
+    found.names |= {name: name in changes.written for name in names}
+    cells = {n: result_column(block, whole, n).at(records).cells().to_pylist() for n in names}
+    written = {n: c.kinds[c.codes[records]] != ABSENT for n, c in changes.written.items()}
+    found.rows += [
+        Row(
+            _encode(place, record),
+            int(block.lines[record]),
+            {name: column[at] for name, column in cells.items()},
+            [name for name, marks in written.items() if marks[at]],
+        )
+        for at, record in enumerate(records.tolist())
+    ]
+
+
+def _in_reach(place: Place) -> bool:
+    return place.passed <= FURTHEST_PACKED_BLOCK
+
+
+def _encode(place: Place, number: int) -> str:
+    return "-".join(map(str, (*place, number)))
+
+
+def _decode(token: str) -> tuple[Place, int]:
+    if not re.fullmatch(r"[0-9]{1,13}(-[0-9]{1,13}){3}", token):
+        raise _unknown()
+    position, lines, passed, number = map(int, token.split("-"))
+    if not _in_reach(place := Place(position, lines, passed)):
+        raise _unknown()
+    return place, number
+
+
+def _unknown() -> Refusal:
+    return Refusal("The run has no such row. Start again from its first rows.", "unknown_row")

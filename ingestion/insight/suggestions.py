@@ -1,0 +1,130 @@
+"""Close keys for values that found no row. The rule's own matcher has the last word on each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+import pyarrow.compute as pc
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from ingestion.insight.asking import Asker, Values
+from ingestion.insight.closeness import (
+    bare,
+    differences,
+    one_edit_away,
+    respellings,
+    typos_allowed,
+)
+from lookupsite.tabular.table import Table
+from rules.engine.document import Match
+
+# Up to this many rows every key is compared. Above it, likely spellings are looked up instead.
+COMPARED_ROWS = 100_000
+_NEAREST = 3
+_LONGEST = 200
+_VALUES_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    cells: list[str]  # one for each match
+    row: dict[str, str]
+    difference: str
+
+
+def suggest(asker: Asker, missed: Sequence[Values]) -> list[Suggestion | None]:
+    found: list[Suggestion | None] = []
+    for start in range(0, len(missed), _VALUES_AT_ONCE):
+        found += _suggest(asker, missed[start : start + _VALUES_AT_ONCE])
+    return found
+
+
+def _suggest(asker: Asker, missed: Sequence[Values]) -> list[Suggestion | None]:
+    spellings = [
+        _spellings(asker.table, match, [values[n] for values in missed])
+        for n, match in enumerate(asker.rule.match)
+    ]
+    trials = [
+        (number, trial)
+        for number, values in enumerate(missed)
+        for trial in _trials(values, [each[number] for each in spellings])
+    ]
+    rows = asker.rows_for([trial for _, trial in trials])
+    best: dict[int, tuple[int, Suggestion]] = {}
+    for at in (rows >= 0).nonzero()[0].tolist():
+        number, trial = trials[at]
+        pairs = list(zip(missed[number], trial, strict=True))
+        distance = sum(10 * OSA.distance(bare(a), bare(b)) + (a != b) for a, b in pairs)
+        if (number not in best or distance < best[number][0]) and (named := _name(asker, pairs)):
+            [row] = asker.table.rows([rows[at]])
+            best[number] = (
+                distance,
+                Suggestion([row[m.column] for m in asker.rule.match], row, named),
+            )
+    return [best[number][1] if number in best else None for number in range(len(missed))]
+
+
+def _name(asker: Asker, pairs: Sequence[tuple[str, str]]) -> str:
+    names: dict[str, None] = {}
+    for match, (value, key) in zip(asker.rule.match, pairs, strict=True):
+        found = differences(value, key) if value != key else []
+        if found is None:
+            return ""
+        names |= {name: None for name in found if name != "letter case" or not match.ignore_case}
+    return " and ".join(names)
+
+
+def _trials(values: Values, spellings: Sequence[Sequence[str]]) -> Iterator[Values]:
+    """One value changed at a time, and then all of them to their nearest."""
+    for n, others in enumerate(spellings):
+        yield from ([*values[:n], other, *values[n + 1 :]] for other in others)
+    if 1 < len(values) <= _NEAREST:
+        nearest = (
+            [value, *others[:_NEAREST]] for value, others in zip(values, spellings, strict=True)
+        )
+        yield from map(list, product(*nearest))
+
+
+def _spellings(table: Table, match: Match, values: Sequence[str]) -> list[list[str]]:
+    """For each value, what to try in its place."""
+    if (
+        not match.field
+        or match.op in ("range", "cidr")
+        or table.columns[match.column].type != "text"
+    ):
+        return [[] for _ in values]
+    values = [value if len(value) <= _LONGEST else "" for value in values]
+    if match.op == "exact" and table.size <= COMPARED_ROWS:
+        return _nearest_keys(table, match.column, values)
+    whole = match.op in ("exact", "one_of")  # a pattern would take a typo as readily as its key
+    return [
+        list(dict.fromkeys([*respellings(value), *(one_edit_away(value) if whole else ())]))
+        if value
+        else []
+        for value in values
+    ]
+
+
+def _nearest_keys(table: Table, column: str, values: Sequence[str]) -> list[list[str]]:
+    keys, bare_keys = _keys(table, column)
+    wanted = [bare(value) for value in values]
+    most = max(map(typos_allowed, wanted), default=0)
+    scores = process.cdist(
+        wanted, bare_keys, scorer=OSA.distance, score_cutoff=most, dtype=np.uint8
+    )
+    nearest = []
+    for value, text, distances in zip(values, wanted, scores, strict=True):
+        close = (distances <= typos_allowed(text)).nonzero()[0]
+        close = close[distances[close].argsort(kind="stable")][: 10 * _NEAREST]
+        nearest.append([keys[at] for at in close.tolist() if differences(value, keys[at])])
+    return nearest
+
+
+@lru_cache(maxsize=8)
+def _keys(table: Table, column: str) -> tuple[list[str], list[str]]:
+    cells = table.cells[column]
+    keys = [key for key in pc.unique(cells).to_pylist() if 0 < len(key) <= _LONGEST]
+    return keys, [bare(key) for key in keys]

@@ -1,0 +1,61 @@
+"""Telling people how a run ended."""
+
+from django.conf import settings
+from django.template.defaultfilters import filesizeformat
+
+from ingestion.models import Run
+from ingestion.naming import counted, percent
+from lookupsite.files.downloads import link_to
+from lookupsite.mail.sending import absolute_url, notify
+from lookupsite.tabular.names import quoted
+from lookupsite.tenants.pages import page_url
+
+_MOST_RULES = 10
+
+
+def announce_result(run: Run) -> None:
+    if not (recipients := _recipients(run)) or run.output is None:
+        return
+    subject = f"{run.file_name} is enriched"
+    paragraphs = [
+        f"{quoted(run.file_name, 255)} has been through {quoted(run.pipeline_name, 200)}."
+    ]
+    facts = {"Rows in": f"{run.rows_in:,}", "Rows out": f"{run.rows_out:,}"}
+    if run.rows_dropped:
+        facts["Dropped by rules"] = f"{run.rows_dropped:,}"
+    if run.rows_rejected:
+        subject += f", with {counted(run.rows_rejected, 'row')} rejected"
+        paragraphs.append(f"{rejects_in_words(run)} The run's page has the line numbers.")
+        facts["Rejected"] = f"{run.rows_rejected:,}"
+    lookups = [rule for rule in run.rules if rule["matched"] or rule["unmatched"]]
+    for rule in lookups[:_MOST_RULES]:
+        share = percent(rule["matched"] / (rule["matched"] + rule["unmatched"]))
+        facts[f"Rule {quoted(rule['name'])}"] = f"{share} matched"
+    facts["File"] = f"{run.output.name}, {filesizeformat(run.output.size)}"
+    if run.delivered_to:
+        facts["Written to"] = run.delivered_to
+    facts["Details"] = _address(run)
+    paragraphs += [*run.notices, f"The button works for {settings.LINK_DAYS} days."]
+    notify(recipients, subject, paragraphs, facts, ("Download file", link_to(run.output)))
+
+
+def announce_failure(run: Run) -> None:
+    recipients = _recipients(run)
+    if run.arrival and run.arrival.watch.owner:
+        recipients.append(run.arrival.watch.owner.email)
+    opening = f"{quoted(run.file_name, 255)} could not go through {quoted(run.pipeline_name, 200)}."
+    button = "Open the run", _address(run)
+    notify(recipients, f"The run of {run.file_name} failed", [opening, run.error], button=button)
+
+
+def rejects_in_words(run: Run) -> str:
+    verb = "is" if run.rows_rejected == 1 else "are"
+    return f"{counted(run.rows_rejected, 'row')} could not be read and {verb} not in the result."
+
+
+def _recipients(run: Run) -> list[str]:
+    return [*run.snapshot.document.notify, *([run.starter.email] if run.starter else [])]
+
+
+def _address(run: Run) -> str:
+    return absolute_url(page_url("ingestion:detail", run.id))

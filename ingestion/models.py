@@ -1,0 +1,182 @@
+from functools import cached_property
+
+from django.db import models
+
+from enrichment.models import LookupVersion
+from lookupsite.files import store
+from lookupsite.files.models import Download, StoredFile
+from lookupsite.jobs.models import UNFINISHED, Status
+from lookupsite.tenants.models import TenantModel, User
+from rules.models import Pipeline
+from rules.snapshots import Snapshot
+
+
+class Format(models.TextChoices):
+    CSV = "csv", "CSV"
+    XLSX = "xlsx", "Excel"
+    JSONL = "jsonl", "JSON Lines"
+    PARQUET = "parquet", "Parquet"
+
+
+class Work(TenantModel):
+    """Something that the workers do."""
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    error = models.TextField(blank=True)
+
+    progress = 0.0  # not stored: whoever shows the row asks its jobs
+
+    class Meta:
+        abstract = True
+
+    @property
+    def unfinished(self) -> bool:
+        return self.status in UNFINISHED
+
+
+class Run(Work):
+    """One file through one pipeline, with the rules and versions that it had at the start."""
+
+    pipeline = models.ForeignKey(Pipeline, models.SET_NULL, null=True, related_name="runs")
+    pipeline_name = models.CharField(max_length=200)
+    fingerprint = models.CharField(max_length=64)
+    starter = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    author = models.TextField()
+    previous = models.ForeignKey("self", models.SET_NULL, null=True, related_name="reruns")
+    arrival = models.ForeignKey("Arrival", models.SET_NULL, null=True, related_name="runs")
+
+    input = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    file_name = models.TextField()
+    folded_name = models.TextField()
+    file_size = models.PositiveBigIntegerField()
+    options = models.JSONField(default=dict)
+    format = models.CharField(max_length=10, choices=Format, blank=True)
+    raw = models.BooleanField(default=False)
+
+    error_code = models.CharField(max_length=40, blank=True)
+    chunk_count = models.PositiveIntegerField(default=0)
+    chunks_done = models.PositiveIntegerField(default=0)
+    finished_at = models.DateTimeField(null=True)
+
+    rows_in = models.PositiveBigIntegerField(default=0)
+    rows_out = models.PositiveBigIntegerField(default=0)
+    rows_dropped = models.PositiveBigIntegerField(default=0)
+    rows_rejected = models.PositiveBigIntegerField(default=0)
+    match_rate = models.FloatField(null=True)  # over all its lookup rules
+    output = models.ForeignKey(Download, models.SET_NULL, null=True, related_name="+")
+    rejects = models.ForeignKey(Download, models.SET_NULL, null=True, related_name="+")
+    delivered_to = models.TextField(blank=True)
+
+    # The long columns come last, where a list never has to read them.
+    notices = models.JSONField(default=list)
+    rules = models.JSONField(default=list)
+    recipe = models.BinaryField(default=bytes)
+    saved = models.TextField()  # a Snapshot
+
+    class Meta:
+        ordering = ["-created_at", "id"]
+        indexes = [
+            models.Index(fields=["tenant", "-created_at", "id"]),
+            models.Index(fields=["pipeline", "status", "-created_at"]),
+        ]
+
+    def __str__(self) -> str:
+        return self.file_name
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        return Snapshot.loads(self.saved)
+
+    @property
+    def stale(self) -> bool:
+        return self.pipeline is not None and self.pipeline.fingerprint != self.fingerprint
+
+    @property
+    def pipeline_label(self) -> str:
+        return self.pipeline.name if self.pipeline else self.pipeline_name
+
+    @property
+    def folder(self) -> str:
+        return store.folder("runs", self.id)
+
+
+class Chunk(TenantModel):
+    """A part of a run's file. It has a report once an attempt at it has won."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="chunks", db_index=False)
+    index = models.PositiveIntegerField()
+    done = models.BooleanField(default=False)
+    faulty = models.BooleanField(default=False)
+    output_key = models.TextField(blank=True)
+    output_size = models.PositiveBigIntegerField(default=0)
+    rejects_key = models.TextField(blank=True)
+    assignment = models.BinaryField()
+    report = models.BinaryField(default=bytes)
+
+    class Meta:
+        ordering = ["index"]
+        constraints = [models.UniqueConstraint("run", "index", name="one_chunk_at_an_index")]
+
+
+class Findings(TenantModel):
+    """The whole summary of a finished run, with the values that it missed."""
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="+")
+    summary = models.BinaryField()
+
+
+class Fix(Work):
+    """Rows for a run's unmatched values: they become a version, and then the file runs again."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="fixes")
+    position = models.PositiveIntegerField()  # of the rule
+    version = models.ForeignKey(LookupVersion, models.SET_NULL, null=True, related_name="+")
+    rerun = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+    rows = models.PositiveIntegerField()
+    typed = models.JSONField(default=dict)  # so that the form can come back if the version fails
+
+
+class Impact(Work):
+    """What a held version would do to the records of one run."""
+
+    version = models.ForeignKey(LookupVersion, models.CASCADE, related_name="+", db_index=False)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    fingerprint = models.CharField(max_length=64)  # of the pipeline, when it was replayed
+    effect = models.JSONField(null=True)
+    saved = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("version", "run", "fingerprint", name="one_impact_of_a_version")
+        ]
+
+
+class Watch(TenantModel):
+    """A bucket prefix whose objects are put through a pipeline as they arrive."""
+
+    pipeline = models.ForeignKey(Pipeline, models.CASCADE, related_name="watches")
+    source = models.TextField()
+    destination = models.TextField()
+    format = models.CharField(max_length=10, choices=Format, blank=True)
+    since = models.DateTimeField(null=True)  # objects older than this are passed over
+    owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
+    checked_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["created_at"]
+
+    def __str__(self) -> str:
+        return self.source
+
+
+class Arrival(TenantModel):
+    """An object that a watch has seen. It outlives its runs, so that none is run twice."""
+
+    watch = models.ForeignKey(Watch, models.CASCADE, related_name="arrivals", db_index=False)
+    address = models.TextField()
+    etag = models.TextField()
+    result_address = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("watch", "address", "etag", name="one_arrival")]

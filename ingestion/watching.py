@@ -1,0 +1,101 @@
+"""Running the objects that arrive in a watched folder, each once, and delivering the results."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from django.db import transaction
+from django.utils import timezone
+
+from ingestion.actions.starting import Choices, start_run
+from ingestion.actions.watching import queue_check
+from ingestion.models import Arrival, Run, Watch
+from ingestion.naming import stem
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.files.buckets import BucketObject, bucket_file, list_objects, write_object
+from lookupsite.files.pieces import Piece
+from lookupsite.jobs.attempt import Attempt
+from lookupsite.jobs.models import UNFINISHED
+from lookupsite.mail.sending import absolute_url, notify
+from lookupsite.tabular.names import free_name, quoted
+from lookupsite.tenants.pages import page_url
+from lookupsite.tenants.scope import acting
+
+MOST_AT_ONCE = 50  # unfinished runs of one watch; other objects wait for a later check
+
+
+def check_all() -> None:
+    for watch in Watch.objects.select_related("tenant"):
+        with acting(watch.tenant):
+            queue_check(watch)
+
+
+def check(job: Attempt) -> None:
+    watch = Watch.objects.select_related("pipeline", "tenant").filter(id=job.subject).first()
+    if watch is None or watch.pipeline.paused:
+        return
+    under_way = Run.objects.filter(arrival__watch=watch, status__in=UNFINISHED).count()
+    with acting(watch.tenant, name="Bucket watch"):
+        for found in islice(_new_objects(watch), max(MOST_AT_ONCE - under_way, 0)):
+            file = bucket_file(found.address)
+            with job.fenced():
+                arrival, is_new = Arrival.objects.get_or_create(
+                    watch=watch, address=found.address, etag=file.etag
+                )
+                if is_new:
+                    start_run(watch.pipeline, file, Choices(format=watch.format), arrival=arrival)
+    Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error="")
+
+
+def check_failed(job: Attempt, refusal: Refusal) -> None:
+    """The owner hears of a fault once, and not at every check."""
+    watch = Watch.objects.filter(id=job.subject).first()
+    if watch is None or isinstance(refusal, Conflict):  # the pipeline has just been paused
+        return
+    Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error=refusal.message)
+    if not watch.error:
+        pipeline = watch.pipeline
+        notify(
+            [*pipeline.document.notify, *([watch.owner.email] if watch.owner else [])],
+            f"{pipeline.name} cannot read its folder",
+            [f"{quoted(pipeline.name, 200)} could not check {watch.source}.", refusal.message],
+            button=("Open the pipeline", absolute_url(page_url("rules:detail", pipeline.id))),
+        )
+
+
+def deliver(run: Run, extension: str, pieces: Sequence[Piece]) -> str:
+    """Write the result of a watched object beside the others, and give its address."""
+    if (arrival := run.arrival) is None:
+        return ""
+    newer = Run.objects.filter(
+        arrival__watch=arrival.watch,
+        arrival__address=arrival.address,
+        arrival__created_at__gte=arrival.created_at,
+        created_at__gt=run.created_at,
+    )
+    if newer.exclude(delivered_to="").exists():
+        return ""
+    write_object(address := _claim_address(arrival, extension), pieces)
+    return address
+
+
+def _new_objects(watch: Watch) -> Iterator[BucketObject]:
+    seen = set(watch.arrivals.values_list("address", "etag"))
+    for found in list_objects(watch.source):
+        hidden = found.address.rpartition("/")[2].startswith((".", "_"))  # such as _SUCCESS
+        old = watch.since is not None and found.modified < watch.since
+        if not (hidden or old or (found.address, found.etag) in seen):
+            yield found
+
+
+@transaction.atomic
+def _claim_address(arrival: Arrival, extension: str) -> str:
+    """The results of `a.csv` and `a.csv.gz` must not replace each other."""
+    watch = Watch.objects.select_for_update().get(id=arrival.watch_id)
+    base = watch.destination + stem(arrival.address.removeprefix(watch.source))
+    others = watch.arrivals.exclude(address=arrival.address).filter(result_address__startswith=base)
+    taken = {
+        each.removesuffix(extension) for each in others.values_list("result_address", flat=True)
+    }
+    address = free_name(base, taken) + extension
+    watch.arrivals.filter(id=arrival.id).update(result_address=address)
+    return address

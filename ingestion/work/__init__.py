@@ -1,0 +1,1 @@
+"""The jobs of a run: it begins, its chunks are enriched, and it finishes."""

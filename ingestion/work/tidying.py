@@ -1,0 +1,36 @@
+"""What follows a run, and is kept out of the time that its user waits."""
+
+from contextlib import suppress
+
+from ingestion.actions.starting import Choices
+from ingestion.models import Run
+from ingestion.work.task import recipe_of
+from lookupsite.errors import Refusal
+from lookupsite.files import store
+from lookupsite.jobs.attempt import Attempt
+from lookupsite.jobs.models import Status
+from lookupsite.limits import run_limits
+from lookupsite.tabular.reading import inspect_file
+from rules.samples import learn_from_file
+
+
+def tidy(job: Attempt) -> None:
+    runs = Run.objects.select_related("pipeline", "input", "output", "rejects")
+    if (run := runs.filter(id=job.subject).first()) is None:
+        return
+    if run.status == Status.DONE:
+        results = filter(None, (run.output, run.rejects))
+        store.delete_folder(run.folder, keep=[key for each in results for key, _ in each.pieces])
+        run.chunks.all().delete()
+    with suppress(Refusal):  # the run has said already that its file cannot be read
+        _teach_pipeline(run)
+
+
+def _teach_pipeline(run: Run) -> None:
+    """A failed run teaches too: its headers are what a missing field is mended from."""
+    if run.pipeline and run.input:
+        source, options = run.input.source(), Choices.of(run).options
+        layout = (
+            recipe_of(run).layout if run.recipe else inspect_file(source, options, run_limits())
+        )
+        learn_from_file(run.pipeline, source, layout)
