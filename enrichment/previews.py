@@ -71,7 +71,7 @@ def preview(file: StoredFile, recipe: Recipe, base: LookupVersion | None = None)
         list(zip(*(column[:_SHOWN_ROWS].to_pylist() for column in cells.values()), strict=True)),
         [
             word
-            for word in _words_in(list(cells.values()))
+            for word in likely_empty_in(list(cells.values()))
             if word not in (recipe.empty_values or ())
         ],
         problems,
@@ -90,6 +90,6 @@ def _infer(name: str, cells: Text, recipe: Recipe, layout: Layout) -> str:
     return survey.finish().type
 
 
-def _words_in(cells: list[Text]) -> list[str]:
+def likely_empty_in(cells: list[Text]) -> list[str]:
     found = arrays.to_mask(pc.is_in(arrays.texts(LIKELY_EMPTY), arrays.concat(cells)))
     return [word for word, present in zip(LIKELY_EMPTY, found, strict=True) if present]

@@ -132,8 +132,9 @@ def chart(
 def drop_zone(
     name: str = "upload", multiple: bool = False, uploaded: Any = None, value: str = ""
 ) -> Values:
-    """`uploaded` is a file that is there already, as when a form comes back with an error."""
-    return {"name": name, "multiple": multiple, "uploaded": uploaded, "value": value}
+    """`uploaded` is what is there already, as after an error: a file, or with `multiple` a list."""
+    files = (uploaded if multiple else [uploaded]) if uploaded else []
+    return {"name": name, "multiple": multiple, "files": files, "value": value}
 
 
 @register.inclusion_tag("ui/file_options.html")
