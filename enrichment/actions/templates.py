@@ -83,7 +83,7 @@ def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
     type_column = fields.pop(TYPE, None)
     return [
         Planned(
-            name=found[0] or choices.default_type.strip(),
+            name=str(existing.get(folded) or found[0] or choices.default_type.strip()),
             rows=sum(counts[spelling] for spelling in found),
             existing=existing.get(folded),
             recipe=_recipe(choices, TemplatePart(fields, type_column, found), existing.get(folded)),

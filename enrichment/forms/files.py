@@ -1,6 +1,6 @@
 """The forms that make versions from a file."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django import forms
 from django.http import QueryDict
@@ -25,6 +25,8 @@ class ManyField(forms.Field):
 
 
 class FileForm(FileOptionsForm):
+    usual_mode: Literal["replace", "merge"] = "replace"
+
     upload = forms.CharField(required=False)
     object = forms.CharField(
         label="Or an object in a bucket",
@@ -65,7 +67,7 @@ class FileForm(FileOptionsForm):
         return Recipe(
             key=self.given("key") or [],
             types={name: type_ for type_, _, name in types},
-            mode=self.given("mode") or "replace",
+            mode=self.given("mode") or self.usual_mode,
             duplicates=self.given("duplicates") or None,
             empty_values=self.given("empty_values"),
             hold=bool(self.given("hold")),
@@ -91,6 +93,8 @@ class NewLookupForm(DescribeForm, VersionForm):
 
 
 class TemplateForm(FileForm):
+    usual_mode = "merge"
+
     type_column = forms.CharField(required=False, strip=False)
     key_column = forms.CharField(required=False, strip=False)
     value_column = forms.CharField(required=False, strip=False)

@@ -33,14 +33,10 @@ def history_of(lookup: Lookup, shown: LookupVersion, before: str) -> History:
     if before.isdecimal():
         start = min(sum(number >= int(before[:10]) for number in numbers.values()), len(tree) - 1)
     versions = lookup.versions.defer("recipe_data", "columns")[start : start + _SHOWN]
-    nodes = [
-        Node(
-            each,
-            each.id in trunk or not lookup.active,
-            None if parent == each.number - 1 else parent,
-        )
-        for each in versions
-        for parent in [numbers.get(each.parent_id or "")]
-    ]
+    nodes = []
+    for version in versions:
+        parent = numbers.get(version.parent_id or "")
+        branched_from = None if parent == version.number - 1 else parent
+        nodes.append(Node(version, version.id in trunk or not parent, branched_from))
     newer = tree[max(start - _SHOWN, 0)][2] + 1 if start else None
     return History(nodes, newer, nodes[-1].version.number if start + _SHOWN < len(tree) else None)

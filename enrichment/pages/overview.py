@@ -56,7 +56,10 @@ def item(request: PageRequest, id: str) -> HttpResponse:
     """One card or one row, which asks for itself again while its lookup is processing."""
     [context] = _with_progress([lookup_or_404(id)])
     template = "_row.html" if request.GET.get("view") == "list" else "_card.html"
-    return render(request, f"enrichment/{template}", {"item": context})
+    response = render(request, f"enrichment/{template}", {"item": context})
+    if context["lookup"].status != Status.PROCESSING:
+        response["HX-Trigger"] = "settled"  # the totals listen for it
+    return response
 
 
 @page(read=Role.EDITOR)

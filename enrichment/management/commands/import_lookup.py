@@ -1,4 +1,4 @@
-from argparse import ArgumentParser, BooleanOptionalAction
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +7,10 @@ from enrichment.finding import lookup_named
 from enrichment.models import LookupVersion, Status
 from enrichment.recipes import DUPLICATES, MODES, Recipe
 from lookupsite.errors import Refusal
+from lookupsite.files.arguments import add_file_options, file_options
 from lookupsite.files.incoming import copy_in
 from lookupsite.jobs.inprocess import in_process
 from lookupsite.tabular.names import quoted
-from lookupsite.tabular.options import FileOptions
 from lookupsite.tenants.command import TenantCommand
 
 
@@ -29,15 +29,7 @@ class Command(TenantCommand):
         add("--empty-value", action="append", metavar="WORD", help="a word that counts as empty")
         add("--hold", action="store_true", help="do not make the version active")
         add("--description", default="", help="of the version")
-        add("--encoding")
-        add("--delimiter")
-        add(
-            "--header", action=BooleanOptionalAction, help="whether the first row names the columns"
-        )
-        add("--skip-rows", type=int, metavar="N")
-        add("--sheet")
-        add("--date-order", choices=("dmy", "mdy"))
-        add("--decimal", choices=(".", ","), metavar="MARK")
+        add_file_options(parser)
 
     def run(self, name: str, file: Path, description: str, **options: Any) -> None:
         recipe = _recipe(options)
@@ -70,7 +62,7 @@ def _recipe(options: dict[str, Any]) -> Recipe:
         duplicates=options["duplicates"],
         empty_values=options["empty_value"],
         hold=options["hold"],
-        options=FileOptions(**{name: options[name] for name in FileOptions.__struct_fields__}),
+        options=file_options(options),
     )
 
 

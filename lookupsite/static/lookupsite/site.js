@@ -47,6 +47,13 @@ document.addEventListener("htmx:beforeRequest", (event) => {
   const { elt } = event.detail;
   if (elt.matches("[hx-trigger*=every]") && elt.querySelector(":popover-open")) event.preventDefault();
 });
+// With hx-sync="this:queue last", an answer that newer input has overtaken is not shown.
+const overtaken = new WeakSet();
+on("htmx:trigger", "[hx-sync*='queue last']", (element, { target }) => element === target && overtaken.add(element));
+document.addEventListener("htmx:beforeSend", ({ target }) => overtaken.delete(target));
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (overtaken.has(detail.requestConfig.elt)) detail.shouldSwap = false;
+});
 // A wide table that is drawn again stays where it was scrolled to.
 document.addEventListener("htmx:beforeSwap", ({ detail: { target } }) => {
   const table = target.querySelector("[data-keep-scroll]");
