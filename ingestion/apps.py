@@ -45,4 +45,5 @@ class IngestionConfig(AppConfig):
         kinds.on_demo("ingestion.demo.load")
 
         lookup_hooks.still_needed.register("ingestion.retention.uses_lookup")
-        pipeline_hooks.pipeline_panels += ["ingestion:pipeline_runs"]
+        lookup_hooks.held_panels.append("ingestion:impact")
+        pipeline_hooks.pipeline_panels += ["ingestion:pipeline_runs", "ingestion:watches"]

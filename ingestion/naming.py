@@ -26,3 +26,12 @@ def percent(share: float) -> str:
 def amount(weight: float) -> str:
     """A cost too small for two decimals still shows that it is not nothing."""
     return f"{weight:,.2f}" if weight >= 0.005 or not weight else "<0.01"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+
+
+def delimiters(delimiter: str) -> str:
+    names = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+    return names.get(delimiter, f"“{delimiter}”")

@@ -147,6 +147,7 @@ class RunPreviewSerializer(Plain):
     read_as = LayoutSerializer(source="layout", allow_null=True)
     read = _cells(source="fields", help_text="The header that each field is read from.")
     written = _texts()
+    likely_empty = _texts(help_text="Words that may belong in the pipeline's `empty_values`.")
     rows = serializers.SerializerMethodField()
     rejects = RejectSerializer(many=True)
 

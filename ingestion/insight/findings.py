@@ -47,3 +47,7 @@ def first_rejects(run: Run, count: int = 100) -> list[list[str]]:
     _, rows = preview_file(run.rejects.source(), _REJECTS, limits, count)
     columns = (cells.to_pylist() for cells in rows.cells.values())
     return [[cell[:500] for cell in row] for row in zip(*columns, strict=True)]
+
+
+def has_findings(run: Run) -> bool:
+    return run.status == Status.DONE and run.input_id is not None  # they are cleared away together

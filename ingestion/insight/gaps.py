@@ -63,6 +63,11 @@ class Gaps:
             if whole
         ]
 
+    def rule_at(self, position: int) -> LookupRule:
+        rule = self.document.rules[position]
+        assert isinstance(rule, LookupRule)
+        return rule
+
     def position_of(self, rule: str) -> int | None:
         """A lookup rule, by its name or else by its place in the pipeline, from 0."""
         if not rule:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from enrichment.previews import likely_empty_in
 from ingestion.insight.replay import Place
 from ingestion.insight.rows import Rows, add_rows
 from lookupsite.errors import Refusal
@@ -27,6 +28,7 @@ class Preview:
     error_code: str = ""
     fields: dict[str, str] = field(default_factory=dict)  # the header that each is read from
     absent: list[str] = field(default_factory=list)  # fields that no JSON record of the head has
+    likely_empty: list[str] = field(default_factory=list)  # among the values that rules read
     written: list[str] = field(default_factory=list)
     rows: Rows = field(default_factory=Rows)
     rejects: list[Reject] = field(default_factory=list)
@@ -55,7 +57,8 @@ def _apply(preview: Preview, pipeline: Pipeline, block: Block) -> Changes:
     plan = plan_of(pipeline.take_snapshot())
     outcome = enrich_part(plan, block, spellings_for(plan, lambda: block, preview.layout))
     preview.fields, preview.written = dict(outcome.fields.used), list(outcome.changes.written)
+    read = {name: outcome.fields.read(field) for field, name in preview.fields.items()}
     if block.nested:
-        read = ((name, outcome.fields.read(name)) for name in preview.fields)
-        preview.absent = [name for name, given in read if not given.filled.any()]
+        preview.absent = [name for name, given in read.items() if not given.filled.any()]
+    preview.likely_empty = likely_empty_in([given.trimmed for given in read.values()])
     return outcome.changes

@@ -1,8 +1,7 @@
 from django import template
 
-from ingestion.naming import amount, counted, percent
+from ingestion import naming
 
 register = template.Library()
-register.filter(amount)
-register.filter(counted)
-register.filter(percent)
+for words in (naming.amount, naming.counted, naming.delimiters, naming.duration, naming.percent):
+    register.filter(words)
