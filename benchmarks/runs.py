@@ -55,6 +55,11 @@ def bill_of(bench: Bench, form: str = "csv", size: float = 2 * GB) -> Path:
     )
 
 
+def first_rows(bench: Bench, count: int = 100) -> Path:
+    rows = peers.scan(bill_of(bench)).head(count)
+    return bench.generated(f"{bench.shape}-{count}-rows.csv", partial(peers.sink, rows))
+
+
 class Runner:
     """Our side: tables and files are sent once, and only runs are timed."""
 
@@ -132,7 +137,7 @@ def _race(bench: Bench, ours: Runner, case: str, works: list[Work], bill: Path) 
     outputs = {name: bench.folder / f"out-{name}{suffix}" for name in ("ours", *jobs, "pandas")}
     once = {}
     if case == "wildcards":
-        once["DuckDB, scaled up"] = _on_a_few_rows(jobs.pop("DuckDB"), bill, outputs.pop("DuckDB"))
+        once["DuckDB, scaled up"] = _on_a_few_rows(bench, jobs.pop("DuckDB"), outputs.pop("DuckDB"))
     cold = ours.run(pipeline, bill)
     timers = {name: peer_timer(job, bill, outputs[name]) for name, job in jobs.items()}
     seconds = bench.in_turn({"ours": partial(ours.run, pipeline, bill), **timers})
@@ -147,10 +152,8 @@ def _race(bench: Bench, ours: Runner, case: str, works: list[Work], bill: Path) 
     report_race(f"run: {case}", seconds | once, f"first {cold:.2f} s, {peak[0] // MB} MB")
 
 
-def _on_a_few_rows(job: peers.Job, bill: Path, out: Path) -> float:
-    few = out.with_name("few.csv")
-    peers.sink(peers.scan(bill).head(_JOINED_ROWS), few)
-    seconds = timed(partial(job, few, out)) * bill.stat().st_size / few.stat().st_size
-    few.unlink()
+def _on_a_few_rows(bench: Bench, job: peers.Job, out: Path) -> float:
+    few = first_rows(bench, _JOINED_ROWS)
+    seconds = timed(partial(job, few, out)) * bill_of(bench).stat().st_size / few.stat().st_size
     out.unlink()
     return seconds

@@ -5,14 +5,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from isal import igzip, isal_zlib
 
 from lookupsite.errors import Refusal
 from lookupsite.tabular.limits import Limits, damaged
 
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     NotImplementedError,
     EOFError,
     igzip.BadGzipFile,

@@ -112,10 +112,8 @@ class Matcher:
     def _search(self, probes: Probes) -> Search:
         groups = None
         if self._groups:
-            inputs, chosen = (
-                [each[n] for n in self._exact] for each in (probes.inputs, probes.chosen)
-            )
-            groups = self._groups.find(inputs, chosen)
+            inputs = [probes.inputs[n] for n in self._exact]
+            groups = self._groups.find(inputs, [probes.chosen[n] for n in self._exact])
         reads = [
             each.read(given) for each, given in zip(self._operators, probes.inputs, strict=True)
         ]

@@ -1,0 +1,77 @@
+"""How a run's time and memory grow with the file and the table, and shrink with workers."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.harness import GB, MB, Bench, peak_memory, report
+from benchmarks.runs import MAIN, Runner, bill_of
+from benchmarks.work import WORK
+
+
+def measure(bench: Bench) -> None:
+    for name, case in (("workers", _workers), ("table", _table), ("input", _input)):
+        if bench.wants(name):
+            case(bench)
+
+
+def _workers(bench: Bench) -> None:
+    with bench.site(WORKERS=1) as one, bench.site(WORKERS=2) as two:
+        runners = {"one": Runner(*one, bench.seed), "two": Runner(*two, bench.seed)}
+        seconds = bench.in_turn(
+            {name: _timer(runner, bill_of(bench)) for name, runner in runners.items()}
+        )
+    report(
+        "two workers",
+        f"{seconds['two']:.2f} s",
+        f"one worker {seconds['one']:.2f} s ({seconds['one'] / seconds['two']:.2f}×)",
+    )
+
+
+def _table(bench: Bench) -> None:
+    with bench.site() as small, bench.site() as large:
+        usual, tenfold = Runner(*small, bench.seed), Runner(*large, bench.seed)
+        owners = tenfold.tables["owners"]
+        others = (owners.with_columns(pl.col("resource") + str(n)) for n in range(9))
+        tenfold.tables["owners"] = pl.concat([owners, *others]).sample(
+            fraction=1, shuffle=True, seed=bench.seed
+        )
+        _compare(
+            bench,
+            "ten times the table",
+            _timer(usual, bill_of(bench)),
+            _timer(tenfold, bill_of(bench)),
+            tenfold,
+        )
+
+
+def _input(bench: Bench) -> None:
+    with bench.site() as site:
+        runner = Runner(*site, bench.seed)
+        tenfold = _timer(runner, large := bill_of(bench, size=20 * GB))
+        large.unlink()  # the site has it now, and the disk has a third copy to come
+        _compare(bench, "ten times the input", _timer(runner, bill_of(bench)), tenfold, runner)
+
+
+def _timer(runner: Runner, bill: Path) -> Callable[[], float]:
+    run = partial(runner.run, runner.pipeline([WORK[name] for name in MAIN]), bill)
+    run()
+    return run
+
+
+def _compare(
+    bench: Bench,
+    work: str,
+    usual: Callable[[], float],
+    tenfold: Callable[[], float],
+    runner: Runner,
+) -> None:
+    with peak_memory(runner.server) as peak:
+        before, after = bench.in_turn({"usual": usual, "tenfold": tenfold}).values()
+    report(
+        work,
+        f"{after:.2f} s, {peak[0] // MB} MB",
+        f"{after / before:.1f}× the usual {before:.2f} s",
+    )
