@@ -10,6 +10,10 @@ from lookupsite.errors import Refusal
 from lookupsite.tenants.admin import ReadOnlyAdmin, TenantAdmin
 from lookupsite.tenants.scope import acting
 from rules.actions.deleting import delete_pipeline
+from rules.actions.saving import save_pipeline
+from rules.checking import check, read_document
+from rules.documents import load_text
+from rules.exporting import dump_yaml
 from rules.models import Pipeline, Rule
 
 
@@ -17,16 +21,10 @@ class PipelineForm(forms.ModelForm[Pipeline]):
     document = forms.CharField(strip=False, widget=forms.Textarea({"rows": 30, "cols": 100}))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        from rules.exporting import dump_yaml
-
         super().__init__(*args, **kwargs)
         self.initial["document"] = dump_yaml(self.instance.document)
 
     def clean_document(self) -> Any:
-        # The admin is loaded by every command, and the engine takes a second to import.
-        from rules.checking import check, read_document
-        from rules.documents import load_text
-
         try:
             with acting(self.instance.tenant):
                 document = read_document(load_text(self.cleaned_data["document"]))
@@ -44,8 +42,6 @@ class PipelineAdmin(TenantAdmin):
     search_fields = ["name"]
 
     def save_model(self, request: Any, obj: Pipeline, form: Any, change: bool) -> None:
-        from rules.actions.saving import save_pipeline
-
         try:
             with acting(obj.tenant, request.user):
                 save_pipeline(form.cleaned_data["document"], obj, change="in the admin")

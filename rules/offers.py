@@ -48,7 +48,7 @@ def _alternatives(match: Match, table: Table, try_columns: bool) -> Iterator[tup
         return
     head = table.cells[match.column][:_HEAD_ROWS].to_pylist()
     is_text = table.columns[match.column].type == "text"
-    if is_text and not getattr(match, "as_number", True) and any(c[-1:].isdigit() for c in head):
+    if is_text and not match.as_number and any(c[-1:].isdigit() for c in head):
         yield f"Compare {match.field} as a number", replace(match, as_number=True)
     others = [propose_match(table, match.column)]
     others += [
@@ -56,8 +56,8 @@ def _alternatives(match: Match, table: Table, try_columns: bool) -> Iterator[tup
     ]
     for op, end in others:
         if op != "exact":
-            other = replace(match, op=op, end_column=end)
+            other = replace(match, op=op, end_column=end, as_number=False)
             yield f"Use “{OPERATORS[op].label}”", other
     for column in table.names[:_MOST_COLUMNS] if try_columns else ():
         if column != match.column:
-            yield f"Match against {column}", replace(match, column=column)
+            yield f"Match against {column}", replace(match, column=column, as_number=False)

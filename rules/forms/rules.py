@@ -38,7 +38,7 @@ def match_draft(match: Match) -> MatchDraft:
         end_column=match.end_column or "",
         separator=match.separator,
         ignore_case=match.ignore_case,
-        as_number=getattr(match, "as_number", False),
+        as_number=match.as_number,
     )
 
 

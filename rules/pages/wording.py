@@ -75,7 +75,7 @@ def _match_words(match: Match) -> str:
     given = _field(match.field) if match.field else _constant(match.value)
     words = [given, OPERATORS[match.op or "exact"].label, _column(match.column)]
     words += ["to", _column(match.end_column)] if match.end_column else []
-    manner = " as a number" if getattr(match, "as_number", False) else _case(match.ignore_case)
+    manner = " as a number" if match.as_number else _case(match.ignore_case)
     return format_html("{}{}", _joined(" ", words), manner)
 
 

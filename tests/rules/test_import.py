@@ -83,7 +83,7 @@ def test_the_command_creates_a_pipeline_and_then_updates_it(site, load, cast, tm
     def apply(text):
         (file := tmp_path / "pipeline.yaml").write_text(text, encoding="utf-8-sig")
         call_command("apply_pipeline", file, tenant=cast.tenant.slug)
-        return capsys.readouterr().out
+        return capsys.readouterr().err
 
     assert apply(DOCUMENT).startswith("Created 2026")
     assert apply(json.dumps({"name": "2026", "rules": []}, indent="\t")).startswith("Updated 2026")

@@ -53,9 +53,17 @@ def test_options_that_would_match_more_are_offered_best_first(site):
     assert [(offer["option"], offer["more"]) for offer in offers] == [
         ("Use “fits the wildcard in”", 3),
         ("Ignore case", 2),
-        ("Compare in as a number", 1),
     ]
     assert preview(site, pipeline, offers[1]["rule"])["matched"] == 3
+
+
+def test_comparing_as_numbers_is_offered_for_codes_that_lost_their_zeros(site):
+    pipeline = sampled(site, "in,n\n40,1\n56.0,2\n578,3\n7,4\n")
+    (offer,) = preview(site, pipeline, rule(site.lookup("k,v\n040,AT\n056,BE\n578,NO\n,?\n")))[
+        "offers"
+    ]
+    assert (offer["option"], offer["more"]) == ("Compare in as a number", 2)
+    site.gives(offer["rule"], {"40": "AT", "7": None})
 
 
 def test_another_column_is_offered_when_nothing_matches(site):

@@ -24,7 +24,9 @@ class Controls(HTMLParser):
             self.values[self.open[1]] = [given["value"]]
         elif tag == "input" and "name" in given and not self.in_template:
             is_sent = given.get("type") not in ("checkbox", "radio", "file") or "checked" in given
-            self.values.setdefault(given["name"], []).extend([given.get("value", "")] * is_sent)
+            self.values.setdefault(given["name"], []).extend(
+                [given.get("value", "on" * ("checked" in given))] * is_sent
+            )
 
     def handle_data(self, text):
         if self.open and self.open[0] == "textarea":

@@ -10,7 +10,7 @@ from rules.documents import MAX_BYTES, load_text
 
 
 class Command(TenantCommand):
-    help = "Create or update a pipeline from its document, in YAML or JSON."
+    help = "Create or update a pipeline from its document, in YAML or JSON, and print its id."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path)
@@ -22,6 +22,7 @@ class Command(TenantCommand):
         pipeline.refresh_from_db()
         if pipeline.preparing_error:
             raise Refusal(pipeline.preparing_error)
-        self.stdout.write(f"{'Created' if created else 'Updated'} {pipeline.name} ({pipeline.id}).")
+        self.stdout.write(pipeline.id)
+        self.stderr.write(f"{'Created' if created else 'Updated'} {pipeline.name}.", str)
         if pipeline.paused:
             self.stderr.write(f"It is paused. {pipeline.paused_reason}")

@@ -1,7 +1,7 @@
 // A text box with `data-names` drops down the options of that datalist, and still takes any text.
 // The browser's own datalist would hide every other name once the box is filled.
 
-const list = Object.assign(document.createElement("ul"), { id: "name-list", className: "menu names", popover: "manual", role: "listbox", ariaLabel: "Known names" });
+const list = Object.assign(document.createElement("ul"), { id: "name-list", className: "names", popover: "manual", role: "listbox", ariaLabel: "Known names" });
 document.querySelector("main").append(list);
 const loose = (name) => name.toLowerCase().replace(/[\s_-]+/g, "");
 const MOST = 200;
