@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator
 from rules.engine.document import Document, ExtractRule, Filter, LookupRule, Rule, SetRule, as_text
 
 
-def fields_read(rule: Rule) -> list[str]:
-    read: list[str] = []
+def fields_used(rule: Rule) -> list[str]:
+    """Those that the rule itself reads, apart from its filter."""
     match rule:
         case LookupRule():
-            read = [match.field for match in rule.match if match.field]
+            return [match.field for match in rule.match if match.field]
         case ExtractRule():
-            read = [rule.source]
+            return [rule.source]
         case SetRule():
-            read = re.findall(r"\{([^{}]+)\}", as_text(rule.value))
-    return list(dict.fromkeys([*read, *_tested(rule.when)]))
+            return re.findall(r"\{([^{}]+)\}", as_text(rule.value))
+    return []
 
 
 def fields_written(rules: Iterable[Rule]) -> Iterator[str]:
@@ -28,16 +28,17 @@ def fields_written(rules: Iterable[Rule]) -> Iterator[str]:
 
 def input_fields(document: Document) -> list[str]:
     """Those that a record must bring, since no earlier rule writes them."""
-    needed, written = list(_tested(document.when)), set[str]()
-    for rule in document.rules:
-        needed += [field for field in fields_read(rule) if field not in written]
+    needed, written = list(fields_tested(document.when)), set[str]()
+    for rule in (rule for rule in document.rules if rule.enabled):
+        read = [*fields_used(rule), *fields_tested(rule.when)]
+        needed += [field for field in read if field not in written]
         written.update(fields_written([rule]))
     return list(dict.fromkeys(needed))
 
 
-def _tested(when: Filter | None) -> Iterator[str]:
+def fields_tested(when: Filter | None) -> Iterator[str]:
     if when and when.field:
         yield when.field
     elif when:
         for member in when.all or when.any or ():
-            yield from _tested(member)
+            yield from fields_tested(member)

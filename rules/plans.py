@@ -38,8 +38,8 @@ def tables_of(snapshot: Snapshot, *unsaved: LookupVersion) -> Tables:
         used = snapshot.version_of(rule)
         if used is None or used.version_id not in versions:
             raise Refusal(
-                f"The rule {quoted(rule.name)} used a version of {quoted(rule.lookup)} that has "
-                "been removed. Use today's rules and versions instead.",
+                f"Its version of {quoted(rule.lookup)} has been removed. Use today's rules and "
+                "versions instead.",
                 "version_gone",
             )
         return VersionTable(used.lookup, used.number, table_of(versions[used.version_id]))

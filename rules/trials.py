@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from enrichment.finding import find_lookup
 from lookupsite.errors import Refusal
 from rules.checking import check
 from rules.engine.document import LookupRule, Rule
@@ -17,6 +18,8 @@ class Trial:
     """`rule` in the place that it would have, after the first `position` rules of the pipeline."""
 
     def __init__(self, pipeline: Pipeline, rule: Rule, position: int | None) -> None:
+        if isinstance(rule, LookupRule):
+            find_lookup(rule.lookup)  # a saved rule may keep a removed lookup, but cannot run
         saved = pipeline.snapshot
         earlier = [
             each

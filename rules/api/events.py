@@ -20,7 +20,7 @@ _LINES = {"type": "string", "description": "One JSON object on each line."}
 
 
 class EventsView(TenantAPIView):
-    content_negotiation_class = AnyAccept  # type: ignore[assignment]
+    content_negotiation_class = AnyAccept
     roles = {"post": Role.VIEWER}  # nothing is changed
 
 

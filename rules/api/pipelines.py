@@ -38,7 +38,7 @@ _DOCUMENT = {JSON: DocumentSerializer, YAML: DocumentSerializer}
 class PipelineViewSet(TenantViewSet):
     queryset = Pipeline.objects.defer("served")
     serializer_class = PipelineSerializer
-    content_negotiation_class = AnyAccept  # type: ignore[assignment]
+    content_negotiation_class = AnyAccept
     lookup_field = "id"
 
     @extend_schema(summary="List pipelines", parameters=[PipelineFilterSerializer])

@@ -90,7 +90,7 @@ class OfferSerializer(serializers.Serializer[Any]):
 
 class RulePreviewSerializer(serializers.Serializer[Any]):
     records = serializers.IntegerField()
-    matched = serializers.IntegerField()
+    matched = serializers.IntegerField(help_text="Found a row, or a part to extract.")
     unmatched = serializers.IntegerField()
     skipped = serializers.IntegerField()
     ambiguous = serializers.IntegerField()

@@ -47,7 +47,7 @@ class OutputDraft(Struct):
     column: str = ""  # blank for a constant
     value: str = ""
     default: str = ""
-    write: str = "always"
+    if_empty: bool = False
 
 
 class AliasDraft(Struct):

@@ -22,7 +22,7 @@ def filter_draft(when: Filter | None) -> FilterDraft:
 def filter_data(draft: FilterDraft) -> dict[str, Any] | None:
     """Rows left blank are passed over, and a group of one is that one."""
     if draft.mode:
-        items = [data for item in draft.items if (data := filter_data(item))]
+        items = list(filter(None, map(filter_data, draft.items)))
         return {draft.mode: items} if len(items) > 1 else next(iter(items), None)
     if not draft.field.strip():
         if draft.value or draft.values:

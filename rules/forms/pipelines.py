@@ -18,7 +18,7 @@ NAME_BOX = {
 
 
 class PipelineForm(forms.Form):
-    name = forms.CharField(max_length=200)
+    name = forms.CharField(max_length=200, widget=forms.TextInput({"autocomplete": "off"}))
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
     tags = WordsField(suggest=tag_names, required=False)
 
@@ -78,7 +78,9 @@ class DocumentForm(forms.Form):
         required=False,
         strip=False,
         label="Document",
-        widget=forms.Textarea({"rows": 22, "class": "mono", "spellcheck": "false", "wrap": "off"}),
+        widget=forms.Textarea(
+            {"rows": 22, "class": "mono fitted", "spellcheck": "false", "wrap": "off"}
+        ),
     )
 
     def document(self) -> Any:

@@ -6,7 +6,7 @@ from django.conf import settings
 from msgspec.structs import replace
 
 from lookupsite.errors import Refusal
-from lookupsite.tabular.names import find_name
+from lookupsite.tabular.names import alike_names, find_name, free_name
 from lookupsite.tabular.table import Table
 from rules.engine.document import LookupRule, Match, Output
 from rules.engine.settling import differs_only_by_case, propose_match
@@ -20,7 +20,7 @@ _MOST_FIELDS = 150
 _PLAIN_COLUMNS = ("Lookup Value",)  # of the template: a field is better named after the lookup
 
 
-def start_on(draft: RuleDraft, table: Table, key: list[str]) -> None:
+def start_on(draft: RuleDraft, table: Table, key: list[str], fields: list[str]) -> None:
     """Match on the key and return the next column, unless what is there suits this table too."""
     if not draft.match or any(match.column not in table.names for match in draft.match):
         typed = [match.field for match in draft.match if match.field]
@@ -32,7 +32,7 @@ def start_on(draft: RuleDraft, table: Table, key: list[str]) -> None:
     kept = [output for output in draft.output if output.column in ("", *table.names)]
     draft.output = kept or [OutputDraft()]
     if not kept:
-        return_next(draft, draft.output[0], table)
+        return_next(draft, draft.output[0], table, fields)
 
 
 def match_next(draft: RuleDraft, match: MatchDraft, table: Table) -> None:
@@ -40,19 +40,20 @@ def match_next(draft: RuleDraft, match: MatchDraft, table: Table) -> None:
     suit_column(match, table)
 
 
-def return_next(draft: RuleDraft, output: OutputDraft, table: Table) -> None:
+def return_next(draft: RuleDraft, output: OutputDraft, table: Table, fields: list[str]) -> None:
     """With no column left, the rule marks the records that are in the table."""
     if unused := _unused(draft, table):
         output.column = unused[0]
-        name_field(draft, output, table)
+        name_field(draft, output, table, fields)
     else:
         output.value, output.default = "true", "false"
 
 
-def name_field(draft: RuleDraft, output: OutputDraft, table: Table) -> None:
-    """The field is named after its column until the user names it."""
-    if output.column and output.field in ("", draft.lookup, *table.names):
-        output.field = draft.lookup if output.column in _PLAIN_COLUMNS else output.column
+def name_field(draft: RuleDraft, output: OutputDraft, table: Table, fields: list[str]) -> None:
+    """Until the user names it, the field is named after its column, and overwrites nothing."""
+    names = {column: _new_name(column, draft.lookup, fields) for column in table.names}
+    if output.column in names and output.field in ("", *names.values()):
+        output.field = names[output.column]
 
 
 def suit_column(match: MatchDraft, table: Table) -> None:
@@ -95,6 +96,11 @@ def _likeliest(
     }
     best = max(hits, key=lambda name: (hits[name], name == draft.field), default="")
     return best if hits.get(best) else draft.field
+
+
+def _new_name(column: str, lookup: str, fields: list[str]) -> str:
+    name = lookup if column in _PLAIN_COLUMNS else column
+    return free_name(name, {name, *fields}) if alike_names(name, fields) else name
 
 
 def _unused(draft: RuleDraft, table: Table) -> list[str]:

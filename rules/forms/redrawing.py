@@ -28,13 +28,13 @@ def redraw(draft: RuleDraft, do: str, place: Place, version: LookupVersion | Non
     focus = reshape(draft, verb, path)
     if version is None:
         return focus
-    table = table_of(version)
+    table, fields = table_of(version), list(place.fields)
     touched = focus or (path.rpartition(".")[0] if verb in ("column", "operator", "return") else "")
     match verb, part_at(draft, touched) if touched else None:
         case "adopt", _:
             draft.match = rule_draft(read_rule(load_text(path))).match
         case "lookup", _:
-            proposals.start_on(draft, table, version.key)
+            proposals.start_on(draft, table, version.key, fields)
         case "match" | "constant", MatchDraft() as match:
             proposals.match_next(draft, match, table)
         case "column", MatchDraft() as match if match.column in table.names:
@@ -42,9 +42,9 @@ def redraw(draft: RuleDraft, do: str, place: Place, version: LookupVersion | Non
         case "operator", MatchDraft(op="range") as match if match.column in table.names:
             match.end_column = propose_match(table, match.column)[1] or ""
         case "output", OutputDraft() as output:
-            proposals.return_next(draft, output, table)
+            proposals.return_next(draft, output, table, fields)
         case "return", OutputDraft() as output:
-            proposals.name_field(draft, output, table)
+            proposals.name_field(draft, output, table, fields)
     if verb in ("lookup", "match", "column", "sampled"):
-        proposals.guess_fields(place.pipeline, draft, place.position, list(place.fields))
+        proposals.guess_fields(place.pipeline, draft, place.position, fields)
     return focus

@@ -1,5 +1,6 @@
 """Between the rule form and a document's rule."""
 
+from collections.abc import Callable
 from typing import Any
 
 from lookupsite.errors import Refusal
@@ -22,9 +23,13 @@ def rule_draft(rule: Rule) -> RuleDraft:
         case ExtractRule():
             draft.source, draft.part = rule.source, rule.json_key or rule.pattern or ""
             draft.how = "json_key" if rule.json_key else "pattern"
-            draft.target = OutputDraft(rule.field, default=shown(rule.default), write=rule.write)
+            draft.target = OutputDraft(
+                rule.field, default=shown(rule.default), if_empty=rule.write == "if_empty"
+            )
         case SetRule():
-            draft.target = OutputDraft(rule.field, value=shown(rule.value), write=rule.write)
+            draft.target = OutputDraft(
+                rule.field, value=shown(rule.value), if_empty=rule.write == "if_empty"
+            )
     return draft
 
 
@@ -108,12 +113,15 @@ def _set(draft: RuleDraft) -> dict[str, Any]:
 
 
 def _target(draft: OutputDraft) -> dict[str, Any]:
-    return {"field": _filled(draft.field, "Name the field to update."), "write": draft.write}
+    field = _filled(draft.field, "Name the field to update.")
+    return {"field": field, "write": "if_empty" if draft.if_empty else "always"}
 
 
 def _output_draft(output: Output) -> OutputDraft:
     value, default = shown(output.value), shown(output.default)
-    return OutputDraft(output.field, output.column or "", value, default, output.write)
+    return OutputDraft(
+        output.field, output.column or "", value, default, output.write == "if_empty"
+    )
 
 
 def _filled(text: str, request: str) -> str:
@@ -126,4 +134,9 @@ def _unfinished(request: str) -> Refusal:
     return Refusal(request, "unfinished")
 
 
-_PARTS = {"lookup": _lookup, "extract": _extract, "set": _set, "drop": lambda _: {}}
+_PARTS: dict[str, Callable[[RuleDraft], dict[str, Any]]] = {
+    "lookup": _lookup,
+    "extract": _extract,
+    "set": _set,
+    "drop": lambda _: {},
+}

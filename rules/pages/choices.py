@@ -26,7 +26,6 @@ RULE_CHOICES = FILTER_CHOICES | {
     "examples": {name: operator.example for name, operator in OPERATORS.items()},
     "caseless_operators": CASELESS_OPERATORS,
     "ways": [("json_key", "the JSON key"), ("pattern", "what fits the pattern")],
-    "writes": [("always", "always"), ("if_empty", "only if it is empty")],
     "picks": [
         ("best", "take the best: the most specific row"),
         ("first", "take the first row in the table"),

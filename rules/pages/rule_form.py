@@ -29,7 +29,9 @@ from rules.samples import known_fields, sample_of
 def edit(request: PageRequest, id: str, position: int | None = None) -> HttpResponse:
     pipeline = get_object_or_404(Pipeline, id=id)
     rules = pipeline.document.rules
-    written = dict.fromkeys(fields_written(rules[:position]), "from an earlier rule")
+    written = dict.fromkeys(
+        fields_written(r for r in rules[:position] if r.enabled), "from an earlier rule"
+    )
     place = Place(pipeline, position, written | known_fields(pipeline))
     mark, error, do = request.POST.get("mark", ""), "", request.POST.get("do", "show")
     if request.method == "POST":

@@ -23,7 +23,8 @@ from rules.serving import explain_event
 @page(write=Role.VIEWER)
 @require_POST
 def try_event(request: PageRequest, id: str) -> HttpResponse:
-    pipeline, event = get_object_or_404(Pipeline, id=id), request.POST.get("event", "")
+    pipeline = get_object_or_404(Pipeline, id=id)
+    event = request.POST.get("event", "").lstrip("\ufeff")
     values: dict[str, Any] = {}
     try:
         explanation = explain_event(pipeline, event.encode())
@@ -31,6 +32,7 @@ def try_event(request: PageRequest, id: str) -> HttpResponse:
         values["error"] = refusal.message
     else:
         record = msgspec.json.format(bytes(explanation.record)).decode()
+        values["lines"] = _marked(record, event)
         values |= {"record": record, "reports": explanation.rules, "curl": _curl(pipeline, event)}
     return render(request, "rules/_tried.html", values)
 
@@ -48,9 +50,15 @@ def first_try(pipeline: Pipeline) -> dict[str, Any]:
     return {"event": text, "curl": _curl(pipeline, text)}
 
 
+def _marked(record: str, event: str) -> list[tuple[str, bool]]:
+    """The lines of the result, and whether each is new."""
+    sent = {line.rstrip(",") for line in msgspec.json.format(event).split("\n")}
+    return [(line, line.rstrip(",") not in sent) for line in record.split("\n")]
+
+
 def _curl(pipeline: Pipeline, event: str) -> str:
     url = absolute_url(reverse("api:pipeline-enrich", args=[pipeline.id]))
-    body = msgspec.json.format(event.removeprefix("\ufeff"), indent=0)
+    body = msgspec.json.format(event, indent=0)
     return " \\\n  ".join(
         [
             f"curl {shlex.quote(url)}",

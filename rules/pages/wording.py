@@ -66,8 +66,8 @@ def _lookup_words(rule: LookupRule, lookup: Lookup | None) -> str:
         table,
         f" (version {rule.version})" if rule.version else "",
         _PICKS[rule.pick],
-        _joined(" and ", map(_match_words, rule.match)),
-        format_html("Set {}", _joined("; ", outputs)) if outputs else "Add the row's other columns",
+        _lines(map(_match_words, rule.match)),
+        format_html("Set {}", _lines(outputs)) if outputs else "Add the row's other columns",
     )
 
 
@@ -104,6 +104,10 @@ def _column(name: str) -> str:
 def _constant(value: Scalar | None) -> str:
     text = Truncator(as_text("" if value is None else value)).chars(80)
     return format_html("<q>{}</q>" if isinstance(value, str) else "<b>{}</b>", text)
+
+
+def _lines(parts: Iterable[str]) -> SafeString:
+    return _joined(SafeString("<br>and "), parts)
 
 
 def _joined(separator: str, parts: Iterable[str]) -> SafeString:

@@ -20,7 +20,7 @@ def control(page, role, name):
 
 @contextmanager
 def redrawing(page):
-    """The form is answered by the server, and the preview is asked for once it is in place."""
+    """Waits until the server's answer has replaced the form."""
     old = page.locator("#sentence > *").first.element_handle()
     yield
     old.wait_for_element_state("hidden")

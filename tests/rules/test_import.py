@@ -51,7 +51,7 @@ def test_an_export_imports_as_the_same_pipeline_and_any_yaml_reader_agrees(site,
 
 
 def test_a_filter_can_be_shared_through_an_anchor(load):
-    text = "name: A\nwhen: &paid {field: a, op: not_empty}\nrules: [{name: d, type: drop, when: *paid}]"
+    text = "name: A\nwhen: &w {field: a, op: not_empty}\nrules: [{name: d, type: drop, when: *w}]"
     assert load(text)["rules"][0]["when"] == {"field": "a", "op": "not_empty"}
 
 

@@ -31,9 +31,9 @@ def test_a_preview_counts_and_shows_records_before_and_after_and_saves_nothing(s
     seen = preview(site, pipeline, rule(site.lookup("k,v\na,one\n"), default="?") | live)
     assert [seen[count] for count in ("records", "matched", "unmatched", "skipped")] == [4, 2, 1, 1]
     assert seen["examples"] == [
-        {"outcome": "matched", "before": {"in": "a", "env": "live"}, "after": {"out": "one"}},
-        {"outcome": "unmatched", "before": {"in": "z", "env": "live"}, "after": {"out": "?"}},
-        {"outcome": "skipped", "before": {"in": "a", "env": "test"}, "after": {"out": ""}},
+        {"outcome": "matched", "before": {"in": "a"}, "after": {"out": "one"}},
+        {"outcome": "unmatched", "before": {"in": "z"}, "after": {"out": "?"}},
+        {"outcome": "skipped", "before": {"env": "test"}, "after": {}},
     ]
     assert site.get(f"pipelines/{pipeline['id']}/")["rules"] == []
 

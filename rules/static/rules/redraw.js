@@ -1,12 +1,20 @@
-// The server redraws a form from what it was sent. Text that is typed meanwhile is put back.
+// The server redraws a form from what it was sent, and the user does not wait for it: an answer
+// that a newer change has overtaken is not shown, and text that was typed meanwhile is put back.
 
 const region = document.querySelector("[data-redrawn]");
 const typed = new Map();
+let latest = null;
 
-document.addEventListener("htmx:beforeRequest", ({ detail }) => detail.target === region && typed.clear());
+region.addEventListener("htmx:trigger", () => (latest = null));
+document.addEventListener("htmx:beforeSend", ({ detail }) => {
+  if (detail.target !== region) return;
+  latest = detail.xhr;
+  typed.clear();
+});
 region.addEventListener("input", ({ target }) => {
   if (target.matches("input:not([type]), textarea")) typed.set(target.id, target.value);
 });
+region.addEventListener("htmx:beforeSwap", ({ detail }) => (detail.shouldSwap &&= detail.xhr === latest));
 region.addEventListener("htmx:afterSwap", () => {
   for (const [id, text] of typed) {
     const box = document.getElementById(id);
