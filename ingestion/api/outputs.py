@@ -164,7 +164,7 @@ class FixSerializer(WorkSerializer, serializers.ModelSerializer[Fix]):
         fields = ["id", "status", "error", "run", "rows", "version", "rerun", "created_at"]
 
 
-class DifferenceSerializer(Plain):
+class ChangedValueSerializer(Plain):
     field = serializers.CharField()
     before = serializers.CharField(allow_blank=True)
     after = serializers.CharField(allow_blank=True)
@@ -174,7 +174,7 @@ class ImpactExampleSerializer(Plain):
     line = serializers.IntegerField()
     weight = _weight()
     values = _texts()
-    differences = DifferenceSerializer(many=True)
+    differences = ChangedValueSerializer(many=True)
 
 
 class ImpactGroupSerializer(Plain):
