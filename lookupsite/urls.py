@@ -6,7 +6,6 @@ from drf_spectacular.views import SpectacularAPIView
 
 from lookupsite.api.views import unknown_route
 from lookupsite.files.views import upload_part
-from lookupsite.server.health import healthz
 from lookupsite.tenants.views import entering
 
 admin.autodiscover()
@@ -33,7 +32,6 @@ urlpatterns = [
     path("invitations/<signed>/", entering.invitation, name="invitation"),
     path("", include("lookupsite.accounts.urls")),
     path("upload-parts/<signed>", upload_part, name="upload_part"),
-    path("healthz", healthz, name="healthz"),
     path("admin/", admin.site.urls),
 ]
 handler500 = "lookupsite.api.views.server_error"

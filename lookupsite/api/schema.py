@@ -16,7 +16,22 @@ class BearerScheme(OpenApiAuthenticationExtension):
         return {"type": "http", "scheme": "bearer"}
 
 
+_SUMMARIES = {
+    "list": "List",
+    "create": "Create",
+    "retrieve": "Read",
+    "update": "Change",
+    "partial_update": "Change part",
+    "destroy": "Remove",
+}
+
+
 class Schema(AutoSchema):
+    def get_summary(self) -> str:
+        """For a route that gives none of its own."""
+        action: str = getattr(self.view, "action", None) or ""
+        return _SUMMARIES.get(action) or action.replace("_", " ").capitalize()
+
     def get_operation(self, *args: Any, **kwargs: Any) -> dict[str, Any] | None:
         if operation := super().get_operation(*args, **kwargs):
             error = self.resolve_serializer(ErrorSerializer(), "response").ref

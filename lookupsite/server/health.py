@@ -11,6 +11,7 @@ from kombu.exceptions import OperationalError
 
 from lookupsite.checks import reach_broker
 from lookupsite.jobs.models import Pulse
+from lookupsite.tenants.middleware import Handler
 
 PULSE_SECONDS = 5
 
@@ -20,8 +21,13 @@ def beat(parts: Iterable[str]) -> None:
         Pulse.objects.update_or_create(name=part, defaults={"at": timezone.now()})
 
 
+def health_check(get_response: Handler) -> Handler:
+    """Answers before the host name is checked, since a load balancer asks by address."""
+    return lambda request: _health(request) if request.path == "/healthz" else get_response(request)
+
+
 @never_cache
-def healthz(request: HttpRequest) -> JsonResponse:
+def _health(request: HttpRequest) -> JsonResponse:
     """`?only=web` asks only whether this machine can serve pages."""
     try:
         recent = timezone.now() - timedelta(seconds=6 * PULSE_SECONDS)

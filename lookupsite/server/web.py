@@ -1,6 +1,8 @@
 """The web server: gunicorn, on a socket that the parent holds open."""
 
 import errno
+import io
+import json
 import os
 import socket
 from typing import Any
@@ -10,6 +12,7 @@ from django.core.wsgi import get_wsgi_application
 from gunicorn.app.base import BaseApplication
 
 from lookupsite.errors import Refusal
+from lookupsite.tabular.limits import spell_size
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -32,7 +35,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "bind": f"fd://{self.listener.fileno()}",
             "control_socket_disable": True,
             "forwarded_allow_ips": "",  # Django decides which proxy to believe
-            "graceful_timeout": 5,
+            "graceful_timeout": 2,
             "keepalive": 75,
             "limit_request_line": 8190,
             "loglevel": "warning",
@@ -46,4 +49,23 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return get_wsgi_application()
+        return _taking_chunks(get_wsgi_application())
+
+
+def _taking_chunks(application: Any) -> Any:
+    """Log shippers send bodies of unstated length, which Django would take to be empty."""
+
+    def answer(environ: dict[str, Any], start_response: Any) -> Any:
+        if "HTTP_TRANSFER_ENCODING" in environ and not environ.get("CONTENT_LENGTH"):
+            body = environ["wsgi.input"].read(settings.MAX_EVENTS_BYTES + 1)
+            if len(body) > settings.MAX_EVENTS_BYTES:
+                start_response("400 Bad Request", [("Content-Type", "application/json")])
+                error = (
+                    f"The request is over the limit of {spell_size(settings.MAX_EVENTS_BYTES)}. "
+                    "Send fewer events at once, or send a file with its Content-Length."
+                )
+                return [json.dumps({"error": error, "code": "limit"}).encode()]
+            environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
+        return application(environ, start_response)
+
+    return answer

@@ -37,6 +37,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "lookupsite.server.health.health_check",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -89,7 +90,6 @@ if SITE_URL.startswith("https:"):
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
 
 _uploads_go_to = [S3_PUBLIC_ENDPOINT.rstrip("/") or "https://*.amazonaws.com"] if FILES_URL else []
 CONTENT_SECURITY_POLICY = {
@@ -120,6 +120,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Keep lookup tables, and enrich files and JSON events from them.",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
+    "TAGS": [{"name": name} for name in ("lookups", "exports", "pipelines", "runs", "uploads")],
     "SCHEMA_PATH_PREFIX": "/api/v1/",
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_AUTHENTICATION": [],

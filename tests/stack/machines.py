@@ -39,6 +39,8 @@ class Stack(Server):
                 command = [*COMMAND, "serve", "--only", part, "--port", self.port]
                 env = self.env | {"LOOKUPSITE_DATA_DIR": str(self.folder / name)}
                 self.machines[name] = Program(command, self.folder / f"{name}.log", env=env)
+        for machine in self.machines.values():
+            machine.wait_until(lambda machine=machine: "Running the" in machine.output())
         self.machines["web"].wait_until(self.is_ready)
 
     def kill(self):
@@ -46,15 +48,20 @@ class Stack(Server):
             machine.kill()
 
     def busy_workers(self):
-        running = self.postgres.query("SELECT worker FROM jobs_job WHERE status = 'running'")
-        return [int(name.rpartition(":")[2]) for (name,) in running]
+        query = "SELECT worker FROM jobs_job WHERE status = 'running' AND kind != 'periodic'"
+        return [int(name.rpartition(":")[2]) for (name,) in self.postgres.query(query)]
 
     def machine_of(self, pid):
         return next(m for m in self.machines.values() if m.process.pid == os.getpgid(pid))
 
+    def unfinished_jobs(self):
+        query = (
+            "SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND kind != 'periodic'"
+        )
+        return self.postgres.query(query)
+
     def settle(self):
-        unfinished = "SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running')"
-        eventually(lambda: not self.postgres.query(unfinished), 90)
+        eventually(lambda: not self.unfinished_jobs(), 90)
 
     @contextmanager
     def halfway(self, start, writes_before=0):
@@ -75,7 +82,7 @@ class Stack(Server):
         try:
             started = start()
             assert reached.wait(60)
-            eventually(lambda: len(self.busy_workers()) == 1)
+            eventually(lambda: len(self.unfinished_jobs()) == 1)
             yield started, release
         finally:
             self.s3.intercept = None

@@ -11,8 +11,8 @@ from tests.support.work import Export, Run
 
 def test_both_workers_share_a_run_and_fetch_its_input_about_once(stack, live):
     work = Run(live)
-    with stack.halfway(work.start) as (path, _):  # one is held, so the other must do the rest
-        pass
+    with stack.halfway(work.start, work.writes_before_halfway) as (path, _):
+        assert work.site.get(path)["progress"] > 0.7  # one is held, and the other did the rest
     work.check(path)
     [(key, size)] = stack.postgres.query(
         "SELECT key, size FROM files_storedfile ORDER BY created_at DESC LIMIT 1"
@@ -27,7 +27,7 @@ def test_an_upload_goes_straight_to_s3_and_its_result_comes_straight_back(stack,
     pipeline = site.pipeline(rule(site.lookup("k,v\na,1\n")))
     run = site.post("runs/", {"pipeline": pipeline["id"], "upload": site.resumable(b"in,n\na,b\n")})
     assert site.finish(run)["content"] == b"in,n,out\na,b,1\n"
-    assert site.enrich(pipeline, {"in": "a"}) == {"in": "a", "out": "1"}
+    assert site.enrich(pipeline, {"in": "a"}) == {"in": "a", "out": 1}
 
 
 def test_a_browser_uploads_to_s3_and_downloads_from_its_mail(stack, live, page, tmp_path):

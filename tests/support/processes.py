@@ -33,6 +33,7 @@ class Program:
     def __init__(self, command, log, **options):
         self.log = log
         with log.open("ab") as output:
+            self.logged_before = output.tell()
             self.process = subprocess.Popen(
                 [str(word) for word in command],
                 stdin=subprocess.DEVNULL,
@@ -43,7 +44,7 @@ class Program:
             )
 
     def output(self):
-        return self.log.read_text(errors="replace")
+        return self.log.read_bytes()[self.logged_before :].decode(errors="replace")
 
     def wait_until(self, check, seconds=300):
         eventually(lambda: self.process.poll() is not None or check(), seconds)

@@ -25,6 +25,7 @@ class Server:
         settings = {"DATA_DIR": folder / "data", "WORKERS": 2, "WEB_PROCESSES": 2, **settings}
         self.env = os.environ | {f"LOOKUPSITE_{name}": str(v) for name, v in settings.items()}
         self.env["DJANGO_SETTINGS_MODULE"] = "lookupsite.settings"
+        del self.env["DJANGO_ALLOW_ASYNC_UNSAFE"]
         self.program = self.registrar = None
 
     def __enter__(self):

@@ -32,6 +32,8 @@ class Command(BaseCommand):
             raise CommandError(refusal) from refusal
         if listener and not settings.URL_IS_GIVEN:
             settings.SITE_URL = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            if host not in settings.ALLOWED_HOSTS:
+                self.say("Set LOOKUPSITE_URL for people to open the site from other machines.")
         if not only:
             self.say("Starting. The first time, compiling for this machine takes about a minute.")
             when_back(migrate)

@@ -37,6 +37,19 @@ def test_it_prints_a_link_that_signs_in(embedded):
     assert "sessionid" in urllib3.request("GET", link, redirect=False).headers["Set-Cookie"]
 
 
+def test_health_is_told_under_any_host_name(embedded):
+    answer = urllib3.request("GET", f"{embedded.address}/healthz", headers={"Host": "balancer"})
+    assert answer.json() == dict.fromkeys(["database", "workers", "scheduler", "broker"], True)
+
+
+def test_events_can_be_sent_in_chunks(embedded):
+    site = embedded.new_tenant().site
+    pipeline = site.pipeline({"name": "s", "type": "set", "field": "b", "value": "x"})
+    path = f"pipelines/{pipeline['id']}/enrich/"
+    assert site.request("POST", path, iter([b'{"a"', b": 1}"])).json() == {"a": 1, "b": "x"}
+    assert site.request("POST", path, iter([b" " * (33 << 20)])).json()["code"] == "limit"
+
+
 def test_a_port_in_use_is_named(embedded):
     assert "Choose another with --port" in embedded.command("serve", "--port", embedded.port).stderr
 

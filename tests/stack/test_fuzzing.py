@@ -1,0 +1,38 @@
+import json
+import subprocess
+import sys
+
+from tests.support.furnishing import furnish
+
+
+def test_schemathesis_finds_no_server_error(stack, live, tmp_path):
+    """It is given real ids, so that it gets past 404 and into each route."""
+    ids = furnish(live.site)
+    lines = ["[parameters]"]
+    known = {"lookup_id": "lookups", "number": "versions", "row": "rows", "fix_id": "fixes"}
+    lines += [f"{name} = {json.dumps(ids[kind])}" for name, kind in known.items()]
+    for kind in ("lookups", "exports", "pipelines", "runs", "uploads", "downloads"):
+        lines += ["[[operations]]", f'include-path-regex = "^/api/v1/{kind}/[{{]id"']
+        lines += [f'parameters = {{ id = "{ids[kind]}" }}']
+    (tmp_path / "schemathesis.toml").write_text("\n".join(lines))
+
+    def fuzz(*selection):
+        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{live.site.api}schema/"]
+        command += ["--header", f"Authorization: Bearer {live.site.token}", *selection]
+        command += ["--checks", "not_a_server_error", "--phases", "coverage,fuzzing"]
+        command += ["--max-examples", "20", "--seed", "1", "--suppress-health-check", "all"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert "Tested:" in done.stdout
+
+    fuzz("--exclude-method", "DELETE")
+    fuzz("--include-method", "DELETE")  # last, since it removes what the rest needs
+    stack.settle()
+    assert (
+        stack.postgres.query(
+            "SELECT kind, error FROM jobs_job JOIN tenants_tenant ON tenant_id = tenants_tenant.id "
+            "WHERE slug = %s AND crashes > 0",
+            live.slug,
+        )
+        == []
+    )
