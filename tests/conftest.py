@@ -65,7 +65,7 @@ def either_store(request, settings):
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One real `lookupsite serve`, with its web processes, workers and scheduler."""
-    with Server(tmp_path_factory.mktemp("server")) as running:
+    with Server(tmp_path_factory.mktemp("server"), CHUNK_BYTES=16 << 10) as running:
         running.start()
         yield running
 
