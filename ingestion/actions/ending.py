@@ -34,11 +34,13 @@ def retry_run(run: Run) -> None:
         raise Conflict(
             "Only a failed run can be retried. Run its file again instead.", "not_failed"
         )
+    queue.enqueue("runs.begin", run.id)
     audit("retried run", run.file_name, detail=run.pipeline_name)
     run.refresh_from_db()
 
 
 def job_retried(job: Attempt) -> None:
+    """The operator has revived the run's own jobs."""
     _reopen(job.subject)
 
 
@@ -54,7 +56,4 @@ def delete_run(run: Run) -> None:
 
 def _reopen(run_id: str) -> bool:
     failed = Run.objects.filter(id=run_id, status=Status.FAILED, input__isnull=False)
-    if not failed.update(status=Status.QUEUED, error="", error_code="", finished_at=None):
-        return False
-    queue.enqueue("runs.begin", run_id)
-    return True
+    return bool(failed.update(status=Status.RUNNING, error="", error_code="", finished_at=None))

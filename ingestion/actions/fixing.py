@@ -8,7 +8,7 @@ from django.db import transaction
 from enrichment.actions.editing import edit_rows
 from enrichment.models import Status as VersionStatus
 from enrichment.recipes import Cells
-from ingestion.actions.starting import input_of, pipeline_of, rerun
+from ingestion.actions.starting import input_of, input_today, pipeline_of, rerun
 from ingestion.insight.worksheet import Worksheet
 from ingestion.models import Fix
 from ingestion.naming import counted
@@ -50,8 +50,10 @@ def run_again(job: Attempt) -> None:
     ):
         cause = fix.version.error if fix.version else "Their version was discarded."
         raise Refusal(f"The rows were not saved. {cause}")
+    file = input_today(fix.run)
     with job.commit():
-        Fix.objects.filter(id=fix.id).update(status=Status.DONE, rerun=rerun(fix.run), typed={})
+        again = rerun(fix.run, file=file)
+        Fix.objects.filter(id=fix.id).update(status=Status.DONE, rerun=again, typed={})
 
 
 def fail(job: Attempt, refusal: Refusal) -> None:

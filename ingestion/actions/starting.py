@@ -9,6 +9,7 @@ from django.db import transaction
 
 from ingestion.models import Arrival, Run
 from lookupsite.errors import Conflict
+from lookupsite.files.buckets import bucket_file
 from lookupsite.files.models import StoredFile
 from lookupsite.jobs.queue import enqueue
 from lookupsite.tabular.options import FileOptions
@@ -62,9 +63,16 @@ def start_run(
     return run
 
 
-def rerun(run: Run, choices: Choices | None = None) -> Run:
+def rerun(run: Run, choices: Choices | None = None, file: StoredFile | None = None) -> Run:
     """A new run of the same file, on today's rules and versions. The old result stays."""
-    return start_run(pipeline_of(run), input_of(run), choices or Choices.of(run), run, run.arrival)
+    pipeline, file = pipeline_of(run), file or input_today(run)
+    return start_run(pipeline, file, choices or Choices.of(run), run, run.arrival)
+
+
+def input_today(run: Run) -> StoredFile:
+    """A bucket's object is taken as it is now, since its earlier content cannot be read."""
+    file = input_of(run)
+    return bucket_file(file.address) if file.address else file
 
 
 def pipeline_of(run: Run) -> Pipeline:

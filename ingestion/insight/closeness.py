@@ -35,7 +35,7 @@ def bare(text: str, keeping: str = "") -> str:
 
 def typos_allowed(text: str) -> int:
     """In a short code, one other letter makes another code."""
-    return sum(len(text) >= length for length in (5, 10, 24))
+    return sum(len(text) >= length for length in (5, 10, 18))
 
 
 def differences(value: str, key: str) -> list[str] | None:

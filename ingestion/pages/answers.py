@@ -36,6 +36,10 @@ class Line:
     ticked: bool = False
 
     @property
+    def offer(self) -> str:
+        return ", ".join(box.suggested for box in self.boxes if box.suggested)
+
+    @property
     def is_filled(self) -> bool:
         return self.ticked or any(b.is_answer and b.value != b.drafted for b in self.boxes)
 

@@ -68,7 +68,7 @@ def rows(request: PageRequest, id: str) -> HttpResponse:
     run, search = find_run(id), request.GET.get("search", "").strip()[:1000]
     context: dict[str, Any] = {"run": run, "search": search}
     try:
-        found = browse(run, search, request.GET.get("cursor", ""), size=25)
+        found = browse(run, search, request.GET.get("cursor", ""), size=20)
         context |= {"found": found, "table": row_table(found, recipe_of(run).fields.values())}
     except Refusal as refusal:
         context["problem"] = refusal.message

@@ -109,8 +109,9 @@ def _fresh_form(request: PageRequest) -> RunForm:
     spelled = {True: "true", False: "false", "\t": "tab"}
     options = {n: v if n == "skip_rows" else spelled.get(v, v) for n, v in run.options.items()}
     given = {"pipeline": run.pipeline_id, "format": run.format, "raw": run.raw, "previous": run.id}
-    form = RunForm(None, options | given)
-    form.uploads = [input_of(run)]
+    file = input_of(run)
+    form = RunForm(None, options | given | {"object": file.address})
+    form.uploads = [] if file.address else [file]
     return form
 
 
@@ -121,10 +122,14 @@ def _start(form: RunForm) -> list[Run]:
     pipeline, earlier = form.cleaned_data["pipeline"], form.cleaned_data["previous"]
     runs = []
     for file in form.files_to_run:
-        again = earlier and (earlier.input_id, earlier.pipeline_id) == (file.id, pipeline.id)
+        again = earlier and earlier.pipeline_id == pipeline.id and _same(earlier.input, file)
         links = (earlier, earlier.arrival) if again else ()
         runs.append(start_run(pipeline, file, form.choices(), *links))
     return runs
+
+
+def _same(one: StoredFile | None, other: StoredFile) -> bool:
+    return one is not None and (one.address or one.id) == (other.address or other.id)
 
 
 def _started(request: PageRequest, runs: list[Run]) -> HttpResponse:

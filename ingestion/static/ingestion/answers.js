@@ -24,6 +24,16 @@ function take(line) {
   for (const box of line.querySelectorAll("[data-answer]")) {
     if (box.type === "checkbox") box.checked = true;
     else box.value = box.dataset.suggested;
+    followers.delete(box);
+  }
+}
+
+const followers = new Set(); // the boxes whose value is that of the last line
+
+function fillRest(rest) {
+  for (const box of form.querySelectorAll(`[data-column="${rest.dataset.rest}"]`)) {
+    if (!box.value) followers.add(box);
+    if (followers.has(box)) box.value = rest.value;
   }
 }
 
@@ -34,7 +44,14 @@ const columnFrom = (box) => {
 
 if (save) {
   let leaving = false;
-  form.addEventListener("input", count);
+  form.addEventListener("input", ({ target }) => {
+    if (target.dataset.rest) fillRest(target);
+    else followers.delete(target);
+    count();
+  });
+  form.addEventListener("change", ({ target: { list, value } }) => {
+    if (list && value && ![...list.options].some((known) => known.value === value)) list.append(new Option("", value));
+  });
   form.addEventListener("submit", () => (leaving = true));
   addEventListener("beforeunload", (event) => !leaving && count() && event.preventDefault());
 
@@ -49,7 +66,7 @@ if (save) {
 
   // As in a spreadsheet: Enter goes down, and a pasted column fills the boxes below.
   form.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.isComposing || !event.target.dataset.column) return;
+    if (event.key !== "Enter" || event.isComposing || event.target.type !== "text") return;
     event.preventDefault();
     (columnFrom(event.target)[1] ?? save).focus();
   });
@@ -60,7 +77,10 @@ if (save) {
     columnFrom(event.target).slice(0, lines.length).forEach((first, down) => {
       const across = [...first.closest("tr").querySelectorAll("[data-column]")];
       const cells = lines[down].split("\t");
-      across.slice(across.indexOf(first)).slice(0, cells.length).forEach((box, n) => (box.value = cells[n]));
+      across.slice(across.indexOf(first)).slice(0, cells.length).forEach((box, n) => {
+        box.value = cells[n];
+        followers.delete(box);
+      });
     });
     count();
   });

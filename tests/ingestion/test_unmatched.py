@@ -1,0 +1,110 @@
+import pytest
+
+from ingestion.enriching import tallies
+from ingestion.insight import suggestions
+from ingestion.insight.closeness import differences
+from ingestion.naming import percent
+from tests.support.site import rule, table
+
+
+def missed(site, run, **query):
+    return site.get(f"runs/{run['id']}/unmatched/", **query)["results"]
+
+
+def test_misses_are_ranked_by_absolute_weight_with_a_close_key(site):
+    pipeline = site.pipeline(
+        rule(site.lookup("k,v\nLoad Balancers,Net\nDisks,Store\n")), weight="c"
+    )
+    run = site.run(pipeline, "in,c\nOtter,2\nOtter,-3\nLoad Balancer,40\nDisks,155\n")
+    assert [(m["values"], m["rows"], m["weight"], m["suggestion"]) for m in missed(site, run)] == [
+        (["Load Balancer"], 1, 40, ["Load Balancers"]),
+        (["Otter"], 2, 5, None),
+    ]
+    assert missed(site, run)[0]["suggested_row"] == {"k": "Load Balancers", "v": "Net"}
+    mapped = site.get(f"runs/{run['id']}/summary/")["mapped"]
+    assert mapped == [{"field": "out", "rows": 1, "weight": 155, "share": 0.775}]
+
+
+def test_a_default_or_a_blank_is_not_mapped_and_a_fallback_rules_hit_is(site):
+    first = rule(site.lookup("k,v\nhit,x\nblank,\n"), default="None")
+    fallback = rule(site.lookup("k,v\nlate,y\n")) | {
+        "name": "fallback",
+        "when": {"field": "out", "op": "equals", "value": "None"},
+    }
+    run = site.run(site.pipeline(first, fallback), "in\nhit\nlate\nblank\nlost\nlost\n")
+    listed = [(m["values"], m["weight"], m["blank"]) for m in missed(site, run, rule="r")]
+    assert listed == [(["lost"], None, False), (["blank"], None, True)]
+    assert {m["rule"] for m in missed(site, run, rule="1")} == {"fallback"}
+    assert site.get(f"runs/{run['id']}/summary/")["mapped"][0]["share"] == 0.4
+
+
+@pytest.mark.parametrize("compared", [100, 0], ids=["small table", "huge table"])
+def test_each_kind_of_difference_is_named(site, monkeypatch, compared):
+    monkeypatch.setattr(suggestions, "COMPARED_ROWS", compared)
+    keys = ["WEST", "Key Vault", "00420", "Monitoring", "LHR", "acct-1234"]
+    pipeline = site.pipeline(rule(site.lookup(table([("k", "v"), *((k, "x") for k in keys)]))))
+    run = site.run(pipeline, "in\nwest\nKey  Vault\n420\nMonitroing\nLHX\nacct-1235\n")
+    assert {m["values"][0]: (m["suggestion"], m["difference"]) for m in missed(site, run)} == {
+        "west": (["WEST"], "letter case"),
+        "Key  Vault": (["Key Vault"], "spacing"),
+        "420": (["00420"], "leading zeros"),
+        "Monitroing": (["Monitoring"], "a typo"),
+        "LHX": (None, None),
+        "acct-1235": (None, None),
+    }
+
+
+@pytest.mark.parametrize(
+    ("value", "key", "named"),
+    [
+        ("east us", "EastUS", ["letter case", "spacing"]),
+        ("Zurich", "Zürich", ["accents"]),
+        ("us_east_1", "us-east-1", ["punctuation"]),
+        ("storge", "Storage", ["letter case", "a typo"]),
+        ("1.05", "1.5", None),
+        ("1.5", "15", None),
+        ("-5", "5", None),
+        ("eastus", "eastus2", None),
+        ("", "-", None),
+    ],
+)
+def test_what_counts_as_close(value, key, named):
+    assert differences(value, key) == named
+
+
+def test_a_suggestion_must_satisfy_the_rules_other_matches_too(site):
+    rates = site.lookup(
+        "k,from,to,v\nBackups,2026-01-01,2026-01-31,a\nBackups,2026-03-01,2026-03-31,b\n",
+        ["k", "from"],
+    )
+    dated = rule(rates)
+    dated["match"].append({"field": "Day", "column": "from", "end_column": "to", "op": "range"})
+    run = site.run(site.pipeline(dated), "in,day\nBackup,04/03/2026\nBackup,20/02/2026\n")
+    assert [m["suggestion"] for m in missed(site, run)] == [["Backups", "2026-03-01"], None]
+
+
+def test_two_fields_that_are_both_misspelt_find_their_row(site):
+    both = rule(site.lookup("k,j,v\nDisks,North,a\nDisks,South,b\n", ["k", "j"]))
+    both["match"].append({"field": "zone", "column": "j"})
+    [miss] = missed(site, site.run(site.pipeline(both), "in,zone\ndisks,SOUTH\n"))
+    assert (miss["suggestion"], miss["difference"]) == (["Disks", "South"], "letter case")
+
+
+def test_an_ambiguous_value_lists_the_rows_that_tied_and_not_those_that_lost(site):
+    lookup = site.lookup("k,v\n4,short\n44,one\n44,other\n", duplicates="keep")
+    run = site.run(site.pipeline(rule(lookup, "prefix")), "in\n4420\n4420\n41\n")
+    [tie] = site.get(f"runs/{run['id']}/ambiguous/")["results"]
+    assert (tie["values"], tie["rows"]) == (["4420"], 2)
+    assert [row["v"] for row in tie["tied"]] == ["one", "other"]
+
+
+def test_the_page_and_the_api_say_when_the_list_is_approximate(site, cast, pages, monkeypatch):
+    monkeypatch.setattr(tallies, "MOST_VALUES", 2)
+    run = site.run(site.pipeline(rule(site.lookup("k,v\na,b\n"))), "in\nx\ny\nz\nz\n")
+    assert site.get(f"runs/{run['id']}/summary/")["approximate"]
+    assert "approximate" in pages(cast.viewer).get(pages.url("ingestion:unmatched", run["id"])).text
+
+
+def test_a_share_is_never_rounded_to_all_or_to_nothing():
+    shown = [percent(share) for share in (0, 0.00001, 0.7, 0.99999, 1)]
+    assert shown == ["0%", "<0.1%", "70%", "99.9%", "100%"]
