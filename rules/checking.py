@@ -50,7 +50,7 @@ def check(document: Document, pipeline: Pipeline | None) -> Checked:
     found: dict[str, Lookup] = {}
     linked = [(rule, _lookup_for(rule, before, found)) for rule in document.rules]
     lookups = [lookup for _, lookup in linked]
-    changed = [not _is_kept(*each, before) for each in linked]
+    changed = [not _is_kept(rule, lookup, before) for rule, lookup in linked]
     to_settle = [replace(r, enabled=on) for r, on in zip(document.rules, changed, strict=True)]
     trial = link(replace(document, rules=to_settle), lookups)
     settled = settle(trial.document, tables_of(trial))
@@ -70,9 +70,12 @@ def _linked_rules(pipeline: Pipeline | None) -> list[Linked]:
 
 
 def _is_kept(rule: Rule, lookup: Lookup | None, before: list[Linked]) -> bool:
-    """Whether the rule was there already. Switching it off is no change, but switching it on is."""
-    forms = (rule, replace(rule, enabled=True))
-    return any(old in forms and old_lookup == lookup for old, old_lookup in before)
+    return any(_is_same(rule, old) and old_lookup == lookup for old, old_lookup in before)
+
+
+def _is_same(rule: Rule, old: Rule) -> bool:
+    """Switching a rule off is no change, but switching it on is."""
+    return rule.name == old.name and old in (rule, replace(rule, enabled=True))
 
 
 def _lookup_for(rule: Rule, before: list[Linked], found: dict[str, Lookup]) -> Lookup | None:
@@ -82,8 +85,8 @@ def _lookup_for(rule: Rule, before: list[Linked], found: dict[str, Lookup]) -> L
         try:
             found[rule.lookup] = find_lookup(rule.lookup)
         except Refusal as refusal:
-            for _, gone in before:
-                if _is_kept(rule, gone, before):
+            for old, gone in before:
+                if _is_same(rule, old) and (gone is None or gone.removed_at):
                     return gone
             message = f"Rule {quoted(rule.name)}: {refusal.message}"
             raise Refusal(message, refusal.code, **refusal.details) from None

@@ -52,7 +52,7 @@ def constant_of(text: str) -> Scalar:
     if not _CONSTANT.fullmatch(text):
         return text
     value: Scalar = json.loads(text)
-    return value if json.dumps(value) == text else text
+    return value if json.dumps(value) == text.replace(".0e", "e") else text
 
 
 def plain_document(data: Any) -> dict[str, Any]:

@@ -43,6 +43,9 @@ def waiting_rules(snapshot: Snapshot) -> set[int]:
             compile_plan(snapshot.with_rules([rule]).document, tables)
         except NotIndexed:
             waiting.add(position)
+        except Refusal as refusal:
+            refusal.details["path"] = f"rules[{position}]"
+            raise
     return waiting
 
 

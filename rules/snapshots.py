@@ -70,6 +70,8 @@ def link(document: Document, lookups: Sequence[Lookup | None]) -> Snapshot:
     """The document under today's names and versions of `lookups`, which has one for each rule."""
     rules: list[Rule] = []
     versions: dict[tuple[str, int | None], UsedVersion] = {}
+    # A lookup may be renamed to a removed one's name. It does not inherit that one's rules.
+    taken = {lookup.name for lookup in lookups if lookup and not lookup.removed_at}
     for rule, lookup in zip(document.rules, lookups, strict=True):
         if isinstance(rule, LookupRule) and lookup and not lookup.removed_at:
             rule = replace(rule, lookup=lookup.name)
@@ -78,5 +80,7 @@ def link(document: Document, lookups: Sequence[Lookup | None]) -> Snapshot:
                 versions[lookup.id, rule.version] = UsedVersion(
                     lookup.id, lookup.name, version.id, version.number, rule.version is not None
                 )
+        elif isinstance(rule, LookupRule) and rule.lookup in taken:
+            rule = replace(rule, lookup=f"{rule.lookup[:190]} (removed)")
         rules.append(rule)
     return Snapshot(replace(document, rules=rules), list(versions.values()))

@@ -110,6 +110,14 @@ def test_a_new_lookup_takes_a_removed_ones_place_only_when_the_rule_is_saved(sit
     assert out(site, save(site, pipeline, *pipeline["rules"])) == "successor"
 
 
+def test_a_lookup_renamed_to_a_removed_ones_name_does_not_take_its_rules(site, codes):
+    other = site.lookup("k,v\na,other\n")
+    pipeline = site.pipeline(rule(codes), rule(other))
+    remove(site, codes)
+    site.post(f"lookups/{other['id']}/", {"name": "Codes"}, "PATCH")
+    assert read(site, pipeline)["paused"]
+
+
 def test_a_fingerprint_changes_only_with_what_changes_results(site, codes, scope):
     pipeline = site.pipeline(rule(codes))
 

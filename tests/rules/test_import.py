@@ -20,7 +20,7 @@ rules:
     lookup: Codes
     when: {field: 1, op: in, value: [007, NO, 12.50, 2026-01-31, 1e5, 1_000, 0x1F, 12, 1.5, true]}
     match: [{field: in, column: k, ignore_case: True}]
-    output: [{field: out, column: v, default: "12"}]
+    output: [{field: out, column: v, default: "12"}, {field: tiny, value: 1e-07}]
 """
 
 

@@ -109,9 +109,7 @@ def test_a_lookup_proposes_its_operator_and_case(site, pages, editor, table, key
     assert (form["output.0.column"], "match.1.op" in form) == (["v"], False)
 
 
-def test_the_field_is_guessed_from_its_values_and_no_field_is_overwritten_unasked(
-    site, pages, editor
-):
+def test_the_field_is_guessed_from_its_values_and_none_is_overwritten_unasked(site, pages, editor):
     pipeline, url = site.pipeline(), "rules:new_rule"
     site.upload(f"pipelines/{pipeline['id']}/sample/", "code,Name,where\n1,Ada,cl\n")
     countries = site.lookup("code,name\nCL,Chile\n", "code")

@@ -57,7 +57,8 @@ def test_a_mistake_in_a_rule_is_named(site, codes, enabled):
 @pytest.mark.parametrize("bypass", [True, False])
 def test_a_bad_pattern_in_the_table_is_refused_on_saving(site, bypass):
     patterns = site.lookup("k,v\n(open,b\n")
-    refused(lambda: site.pipeline(rule(patterns, "regex"), bypass=bypass), "(open")
+    rules = rule(patterns), rule(patterns, "regex")
+    refused(lambda: site.pipeline(*rules, bypass=bypass), "(open", "rules[1]")
 
 
 def test_a_refused_save_leaves_the_pipeline_as_it_was(site, codes):
