@@ -71,4 +71,5 @@ def _step(server: Server, work: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
         seconds = time.perf_counter() - start
-    report(f"large table: {work}", f"{seconds:.2f} s", f"at most {peak[0] // MB:,} MB a process")
+    memory = f"at most {peak[0] // MB:,} MB a process" if peak[0] else ""
+    report(f"large table: {work}", f"{seconds:.2f} s", memory)

@@ -46,7 +46,7 @@ class LookupForm(forms.ModelForm[Lookup]):
 
 class VersionInline(admin.TabularInline[LookupVersion, Lookup]):
     model = LookupVersion
-    fields = readonly_fields = ["number", "status", "rows", "author", "description", "created_at"]
+    fields = readonly_fields = ("number", "status", "rows", "author", "description", "created_at")
     max_num = 0
     can_delete = False
     show_change_link = True

@@ -4,8 +4,6 @@ from enrichment.models import BUILT, Lookup, LookupVersion, Status, fold
 from lookupsite.errors import Refusal
 from lookupsite.tabular.names import quoted, suggest_name
 
-_LARGEST_NUMBER = 2**31 - 1
-
 
 def lookup_named(name: str) -> Lookup | None:
     lookup: Lookup | None = (
@@ -31,7 +29,7 @@ def find_version(lookup: Lookup, number: int | None = None, held: bool = False) 
             mend = "Mend it first" if lookup.status == Status.FAILED else "Wait until it is ready"
             raise Refusal(f"The lookup {name} has no active version yet. {mend}.", "not_ready")
         return lookup.active
-    version = lookup.versions.filter(number=number).first() if number <= _LARGEST_NUMBER else None
+    version = lookup.versions.filter(number=number).first()
     if version is None:
         raise Refusal(f"The lookup {name} has no version {number}.", "unknown")
     if version.status not in BUILT or (version.status == Status.HELD and not held):

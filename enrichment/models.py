@@ -84,7 +84,7 @@ class Lookup(TenantModel):
     updated_at = models.DateTimeField(default=timezone.now)
     removed_at = models.DateTimeField(null=True)
 
-    objects: ClassVar[LookupManager] = LookupManager()  # type: ignore[valid-type]
+    objects: ClassVar["LookupManager[Self]"] = LookupManager()
 
     class Meta:
         ordering = ["folded_name", "id"]

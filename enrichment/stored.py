@@ -36,6 +36,11 @@ def save_table(version: LookupVersion, table: Table) -> str:
     return key
 
 
+def delete_table(key: str) -> None:
+    store.delete(key)
+    store.delete_folder(store.shelf(key).folder)
+
+
 @functools.lru_cache(maxsize=64)
 def _open(key: str, empty_values: tuple[str, ...]) -> Table:
     return open_table(store.local_path(key), empty_values, store.shelf(key))

@@ -106,6 +106,10 @@ def health_of(version: LookupVersion) -> list[Finding] | None:
     ]
 
 
+def is_quick(version: LookupVersion) -> bool:
+    return (version.rows or 0) <= QUICK_ROWS and (version.size or 0) <= QUICK_BYTES
+
+
 def study(job: Attempt) -> None:
     ids = job.subject.split()[1:]
     versions = LookupVersion.objects.in_bulk(ids)
@@ -134,10 +138,7 @@ def _decline() -> Index:
 
 def _when_ready(version: LookupVersion, against: LookupVersion | None) -> Index | None:
     name, work = _task(version, against)
-    quick = all(
-        (each.rows or 0) <= QUICK_ROWS and (each.size or 0) <= QUICK_BYTES
-        for each in (version, against or version)
-    )
+    quick = is_quick(version) and is_quick(against or version)
     try:
         return table_of(version).index(name, work if quick else _decline)
     except _NotShelved:

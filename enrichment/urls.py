@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from enrichment.pages import deciding, managing, overview, templates, uploading, versions
 
@@ -16,7 +16,7 @@ _version = [
     path("original/", deciding.original, name="original"),
     path("export/", deciding.export, name="export"),
 ]
-_lookup = [
+_lookup: list[URLPattern | URLResolver] = [
     path("", versions.detail, name="detail"),
     path("item/", overview.item, name="item"),
     path("tags/", overview.tags, name="tags"),

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 import msgspec
 from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
 from enrichment.actions.naming import save_named
 from enrichment.models import Lookup, LookupVersion, Status
@@ -57,7 +58,11 @@ def add_version(
     lookup = lookup.locked()
     if lookup.removed_at:
         raise Refusal(f"The lookup {quoted(lookup.name)} has been removed. Restore it first.")
-    recipe = recipe.completed(lookup.latest) if lookup.latest and not lookup.active else recipe
+    if lookup.latest and not lookup.active:  # nothing is built yet, so follow the last attempt
+        recipe = recipe.completed(lookup.latest)
+        if recipe.options.header is None and recipe.key == lookup.latest.key:
+            header = lookup.latest.recipe.options.header
+            recipe = replace(recipe, options=replace(recipe.options, header=header))
     expected = recipe.completed(lookup.active)
     lookup.last_number += 1
     lookup.latest = version = LookupVersion.objects.create(

@@ -1,12 +1,13 @@
 """What the lookup routes give."""
 
+from functools import cached_property
 from typing import Any
 
 from rest_framework import serializers
 
 from enrichment.api.inputs import CellsField, Serializer
 from enrichment.filters import STATUSES
-from enrichment.models import Export, Lookup, LookupVersion, Refresh, Tag
+from enrichment.models import Export, Lookup, LookupVersion, Refresh, Status, Tag
 from enrichment.studies import CHANGES
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tabular.values.types import TYPES
@@ -84,12 +85,13 @@ class VersionSerializer(serializers.ModelSerializer[LookupVersion]):
         ]
 
     def get_progress(self, version: LookupVersion) -> float:
-        if version.status != "processing":
-            return 1.0
-        if "progress" not in self.context:  # one query, however many are listed
-            waiting = version.lookup.versions.filter(status="processing")
-            self.context["progress"] = progress_of(waiting.values_list("id", flat=True))
-        return float(self.context["progress"].get(version.id, 0))
+        return self._progress.get(version.id, 0) if version.status == Status.PROCESSING else 1
+
+    @cached_property
+    def _progress(self) -> dict[str, float]:
+        """One query, however many versions are listed."""
+        waiting = LookupVersion.objects.filter(status=Status.PROCESSING)
+        return progress_of(waiting.values_list("id", flat=True))
 
 
 class PageSerializer(Serializer):

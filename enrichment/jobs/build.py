@@ -8,13 +8,13 @@ from enrichment import hooks
 from enrichment.actions.activating import switch_to
 from enrichment.jobs.refresh import mail_about
 from enrichment.models import BUILT, Lookup, LookupVersion, Status
-from enrichment.stored import save_table, table_of, version_folder
+from enrichment.stored import delete_table, save_table, table_of
 from enrichment.tables.building import Base, Built, from_changes, from_file
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.incoming import new_file
 from lookupsite.files.models import StoredFile
-from lookupsite.jobs.attempt import Attempt
+from lookupsite.jobs.attempt import Attempt, Superseded
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular import arrays
 from lookupsite.tabular.limits import spell_size
@@ -38,10 +38,9 @@ def build(job: Attempt) -> None:
             with job.commit():
                 _finish(version, held, reason)
         except _BaseChanged:
-            store.delete(version.table_key)
-        except Refusal:
-            job.write(progress=0)  # a worker that lost its hold must leave the folder alone
-            store.delete_folder(version_folder(version))
+            delete_table(version.table_key)
+        except (Refusal, Superseded):
+            delete_table(version.table_key)
             raise
 
 
@@ -76,7 +75,7 @@ def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Atte
     assert start is not None  # only a lookup that has rows can be edited
     assert recipe.changes is not None
     earlier = version.lookup.versions.exclude(id=version.parent_id)
-    seen = earlier.filter(number=recipe.changes.seen).first()
+    seen = earlier.filter(number=recipe.changes.seen or 0).first()
     return from_changes(recipe, start, table_of(seen) if seen else None)
 
 

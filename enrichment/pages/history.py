@@ -26,9 +26,9 @@ def history_of(lookup: Lookup, shown: LookupVersion, before: str) -> History:
     tree = list(lookup.versions.values_list("id", "parent", "number"))
     numbers = {id: number for id, _, number in tree}
     trunk = {lookup.active_id}
-    for id, parent, _ in tree:  # newest first, so a child comes before its parent
+    for id, parent_id, _ in tree:  # newest first, so a child comes before its parent
         if id in trunk:
-            trunk.add(parent)
+            trunk.add(parent_id)
     start = list(numbers).index(shown.id) // _SHOWN * _SHOWN
     if before.isdecimal():
         start = min(sum(number >= int(before[:10]) for number in numbers.values()), len(tree) - 1)

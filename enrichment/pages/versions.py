@@ -13,7 +13,7 @@ from enrichment.finding import find_version
 from enrichment.models import BUILT, LookupVersion, Refresh, Status
 from enrichment.pages.finding import lookup_or_404, version_or_404
 from enrichment.pages.history import history_of
-from enrichment.studies import Difference, diff_of, health_of
+from enrichment.studies import Difference, diff_of, health_of, is_quick
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tenants.models import Role
@@ -47,6 +47,8 @@ def health(request: PageRequest, id: str, number: int) -> HttpResponse:
     shown = version_or_404(id, number)
     findings = health_of(shown) if shown.is_built else None
     context: Context = {"findings": findings}
+    if request.htmx.target == "findings":
+        return render(request, "enrichment/_findings_count.html", context)
     if findings:
         found = next((f for f in findings if f.id == request.GET.get("finding")), findings[0])
         context |= {"finding": found, **_page_of_rows(request, shown, found.rows)}
@@ -127,6 +129,7 @@ def _show(request: PageRequest, shown: LookupVersion, tab: str, context: Context
     context |= {
         "tab_template": f"enrichment/_{tab}.html",
         "history": history_of(lookup, shown, request.GET.get("before", "")),
+        "is_quick": is_quick(shown),
         "uses": uses_of(lookup),
         "refresh": Refresh.objects.filter(lookup=lookup).first(),
         "has_buckets": BucketGrant.objects.exists(),

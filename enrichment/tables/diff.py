@@ -42,11 +42,11 @@ def _pair_rows(old: Table, new: Table, key: Sequence[str]) -> Array:
         return partners
     # Among rows that share a key, equal ones pair first, and then a key's only remaining two.
     shared = [name for name in new.names if name in old.columns]
-    whole = (
+    old_whole, new_whole = (
         join_keys(*(spool.take_many(table.cells[name], rest) for name in shared))
         for table, rest in ((old, old_rest), (new, new_rest))
     )
-    equal, _, _ = _pair(*whole, unfit=np.zeros(len(new_rest), bool))
+    equal, _, _ = _pair(old_whole, new_whole, unfit=np.zeros(len(new_rest), bool))
     partners[new_rest[equal >= 0]] = old_rest[equal[equal >= 0]]
     old_rest, new_rest = np.delete(old_rest, equal[equal >= 0]), new_rest[equal < 0]
     new_keys = spool.take_many(new_keys, new_rest)

@@ -111,6 +111,8 @@ class _Loader:
     def check_names(self) -> list[str]:
         """Gives the key, as the table spells it."""
         names = list(self.columns)
+        if any("\0" in name for name in names):
+            raise Refusal("A column's name holds a NUL character. Take it out.", "unreadable")
         columns.check_none_missing(self.known, names)
         for name in self.recipe.types:
             columns.column_named(name, names, "to give a type to")

@@ -49,7 +49,7 @@ def check_range(table: Table, key: Sequence[str], start: str, end: str) -> tuple
     order = np.lexsort((lows[1], lows[0], groups)).astype(np.int32)
     order = order[(known & ~backwards)[order]]
     overlapping = np.zeros(table.size, np.uint8)
-    _mark_overlaps(order, groups, *lows, *highs, overlapping)
+    _mark_overlaps(order, groups, lows[0], lows[1], highs[0], highs[1], overlapping)
     return rows_where(known & backwards), order[overlapping.view(bool)[order]]
 
 

@@ -26,7 +26,7 @@ def matching(columns: Sequence[Text], words: str) -> Mask:
     needles = [np.frombuffer(form.encode(errors="replace"), np.uint8) for form in forms]
     found = np.zeros(len(columns[0]), np.uint8)
     if not words:
-        return found == 0
+        return np.ones(len(found), bool)
 
     def search(offsets: Longs, data: Bytes, hits: OutBytes) -> None:
         plain = arrays.is_ascii(data[offsets[0] : offsets[-1]])
@@ -105,6 +105,8 @@ def _scan(offsets: Longs, data: Bytes, needle: Bytes, hits: OutBytes) -> None:
                 row = _cell_at(offsets, row, start)
                 if start + size <= offsets[row + 1]:
                     hits[row] = 1
+                    rest = offsets[row + 1] - at  # the rest of this cell can add nothing
+                    candidates = candidates >> rest << rest if rest < LANES else 0
         at += width
 
 

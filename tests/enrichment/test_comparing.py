@@ -22,7 +22,12 @@ def test_rows_are_compared_by_key_and_paged(site):
     found = diff(site, lookup, page_size=2)
     assert (counts(found), found["against"]) == ((2, 1, 1), 1)
     before, after = {"k": "b", "v": "x"}, {"k": "b", "v": "y"}
-    assert found["results"][0] == {"change": "changed", "before": before, "after": after, "columns": ["v"]}
+    assert found["results"][0] == {
+        "change": "changed",
+        "before": before,
+        "after": after,
+        "columns": ["v"],
+    }
     assert [row["change"] for row in site.get(found["next"])["results"]] == ["added", "removed"]
     assert [row["before"]["k"] for row in diff(site, lookup, change="removed")["results"]] == ["c"]
     assert counts(diff(site, lookup, 1, against=2)) == (1, 2, 1)

@@ -35,7 +35,9 @@ def test_put_fills_in_the_given_cells_or_adds_the_row(site, lookup):
 
 def test_saving_over_a_newer_version_keeps_both_changes(site, lookup):
     site.version(lookup, "k,v,price,more\nc,z,30,m\nb,y,2,m\n")
-    rows = edit(site, lookup, version=1, update=[{"id": 2, "cells": {"v": "mine"}}], delete=[{"id": 0}])
+    rows = edit(
+        site, lookup, version=1, update=[{"id": 2, "cells": {"v": "mine"}}], delete=[{"id": 0}]
+    )
     assert rows == ["c,mine,30,m", "b,y,2,m"]
 
 

@@ -129,7 +129,9 @@ def test_the_command_makes_a_lookup_and_then_its_next_version(site, cast, tmp_pa
     def run(text, *options):
         (path := tmp_path / "codes.csv").write_text(text)
         tenant = ("--tenant", cast.tenant.slug)
-        call_command("import_lookup", "Codes", path, *options, *tenant, stdout=(out := io.StringIO()))
+        call_command(
+            "import_lookup", "Codes", path, *options, *tenant, stdout=(out := io.StringIO())
+        )
         return out.getvalue()
 
     with pytest.raises(CommandError, match="--key"):

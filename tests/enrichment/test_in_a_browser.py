@@ -54,7 +54,11 @@ def test_a_new_lookup_is_previewed_keyed_typed_and_downloaded(page, live):
     press(page, "Create lookup")
     expect(page.get_by_role("article")).to_contain_text("3 rows")
     [lookup] = live.site.get("lookups/")["results"]
-    assert (lookup["key"], lookup["tags"], lookup["empty_values"]) == (["Service", "Tower"], ["finops"], ["NULL"])
+    assert (lookup["key"], lookup["tags"], lookup["empty_values"]) == (
+        ["Service", "Tower"],
+        ["finops"],
+        ["NULL"],
+    )
     assert live.site.get(f"lookups/{lookup['id']}/versions/1/")["columns"][2]["type"] == "text"
 
     press(page, "Actions for Service towers")
@@ -155,7 +159,12 @@ def test_rows_are_edited_across_searches_and_saved_over_a_newer_version(page, li
     press(page, "Save mine over theirs")
     expect(page.get_by_text("Saved as version 4")).to_be_visible()
     rows = {row["k"]: row["v"] for row in live.site.rows(lookup, 4)}
-    assert [rows.get(k) for k in ("key 0", "key 1", "key 55", "added")] == [None, "theirs", "mine", "new"]
+    assert [rows.get(k) for k in ("key 0", "key 1", "key 55", "added")] == [
+        None,
+        "theirs",
+        "mine",
+        "new",
+    ]
 
 
 def test_a_held_version_is_compared_activated_and_taken_back(page, live):
@@ -169,7 +178,7 @@ def test_a_held_version_is_compared_activated_and_taken_back(page, live):
     look(page, "held")
     follow(page, "1 removed")
     expect(cell(page, "KB").last).to_be_visible()
-    follow(page, "Health")
+    follow(page, "Health 1 finding")
     expect(page.get_by_role("link", name="Keys that differ only by case")).to_be_visible()
     screenshot(page, "lookups-health")
     press(page, "Activate")
@@ -197,11 +206,19 @@ def test_a_file_with_other_headers_is_mapped_onto_the_template(page, live):
 def test_long_names_and_sixty_columns_fit_a_phone(page, live):
     names = [f"A rather long column name number {n}" for n in range(60)]
     text = table([names, *([f"<b>cell {n}</b>"] * 60 for n in range(3))])
-    lookup = live.site.lookup(text, names[0], name="Long" * 50, tags=["t" * 60], description="Words " * 90)
+    lookup = live.site.lookup(
+        text, names[0], name="Long" * 50, tags=["t" * 60], description="Words " * 90
+    )
     live.site.version(lookup, text.replace("cell 1", "changed"), hold=True)
     page.set_viewport_size({"width": 375, "height": 700})
     base = f"lookups/{lookup['id']}/"
-    paths = ["lookups/?view=list", "lookups/?view=cards", base, f"{base}?edit", f"{base}versions/2/"]
+    paths = [
+        "lookups/?view=list",
+        "lookups/?view=cards",
+        base,
+        f"{base}?edit",
+        f"{base}versions/2/",
+    ]
     for n, path in enumerate([*paths, "lookups/new/"]):
         page.goto(live.url(path))
         if path not in paths:

@@ -37,7 +37,9 @@ def test_a_list_makes_as_many_queries_for_many_lookups_as_for_few(site, pages, c
 
     def queries_after_adding(count):
         for n in range(count):
-            site.upload("lookups/", "k\na\n" if n % 2 else "", name=f"{count} {n}", key="k", tags="t")
+            site.upload(
+                "lookups/", "k\na\n" if n % 2 else "", name=f"{count} {n}", key="k", tags="t"
+            )
         with CaptureQueriesContext(connection) as queries:
             page = f"{pages.url('enrichment:overview')}?view={view}"
             body = site.send("GET", "lookups/") if view == "api" else client.get(page).content

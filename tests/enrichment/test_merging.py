@@ -37,7 +37,9 @@ def test_a_merge_cannot_take_a_column_out_of_the_key(site):
 
 def test_any_merge_equals_a_plain_one_over_lists():
     def as_table(rows):
-        return Table([TableColumn("k"), TableColumn("v")], list(map(texts, zip(*rows, strict=True))))
+        return Table(
+            [TableColumn("k"), TableColumn("v")], list(map(texts, zip(*rows, strict=True)))
+        )
 
     draw = random.Random(1)
     for _ in range(200):
@@ -53,4 +55,6 @@ def test_any_merge_equals_a_plain_one_over_lists():
             else:
                 expected.append((key, value))
         result = merge(as_table(old), as_table(new), ["k"])
-        assert [tuple(row.values()) for row in result.rows(range(result.size))] == expected + waiting
+        assert [
+            tuple(row.values()) for row in result.rows(range(result.size))
+        ] == expected + waiting

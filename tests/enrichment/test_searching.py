@@ -28,7 +28,9 @@ def test_any_search_equals_pythons_own():
     draw = random.Random(3)
     for alphabet in ("abAB[{@`", "sSßẞkK\u212aΣσς𐐀𐐨日 "):
         for _ in range(60):
-            cells = ["".join(draw.choices(alphabet, k=draw.choice([0, 1, 3, 90]))) for _ in range(50)]
+            cells = [
+                "".join(draw.choices(alphabet, k=draw.choice([0, 1, 3, 90]))) for _ in range(50)
+            ]
             words = "".join(draw.choices(alphabet, k=draw.randint(1, 4)))
             expected = [words.casefold() in cell.casefold() for cell in cells[3:]]
             assert matching([texts(cells)[3:]], words).tolist() == expected

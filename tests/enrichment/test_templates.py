@@ -1,6 +1,8 @@
 from tests.support.site import refused
 
-TWO = "Lookup Type,Lookup Key,Lookup Value,Unit\nTowers,VM,10,IT\nOwners,VM,,Ops\ntowers,Disk,20,IT\n"
+TWO = (
+    "Lookup Type,Lookup Key,Lookup Value,Unit\nTowers,VM,10,IT\nOwners,VM,,Ops\ntowers,Disk,20,IT\n"
+)
 
 
 def upload(site, text, **fields):
@@ -9,7 +11,9 @@ def upload(site, text, **fields):
     for lookup in made:
         site.wait(f"lookups/{lookup['id']}/versions/{lookup['latest_version']}/")
     return {
-        lookup["name"]: [",".join(row.values()) for row in site.rows(lookup, lookup["latest_version"])]
+        lookup["name"]: [
+            ",".join(row.values()) for row in site.rows(lookup, lookup["latest_version"])
+        ]
         for lookup in made
     }
 
@@ -28,7 +32,10 @@ def test_one_file_makes_a_lookup_of_text_for_each_type(site):
 def test_other_headers_are_mapped_and_merged_or_replaced(site):
     upload(site, TWO)
     text = "Unit,Service,Tower\nIT,CDN,30\n"
-    fields = {"default_type": "TOWERS", "mapping": {"Lookup Key": "Service", "Lookup Value": "Tower"}}
+    fields = {
+        "default_type": "TOWERS",
+        "mapping": {"Lookup Key": "Service", "Lookup Value": "Tower"},
+    }
     assert upload(site, text, **fields) == {"Towers": ["VM,10,IT", "Disk,20,IT", "CDN,30,IT"]}
     assert upload(site, text, mode="replace", **fields) == {"Towers": ["CDN,30,IT"]}
 
@@ -41,7 +48,9 @@ def test_custom_columns_join_the_key_or_are_left_out(site):
 
 def test_rows_that_lack_a_type_or_a_key_are_refused_by_line(site):
     text = f"{TWO},VM,1,\nTowers, ,1,\nTowers,,2,\n"
-    refused(lambda: upload(site, text), "Line 5 has no Lookup Type", "Lines 6, 7 have no Lookup Key")
+    refused(
+        lambda: upload(site, text), "Line 5 has no Lookup Type", "Lines 6, 7 have no Lookup Key"
+    )
     assert site.get("lookups/")["results"] == []
 
 

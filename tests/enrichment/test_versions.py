@@ -39,7 +39,9 @@ def test_a_failed_version_changes_nothing(site):
     lookup = site.lookup("k,v,price\na,x,10\n")
     refused(lambda: site.version(lookup, "k,v\na,y\n"), "lacks", "price")
     refused(lambda: site.version(lookup, "k,v,price\na,y,cheap\n"), "line 2", "price", "cheap")
-    refused(lambda: site.version(lookup, "k,v,price\na,y,true\n", types={"price": "boolean"}), "price")
+    refused(
+        lambda: site.version(lookup, "k,v,price\na,y,true\n", types={"price": "boolean"}), "price"
+    )
     refused(lambda: activate(site, lookup, 2), "failed")
     now = site.get(f"lookups/{lookup['id']}/")
     assert (now["status"], now["active_version"], now["latest_version"]) == ("failed", 1, 4)
