@@ -14,11 +14,11 @@ _MOST_RULES = 10
 
 
 def announce_result(run: Run) -> None:
-    if not (recipients := _recipients(run)) or run.output is None:
+    if not (recipients := _recipients(run, trouble=run.rows_rejected > 0)) or run.output is None:
         return
     subject = f"{run.file_name} is enriched"
     paragraphs = [
-        f"{quoted(run.file_name, 255)} has been through {quoted(run.pipeline_name, 200)}."
+        f"It has been through {quoted(run.pipeline_name, 200)}, and is ready to download."
     ]
     facts = {"Rows in": f"{run.rows_in:,}", "Rows out": f"{run.rows_out:,}"}
     if run.rows_dropped:
@@ -32,17 +32,16 @@ def announce_result(run: Run) -> None:
         share = percent(rule["matched"] / (rule["matched"] + rule["unmatched"]))
         facts[f"Rule {quoted(rule['name'])}"] = f"{share} matched"
     facts["File"] = f"{run.output.name}, {filesizeformat(run.output.size)}"
+    facts["Link works for"] = counted(settings.LINK_DAYS, "day")
     if run.delivered_to:
         facts["Written to"] = run.delivered_to
     facts["Details"] = _address(run)
-    paragraphs += [*run.notices, f"The button works for {settings.LINK_DAYS} days."]
+    paragraphs += run.notices
     notify(recipients, subject, paragraphs, facts, ("Download file", link_to(run.output)))
 
 
 def announce_failure(run: Run) -> None:
-    recipients = _recipients(run)
-    if run.arrival and run.arrival.watch.owner:
-        recipients.append(run.arrival.watch.owner.email)
+    recipients = _recipients(run, trouble=True)
     opening = f"{quoted(run.file_name, 255)} could not go through {quoted(run.pipeline_name, 200)}."
     button = "Open the run", _address(run)
     notify(recipients, f"The run of {run.file_name} failed", [opening, run.error], button=button)
@@ -53,8 +52,10 @@ def rejects_in_words(run: Run) -> str:
     return f"{counted(run.rows_rejected, 'row')} could not be read and {verb} not in the result."
 
 
-def _recipients(run: Run) -> list[str]:
-    return [*run.snapshot.document.notify, *([run.starter.email] if run.starter else [])]
+def _recipients(run: Run, trouble: bool) -> list[str]:
+    """Whoever set up a watch hears only of its troubles."""
+    owner = run.arrival.watch.owner if trouble and run.arrival else None
+    return [*run.snapshot.document.notify, *(user.email for user in (run.starter, owner) if user)]
 
 
 def _address(run: Run) -> str:

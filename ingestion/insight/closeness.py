@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from rapidfuzz.distance import OSA
 
 _LONGEST_EDITED = 40
+_NUMBER = re.compile(r"-?\d+")
 
 
 def _without_accents(text: str) -> str:
@@ -33,22 +34,19 @@ def bare(text: str, keeping: str = "") -> str:
     return text
 
 
-def typos_allowed(text: str) -> int:
+def typos_allowed(length: int) -> int:
     """In a short code, one other letter makes another code."""
-    return sum(len(text) >= length for length in (5, 10, 18))
+    return sum(length >= least for least in (5, 10, 18))
 
 
 def differences(value: str, key: str) -> list[str] | None:
     """In what the two differ, or None if they are not close."""
     one, other = bare(value), bare(key)
     typos = OSA.distance(one, other)
-    # Account 1234 is not a misspelling of account 1235.
-    if typos and (
-        typos > typos_allowed(one) or re.findall(r"\d+", one) != re.findall(r"\d+", other)
-    ):
+    if not one or typos > typos_allowed(max(len(one), len(other))):
         return None
-    if not one:
-        return None
+    if typos and _NUMBER.findall(one) != _NUMBER.findall(other):
+        return None  # account 1234 is not a misspelling of account 1235
     named = [name for name in _SURFACE if OSA.distance(bare(value, name), bare(key, name)) > typos]
     return named + ["a typo"] * bool(typos)
 
@@ -63,7 +61,7 @@ def respellings(value: str) -> Iterator[str]:
 
 
 def one_edit_away(value: str) -> Iterator[str]:
-    if not typos_allowed(value) or len(value) > _LONGEST_EDITED:
+    if not typos_allowed(len(value) + 1) or len(value) > _LONGEST_EDITED:
         return
     letters = (string.ascii_uppercase if value.isupper() else string.ascii_lowercase) + " "
     for at in range(len(value) + 1):

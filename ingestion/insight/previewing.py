@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from rapidfuzz import fuzz
 
 from enrichment.previews import likely_empty_in
 from ingestion.insight.replay import Place
@@ -11,6 +12,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
 from lookupsite.limits import run_limits
 from lookupsite.tabular.blocks import Block, Changes, Reject
+from lookupsite.tabular.names import loose
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.reading import first_block, inspect_file
 from rules.engine.plan import enrich_part, spellings_for
@@ -26,12 +28,18 @@ class Preview:
     layout: Layout | None = None
     error: str = ""
     error_code: str = ""
+    missing: str = ""  # the field that the error is about
     fields: dict[str, str] = field(default_factory=dict)  # the header that each is read from
     absent: list[str] = field(default_factory=list)  # fields that no JSON record of the head has
     likely_empty: list[str] = field(default_factory=list)  # among the values that rules read
     written: list[str] = field(default_factory=list)
     rows: Rows = field(default_factory=Rows)
     rejects: list[Reject] = field(default_factory=list)
+
+    @property
+    def headers_by_nearness(self) -> list[str]:
+        names = self.layout.names if self.layout else []
+        return sorted(names, key=lambda name: -fuzz.ratio(loose(name), loose(self.missing)))
 
 
 def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOptions) -> Preview:
@@ -45,6 +53,7 @@ def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOption
             changes = _apply(preview, pipeline, block)
     except Refusal as refusal:
         preview.error, preview.error_code = refusal.message, refusal.code
+        preview.missing = refusal.details.get("field", "") if refusal.code == "no_field" else ""
     if block is not None:
         records = np.arange(block.size) if changes.kept is None else changes.kept.nonzero()[0]
         shown = block.without(changes.removed)

@@ -111,13 +111,13 @@ def _spellings(table: Table, match: Match, values: Sequence[str]) -> list[list[s
 def _nearest_keys(table: Table, column: str, values: Sequence[str]) -> list[list[str]]:
     keys, bare_keys = _keys(table, column)
     wanted = [bare(value) for value in values]
-    most = max(map(typos_allowed, wanted), default=0)
+    most = typos_allowed(_LONGEST)
     scores = process.cdist(
         wanted, bare_keys, scorer=OSA.distance, score_cutoff=most, dtype=np.uint8
     )
     nearest = []
     for value, text, distances in zip(values, wanted, scores, strict=True):
-        close = (distances <= typos_allowed(text)).nonzero()[0]
+        close = (distances <= typos_allowed(len(text) + most)).nonzero()[0]
         close = close[distances[close].argsort(kind="stable")][: 10 * _NEAREST]
         nearest.append([keys[at] for at in close.tolist() if differences(value, keys[at])])
     return nearest

@@ -19,8 +19,11 @@ from lookupsite.files.buckets import bucket_file
 from lookupsite.files.forms import FileOptionsForm, file_options
 from lookupsite.files.incoming import finished_upload
 from lookupsite.files.models import BucketGrant, StoredFile
+from lookupsite.tabular.names import find_name
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page, page_url
+from rules.actions.saving import save_pipeline
+from rules.engine.document import to_data
 from rules.models import Pipeline
 
 MOST_FILES = 100
@@ -85,6 +88,8 @@ def preview(request: PageRequest) -> HttpResponse:
     form = RunForm(request.POST)
     form.is_valid()
     pipeline, options = form.cleaned_data.get("pipeline"), file_options(form.cleaned_data)
+    if pipeline and (field := request.POST.get("alias_of")):
+        _add_alias(pipeline, field, request.POST.get("alias", ""))
     previews = [preview_run(pipeline, f, options) for f in form.files_to_run[:_PREVIEWED_FILES]]
     shown = next((each for each in previews if each.error), previews[0]) if previews else None
     problems = [e for name, errors in form.errors.items() if name != "pipeline" for e in errors]
@@ -97,6 +102,13 @@ def preview(request: PageRequest) -> HttpResponse:
         "table": shown and row_table(shown.rows, shown.fields.values()),
     }
     return render(request, "ingestion/_preview.html", context)
+
+
+def _add_alias(pipeline: Pipeline, field: str, header: str) -> None:
+    aliases = dict(pipeline.document.aliases)
+    field = find_name(field, list(aliases)) or field
+    aliases[field] = [*aliases.get(field, []), header]
+    save_pipeline(to_data(pipeline.document) | {"aliases": aliases}, pipeline, if_unchanged=True)
 
 
 def _fresh_form(request: PageRequest) -> RunForm:

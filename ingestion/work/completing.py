@@ -34,6 +34,8 @@ def complete(
     rejects = _rejects(run, reports, written) if summary.rows_rejected else None
     delivered_to = deliver(run, extension, pieces)
     name, title = stem(run.file_name), f"Run of {run.pipeline_name}"
+    if summary.rows_rejected:
+        title += f", less {counted(summary.rows_rejected, 'rejected row')}"
     with job.commit():
         update_run(
             run,

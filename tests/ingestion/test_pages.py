@@ -1,0 +1,106 @@
+import re
+
+import pytest
+from django.urls import reverse
+
+from enrichment.models import LookupVersion
+from ingestion.insight import rows
+from lookupsite.tabular import window
+from lookupsite.tenants.models import User
+from tests.support.site import refused, rule
+
+HOSTILE = "<img src=x>"
+
+
+@pytest.fixture
+def pipeline(site):
+    return site.pipeline(rule(site.lookup("k,v\na,b\n")))
+
+
+def test_what_users_wrote_stays_text_on_every_page_of_a_run(site, cast, pages):
+    table = f"k,v\n{HOSTILE}tie,{HOSTILE}1\n{HOSTILE}tie,2\n"
+    lookup = site.lookup(table, duplicates="keep", name=HOSTILE)
+    pipeline = site.pipeline(rule(lookup) | {"name": HOSTILE}, name=HOSTILE)
+    text = f"in,{HOSTILE}\n{HOSTILE}tie,1\n{HOSTILE}tee,1\n{HOSTILE},1,extra\n"
+    run = site.run(pipeline, text, filename=f"{HOSTILE}.csv")
+    row = site.get(f"runs/{run['id']}/rows/")["results"][0]["id"]
+    parts = ("detail", "rows", "unmatched", "ambiguous", "rejects")
+    for name, *args in [
+        *((part, run["id"]) for part in parts),
+        ("explain", run["id"], row),
+        ("list",),
+    ]:
+        page = pages(cast.editor).get(pages.url(f"ingestion:{name}", *args)).text
+        assert "&lt;img src=x&gt;" in page, name
+        assert HOSTILE not in page, name
+
+
+def test_rejects_are_told_wherever_the_result_is_shown(site, pipeline, cast, pages):
+    run = site.run(pipeline, "in,n\na,1\na,1\na,1,extra\n")
+    for name, args, words in (
+        ("ingestion:detail", [run["id"]], "1 row could not be read"),
+        ("ingestion:rejects", [run["id"]], "a,1,extra"),
+        ("ingestion:list", [], "1 rejected"),
+        ("ingestion:pipeline_runs", [pipeline["id"]], "1 rejected"),
+        ("files:downloads", [], "1 rejected"),
+    ):
+        assert words in pages(cast.viewer).get(pages.url(name, *args)).text, name
+
+
+def test_a_run_under_way_shows_progress_and_is_cancelled_from_its_page(site, pipeline, cast, pages):
+    editor = pages(cast.editor)
+    with site.jobs_held():
+        run = site.upload("runs/", "in\na\n", pipeline=pipeline["id"])
+        assert "<progress" in editor.get(pages.url("ingestion:detail", run["id"])).text
+        page = editor.post(pages.url("ingestion:cancel", run["id"]), follow=True).text
+    assert "The run was cancelled" in page
+    assert "Download file" not in page
+
+
+def test_a_failed_run_is_mended_with_other_options_and_no_upload(site, pipeline, cast, pages):
+    run = site.upload("runs/", "in|n\na|1\n", pipeline=pipeline["id"], delimiter="\t")
+    refused(lambda: site.finish(run), "no field")
+    editor, address = pages(cast.editor), pages.url("ingestion:create")
+    form = editor.get(address, {"from": run["id"]}).text
+    assert 'value="tab" selected' in form
+    given = {"upload": re.search(r'name="upload" value="(\w+)"', form)[1], "previous": run["id"]}
+    again = editor.post(address, given).text
+    assert given["upload"] in again
+    assert "required" in again
+    editor.post(address, given | {"pipeline": pipeline["id"], "delimiter": "|"})
+    newest = site.finish(site.get("runs/")["results"][0])
+    assert (newest["content"], newest["previous"]) == (b"in|n|out\na|1|b\n", run["id"])
+
+
+def test_a_viewer_sees_the_unmatched_list_with_nothing_to_fill_in(site, pipeline, cast, pages):
+    address = pages.url("ingestion:unmatched", site.run(pipeline, "in\nlost\n")["id"])
+    assert "cell-1-0" in pages(cast.editor).get(address).text
+    page = pages(cast.viewer).get(address).text
+    assert "lost" in page
+    assert "cell-1-0" not in page
+
+
+def test_a_held_versions_panel_shows_its_impact(site, cast, pages, scope):
+    site.run(site.pipeline(rule(lookup := site.lookup("k,v\na,b\n"))), "in\na\n")
+    site.version(lookup, "k,v\na,changed\n", hold=True)
+    address = pages.url("ingestion:impact", LookupVersion.objects.get(number=2).id)
+    assert "<progress" in pages(cast.viewer).get(address).text
+    assert "<del>b</del> <ins>changed</ins>" in pages(cast.viewer).get(address).text
+
+
+def test_a_long_search_says_how_far_it_looked(site, pipeline, cast, pages, monkeypatch):
+    run = site.run(pipeline, "in\n" + "a\n" * 1000)
+    monkeypatch.setattr(window, "BLOCK_BYTES", 200)
+    monkeypatch.setattr(rows, "SEARCH_SECONDS", -1)
+    page = pages(cast.viewer).get(pages.url("ingestion:rows", run["id"]), {"search": "z"}).text
+    assert "as far as line 101" in page
+    assert "Keep looking" in page
+
+
+def test_the_operator_runs_a_file_again_from_the_admin(site, pipeline, pages):
+    run = site.run(pipeline, "in\na\n")
+    operator = pages(User.objects.create_superuser("operator@example.com"))
+    assert "file.csv" in operator.get(reverse("admin:ingestion_run_change", args=[run["id"]])).text
+    chosen = {"action": "rerun", "_selected_action": run["id"]}
+    operator.post(reverse("admin:ingestion_run_changelist"), chosen)
+    assert [each["status"] for each in site.get("runs/")["results"]] == ["done", "done"]
