@@ -7,7 +7,6 @@ import numpy as np
 
 from ingestion.enriching.tallies import Tally
 from lookupsite.tabular.arrays import Array, Mask
-from lookupsite.tabular.column import ABSENT
 from lookupsite.tabular.keys import join_keys
 from rules.engine.plan import Outcome
 from rules.engine.steps.base import Lookups
@@ -73,7 +72,7 @@ def _mapped(outcome: Outcome) -> dict[str, Mask]:
     for effect in outcome.effects.values():
         for written in effect.writes:
             name, before = written.name, mapped.get(written.name, nobody)
-            wrote = (written.column.kinds != ABSENT).take(written.column.codes)
+            wrote = written.column.present
             if (
                 written.blocked is not None
             ):  # what the file had there counts, but a default does not

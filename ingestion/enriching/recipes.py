@@ -3,7 +3,7 @@
 import msgspec
 
 from lookupsite.errors import Refusal
-from lookupsite.tabular.blocks import block_of
+from lookupsite.tabular.blocks import block_of, result_names
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import FileOptions, Layout
@@ -57,7 +57,16 @@ def make_recipe(
     if format and format not in FORMATS:
         raise Refusal(f"The format {quoted(format)} is not one of {', '.join(FORMATS)}.")
     layout = inspect_file(source, options, limits)
-    outcome = rehearse(plan, source, layout, limits)
+    try:
+        outcome = rehearse(plan, source, layout, limits)
+    except Refusal as refusal:
+        if refusal.code != "no_field":
+            raise
+        raise Refusal(
+            refusal.message + _what_was_read(layout), refusal.code, **refusal.details
+        ) from None
+    if not outcome.fields.block.nested and not result_names(layout.names, outcome.changes):
+        raise Refusal("remove_fields would leave the result with no columns. Keep at least one.")
     written = list(outcome.changes.written)
     return Recipe(layout, format or layout.format, raw, outcome.fields.used, written)
 
@@ -67,3 +76,13 @@ def rehearse(plan: Plan, source: Source, layout: Layout, limits: Limits) -> Outc
     nested = layout.format in ("json", "jsonl")
     block = first_block(source, layout, limits) if nested else block_of(layout.names, [])
     return enrich_part(plan, block, spellings_for(plan, lambda: block, layout))
+
+
+def _what_was_read(layout: Layout) -> str:
+    """The guesses that, if wrong, would hide a field."""
+    said = ""
+    if others := [quoted(sheet) for sheet in layout.sheets if sheet != layout.sheet]:
+        said += f" The sheet {quoted(layout.sheet or '')} was read; set sheet for {', '.join(others[:5])}."
+    if layout.skipped and layout.has_header:
+        said += f" Line {layout.skipped + 1} was taken as the header; set skip_rows if it is not."
+    return said

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+from lookupsite.errors import Refusal
 from lookupsite.tabular.machine import copy, prefetch
 from lookupsite.tabular.native import Bytes, Longs, OutBytes, OutLongs, kernel
 
@@ -16,6 +17,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 TEXT = pa.large_string()
 _POOLED_BYTES = 1 << 16
+_LARGEST = 1 << 30
 _FETCH_AHEAD = 16
 
 
@@ -23,7 +25,14 @@ def empty(size: int, dtype: DTypeLike) -> Array:
     """Like `np.empty`. Large ones come from Arrow's pool, which reuses pages between blocks."""
     if size < _POOLED_BYTES:
         return np.empty(size, dtype)
+    check_room(size)
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
+
+
+def check_room(size: int) -> None:
+    if size > _LARGEST:
+        message = "One batch of records would grow past the limit of 1 GB. Write less to each."
+        raise Refusal(message, "limit")
 
 
 def text_of(offsets: Array, data: Array | bytes) -> Text:
@@ -86,20 +95,19 @@ def to_arrow(numbers: Array) -> pa.Array:
 
 def take(text: Text, rows: Array) -> Text:
     """The cells at `rows`, where -1 gives an empty cell."""
-    offsets, data = parts(text)
-    starts, ends = empty(len(rows), np.int64), empty(len(rows), np.int64)
-    if not _locate(offsets, np.ascontiguousarray(rows, np.int64), starts, ends):
+    bounds, data = parts(text)
+    starts, offsets = empty(len(rows), np.int64), empty(len(rows) + 1, np.int64)
+    if (size := _locate(bounds, np.ascontiguousarray(rows, np.int64), starts, offsets)) < 0:
         raise IndexError("A row is past the end of the column.")
-    return gather(data, starts, ends)
+    _copy_cells(data, starts, offsets, out := empty(size, np.uint8))
+    return text_of(offsets, out)
 
 
 def gather(data: Array, starts: Array, ends: Array) -> Text:
     """The cells `data[starts[i]:ends[i]]`."""
     offsets = empty(len(starts) + 1, np.int64)
-    offsets[0] = 0
-    np.cumsum(ends - starts, out=offsets[1:])
-    out = empty(int(offsets[-1]), np.uint8)
-    _gather(data, starts, offsets, out)
+    size = _add_up(starts, np.ascontiguousarray(ends, np.int64), offsets)
+    _copy_cells(data, starts, offsets, out := empty(size, np.uint8))
     return text_of(offsets, out)
 
 
@@ -146,18 +154,27 @@ def slices(sizes: Array, limit: int) -> Iterator[slice]:
 
 
 @kernel
-def _locate(offsets: Longs, rows: Longs, starts: OutLongs, ends: OutLongs) -> bool:
+def _locate(bounds: Longs, rows: Longs, starts: OutLongs, offsets: OutLongs) -> int:
+    offsets[0] = size = 0
     for i in range(len(rows)):
         row = rows[i]
-        if row >= len(offsets) - 1:
-            return False
-        starts[i] = offsets[row] if row >= 0 else 0
-        ends[i] = offsets[row + 1] if row >= 0 else 0
-    return True
+        if row >= len(bounds) - 1:
+            return -1
+        starts[i] = bounds[max(row, 0)]
+        offsets[i + 1] = size = size + bounds[max(row + 1, 0)] - starts[i]
+    return size
 
 
 @kernel
-def _gather(data: Bytes, starts: Longs, offsets: Longs, out: OutBytes) -> None:
+def _add_up(starts: Longs, ends: Longs, offsets: OutLongs) -> int:
+    offsets[0] = size = 0
+    for i in range(len(starts)):
+        offsets[i + 1] = size = size + ends[i] - starts[i]
+    return size
+
+
+@kernel
+def _copy_cells(data: Bytes, starts: Longs, offsets: Longs, out: OutBytes) -> None:
     for i in range(len(starts)):
         prefetch(data, starts[min(i + _FETCH_AHEAD, len(starts) - 1)])
         copy(out, offsets[i], data, starts[i], starts[i] + offsets[i + 1] - offsets[i])

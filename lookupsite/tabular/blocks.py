@@ -10,6 +10,7 @@ import numpy as np
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.column import Column, encode, overlay
+from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.options import Layout
 
 
@@ -24,6 +25,7 @@ class Block(ABC):
     lines: Array  # where each record starts
     rejects: Sequence[Reject] = ()
     layout: Layout | None = None  # of a CSV file, whose delimiter says how numbers are written
+    limits = Limits()
     nested = False  # JSON records, which have paths and need not have the same fields
 
     @property
@@ -39,6 +41,10 @@ class Block(ABC):
     def field(self, name: str) -> Column:
         """The column that a rule means by `name`."""
         return self.column(name)
+
+    def has(self, name: str) -> Mask:
+        """The records in which that field is not absent."""
+        return self.field(name).present
 
     def without(self, names: Sequence[str]) -> "Block":
         """The block less the nested fields among `names`."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookupsite.tabular.arrays import Array, Text, concat, take, texts
+from lookupsite.tabular.arrays import Array, Mask, Text, concat, take, texts
 from lookupsite.tabular.keys import first_rows, number_groups
 
 # What a value is. ABSENT is a field that a record lacks, or that no rule wrote.
@@ -21,7 +21,7 @@ KIND_OF_TYPE = {
 _TRIAL_CELLS = 1024
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Column:
     values: Text
     kinds: Array  # one for each value
@@ -32,6 +32,11 @@ class Column:
     @property
     def plain(self) -> Text:
         return self.values if self.respelled is None else self.respelled
+
+    @property
+    def present(self) -> Mask:
+        """The records that have the field."""
+        return np.asarray((self.kinds != ABSENT).take(self.codes))
 
     def cells(self) -> Text:
         return take(self.values, self.codes)
@@ -49,10 +54,14 @@ class Column:
         return Column(take(self.values, positions), self.kinds[positions], codes, respelled)
 
 
+def _kinds(kind: int, size: int) -> Array:
+    return np.frombuffer(bytearray([kind]) * size, np.uint8)
+
+
 def column_of(cells: Text, kind: int = TEXT) -> Column:
     """One record for each cell, with no search for repeats."""
     codes = np.arange(len(cells), dtype=np.int32)
-    return Column(cells, np.full(len(cells), kind, np.uint8), codes)
+    return Column(cells, _kinds(kind, len(cells)), codes)
 
 
 def encode(cells: Text, kind: int = TEXT) -> Column:
@@ -60,7 +69,7 @@ def encode(cells: Text, kind: int = TEXT) -> Column:
         return column_of(cells, kind)
     leaders, codes = number_groups(first_rows(cells))
     values = cells if len(leaders) == len(cells) else take(cells, leaders)
-    return Column(values, np.full(len(values), kind, np.uint8), codes)
+    return Column(values, _kinds(kind, len(values)), codes)
 
 
 def encode_repeats(cells: Text, kind: int = TEXT) -> Column:
@@ -73,7 +82,7 @@ def encode_repeats(cells: Text, kind: int = TEXT) -> Column:
 
 
 def constant(value: str, size: int, kind: int = TEXT) -> Column:
-    return Column(texts([value]), np.full(1, kind, np.uint8), np.zeros(size, np.int32))
+    return Column(texts([value]), _kinds(kind, 1), np.zeros(size, np.int32))
 
 
 NOTHING = constant("", 1, ABSENT)
@@ -92,7 +101,7 @@ def pool(columns: list[Column], codes: Array) -> Column:
 
 def overlay(under: Column, over: Column) -> Column:
     """`over`, with `under` showing through wherever it is absent."""
-    covered = (over.kinds != ABSENT).take(over.codes)
+    covered = over.present
     if covered.all():
         return over
     return pool([under, over], np.where(covered, over.codes + len(under.values), under.codes))

@@ -1,7 +1,8 @@
 """Loops over bytes, compiled to machine code by Numba.
 
 A kernel's annotations are its one signature, so it compiles once and is then loaded from Numba's
-cache. Kernels check no bounds: callers size their outputs, and the tests run with checks on.
+cache. Kernels check no bounds, so callers size their outputs. While changing one, test it with
+NUMBA_BOUNDSCHECK=1 and a NUMBA_CACHE_DIR of its own.
 """
 
 import functools
@@ -37,22 +38,26 @@ _loading = threading.Lock()
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` on its first call."""
 
-    @functools.cache
+    compiled: Any = None
+
     def load() -> Any:
-        hints = get_type_hints(function, include_extras=True)
-        del hints["return"]
+        nonlocal compiled
         with _loading:
-            compiled = numba.njit(cache=True, nogil=True, _nrt=False)(function)
-            compiled.compile(tuple(_SCALARS.get(h) or h.__metadata__[0] for h in hints.values()))
-            compiled.disable_compile()
+            if compiled is None:
+                hints = get_type_hints(function, include_extras=True)
+                del hints["return"]
+                made = numba.njit(cache=True, nogil=True, _nrt=False)(function)
+                made.compile(tuple(_SCALARS.get(h) or h.__metadata__[0] for h in hints.values()))
+                made.disable_compile()
+                compiled = made
         return compiled
 
     @functools.wraps(function)
-    def call(*args: P.args, **_: P.kwargs) -> R:
-        return cast(R, load()(*args))
+    def call(*args: Any) -> Any:
+        return (compiled or load())(*args)
 
     _loaders.append(load)
-    return call
+    return cast(Callable[P, R], call)
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:

@@ -78,14 +78,10 @@ def read_blocks(
     source: Source, layout: Layout, limits: Limits, cursor: Cursor | None = None
 ) -> Generator[Block, None, None]:
     """The records of the whole file, or of the cursor's part. A block is read before the next."""
-    cursor = cursor or first_cursor(layout)
-    if layout.format == "parquet":
-        yield from read_parquet(source, layout, cursor, limits)
-    elif layout.format == "xlsx":
-        yield from read_workbook(source, layout, cursor, limits)
-    else:
-        with open_window(source, layout.compression, cursor, limits) as window:
-            yield from (read_delimited if layout.format == "csv" else read_json)(window, layout)
+    with closing(_blocks(source, layout, limits, cursor or first_cursor(layout))) as blocks:
+        for block in blocks:
+            block.limits = limits
+            yield block
 
 
 def read_rows(source: Source, layout: Layout, limits: Limits) -> Iterator[Rows]:
@@ -117,6 +113,18 @@ def preview_file(
     block = first_block(source, layout, limits)
     cells = {name: block.cells(name)[:rows] for name in layout.names}
     return layout, Rows(cells, block.lines[:rows], block.rejects[:rows], 0.0)
+
+
+def _blocks(
+    source: Source, layout: Layout, limits: Limits, cursor: Cursor
+) -> Generator[Block, None, None]:
+    if layout.format == "parquet":
+        yield from read_parquet(source, layout, cursor)
+    elif layout.format == "xlsx":
+        yield from read_workbook(source, layout, cursor, limits)
+    else:
+        with open_window(source, layout.compression, cursor, limits) as window:
+            yield from (read_delimited if layout.format == "csv" else read_json)(window, layout)
 
 
 def _inspect_text(source: Source, layout: Layout, options: FileOptions, limits: Limits) -> Layout:

@@ -32,6 +32,8 @@ def unpacked(file: BinaryIO, compression: str | None, limits: Limits) -> Iterato
             with zipfile.ZipFile(file) as archive:
                 member = _only_member(archive)
                 limits.check_file(member.file_size)
+                if member.header_offset < 0:
+                    raise zipfile.BadZipFile("its start is missing")
                 yield cast(BinaryIO, archive.open(member))
         else:
             yield file

@@ -20,7 +20,7 @@ from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
 from lookupsite.tabular.values.numbers import number_keys
 from rules.engine.inputs import Input
 from rules.engine.patterns import compile_pattern
-from rules.engine.points import compare_points, number_points
+from rules.engine.points import build_ladder, climb, compare_points, just_after, number_points
 
 Test: TypeAlias = Callable[[Input], Mask]
 
@@ -100,14 +100,17 @@ def _in_networks(values: Input, _: bool) -> Test:
         bad = values.column.cell(int(networks.valid.argmin()))
         raise Refusal(f"{quoted(bad)} is not a network, such as 10.0.0.0/8.")
 
+    after, has_after = just_after(networks.last)
+    edges = networks.first, after[has_after]
+    ladder = build_ladder(np.concatenate(edges))
+    opened, closed = (
+        np.bincount(climb(ladder, each), minlength=2 * len(after) + 1) for each in edges
+    )
+    covered = (opened - closed).cumsum() > 0
+
     def test(given: Input) -> Mask:
         addresses = parse_addresses(given.trimmed)
-        inside = np.zeros(len(addresses.points), bool)
-        for first, last in zip(networks.first, networks.last, strict=True):
-            inside |= (compare_points(addresses.first, first) >= 0) & (
-                compare_points(addresses.first, last) <= 0
-            )
-        return np.asarray(inside & (addresses.host_bits == 0))
+        return np.asarray(covered[climb(ladder, addresses.first)] & (addresses.host_bits == 0))
 
     return test
 

@@ -44,6 +44,7 @@ def read_events(body: bytes, lines: bool, limits: Limits) -> JsonBlock:
         )
     else:
         block = json_document(buffer, size, limits)
+    block.limits = limits
     if block.rejects:
         raise LineFault(block.rejects[0].line, block.rejects[0].reason, "bad_json")
     return block

@@ -83,9 +83,10 @@ class Fields:
                 return Written(name, column, real)
             taken = self._has(name)
             self.literal.add(name)
-            self._put(name, where(left, ~taken))
             if not taken.any():
+                self._put(name, left)
                 break
+            self._put(name, where(left, ~taken))
             left = where(left, taken)
         return Written(field, column, real)
 
@@ -124,8 +125,8 @@ class Fields:
         return overlay(original, self.written[name]) if name in self.written else original
 
     def _has(self, name: str) -> Mask:
-        column = self._current(name)
-        return np.asarray((column.kinds != ABSENT).take(column.codes))
+        had, written = self.block.has(name), self.written.get(name)
+        return had if written is None else had | written.present
 
     def _put(self, name: str, column: Column) -> None:
         self.written[name] = overlay(self.written[name], column) if name in self.written else column
@@ -136,7 +137,7 @@ class Fields:
 
 def where(column: Column, chosen: Mask | None) -> Column:
     """`column`, absent from all other records."""
-    if chosen is None:
+    if chosen is None or 0 < np.count_nonzero(chosen) == len(chosen):
         return column
     if (absent := column.kinds.tobytes().rfind(ABSENT)) < 0:
         absent, column = len(column.values), pool([column, NOTHING], column.codes)

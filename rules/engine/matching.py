@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays, spool
 from lookupsite.tabular.arrays import Array, Mask
 from lookupsite.tabular.keys import first_rows
@@ -24,6 +25,8 @@ from rules.engine.operators.base import Searcher
 from rules.engine.operators.exact import Exact
 from rules.engine.operators.intervals import TIED, IntervalOperator
 from rules.engine.probes import Probes
+
+MOST_PICKED = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,13 @@ class Matcher:
 
     def pick_all(self, probes: Probes) -> Pairs:
         """Each probe with each of its rows, in the table's order."""
-        none = np.zeros(0, np.int64)
-        found = zip(
-            (none, none), *self._pairs(self._search(probes), np.arange(probes.size)), strict=True
-        )
-        owners, rows = map(np.concatenate, found)
+        found, count = [(np.zeros(0, np.int64),) * 2], 0
+        for pairs in self._pairs(self._search(probes), np.arange(probes.size)):
+            found.append(pairs)
+            if (count := count + len(pairs[0])) > MOST_PICKED:
+                problem = f"One batch of records matches over the limit of {MOST_PICKED:,} rows."
+                raise Refusal(f"{problem} Narrow the match, or pick best or first.", "limit")
+        owners, rows = map(np.concatenate, zip(*found, strict=True))
         return owners, rows[np.lexsort((rows, owners))]
 
     def ranked_rows(self, probes: Probes, probe: int, limit: int, tied: bool = False) -> list[int]:

@@ -8,7 +8,7 @@ from decimal import Decimal
 import numpy as np
 
 from lookupsite.tabular import arrays
-from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.machine import prefetch
 from lookupsite.tabular.native import Ints, OutInts, Words, inline, kernel
 from lookupsite.tabular.table import Index
@@ -43,6 +43,14 @@ def compare_points(points: Array, bound: Array) -> Array:
         for word in (0, 1)
     )
     return np.asarray(2 * high + low)
+
+
+def just_after(points: Array) -> tuple[Array, Mask]:
+    """The next point after each, and whether there is one."""
+    after = points.copy()
+    after[:, 1] += np.uint64(1)
+    after[:, 0] += after[:, 1] == 0
+    return after, np.asarray(after.any(axis=1))
 
 
 def build_ladder(points: Array) -> Index:

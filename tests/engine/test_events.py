@@ -163,3 +163,13 @@ def test_set_fills_in_fields_and_nothing_else():
         {"a": 1.0, "b": {"c": "{a}"}, "n": 0, "out": "1.0/{a}//{}"},
         {"a": "-", "n": 5, "out": "///{}"},
     ]
+
+
+def test_rules_cannot_make_a_record_grow_without_end(monkeypatch):
+    with pytest.raises(Refusal, match="cell that is over the limit of 1 MB"):
+        events(plan_of(*[setting("a", "{a}{a}")] * 60), {"a": "x"})
+    with pytest.raises(Refusal, match="limit of 1 GB"):
+        events(plan_of(setting("a", "x" * 500_000)), [{}] * 3000)
+    monkeypatch.setattr("rules.engine.matching.MOST_PICKED", 3)
+    with pytest.raises(Refusal, match="limit of 3 rows"):
+        events(plan_of(lookup("wildcard", pick="all"), t="k,v\n*,x\n?,y\n"), [{"in": 1}, {"in": 2}])

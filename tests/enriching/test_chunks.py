@@ -106,3 +106,8 @@ def test_blank_and_repeated_headers_are_renamed_and_the_rest_keep_their_bytes():
 
 def test_a_file_with_no_header_gets_none():
     assert run(plan_of(MARK), "1,2\n3,4\n", header=False).content == b"1,2,x\n3,4,x\n"
+
+
+def test_a_result_with_no_columns_is_refused():
+    with pytest.raises(Refusal, match="no columns"):
+        run(plan_of(remove_fields=["a", "b"]), "a,b\n1,2\n")

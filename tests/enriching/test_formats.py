@@ -223,3 +223,9 @@ def test_json_as_a_table_has_every_key_however_late_it_comes():
 
 def test_text_from_other_formats_is_guarded_in_csv():
     assert run(plan_of(), '{"=a":"=1+1","n":-5}', format="csv").content == b"'=a,n\n'=1+1,-5\n"
+
+
+def test_a_missing_field_says_which_sheet_and_header_were_read():
+    content = as_workbook([["Report"], ["service", "cost"], ["a", 1]])
+    with pytest.raises(Refusal, match=r"no field “in”.* sheet “Data” was read.* Line 2 was taken"):
+        run(plan_of(ALL_COLUMNS, t=TYPED), content)

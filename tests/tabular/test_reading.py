@@ -116,6 +116,11 @@ def test_each_limit_is_refused_by_name(content, limits, said):
         read(content, limits=Limits(**limits))
 
 
+def test_text_before_json_is_named():
+    with pytest.raises(Refusal, match=r"Line 1: .*starts only on line 2"):
+        read('// exported today\n[{"a":1,"b":2}]', "data.json")
+
+
 def test_a_cell_may_be_as_large_as_the_limit():
     assert read('a,b\n"1""345",12345\n', limits=Limits(cell_bytes=5))[1] == ['1"345', "12345"]
 

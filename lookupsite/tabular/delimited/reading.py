@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from msgspec.structs import replace
 
+from lookupsite.errors import Refusal
 from lookupsite.tabular.arrays import Array
 from lookupsite.tabular.decoding import count_lines, to_utf8
 from lookupsite.tabular.delimited import scanning
@@ -20,6 +21,7 @@ from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
 
 _ENOUGH_ROWS = 10
+_LONGEST_HEAD = 2 << 20
 _GUESSES = 256
 _TRIAL_BYTES = 8 << 10
 _NEWLINE = re.compile(rb"\r\n?|\n|")
@@ -32,11 +34,15 @@ def inspect_delimited(window: Window, layout: Layout, options: FileOptions) -> L
         guess = guess_dialect(head, options)
         if window.ended or (guess and len(guess.rows) >= _ENOUGH_ROWS):
             break
-        if guess and window.size > window.limits.record_bytes // 8:
+        if window.size >= _LONGEST_HEAD and (guess or not options.skip_rows):
             break
         window.grow()
+    if guess is None and not window.ended:
+        size = spell_size(_LONGEST_HEAD)
+        raise Refusal(f"The first {size} of the file are blank. Take the blank lines out.", "empty")
     if guess is None:
         raise empty_file(options)
+    window.limits.check_columns(len(guess.rows[0]))
     window.advance(guess.size, guess.skipped)
     width = len(guess.rows[0])
     first_line = re.split("[\r\n]", head[guess.size :], maxsplit=1)[0]

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.tabular import arrays
-from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.blocks import Block, Changes, Reject, result_columns
-from lookupsite.tabular.column import ABSENT, Column, encode_repeats
+from lookupsite.tabular.column import Column, encode_repeats
 from lookupsite.tabular.jsontext.editing import edit, rewrite
 from lookupsite.tabular.jsontext.objects import Objects
-from lookupsite.tabular.jsontext.paths import tokens_at
+from lookupsite.tabular.jsontext.paths import splits, tokens_at
 from lookupsite.tabular.jsontext.tokens import read_tokens, write_tokens
 from lookupsite.tabular.window import with_slack
 
@@ -32,6 +32,9 @@ class JsonBlock(Block):
 
     def field(self, name: str) -> Column:
         return _column(tokens_at(self.objects, name))
+
+    def has(self, name: str) -> Mask:
+        return super().has(name) if splits(name) else self.objects.find(name) >= 0
 
     def without(self, names: Sequence[str]) -> Block:
         if not names:
@@ -60,5 +63,4 @@ def _column(tokens: Text) -> Column:
 
 
 def _tokens(column: Column) -> Text:
-    present = np.where(column.kinds == ABSENT, -1, np.arange(len(column.kinds)))
-    return arrays.take(write_tokens(column), present[column.codes])
+    return arrays.take(write_tokens(column, absent_as_null=False), column.codes)

@@ -46,7 +46,7 @@ def edit(
     own: dict[str, Text] = {}
     inner: dict[str, dict[str, Text]] = {}
     for path, tokens in values.items():
-        if path in literal or not any(splits(path)):
+        if path in literal or not splits(path):
             own[path] = tokens
         else:
             _route(objects, path, tokens, own, inner)
@@ -69,7 +69,7 @@ def _route(
     inner: dict[str, dict[str, Text]],
 ) -> None:
     """Decide for each record whether `path` is one of its own keys, or lies inside which."""
-    ways = list(splits(path))
+    ways = splits(path)
     flat = (objects.find(path) >= 0) | (arrays.lengths(tokens) == 0)
     left = ~flat
     for key, rest in ways:

@@ -1,6 +1,6 @@
 """The members of many JSON objects, found in one pass over text that is known to be valid."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import msgspec
 import numpy as np
@@ -25,6 +25,7 @@ QUOTE, BACKSLASH, SPACE, COMMA, COLON, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b'"\
 # Of a member: where its key's text starts and ends, and where its value does.
 KEY, KEY_END, VALUE, VALUE_END = range(4)
 _SMALLEST_MEMBER = len('"":0,')
+_NO_MARKS = np.empty(0, np.int32)
 
 
 class Objects:
@@ -38,7 +39,8 @@ class Objects:
         members, self._tags = arrays.empty(4 * most, np.int32), arrays.empty(most + LANES, np.uint8)
         found = self.firsts, self.depths, members, self._tags
         self._has_escaped_keys = _scan(buffer, starts, ends, *found)
-        self.members = members[: 4 * self.firsts[-1]].reshape(-1, 4)
+        self._flat = members[: 4 * self.firsts[-1]]
+        self.members = self._flat.reshape(-1, 4)
 
     @classmethod
     def of(cls, texts: Text) -> "Objects":
@@ -46,32 +48,31 @@ class Objects:
         return cls(with_slack(data), offsets[:-1], offsets[1:])
 
     @cached_property
-    def spellings(self) -> dict[str, list[bytes]]:
+    def spellings(self) -> dict[str, list[Array]]:
         """Every key, in order, with the ways in which it is written."""
         keys = arrays.gather(
             self.buffer, self.members[:, KEY].astype(np.int64), self.members[:, KEY_END]
         )
-        found: dict[str, list[bytes]] = {}
+        found: dict[str, list[Array]] = {}
         for key in encode(keys).values.to_pylist():
-            found.setdefault(msgspec.json.decode(f'"{key}"'), []).append(key.encode())
+            found.setdefault(msgspec.json.decode(f'"{key}"'), []).append(
+                np.frombuffer(key.encode(), np.uint8)
+            )
         return found
 
-    def find(self, key: str, marks: Array | None = None) -> Array:
+    def find(self, key: str, marks: Array = _NO_MARKS) -> Array:
         """Each object's member with that key, or -1. Of repeats the last counts; all are marked."""
-        written = [msgspec.json.encode(key)[1:-1]]
-        if self._has_escaped_keys:
-            written = self.spellings.get(key, [])
-        found = np.full(len(self.starts), -1, np.int64)
-        marks = np.empty(0, np.int32) if marks is None else marks
+        written = self.spellings.get(key, []) if self._has_escaped_keys else [_plainly(key)]
+        found = np.empty(len(self.starts), np.int64)
+        found.fill(-1)
         for spelling in written:
-            wanted = np.frombuffer(spelling, np.uint8)
-            _find(self.buffer, self.firsts, self.members.ravel(), self._tags, wanted, found, marks)
+            _find(self.buffer, self.firsts, self._flat, self._tags, spelling, found, marks)
         return found
 
     def spans(self, members: Array) -> tuple[Array, Array]:
         """Where the values of `members` lie. -1 gives an empty span."""
         starts, ends = np.empty(len(members), np.int64), np.empty(len(members), np.int64)
-        _spans(self.members.ravel(), members, starts, ends)
+        _spans(self._flat, members, starts, ends)
         return starts, ends
 
     def tokens(self, members: Array) -> Text:
@@ -81,6 +82,11 @@ class Objects:
         """The first byte of each value, or 0."""
         starts, ends = self.spans(members)
         return np.asarray(self.buffer[starts] * (ends > starts))
+
+
+@lru_cache(maxsize=4096)
+def _plainly(key: str) -> Array:
+    return np.frombuffer(msgspec.json.encode(key)[1:-1], np.uint8)
 
 
 @inline

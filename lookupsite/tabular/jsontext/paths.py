@@ -1,7 +1,7 @@
 """Reading a field of JSON records: `a.b` is the key "a.b" if there is one, else the path."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,24 +18,38 @@ from lookupsite.tabular.jsontext.tokens import (
 _DOT = re.compile(r"(?<=[^.])\.(?=[^.\s])")  # not the one in "No. of items"
 
 
-def splits(path: str) -> Iterator[tuple[str, str]]:
+@lru_cache(maxsize=4096)
+def splits(path: str) -> tuple[tuple[str, str], ...]:
     """Each way to read `path` as a key and a path inside it, the longest key first."""
     dots = [dot.start() for dot in _DOT.finditer(path)]
-    return ((path[:at], path[at + 1 :]) for at in reversed(dots))
+    return tuple((path[:at], path[at + 1 :]) for at in reversed(dots))
 
 
 def tokens_at(objects: Objects, path: str) -> Text:
     """The JSON text of each record's value, or an empty cell where it has none."""
-    tokens = objects.tokens(objects.find(path))
-    for key, rest in splits(path):
-        parents = np.where(arrays.lengths(tokens) == 0, objects.find(key), -1)
-        openers = objects.openers(parents)
-        if len(rows := (openers == OPEN).nonzero()[0]):
-            inner = Objects(objects.buffer, *objects.spans(parents[rows]))
-            tokens = arrays.replace(tokens, rows, tokens_at(inner, rest))
-        if len(rows := (openers == OPEN_LIST).nonzero()[0]):
-            tokens = arrays.replace(tokens, rows, _in_each(objects.tokens(parents[rows]), rest))
+    starts, ends, lists = _locate(objects, path)
+    tokens = arrays.gather(objects.buffer, starts, ends)
+    for rows, found in lists:
+        tokens = arrays.replace(tokens, rows, found)
     return tokens
+
+
+def _locate(objects: Objects, path: str) -> tuple[Array, Array, list[tuple[Array, Text]]]:
+    """Where the values lie. Those from inside arrays lie nowhere, and come with their records."""
+    starts, ends = objects.spans(objects.find(path))
+    lists: list[tuple[Array, Text]] = []
+    for key, rest in splits(path):
+        begins, stops = objects.spans(objects.find(key))
+        openers = objects.buffer[begins] * ((starts == ends) & (begins < stops))
+        if len(rows := (openers == OPEN).nonzero()[0]):
+            inner = Objects(objects.buffer, begins[rows], stops[rows])
+            starts[rows], ends[rows], deeper = _locate(inner, rest)
+            lists += [(rows[places], found) for places, found in deeper]
+        if len(rows := (openers == OPEN_LIST).nonzero()[0]):
+            lists.append(
+                (rows, _in_each(arrays.gather(objects.buffer, begins[rows], stops[rows]), rest))
+            )
+    return starts, ends, lists
 
 
 def elements_as_objects(lists: Text) -> tuple[Objects, Array]:

@@ -1,7 +1,7 @@
 """Reading JSON Lines and JSON arrays. msgspec judges what is valid."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import msgspec
@@ -22,6 +22,7 @@ from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
 _VALUE = msgspec.json.Decoder(msgspec.Raw)
 _ARRAY_START = re.compile(rb"\s*\[(?=\s*[{\]])")
 _OBJECT_START = re.compile(rb'\s*\{\s*["}]')
+_LATE_START = re.compile(rb'[\r\n](?=\[\s*\{\s*"|\{\s*")')
 _TRIAL_LINES = 20
 NOT_AN_OBJECT = "The record is not a JSON object."
 
@@ -46,6 +47,9 @@ def inspect_json(window: Window, layout: Layout, name: str) -> Layout | None:
         named or (2 * objects > len(lines_) > 2 and lines_[0].startswith((b"{", b"#")))
     ):
         return replace(layout, format="jsonl")
+    if named and (late := _LATE_START.search(head)):
+        line = count_lines(window.buffer[: late.end()]) + 1
+        raise LineFault(1, f"This is not JSON, which starts only on line {line}. Take it out.")
     return None
 
 
@@ -83,11 +87,13 @@ def json_document(buffer: Array, size: int, limits: Limits) -> JsonBlock:
     start = size - len(text.tobytes().lstrip())
     if text[start] not in (OPEN, OPEN_LIST):
         raise LineFault(1, "The JSON must be an object, or an array of objects.", "bad_json")
-    bracketed = bool(text[start] == OPEN_LIST)
-    start += bracketed
-    split = split_values(buffer[start:], size - start, bracketed)
-    lines = count_lines(text[:start]) if start > 1 else 0
-    return json_block(buffer[start:], split, lines, limits, by_line=False, valid=True)
+    lines = count_lines(text[:start]) if start else 0
+    if text[start] == OPEN:
+        return _checked(
+            Objects(buffer, np.array([start]), np.array([size])), np.array([lines + 1]), limits
+        )
+    split = split_values(buffer[start + 1 :], size - start - 1, bracketed=True)
+    return json_block(buffer[start + 1 :], split, lines, limits, by_line=False, valid=True)
 
 
 def json_block(
@@ -110,9 +116,7 @@ def json_block(
                 text = str(buffer[start:end].data, "utf-8")
                 rejects.append(Reject(line, problem or NOT_AN_OBJECT, text))
         starts, ends, lines = starts[good], ends[good], lines[good]
-    objects = Objects(buffer, starts, ends)
-    _check_limits(objects, lines, limits)
-    return JsonBlock(objects, lines, rejects)
+    return _checked(Objects(buffer, starts, ends), lines, limits, rejects)
 
 
 def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> Split:
@@ -156,14 +160,17 @@ def bad_json(error: Exception, text: Array, first_line: int) -> LineFault:
     return LineFault(first_line + count_lines(before), problem, "bad_json")
 
 
-def _check_limits(objects: Objects, lines: Array, limits: Limits) -> None:
-    if objects.depths.max(initial=0) > limits.json_depth:
-        raise limits.too_deep(int(lines[objects.depths.argmax()]))
-    if (objects.ends - objects.starts).max(initial=0) > limits.cell_bytes:
+def _checked(
+    objects: Objects, lines: Array, limits: Limits, rejects: Sequence[Reject] = ()
+) -> JsonBlock:
+    if len(lines) and objects.depths[deepest := objects.depths.argmax()] > limits.json_depth:
+        raise limits.too_deep(int(lines[deepest]))
+    if np.count_nonzero(objects.ends - objects.starts > limits.cell_bytes):
         sizes = objects.members[:, VALUE_END] - objects.members[:, VALUE] - len('""')
         if sizes.max(initial=0) > limits.cell_bytes:
             record = np.searchsorted(objects.firsts, sizes.argmax(), "right") - 1
             raise limits.oversized_cell(int(lines[record]))
+    return JsonBlock(objects, lines, rejects)
 
 
 def _check_end(window: Window, unclosed: bool) -> None:

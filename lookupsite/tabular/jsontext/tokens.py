@@ -33,18 +33,16 @@ _WORDS = arrays.texts(["false", "true"])
 
 def read_tokens(tokens: Text, codes: Array) -> Column:
     """The column of these JSON values. An empty token is an absent field."""
-    offsets, out = (
-        np.empty(len(tokens) + 1, np.int64),
-        np.empty(len(arrays.content(tokens)), np.uint8),
-    )
+    bounds, data = arrays.parts(tokens)
+    offsets, out = np.empty(len(bounds), np.int64), np.empty(bounds[-1] - bounds[0], np.uint8)
     kinds, escaped = np.empty(len(tokens), np.uint8), np.empty(len(tokens), np.int64)
-    count = _read(*arrays.parts(tokens), _KINDS, offsets, out, kinds, escaped)
+    count = _read(bounds, data, _KINDS, offsets, out, kinds, escaped)
     values = rewrite(arrays.text_of(offsets, out), escaped[:count], msgspec.json.decode)
     return Column(values, kinds, codes)
 
 
-def write_tokens(values: Column) -> Text:
-    """The JSON text of each value, with null for an absent one."""
+def write_tokens(values: Column, absent_as_null: bool = True) -> Text:
+    """The JSON text of each value."""
     plain, kinds = values.plain, values.kinds
     present = set(kinds.tobytes())
     if column.NUMBER in present:
@@ -53,9 +51,10 @@ def write_tokens(values: Column) -> Text:
         plain = _respell(plain, kinds == column.BOOLEAN, spell_booleans)
     if present & {column.DATE, column.DATETIME}:
         plain = _respell(plain, (kinds == column.DATE) | (kinds == column.DATETIME), spell_dates)
-    offsets, odd = np.empty(len(plain) + 1, np.int64), np.empty(len(plain), np.int64)
-    out = arrays.empty(len(arrays.content(plain)) + 4 * len(plain), np.uint8)
-    count = _write(*arrays.parts(plain), kinds, offsets, out, odd)
+    bounds, data = arrays.parts(plain)
+    offsets, odd = np.empty(len(bounds), np.int64), np.empty(len(plain), np.int64)
+    out = arrays.empty(int(bounds[-1] - bounds[0]) + 4 * len(plain), np.uint8)
+    count = _write(bounds, data, kinds, absent_as_null, offsets, out, odd)
     return rewrite(arrays.text_of(offsets, out), odd[:count], lambda token: dumps(token[1:-1]))
 
 
@@ -131,7 +130,13 @@ _NULL = np.frombuffer(b"null", np.uint8)
 
 @kernel
 def _write(
-    offsets: Longs, data: Bytes, kinds: Bytes, ends: OutLongs, out: OutBytes, odd: OutLongs
+    offsets: Longs,
+    data: Bytes,
+    kinds: Bytes,
+    absent_as_null: bool,
+    ends: OutLongs,
+    out: OutBytes,
+    odd: OutLongs,
 ) -> int:
     """Strings gain quotes. Those that need escapes too are listed in `odd`."""
     ends[0] = at = count = 0
@@ -146,7 +151,7 @@ def _write(
             out[at] = QUOTE
             at = copy(out, at + 1, data, start, end) + 1
             out[at - 1] = QUOTE
-        elif start == end:
+        elif start == end and (absent_as_null or kind != column.ABSENT):
             at = copy(out, at, _NULL, 0, len(_NULL))
         else:
             at = copy(out, at, data, start, end)

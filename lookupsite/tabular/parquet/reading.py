@@ -43,19 +43,20 @@ class RowGroup:
         else:
             leaves = [n for n, owner in enumerate(leaf_owners(self.file)) if owner == position]
             batches = self.file.reader.iter_batches(self.step, [self.number], leaves, False)
-            at, values = -self.step, None
+            at, values = -self.step, pa.nulls(0)
         with refusing_damage():
             while at < start:
                 at, values = at + self.step, next(batches).column(0)
+                values.validate(full=True)
+            if len(values) != min(self.step, self.size - start):
+                raise ValueError("a column has too few values")
         self._readers[position] = batches, at, values
         return values
 
 
 class ParquetBlock(Block):
-    def __init__(
-        self, group: RowGroup, start: int, layout: Layout, before: int, limits: Limits
-    ) -> None:
-        self.group, self.start, self.names, self._limits = group, start, layout.names, limits
+    def __init__(self, group: RowGroup, start: int, layout: Layout, before: int) -> None:
+        self.group, self.start, self.names = group, start, layout.names
         self.lines = np.arange(min(group.step, group.size - start)) + (before + 1)
 
     def array(self, name: str) -> pa.Array:
@@ -63,8 +64,8 @@ class ParquetBlock(Block):
 
     def column(self, name: str) -> Column:
         read = column_from(self.array(name))
-        if (sizes := arrays.lengths(read.values)).max(initial=0) > self._limits.cell_bytes:
-            raise self._limits.oversized_cell(int(self.lines[sizes[read.codes].argmax()]))
+        if (sizes := arrays.lengths(read.values)).max(initial=0) > self.limits.cell_bytes:
+            raise self.limits.oversized_cell(int(self.lines[sizes[read.codes].argmax()]))
         return read
 
 
@@ -72,10 +73,9 @@ class ParquetBlock(Block):
 def refusing_damage() -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError) as error:
-        if type(error) is not OSError and not isinstance(error, pa.ArrowException):
-            raise
-        if getattr(error, "errno", None) or isinstance(error, MemoryError):  # ours, not the file's
+    except (pa.ArrowException, OSError, ValueError, TypeError, LookupError, StopIteration) as error:
+        is_ours = isinstance(error, OSError) and (error.errno or type(error) is not OSError)
+        if is_ours or isinstance(error, MemoryError):  # the disk, the network or the memory
             raise
         raise damaged("Parquet file", error) from None
 
@@ -111,9 +111,7 @@ def inspect_parquet(source: Source, layout: Layout, limits: Limits) -> Layout:
         return replace(layout, names=distinct_names(file.schema_arrow.names), has_header=True)
 
 
-def read_parquet(
-    source: Source, layout: Layout, cursor: Cursor, limits: Limits
-) -> Iterator[ParquetBlock]:
+def read_parquet(source: Source, layout: Layout, cursor: Cursor) -> Iterator[ParquetBlock]:
     with open_parquet(source) as file:
         cursor.start = cursor.position
         numbers = range(
@@ -122,7 +120,7 @@ def read_parquet(
         for done, number in enumerate(numbers):
             group = RowGroup(file, number)
             for start in range(0, group.size, group.step):
-                block = ParquetBlock(group, start, layout, cursor.lines, limits)
+                block = ParquetBlock(group, start, layout, cursor.lines)
                 cursor.lines += block.size
                 cursor.progress = (done + (start + block.size) / group.size) / len(numbers)
                 yield block

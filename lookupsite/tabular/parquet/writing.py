@@ -14,7 +14,7 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.blocks import Block, Changes, result_column
 from lookupsite.tabular.parquet import footers
 from lookupsite.tabular.parquet.footers import Struct, items, struct_list
-from lookupsite.tabular.parquet.reading import ParquetBlock, open_parquet
+from lookupsite.tabular.parquet.reading import ParquetBlock, open_parquet, refusing_damage
 from lookupsite.tabular.parquet.types import arrow_type, to_array
 from lookupsite.tabular.writers import Target
 
@@ -70,7 +70,8 @@ class ParquetWriter:
             self._flush(None)
         _, footer = self._encode([])
         if self._source:
-            footer = self._merged_schema(footer)
+            with refusing_damage():
+                footer = self._merged_schema(footer)
         return footers.encode(footers.with_row_groups(footer, self._groups))
 
     def _study_source(self) -> None:
@@ -79,7 +80,7 @@ class ParquetWriter:
             self._before = dict(zip(self._target.layout.names, file.schema_arrow, strict=True))
             sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
         if self._target.keeps_every_row and max(sizes, default=0) <= _MOST_GROUP_ROWS:
-            with source.open() as file:
+            with source.open() as file, refusing_damage():
                 file.seek(source.size - 8)
                 file.seek(source.size - footers.footer_size(file.read(8)))
                 self._source = footers.decode(file.read())
@@ -111,7 +112,7 @@ class ParquetWriter:
         self._held = []
         (group,) = items(footer, footers.ROW_GROUPS)
         columns = []
-        with self._target.source.open() as file:
+        with self._target.source.open() as file, refusing_damage():
             for copied, leaves in self._order(footer):
                 for column in items(original if copied and original else group, footers.COLUMNS)[
                     leaves[1]

@@ -38,7 +38,7 @@ _SPELLED = re.compile(
     (?P<a>\d{4}|\d{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? (?P<between>[-/]|\.\ ?|\ )
     (?P<b>\d{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? (?:[-/]|\.\ ?|,?\ )
     (?P<c>\d{4}|\d{1,2})
-    (?: (?:t|:|,?\ +) (?P<hour>\d{1,2}):(?P<minute>\d\d)
+    (?: (?:t|:|,?\ +) (?P<hour>\d{1,2}) (?::(?P<minute>\d\d))?
         (?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
         \s?(?P<half>[ap]m)? \ ?(?:z|utc|gmt)?
         (?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)? )?

@@ -18,10 +18,9 @@ from rules.engine.buckets import PAIRS_AT_ONCE, Pairs
 from rules.engine.document import Document, Match
 from rules.engine.inputs import Input
 from rules.engine.operators.base import Searcher
-from rules.engine.points import build_ladder, climb, integer_points
+from rules.engine.points import build_ladder, climb, integer_points, just_after
 
 TIED = -2
-_ALL_ONES = np.uint64(2**64 - 1)
 
 
 @dataclass(frozen=True)
@@ -135,10 +134,8 @@ class IntervalOperator(Searcher):
 
     def _build(self) -> Index:
         bounds = self.bounds()
-        after = bounds.last.copy()
-        after[:, 1] += np.uint64(1)
-        after[:, 0] += after[:, 1] == 0
-        has_last = bounds.has_last & (bounds.last != _ALL_ONES).any(axis=1)
+        after, has_after = just_after(bounds.last)
+        has_last = bounds.has_last & has_after
         ladder = build_ladder(np.concatenate([bounds.first[bounds.has_first], after[has_last]]))
         slots = len(ladder["rungs"]) // 2 + 1
         starts = np.where(bounds.has_first, climb(ladder, bounds.first), 0)

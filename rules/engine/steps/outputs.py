@@ -76,6 +76,8 @@ def fallback_for(default: Scalar | None) -> Column:
 
 
 def or_fallback(found: Column, real: Mask, fallback: Column) -> Column:
+    if len(real) and np.count_nonzero(real) == len(real):
+        return found
     return pool([found, fallback], np.where(real, found.codes, len(found.values)))
 
 

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
-from lookupsite.tabular.arrays import Mask
+from lookupsite.tabular.arrays import Array, Mask
 from lookupsite.tabular.column import Column, column_of
+from lookupsite.tabular.limits import Limits, spell_size
 from rules.engine.document import SetRule
 from rules.engine.fields import Fields
 from rules.engine.inputs import constants
@@ -34,10 +36,20 @@ class SetStep:
 
     def _fill_in(self, fields: Fields) -> Column:
         probes, codes = probes_of([fields.read(name) for name in self._fields], fields.size)
+        values = [arrays.only(given.column.values, given.filled) for given in probes.inputs]
+        sizes = sum(arrays.lengths(cells)[probes.values(n)] for n, cells in enumerate(values))
+        _check_sizes(np.asarray(sizes) + len(arrays.content(self._literals)), fields.block.limits)
         parts = [self._literals[0]]
-        for number, given in enumerate(probes.inputs):
-            cells = arrays.only(given.column.values, given.filled)
+        for number, cells in enumerate(values):
             parts += [arrays.take(cells, probes.values(number)), self._literals[number + 1]]
         return replace(
             column_of(pc.binary_join_element_wise(*parts, self._literals[-1])), codes=codes
         )
+
+
+def _check_sizes(sizes: Array, limits: Limits) -> None:
+    """Or a few rules that each double a field would fill any memory."""
+    if sizes.max(initial=0) > limits.cell_bytes:
+        limit = spell_size(limits.cell_bytes)
+        raise Refusal(f"It would write a cell that is over the limit of {limit}.", "limit")
+    arrays.check_room(int(sizes.sum()))
