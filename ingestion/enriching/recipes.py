@@ -82,7 +82,8 @@ def _what_was_read(layout: Layout) -> str:
     """The guesses that, if wrong, would hide a field."""
     said = ""
     if others := [quoted(sheet) for sheet in layout.sheets if sheet != layout.sheet]:
-        said += f" The sheet {quoted(layout.sheet or '')} was read; set sheet for {', '.join(others[:5])}."
+        said += f" The sheet {quoted(layout.sheet or '')} was read;"
+        said += f" set sheet for {', '.join(others[:5])}."
     if layout.skipped and layout.has_header:
         said += f" Line {layout.skipped + 1} was taken as the header; set skip_rows if it is not."
     return said
