@@ -6,12 +6,15 @@ $SITE and $TOKEN are set.
 """
 
 import doctest
+import json
 import re
 import shlex
 import subprocess
 
 import pytest
 
+from rules.engine.filters import CONDITIONS
+from rules.engine.operators import OPERATORS
 from tests.support.server import COMMAND, ROOT
 
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -42,3 +45,12 @@ def test_an_example_prints_what_its_page_says(example, live, tmp_path):
     fits = doctest.OutputChecker().check_output
     for (command, expected), printed in zip(steps, done.stdout.split(END)[:-1], strict=True):
         assert not expected or fits(expected, printed.strip(), doctest.ELLIPSIS), (command, printed)
+
+
+def test_the_rules_page_shows_a_working_document_and_names_every_operator(site):
+    page = (ROOT / "docs/rules.md").read_text()
+    site.lookup("code,opened,closed,region\nS1,2020-01-01,,North\n", "code", name="Shops")
+    pipeline = json.loads(site.send("POST", "pipelines/", BLOCK.search(page)[3]))
+    order = {"Channel": "web", "Shop": "s1", "Day": "2026-05-01", "URL": "/?utm_campaign=May"}
+    assert site.enrich(pipeline, order)["Line"] == "North: May"
+    assert [name for name in [*OPERATORS, *CONDITIONS] if f"`{name}`" not in page] == []

@@ -25,6 +25,12 @@ def test_fields_are_learnt_from_events_files_and_runs_and_can_be_forgotten(site)
     assert site.get(path) == {"fields": [], "origin": "", "records": 0}
 
 
+def test_odd_keys_in_a_sample_do_no_harm(site):
+    path = f"pipelines/{site.pipeline()['id']}/sample/"
+    for event in (rb'{"a\u0000":1,"":{},"b":[{"c":1}]}', rb'{"\ud800":"\udfff"}', b"[]"):
+        assert site.request("POST", path, event).status < 500
+
+
 def test_a_preview_counts_and_shows_records_before_and_after_and_saves_nothing(site):
     pipeline = sampled(site, "in,env\na,live\na,live\nz,live\na,test\n")
     live = {"when": {"field": "env", "op": "equals", "value": "live"}}
