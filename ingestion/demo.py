@@ -30,10 +30,20 @@ Log Analytics,Monitoring,Operations
 
 # As the bill spells them, with a usual cost. The last five are not in the table.
 SERVICES = {
-    **{"Virtual Machines": 42, "Container Cluster": 25, "FUNCTIONS": 3, "Object Storage": 12},
-    **{"Block Storage": 9, "Backup Vault": 4, "Managed SQL": 30, "Document Database": 11},
-    **{"Data Warehouse": 21, "Load Balancer": 5, "Content Delivery": 6, "Log Analytics": 8},
-    **{"Model Training": 28, "Virtual Machine": 14, "Message Queue": 6, "KeyManagement": 2},
+    "Virtual Machines": 42,
+    "Container Cluster": 25,
+    "FUNCTIONS": 3,
+    "Object Storage": 12,
+    "Block Storage": 9,
+    "Managed SQL": 30,
+    "Document Database": 11,
+    "Data Warehouse": 21,
+    "Load Balancer": 5,
+    "Log Analytics": 8,
+    "Model Training": 28,
+    "Virtual Machine": 14,
+    "Message Queue": 6,
+    "KeyManagement": 2,
     "Support Plan": 10,
 }
 

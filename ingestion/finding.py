@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from django.db.models import F, Q, QuerySet
 
+from enrichment.models import fold
 from ingestion.models import Run
 from lookupsite.jobs.models import Status
 from lookupsite.jobs.queue import progress_of
-from rules.finding import fold
 
 _PIPELINE_COLUMNS = "pipeline__saved", "pipeline__served"
 

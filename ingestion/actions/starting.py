@@ -1,12 +1,13 @@
 """Starting a run, and running its file again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import msgspec
 from django.conf import settings
 from django.db import transaction
 
+from enrichment.models import fold
 from ingestion.models import Arrival, Run
 from lookupsite.errors import Conflict
 from lookupsite.files.buckets import bucket_file
@@ -15,7 +16,6 @@ from lookupsite.jobs.queue import enqueue
 from lookupsite.tabular.options import FileOptions
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.scope import current_name, current_user
-from rules.finding import fold
 from rules.models import Pipeline
 
 
@@ -23,7 +23,7 @@ from rules.models import Pipeline
 class Choices:
     """How to read the file, and how to write its result."""
 
-    options: FileOptions = FileOptions()
+    options: FileOptions = field(default_factory=FileOptions)
     format: str = ""  # the file's own
     raw: bool = False
 
@@ -36,7 +36,7 @@ class Choices:
 def start_run(
     pipeline: Pipeline,
     file: StoredFile,
-    choices: Choices = Choices(),  # noqa: B008
+    choices: Choices = Choices(),
     previous: Run | None = None,
     arrival: Arrival | None = None,
 ) -> Run:

@@ -44,7 +44,7 @@ class ChoicesSerializer(FileInputSerializer):
     raw = serializers.BooleanField(
         required=False,
         allow_null=True,
-        help_text="Leave out the apostrophe that stops a spreadsheet from running a looked-up cell.",
+        help_text="Leave out the apostrophe that keeps a looked-up formula as text.",
     )
 
     def choices(self, base: Choices) -> Choices:
@@ -94,7 +94,7 @@ class NewFixSerializer(FileInputSerializer, RuleFilterSerializer):
     rows = serializers.ListField(
         child=serializers.DictField(child=serializers.CharField(allow_blank=True)),
         required=False,
-        help_text="Rows for the rule's lookup, by column. Or send the filled-in worksheet as a file.",
+        help_text="Rows for the rule's lookup, by column. Or send the filled-in worksheet.",
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:

@@ -34,7 +34,7 @@ from rules.engine.document import to_data
 class InsightViewSet(TenantViewSet):
     queryset = all_runs()
     serializer_class = outputs.RunSerializer
-    content_negotiation_class = AnyAccept  # type: ignore[assignment]
+    content_negotiation_class = AnyAccept
     lookup_field = "id"
 
     @extend_schema(
@@ -64,7 +64,7 @@ class InsightViewSet(TenantViewSet):
     def unmatched(self, request: Request, id: str) -> Response:
         """The largest first, each with a close key if there is one."""
         gaps, position = self._gaps(request)
-        page = gaps.described(self.paginate_queryset(gaps.unmatched(position)) or [])  # type: ignore[arg-type]
+        page = gaps.described(self.paginate_queryset(gaps.unmatched(position)) or [])
         return self.get_paginated_response(outputs.UnmatchedSerializer(page, many=True).data)
 
     @extend_schema(
@@ -75,7 +75,7 @@ class InsightViewSet(TenantViewSet):
     @action(["get"], detail=True)
     def ambiguous(self, request: Request, id: str) -> Response:
         gaps, position = self._gaps(request)
-        page = gaps.ties(self.paginate_queryset(gaps.ambiguous(position)) or [])  # type: ignore[arg-type]
+        page = gaps.ties(self.paginate_queryset(gaps.ambiguous(position)) or [])
         return self.get_paginated_response(outputs.AmbiguousSerializer(page, many=True).data)
 
     @extend_schema(

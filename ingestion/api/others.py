@@ -22,7 +22,7 @@ class ImpactViewSet(TenantViewSet):
     def list(self, request: Request, lookup_id: str, number: str) -> Response:
         """One replay for each pipeline that has a finished run. The first request starts them."""
         impacts = [impact for _, impact in impacts_of(self._version()) if impact]
-        page = self.paginate_queryset(impacts)  # type: ignore[arg-type]
+        page = self.paginate_queryset(impacts)
         return self.get_paginated_response(ImpactSerializer(page, many=True).data)
 
     @extend_schema(summary="Start failed replays again", request=None, responses={202: None})
@@ -41,5 +41,5 @@ class MatchRateViewSet(TenantViewSet):
 
     @extend_schema(summary="List the match rates of a pipeline's recent runs")
     def list(self, request: Request, id: str) -> Response:
-        page = self.paginate_queryset(match_rates(self.get_object()))  # type: ignore[arg-type]
+        page = self.paginate_queryset(match_rates(self.get_object()))
         return self.get_paginated_response(RuleRatesSerializer(page, many=True).data)

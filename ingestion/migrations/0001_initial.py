@@ -2,10 +2,11 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import lookupsite.tenants.models
-import lookupsite.tenants.scope
 from django.conf import settings
 from django.db import migrations, models
+
+import lookupsite.tenants.models
+import lookupsite.tenants.scope
 
 
 class Migration(migrations.Migration):

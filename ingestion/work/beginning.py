@@ -1,49 +1,46 @@
 """The first job of a run. It does a small file whole, and shares out a large one."""
 
 import msgspec
-from django.conf import settings
 
 from ingestion.actions.starting import Choices, input_of
-from ingestion.enriching.chunks import Assignment, plan_chunks
+from ingestion.enriching.chunks import Assignment
 from ingestion.enriching.recipes import make_recipe
 from ingestion.enriching.review import review
 from ingestion.models import Chunk, Run
 from ingestion.work.chunks import queue_chunks
 from ingestion.work.completing import complete
+from ingestion.work.sharing import share_out
 from ingestion.work.task import Task, unfinished_run, update_run
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import Status
 from lookupsite.limits import run_limits
 from rules.plans import plan_of_text
 
-SMALLEST_CHUNK = 8 << 20  # below it, sharing the work costs more than it saves
-
 
 def begin(job: Attempt) -> None:
     if (run := unfinished_run(job)) is None:
         return
     if run.chunk_count > 1:
-        return _resume(job, run)
+        _resume(job, run)
+    else:
+        _plan(job, run)
+
+
+def _plan(job: Attempt, run: Run) -> None:
     source, plan, choices = input_of(run).source(), plan_of_text(run.saved), Choices.of(run)
     recipe = make_recipe(
         source, choices.options, plan, run_limits(), choices.format or None, choices.raw
     )
-    assignments = plan_chunks(source, recipe, chunk_size(source.size))
+    assignments = share_out(source, recipe)
     planned = {"recipe": msgspec.msgpack.encode(recipe), "chunk_count": len(assignments)}
     if len(assignments) == 1:
         with job.fenced():
             update_run(run, status=Status.RUNNING, **planned)
-        return _do_whole(job, Task(run, source, plan, recipe), assignments[0])
-    with job.commit():
-        update_run(run, status=Status.RUNNING, **planned)
-        _share_out(run, assignments)
-
-
-def chunk_size(file_size: int) -> int:
-    """Equal chunks, and as many for each worker, so that all finish together."""
-    workers, largest = settings.WORKERS, settings.CHUNK_BYTES
-    rounds = -(-file_size // (largest * workers)) or 1
-    return int(max(-(-file_size // (rounds * workers)), min(SMALLEST_CHUNK, largest)))
+        _do_whole(job, Task(run, source, plan, recipe), assignments[0])
+    else:
+        with job.commit():
+            update_run(run, status=Status.RUNNING, **planned)
+            _queue(run, assignments)
 
 
 def _do_whole(job: Attempt, task: Task, assignment: Assignment) -> None:
@@ -54,7 +51,7 @@ def _do_whole(job: Attempt, task: Task, assignment: Assignment) -> None:
         assignment = again[0]
 
 
-def _share_out(run: Run, assignments: list[Assignment]) -> None:
+def _queue(run: Run, assignments: list[Assignment]) -> None:
     chunks = (
         Chunk(run=run, index=index, assignment=msgspec.msgpack.encode(assignment))
         for index, assignment in enumerate(assignments)

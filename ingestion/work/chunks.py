@@ -54,16 +54,12 @@ def review_chunks(job: Attempt) -> None:
     again = review(recipe_of(run), assignments, reports)
     if not all(chunk.done for chunk in chunks):
         return
-    if not again:
+    if again:
+        with job.commit():
+            _redo(run, again)
+    else:
         written = [Written(Piece(c.output_key, c.output_size), c.rejects_key) for c in chunks]
-        return complete(job, Task.of(run), reports, written)
-    with job.commit():
-        update_run(run, chunks_done=len(chunks) - len(again))
-        for index, assignment in again.items():
-            run.chunks.filter(index=index).update(
-                assignment=msgspec.msgpack.encode(assignment), done=False, faulty=False
-            )
-        queue_chunks(run, list(again))
+        complete(job, Task.of(run), reports, written)
 
 
 class Reports(Sequence[Any]):
@@ -71,7 +67,7 @@ class Reports(Sequence[Any]):
 
     def __init__(self, chunks: Sequence[Chunk]) -> None:
         self.chunks = chunks
-        self._loaded: dict[str, bytes] = {}
+        self._loaded: dict[str, bytes | memoryview] = {}
 
     def __len__(self) -> int:
         return len(self.chunks)
@@ -86,6 +82,14 @@ class Reports(Sequence[Any]):
         if chunk.id not in self._loaded:  # the run was cancelled meanwhile
             raise Superseded
         return msgspec.msgpack.decode(self._loaded[chunk.id], type=Report)
+
+
+def _redo(run: Run, assignments: dict[int, Assignment]) -> None:
+    update_run(run, chunks_done=run.chunk_count - len(assignments))
+    for index, assignment in assignments.items():
+        stored = msgspec.msgpack.encode(assignment)
+        run.chunks.filter(index=index).update(assignment=stored, done=False, faulty=False)
+    queue_chunks(run, list(assignments))
 
 
 def _worth_reviewing(run: Run, index: int) -> bool:

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from ingestion.models import Chunk, Run
-from ingestion.work import task
+from ingestion.work import sharing, task
 from lookupsite.files import store
 from lookupsite.jobs.models import Job
 from lookupsite.jobs.queue import retry
@@ -62,7 +62,8 @@ def attempts(monkeypatch):
 
 
 def test_real_workers_keep_the_order_of_many_small_chunks_with_line_breaks_in_cells(live):
-    assert len(text := bill(6000)) > 25 * int(live.server.env["LOOKUPSITE_CHUNK_BYTES"])
+    text = bill(6000)
+    assert len(text) > 25 * int(live.server.env["LOOKUPSITE_CHUNK_BYTES"])
     run = live.site.run(pipeline_on(live.site), text)
     assert records(run["content"]) == enriched(6000)
     assert (run["rules"][0]["matched"], run["rules"][0]["unmatched"]) == (5400, 600)
@@ -84,6 +85,11 @@ def test_a_result_is_whole_wherever_files_are_kept(either_store, site, pipeline)
     assert site.wait(f"runs/{run['id']}/")["rows_rejected"] == 1
     with all_tenants(), Run.objects.get().output.source().open() as result:
         assert records(result.read()) == enriched(30)
+
+
+def test_chunks_of_different_sizes_give_the_same_result(site, pipeline, monkeypatch):
+    monkeypatch.setattr(sharing, "SMALLEST_CHUNK", 200)
+    assert records(site.run(pipeline, bill(100))["content"]) == enriched(100)
 
 
 def test_rejects_of_late_chunks_have_the_files_own_line_numbers(site, pipeline):

@@ -1,6 +1,6 @@
 import pytest
 
-from ingestion.work.beginning import chunk_size
+from ingestion.work.sharing import tapering
 from lookupsite.jobs.models import Job
 from tests.support.site import records, refused, rule
 
@@ -62,12 +62,14 @@ def test_a_small_file_is_one_job(site):
     assert list(kinds) == ["runs.begin", "runs.tidy"]
 
 
-@pytest.mark.parametrize("megabytes", [20, 130, 2000, 100_000])
-def test_every_worker_gets_as_many_chunks(settings, megabytes):
-    settings.WORKERS, settings.CHUNK_BYTES = 2, 64 << 20
-    size = chunk_size(megabytes << 20)
-    assert size <= settings.CHUNK_BYTES
-    assert -(-(megabytes << 20) // size) % 2 == 0
+@pytest.mark.parametrize(("parts", "workers"), [(3, 2), (256, 2), (256, 7), (12_800, 100)])
+def test_chunks_cover_the_file_and_shrink_so_that_workers_finish_together(parts, workers):
+    spans, busy = list(tapering(parts, 16, workers)), [0] * workers
+    assert [part for span in spans for part in span] == list(range(parts))
+    for span in spans:
+        assert len(span) <= 16
+        busy[busy.index(min(busy))] += len(span)
+    assert max(busy) - min(busy) <= 1
 
 
 def test_a_paused_pipeline_refuses_a_run(site):
