@@ -7,7 +7,7 @@ from lookupsite.tabular.blocks import block_of, result_names
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import FileOptions, Layout
-from lookupsite.tabular.reading import first_block, inspect_file
+from lookupsite.tabular.reading import first_block, inspect_for
 from lookupsite.tabular.source import Source
 from rules.engine.plan import Outcome, Plan, enrich_part, spellings_for
 
@@ -56,15 +56,20 @@ def make_recipe(
 ) -> Recipe:
     if format and format not in FORMATS:
         raise Refusal(f"The format {quoted(format)} is not one of {', '.join(FORMATS)}.")
-    layout = inspect_file(source, options, limits)
-    try:
-        outcome = rehearse(plan, source, layout, limits)
-    except Refusal as refusal:
-        if refusal.code != "no_field":
-            raise
-        raise Refusal(
-            refusal.message + _what_was_read(layout), refusal.code, **refusal.details
-        ) from None
+
+    def missing_field(layout: Layout) -> Refusal | None:
+        try:
+            rehearse(plan, source, layout, limits)
+        except Refusal as refusal:
+            if refusal.code != "no_field":
+                raise
+            return Refusal(refusal.message + _what_was_read(layout), "no_field", **refusal.details)
+        return None
+
+    layout = inspect_for(lambda each: not missing_field(each), source, options, limits)
+    if refusal := missing_field(layout):
+        raise refusal
+    outcome = rehearse(plan, source, layout, limits)
     if not outcome.fields.block.nested and not result_names(layout.names, outcome.changes):
         raise Refusal("remove_fields would leave the result with no columns. Keep at least one.")
     written = list(outcome.changes.written)

@@ -1,8 +1,8 @@
 """The one reader. Lookups, templates, previews and runs all come through here."""
 
 import codecs
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -28,6 +28,7 @@ from lookupsite.tabular.workbooks.reading import (
 )
 
 HEAD_BYTES = 256 << 10
+_TITLES_TRIED = 4
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = (
     b"\x1f\x8b",
     (b"PK\x03\x04", b"PK\x05\x06"),
@@ -68,6 +69,23 @@ def inspect_file(source: Source, options: FileOptions, limits: Limits) -> Layout
     if mark.startswith((_GZIP, *_ZIP)):
         layout = replace(layout, compression="gzip" if mark.startswith(_GZIP) else "zip")
     return _inspect_text(source, layout, options, limits)
+
+
+def inspect_for(
+    suits: Callable[[Layout], bool], source: Source, options: FileOptions, limits: Limits
+) -> Layout:
+    """`inspect_file`, for a caller that knows which names it needs.
+
+    A header of one name can look just like a title. If only a skipped line suits, it is the header.
+    """
+    layout = inspect_file(source, options, limits)
+    if not (layout.skipped and layout.has_header) or options.skip_rows is not None or suits(layout):
+        return layout
+    for skip_rows in range(min(layout.skipped, _TITLES_TRIED)):
+        with suppress(Refusal):
+            if suits(other := inspect_file(source, replace(options, skip_rows=skip_rows), limits)):
+                return other
+    return layout
 
 
 def first_cursor(layout: Layout) -> Cursor:

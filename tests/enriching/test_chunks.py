@@ -111,3 +111,10 @@ def test_a_file_with_no_header_gets_none():
 def test_a_result_with_no_columns_is_refused():
     with pytest.raises(Refusal, match="no columns"):
         run(plan_of(remove_fields=["a", "b"]), "a,b\n1,2\n")
+
+
+def test_a_lone_header_is_no_title_if_the_rules_read_it():
+    plan = plan_of(lookup("prefix"), t="k,v\nMozilla,browser\n")
+    result = run(plan, "in\nMozilla (X11; Linux)\ncurl (a; b)\n")
+    assert result.content == b"in,out\nMozilla (X11; Linux),browser\ncurl (a; b),\n"
+    assert run(plan, "in\nin;n\nMozilla;1\n").content == b"in;n;out\nMozilla;1;browser\n"
