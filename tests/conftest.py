@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from lookupsite.tenants.scope import acting
@@ -7,6 +9,10 @@ from tests.support.cast import assemble_cast
 from tests.support.pages import Pages
 from tests.support.server import Server
 from tests.support.site import LocalSite
+
+
+def pytest_configure():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that fixtures stop their servers
 
 
 @pytest.fixture(autouse=True)

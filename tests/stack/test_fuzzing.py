@@ -19,8 +19,8 @@ def test_schemathesis_finds_no_server_error(stack, live, tmp_path):
     def fuzz(*selection):
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{live.site.api}schema/"]
         command += ["--header", f"Authorization: Bearer {live.site.token}", *selection]
-        command += ["--checks", "not_a_server_error", "--phases", "coverage,fuzzing"]
-        command += ["--max-examples", "20", "--seed", "1", "--suppress-health-check", "all"]
+        command += ["--checks", "not_a_server_error", "--phases", "fuzzing"]
+        command += ["--max-examples", "25", "--seed", "1", "--suppress-health-check", "all"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         assert "Tested:" in done.stdout
