@@ -1,7 +1,6 @@
 """Running the objects that arrive in a watched folder, each once, and delivering the results."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,6 +11,7 @@ from ingestion.models import Arrival, Run, Watch
 from ingestion.naming import stem
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.files.buckets import BucketObject, bucket_file, list_objects, write_object
+from lookupsite.files.models import StoredFile
 from lookupsite.files.pieces import Piece
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import UNFINISHED
@@ -33,16 +33,18 @@ def check(job: Attempt) -> None:
     watch = Watch.objects.select_related("pipeline", "tenant").filter(id=job.subject).first()
     if watch is None or watch.pipeline.paused:
         return
-    under_way = Run.objects.filter(arrival__watch=watch, status__in=UNFINISHED).count()
-    with acting(watch.tenant, name="Bucket watch"):
-        for found in islice(_new_objects(watch), max(MOST_AT_ONCE - under_way, 0)):
-            file = bucket_file(found.address)
-            with job.fenced():
-                arrival, is_new = Arrival.objects.get_or_create(
-                    watch=watch, address=found.address, etag=file.etag
-                )
-                if is_new:
-                    start_run(watch.pipeline, file, Choices(format=watch.format), arrival=arrival)
+    room = MOST_AT_ONCE - Run.objects.filter(arrival__watch=watch, status__in=UNFINISHED).count()
+    first_fault = None
+    for found in _new_objects(watch):
+        if room <= 0:
+            break
+        try:
+            _start(job, watch, bucket_file(found.address))
+            room -= 1
+        except Refusal as refusal:  # one bad object must not hold up the others
+            first_fault = first_fault or refusal
+    if first_fault:
+        raise first_fault
     Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error="")
 
 
@@ -76,6 +78,13 @@ def deliver(run: Run, extension: str, pieces: Sequence[Piece]) -> str:
         return ""
     write_object(address := _claim_address(arrival, extension), pieces)
     return address
+
+
+def _start(job: Attempt, watch: Watch, file: StoredFile) -> None:
+    with acting(watch.tenant, name="Bucket watch"), job.fenced():
+        arrival, is_new = watch.arrivals.get_or_create(address=file.address, etag=file.etag)
+        if is_new:
+            start_run(watch.pipeline, file, Choices(format=watch.format), arrival=arrival)
 
 
 def _new_objects(watch: Watch) -> Iterator[BucketObject]:

@@ -39,20 +39,22 @@ class Asker:
     def table(self) -> Table:
         return self.step.version.table
 
-    def rows_for(self, asked: Sequence[Values]) -> Array:
-        """The row that the rule takes for each, or -1."""
-        return self.step.matcher.pick_one(self._probes(asked))[0] if asked else np.zeros(0, int)
+    def rows_for(self, columns: Sequence[Sequence[str]]) -> Array:
+        """The row that the rule takes, or -1, for each line of one column for each match."""
+        if not columns[0]:
+            return np.zeros(0, np.int64)
+        return self.step.matcher.pick_one(self._probes(columns))[0]
 
     def tied_rows(self, values: Values) -> list[dict[str, str]]:
         """The rows that are equally good. The rule takes the first."""
-        probes = self._probes([values])
+        probes = self._probes([[value] for value in values])
         return self.table.rows(self.step.matcher.ranked_rows(probes, 0, _MOST_TIED, tied=True))
 
-    def _probes(self, asked: Sequence[Values]) -> Probes:
+    def _probes(self, columns: Sequence[Sequence[str]]) -> Probes:
         spellings = spellings_for(self.plan, lambda: block_of([], []), self.layout, self.readings)
         fields = (match.field or "" for match in self.rule.match)
         inputs = [
             Input(self.headers.get(field, field), column_of(arrays.texts(cells)), spellings)
-            for field, cells in zip(fields, zip(*asked, strict=True), strict=True)
+            for field, cells in zip(fields, columns, strict=True)
         ]
-        return Probes(inputs, [None] * len(inputs), len(asked))
+        return Probes(inputs, [None] * len(inputs), len(columns[0]))

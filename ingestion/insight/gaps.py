@@ -94,7 +94,8 @@ class Gaps:
         gaps = [self._gap(miss) for miss in misses]
         for position in {gap.position for gap in gaps} & set(self.askers):
             asker, own = self.askers[position], [gap for gap in gaps if gap.position == position]
-            for gap, row in zip(own, asker.rows_for([g.values for g in own]).tolist(), strict=True):
+            rows = asker.rows_for(list(zip(*(gap.values for gap in own), strict=True)))
+            for gap, row in zip(own, rows.tolist(), strict=True):
                 gap.blank_row = row if row >= 0 else None
             lost = [gap for gap in own if gap.blank_row is None and suggesting]
             for gap, found in zip(lost, suggest(asker, [g.values for g in lost]), strict=True):

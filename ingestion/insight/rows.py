@@ -4,6 +4,7 @@ import re
 import time
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
@@ -21,8 +22,9 @@ from rules.plans import plan_of_text
 
 SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
 # These two cannot be entered in the middle, so each page costs all that comes before it.
-FURTHEST_PACKED_BLOCK = 250
+FURTHEST_PACKED_BLOCK = 128
 LARGEST_WORKBOOK = 10 << 20
+_MOST_CUTS = 64
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,12 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
     """The row's line, and each rule's outcome under the run's own rules and versions."""
     replay, (place, record) = _replay(run), _decode(row_id)
     with closing(replay.blocks(place)) as blocks:
-        for _, block in blocks:
-            if record >= block.size:
-                break
-            plan, readings = plan_of_text(run.saved), replay.summary.readings
-            return int(block.lines[record]), explain(plan, block, record, readings)
+        # Read from its own start, a block may be cut into smaller ones.
+        for _, block in islice(blocks, _MOST_CUTS):
+            if record < block.size:
+                plan, readings = plan_of_text(run.saved), replay.summary.readings
+                return int(block.lines[record]), explain(plan, block, record, readings)
+            record -= block.size
     raise _unknown()
 
 

@@ -47,15 +47,17 @@ def _suggest(asker: Asker, missed: Sequence[Values]) -> list[Suggestion | None]:
         _spellings(asker.table, match, [values[n] for values in missed])
         for n, match in enumerate(asker.rule.match)
     ]
-    trials = [
-        (number, trial)
-        for number, values in enumerate(missed)
-        for trial in _trials(values, [each[number] for each in spellings])
-    ]
-    rows = asker.rows_for([trial for _, trial in trials])
+    owners: list[int] = []
+    columns: list[list[str]] = [[] for _ in spellings]
+    for number, values in enumerate(missed):
+        for trials in _trials(values, [each[number] for each in spellings]):
+            owners += [number] * len(trials[0])
+            for column, cells in zip(columns, trials, strict=True):
+                column += cells
+    rows = asker.rows_for(columns)
     best: dict[int, tuple[int, Suggestion]] = {}
     for at in (rows >= 0).nonzero()[0].tolist():
-        number, trial = trials[at]
+        number, trial = owners[at], [column[at] for column in columns]
         pairs = list(zip(missed[number], trial, strict=True))
         distance = sum(10 * OSA.distance(bare(a), bare(b)) + (a != b) for a, b in pairs)
         if (number not in best or distance < best[number][0]) and (named := _name(asker, pairs)):
@@ -77,15 +79,14 @@ def _name(asker: Asker, pairs: Sequence[tuple[str, str]]) -> str:
     return " and ".join(names)
 
 
-def _trials(values: Values, spellings: Sequence[Sequence[str]]) -> Iterator[Values]:
-    """One value changed at a time, and then all of them to their nearest."""
-    for n, others in enumerate(spellings):
-        yield from ([*values[:n], other, *values[n + 1 :]] for other in others)
+def _trials(values: Values, spellings: Sequence[list[str]]) -> Iterator[Sequence[Sequence[str]]]:
+    """As columns: one value changed at a time, and then all of them to their nearest."""
+    for changed, others in enumerate(spellings):
+        yield [others if n == changed else [value] * len(others) for n, value in enumerate(values)]
     if 1 < len(values) <= _NEAREST:
-        nearest = (
-            [value, *others[:_NEAREST]] for value, others in zip(values, spellings, strict=True)
-        )
-        yield from map(list, product(*nearest))
+        pairs = zip(values, spellings, strict=True)
+        nearest = product(*([value, *others[:_NEAREST]] for value, others in pairs))
+        yield list(zip(*nearest, strict=True))
 
 
 def _spellings(table: Table, match: Match, values: Sequence[str]) -> list[list[str]]:

@@ -42,7 +42,9 @@ class Worksheet:
     @cached_property
     def asked(self) -> list[str]:
         """The columns that a new row needs and that the missed value does not settle."""
-        settled = {match.column for match in self.rule.match if match.op == "exact"}
+        exact = (match.column for match in self.rule.match if match.op == "exact")
+        # A file may spell a number or a date otherwise than the table does.
+        settled = {name for name in exact if self.table.columns[name].type == "text"}
         wanted = dict.fromkeys([*self.matched, *self.version.key, *self.answers])
         return [name for name in wanted if name not in settled]
 

@@ -1,5 +1,6 @@
 """The unmatched list as a form: a line for each value, and a box for each cell that it needs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -105,6 +106,8 @@ class AnswerForm:
             for place, column in enumerate(self.columns):
                 name, is_answer = f"cell-{number}-{place}", column in self.sheet.answers
                 value = self.typed.get(name, draft[column]).strip()
+                if value == re.sub("[\r\n]", "", draft[column]):  # a box drops line breaks
+                    value = draft[column]
                 offered = suggested.get(column, "") if is_answer else ""
                 line.boxes.append(Box(name, column, draft[column], value, offered, is_answer))
         return line

@@ -47,7 +47,8 @@ def _do_whole(job: Attempt, task: Task, assignment: Assignment) -> None:
     while True:
         report, written = task.enrich(assignment, job.progress)
         if not (again := review(task.recipe, [assignment], [report])):
-            return complete(job, task, [report], [written])
+            with written.removed_if_late():
+                return complete(job, task, [report], [written])
         assignment = again[0]
 
 

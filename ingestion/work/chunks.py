@@ -30,7 +30,7 @@ def do_chunk(job: Attempt) -> None:
     if (run := unfinished_run(job)) is None or (chunk := waiting.first()) is None:
         return
     report, written = Task.of(run).enrich(_assignment(chunk.assignment), job.progress)
-    with job.commit():
+    with written.removed_if_late(), job.commit():
         won = waiting.filter(assignment=chunk.assignment).update(
             done=True,
             faulty=report.fault is not None,

@@ -2,7 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
@@ -30,6 +31,15 @@ class Written:
 
     output: Piece
     rejects_key: str  # empty if the chunk had none
+
+    @contextmanager
+    def removed_if_late(self) -> Iterator[None]:
+        """The run may have been cancelled, and its folder cleared, while these were written."""
+        try:
+            yield
+        except Superseded:
+            store.delete(*filter(None, (self.output.key, self.rejects_key)))
+            raise
 
 
 @dataclass(frozen=True)

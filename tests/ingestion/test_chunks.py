@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from ingestion.actions.ending import delete_run
 from ingestion.models import Chunk, Run
 from ingestion.work import sharing, task
 from lookupsite.files import store
@@ -136,6 +137,20 @@ def test_a_cancelled_run_stops_and_leaves_no_file_even_if_a_worker_was_busy(
     assert (files_of(cast, run), mailoutbox) == ([], [])
     refused(lambda: site.get(f"runs/{run['id']}/output/"), "cancelled", status=(409,))
     assert records(site.finish(site.post(f"runs/{run['id']}/rerun/"))["content"]) == enriched(100)
+
+
+def test_a_piece_written_after_its_run_was_deleted_is_removed(site, pipeline, cast, monkeypatch):
+    real = task.enrich_chunk
+
+    def enrich_and_be_overtaken(*args):
+        report = real(*args)
+        delete_run(Run.objects.get())
+        work(Job.objects.filter(status="queued").count())
+        return report
+
+    monkeypatch.setattr(task, "enrich_chunk", enrich_and_be_overtaken)
+    for rows in (2, 100):
+        assert files_of(cast, site.upload("runs/", bill(rows), pipeline=pipeline["id"])) == []
 
 
 def test_cancelling_a_finished_run_changes_nothing(site, pipeline):

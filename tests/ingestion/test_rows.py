@@ -49,6 +49,8 @@ def test_pages_give_each_row_once_and_each_can_be_explained_however_often_time_r
         shown = [row for page in found for row in page["results"]]
         assert [row["cells"]["n"] for row in shown] == kept
         assert any(page["stopped_at"] for page in found) == (seconds < 0)
+    if form in ("csv", "jsonl"):  # a reader that starts in mid-file may cut its blocks elsewhere
+        monkeypatch.setattr(window, "BLOCK_BYTES", 300)
     for row in shown[::35]:
         explained = site.get(f"runs/{run['id']}/rows/{row['id']}/explain/")
         assert explained["record"]["n"] == row["cells"]["n"]

@@ -25,6 +25,15 @@ def test_misses_are_ranked_by_absolute_weight_with_a_close_key(site):
     assert mapped == [{"field": "out", "rows": 1, "weight": 155, "share": 0.775}]
 
 
+def test_a_weight_that_is_no_number_or_is_absurd_breaks_nothing(site):
+    lookup = site.lookup("k,v\na,b\n")
+    run = site.run(
+        site.pipeline(rule(lookup), weight="c"), "in,c\nx,1e999\ny,n/a\na,1e308\na,1e308\nz,2\n"
+    )
+    assert {miss["values"][0]: miss["weight"] for miss in missed(site, run)}["y"] == 0
+    assert 0 <= site.get(f"runs/{run['id']}/summary/")["mapped"][0]["share"] <= 1
+
+
 def test_a_default_or_a_blank_is_not_mapped_and_a_fallback_rules_hit_is(site):
     first = rule(site.lookup("k,v\nhit,x\nblank,\n"), default="None")
     fallback = rule(site.lookup("k,v\nlate,y\n")) | {

@@ -1,8 +1,11 @@
 import gzip
+from datetime import timedelta
 
 import pytest
+from django.db.models import F
 
 from ingestion import watching
+from ingestion.models import Watch
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.inprocess import in_process
 from lookupsite.tenants.scope import all_tenants
@@ -98,6 +101,22 @@ def test_objects_wait_while_the_pipeline_is_paused_or_too_many_are_under_way(
     for delivered in range(3):
         assert len(s3.keys("team/out")) == delivered
         check()
+
+
+def test_an_object_that_cannot_be_opened_does_not_hold_up_the_rest(site, s3, watch):
+    s3.put("team/in/a.csv", "in\na\n")
+    s3.put("team/in/b.csv", "in\na\n")
+    s3.intercept = lambda request: request["PATH_INFO"].endswith("/in/a.csv") and 403
+    assert "a.csv" in site.get(f"watches/{watch()['id']}/")["error"]
+    assert s3.keys("team/out") == ["team/out/b.csv"]
+
+
+def test_a_watch_can_pass_over_what_is_there_already(site, s3, watch):
+    s3.put("team/in/old.csv", "in\na\n")
+    with site.jobs_held():
+        watch(existing=False)
+        Watch.objects.update(since=F("since") + timedelta(seconds=1))  # S3 keeps whole seconds
+    assert site.get("runs/")["results"] == []
 
 
 def test_a_withdrawn_grant_is_shown_and_mailed_once(site, watch, mailoutbox):
