@@ -11,6 +11,7 @@ class RulesConfig(AppConfig):
         kinds.register(
             "rules.prepare", "rules.preparing.prepare", on_failure="rules.preparing.fail"
         )
+        kinds.on_stop("rules.usage.flush")
         hooks.used_by.register("rules.following.uses_of")
         hooks.prepare.register("rules.following.prepare")
         hooks.on_activated.register("rules.following.on_activated")

@@ -1,6 +1,5 @@
 """Which pipelines use a lookup, and how many records they enrich."""
 
-import atexit
 import logging
 import threading
 from collections import Counter
@@ -74,4 +73,4 @@ class Tally:
 
 
 tally = Tally()
-atexit.register(tally.flush)
+flush = tally.flush

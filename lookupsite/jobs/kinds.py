@@ -15,6 +15,7 @@ class Kind:
 KINDS: dict[str, Kind] = {}
 PERIODS: dict[str, float] = {}
 START_HOOKS: list[str] = []
+STOP_HOOKS: list[str] = []
 DEMO_HOOKS: list[str] = []
 
 
@@ -43,6 +44,11 @@ def every(seconds: float, function: str) -> None:
 def on_start(function: str) -> None:
     """Call `function()` once, before the server forks its processes."""
     START_HOOKS.append(function)
+
+
+def on_stop(function: str) -> None:
+    """Call `function()` in each web process as it ends. `atexit` does not run in forks."""
+    STOP_HOOKS.append(function)
 
 
 def on_demo(function: str) -> None:

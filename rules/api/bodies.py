@@ -12,7 +12,6 @@ from rules.documents import MAX_BYTES, load_text
 
 JSON, JSON_LINES, YAML = "application/json", "application/x-ndjson", "application/yaml"
 _LINES_TYPES = (JSON_LINES, "application/ndjson", "application/jsonl", "application/x-jsonlines")
-_DISCARDED_MEGABYTES = 256
 
 
 class AnyAccept(DefaultContentNegotiation):
@@ -25,15 +24,9 @@ class AnyAccept(DefaultContentNegotiation):
 
 
 def read_body(request: Request, limit: int) -> bytes:
-    # Django takes a body with no length for an empty one, but log shippers send them in chunks.
-    is_chunked = "HTTP_TRANSFER_ENCODING" in request.META
-    stream = request.META["wsgi.input"] if is_chunked else request._request
-    body: bytes = stream.read(limit + 1)
+    body = request._request.read(limit + 1)
     if len(body) <= limit:
         return body
-    # A client that is cut off while it sends sees a reset, and never reads the answer.
-    for _ in range(_DISCARDED_MEGABYTES):
-        stream.read(1 << 20)
     message = f"The request is over the size limit of {spell_size(limit)}. Send less at once."
     raise Refusal(message, "limit")
 
