@@ -10,7 +10,7 @@ from lookupsite.jobs.attempt import Attempt
 
 
 def deliver(job: Attempt) -> None:
-    content = job.args | {"tenant": job.job.tenant}
+    content = job.args | {"tenant": job.job.tenant, "site": f"{settings.SITE_URL}/"}
     # A worker that dies just after sending sends again. The same id lets mailboxes show it once.
     message_id = f"<{job.subject}.{job.job.id}@{urlsplit(settings.SITE_URL).hostname}>"
     message = EmailMultiAlternatives(

@@ -1,18 +1,19 @@
 """The web server: gunicorn, on a socket that the parent holds open."""
 
 import errno
-import io
-import json
 import os
+import signal
 import socket
 from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication
 
 from lookupsite.errors import Refusal
-from lookupsite.tabular.limits import spell_size
+from lookupsite.jobs import kinds
+from lookupsite.server.bodies import minding_bodies
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -35,37 +36,30 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "bind": f"fd://{self.listener.fileno()}",
             "control_socket_disable": True,
             "forwarded_allow_ips": "",  # Django decides which proxy to believe
-            "graceful_timeout": 2,
+            "graceful_timeout": 5,
             "keepalive": 75,
             "limit_request_line": 8190,
             "loglevel": "warning",
+            "post_worker_init": _leave_ctrl_c_to_the_parent,
             "preload_app": True,
             "threads": settings.WEB_THREADS,
             "timeout": 120,
             "worker_class": "gthread",
+            "worker_exit": _run_stop_hooks,
             "workers": settings.WEB_PROCESSES,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return _taking_chunks(get_wsgi_application())
+        return minding_bodies(get_wsgi_application())
 
 
-def _taking_chunks(application: Any) -> Any:
-    """Log shippers send bodies of unstated length, which Django would take to be empty."""
+def _leave_ctrl_c_to_the_parent(worker: Any) -> None:
+    """The parent passes it on. Hearing it twice at once can deadlock a worker's thread pool."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-    def answer(environ: dict[str, Any], start_response: Any) -> Any:
-        if "HTTP_TRANSFER_ENCODING" in environ and not environ.get("CONTENT_LENGTH"):
-            body = environ["wsgi.input"].read(settings.MAX_EVENTS_BYTES + 1)
-            if len(body) > settings.MAX_EVENTS_BYTES:
-                start_response("400 Bad Request", [("Content-Type", "application/json")])
-                error = (
-                    f"The request is over the limit of {spell_size(settings.MAX_EVENTS_BYTES)}. "
-                    "Send fewer events at once, or send a file with its Content-Length."
-                )
-                return [json.dumps({"error": error, "code": "limit"}).encode()]
-            environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-        return application(environ, start_response)
 
-    return answer
+def _run_stop_hooks(server: Any, worker: Any) -> None:
+    for hook in kinds.STOP_HOOKS:
+        import_string(hook)()

@@ -35,7 +35,7 @@ class Command(BaseCommand):
             if host not in settings.ALLOWED_HOSTS:
                 self.say("Set LOOKUPSITE_URL for people to open the site from other machines.")
         if not only:
-            self.say("Starting. The first time, compiling for this machine takes about a minute.")
+            self.say("Starting. The first time, compiling for this machine can take a minute.")
             when_back(migrate)
         preload()
         if demo:

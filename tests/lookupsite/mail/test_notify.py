@@ -1,3 +1,4 @@
+import re
 import smtplib
 from unittest.mock import Mock
 
@@ -21,6 +22,13 @@ def test_each_member_gets_one_mail_and_nobody_else_any(cast, scope, mailoutbox):
         "Download file: http://site/x?a&b",
     ]
     assert 'href="http://site/x?a&amp;b"' in mailoutbox[0].alternatives[0].content
+
+
+def test_only_the_sites_own_addresses_become_links(cast, scope, mailoutbox, settings):
+    facts = {"Ours": f"{settings.SITE_URL}/runs/", "Theirs": f"{settings.SITE_URL}.example.com/"}
+    with in_process():
+        notify([cast.admin.email], "Done", [], facts)
+    assert re.findall('href="(.*?)"', mailoutbox[0].alternatives[0].content) == [facts["Ours"]]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import http.client
 import re
 import signal
 import sqlite3
@@ -42,12 +43,10 @@ def test_health_is_told_under_any_host_name(embedded):
     assert answer.json() == dict.fromkeys(["database", "workers", "scheduler", "broker"], True)
 
 
-def test_events_can_be_sent_in_chunks(embedded):
-    site = embedded.new_tenant().site
-    pipeline = site.pipeline({"name": "s", "type": "set", "field": "b", "value": "x"})
-    path = f"pipelines/{pipeline['id']}/enrich/"
-    assert site.request("POST", path, iter([b'{"a"', b": 1}"])).json() == {"a": 1, "b": "x"}
-    assert site.request("POST", path, iter([b" " * (33 << 20)])).json()["code"] == "limit"
+def test_a_client_that_is_refused_early_in_a_large_upload_still_hears_why(embedded):
+    with closing(http.client.HTTPConnection("127.0.0.1", embedded.port)) as plain:
+        plain.request("POST", "/api/v1/runs/", bytes(20 << 20))
+        assert plain.getresponse().status == 401
 
 
 def test_a_port_in_use_is_named(embedded):
@@ -84,4 +83,4 @@ def test_ctrl_c_stops_every_process_quietly(embedded):
     embedded.program.signal(signal.SIGINT)
     assert embedded.program.process.wait(30) == 0
     assert survivors(everything) == []
-    assert "Traceback" not in embedded.program.output()
+    assert not re.search("Traceback|ERROR", embedded.program.output())

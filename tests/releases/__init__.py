@@ -1,0 +1,1 @@
+"""A small data folder from each release, which all later code must open whole."""

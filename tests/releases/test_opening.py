@@ -1,0 +1,35 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.releases.record import EVENT, read
+from tests.support.server import Server
+from tests.support.site import Site
+
+RELEASES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+def as_far_as(then, now):
+    """`now`, without the keys that later releases have added."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {key: as_far_as(then[key], now[key]) for key in then if key in now}
+    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
+        return list(map(as_far_as, then, now))
+    return now
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_releases_data_folder_opens_whole_and_works(release, tmp_path):
+    subprocess.run(["tar", "--no-same-owner", "-xf", release, "-C", tmp_path], check=True)
+    kept = json.loads((tmp_path / "answers.json").read_text())
+    with Server(tmp_path, DATABASE_URL="", RESULT_DAYS=36500) as server:
+        server.start()
+        site = Site(server.address, server.command("create_token", kept["tenant"]).stdout.strip())
+        for path, then in kept["answers"].items():
+            assert as_far_as(then, read(site, path)) == then, path
+        [run], [pipeline] = site.get("runs/")["results"], site.get("pipelines/")["results"]
+        again = site.finish(site.post(f"runs/{run['id']}/rerun/"))
+        assert again["content"].decode() == kept["answers"][f"runs/{run['id']}/output/"]
+        assert site.enrich(pipeline, EVENT)["note"] == "Zürich, CH"
