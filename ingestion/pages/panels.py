@@ -22,9 +22,14 @@ from rules.models import Pipeline
 _GROUPS = (("changed", "Change value"), ("gained", "Gain a match"), ("lost", "Lose a match"))
 
 
+def _folder(label: str, example: str) -> forms.CharField:
+    box = forms.TextInput({"placeholder": f"s3://bucket/{example}/", "spellcheck": "false"})
+    return forms.CharField(label=label, max_length=1000, widget=box)
+
+
 class WatchForm(forms.Form):
-    source = forms.CharField(label="Folder to watch", max_length=1000)
-    destination = forms.CharField(label="Folder for the results", max_length=1000)
+    source = _folder("Folder to watch", "incoming")
+    destination = _folder("Folder for the results", "enriched")
     format = forms.ChoiceField(
         label="Result format", required=False, choices=[("", "Same as each file"), *Format.choices]
     )

@@ -1,5 +1,6 @@
 import pytest
 
+from lookupsite.files.incoming import receive_bytes
 from tests.support.site import records, refused, rule, table
 
 
@@ -73,6 +74,13 @@ def test_a_worksheet_with_nothing_filled_in_or_another_file_is_refused(site, run
     fixes = f"runs/{run['id']}/fixes/"
     refused(lambda: site.upload(fixes, site.send("GET", f"runs/{run['id']}/worksheet/")), "nothing")
     refused(lambda: site.upload(fixes, "other,v\na,b\n"), "no column “k”")
+
+
+def test_the_page_takes_a_filled_in_worksheet(site, lookup, run, cast, pages, scope):
+    upload = {"upload": receive_bytes("filled.csv", b"K;V\nleft;right\n").id}
+    page = pages(cast.editor).post(pages.url("ingestion:merge", run["id"]), upload, follow=True)
+    assert "version&nbsp;2" in page.text
+    assert site.rows(lookup, 2)[-1] == {"k": "left", "v": "right", "note": ""}
 
 
 def test_the_form_comes_back_as_it_was_typed_when_the_version_fails(site, cast, pages):

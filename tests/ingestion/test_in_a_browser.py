@@ -8,6 +8,12 @@ from tests.support.site import records, rule
 
 TOWERS = "Service,Tower\nDisks,Storage\nFunctions,Compute\n"
 BILL = "Service Name,Cost\nDisks,40\nFunctions,30\nFunction,12\nQueues,9\nDNS,5\nCDN,3\nVPN,-1\n"
+PASTE = """text => {
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text", text);
+  const event = new ClipboardEvent("paste", { clipboardData, bubbles: true });
+  document.activeElement.dispatchEvent(event);
+}"""
 
 
 def look(page, name):
@@ -85,6 +91,7 @@ def test_a_bill_goes_from_70_to_100_percent_mapped_by_cost(page, live):
     page.get_by_label("Tower for Queues").fill("Messaging")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Tower for DNS")).to_be_focused()
+    page.evaluate(PASTE, "Names\nEdge\n")
     page.get_by_label("Tower for all those left blank").press_sequentially("Net")
     expect(page.locator("output")).to_have_text("5 of 5 filled in, which is 30% of the total.")
     look(page, "unmatched")
@@ -92,7 +99,7 @@ def test_a_bill_goes_from_70_to_100_percent_mapped_by_cost(page, live):
 
     expect(page.get_by_text("was 70% 100%")).to_be_visible()
     added = [row["Tower"] for row in live.site.rows(towers, 2)[2:]]
-    assert added == ["Compute", "Messaging", "Net", "Net", "Net"]
+    assert added == ["Compute", "Messaging", "Names", "Edge", "Net"]
     page.get_by_label("Search the rows").fill("messag")
     expect(page.locator("#rows tbody tr")).to_have_count(1)
     page.goto(first)

@@ -3,10 +3,11 @@ import re
 import pytest
 from django.urls import reverse
 
-from enrichment.models import LookupVersion
+from enrichment.models import Lookup, LookupVersion
 from ingestion.insight import rows
 from lookupsite.tabular import window
 from lookupsite.tenants.models import User
+from rules.plans import plan_of_text
 from tests.support.site import refused, rule
 
 HOSTILE = "<img src=x>"
@@ -104,3 +105,26 @@ def test_the_operator_runs_a_file_again_from_the_admin(site, pipeline, pages):
     chosen = {"action": "rerun", "_selected_action": run["id"]}
     operator.post(reverse("admin:ingestion_run_changelist"), chosen)
     assert [each["status"] for each in site.get("runs/")["results"]] == ["done", "done"]
+
+
+def test_a_run_outlives_its_pipeline_and_its_lookup(site, pipeline, cast, pages, scope):
+    run = site.run(pipeline, "in\nlost\n")
+    site.post(f"pipelines/{pipeline['id']}/", method="DELETE")
+    Lookup.objects.all().delete()
+    plan_of_text.cache_clear()
+    for part, words in (("detail", "(deleted)"), ("unmatched", "lost"), ("rows", "been removed")):
+        assert words in pages(cast.editor).get(pages.url(f"ingestion:{part}", run["id"])).text
+    assert site.finish(run)["content"] == b"in,out\nlost,\n"
+
+
+@pytest.mark.parametrize("value", ["\0", "9" * 30, "-1", "²"])
+def test_nonsense_in_an_address_is_no_crash(site, pipeline, cast, pages, value):
+    run, editor = site.run(pipeline, "in\nlost\n"), pages(cast.editor)
+    for name, args, keys in (
+        ("list", [], "name pipeline status stale page"),
+        ("create", [], "pipeline from"),
+        ("rows", [run["id"]], "search cursor"),
+        ("unmatched", [run["id"]], "rule page fix"),
+    ):
+        for key in keys.split():
+            assert editor.get(pages.url(f"ingestion:{name}", *args), {key: value}).status_code < 500
