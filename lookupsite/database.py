@@ -1,5 +1,6 @@
 """Bringing the database up to date, and telling when it is merely away."""
 
+import errno
 import fcntl
 import logging
 import time
@@ -15,9 +16,11 @@ from django.db import InterfaceError, OperationalError, connection
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
-# PostgreSQL's classes for a lost connection, an idle session, a deadlock, too many connections
-# and a shutdown. A failure to connect has no code.
-_PASSING = ("08", "25P03", "40", "53300", "57")
+UNSTORABLE = "That holds something that cannot be stored, such as a null character. Leave it out."
+
+# PostgreSQL's classes for a lost connection, an idle session, a deadlock, a full disk, too many
+# connections and a shutdown. A failure to connect has no code.
+_PASSING = ("08", "25P03", "40", "53100", "53300", "57")
 
 
 def migrate() -> None:
@@ -47,12 +50,20 @@ def _is_behind() -> bool:
     )
 
 
+def is_full(error: BaseException) -> bool:
+    """Whether this is a full disk, under the database or under any file."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    words = ("disk is full", "No space left")
+    return isinstance(error, OperationalError) and any(each in str(error) for each in words)
+
+
 def is_away(error: BaseException) -> bool:
     """Whether this is a database error that waiting will mend."""
     if isinstance(error, InterfaceError):
         return True
     if connection.vendor == "sqlite":
-        return isinstance(error, OperationalError) and "locked" in str(error)
+        return isinstance(error, OperationalError) and ("locked" in str(error) or is_full(error))
     code = getattr(error.__cause__, "sqlstate", None)
     return code.startswith(_PASSING) if code else isinstance(error, OperationalError)
 

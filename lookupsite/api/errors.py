@@ -1,6 +1,5 @@
 """The one shape of an API error: `error` for people, `code` for programs, and any details."""
 
-import errno
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ from django.http import Http404
 from rest_framework import exceptions
 from rest_framework.response import Response
 
-from lookupsite.database import is_away
+from lookupsite.database import UNSTORABLE, is_away, is_full
 from lookupsite.errors import Conflict, Outage, Refusal
 
 NOT_FOUND = "There is nothing at this address. Check the id, and that the token is this tenant's."
@@ -35,9 +34,9 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response | None
         case RecursionError():
             return _answer(400, "The request is nested too deeply. Flatten it.", "limit")
         case DataError() | UnicodeEncodeError():
-            return _answer(400, "The request holds text or a number that cannot be stored.")
-        case OSError(errno=errno.ENOSPC):
-            return _answer(507, "The site's disk is full. Tell its operator.", "disk_full")
+            return _answer(400, UNSTORABLE)
+    if is_full(error):
+        return _answer(507, "The site's disk is full. Tell its operator.", "disk_full")
     if isinstance(error, Outage) or is_away(error):
         return _answer(503, "The site is briefly unavailable. Try again shortly.", "unavailable")
     return None

@@ -22,6 +22,13 @@ class ScratchUploadHandler(TemporaryFileUploadHandler):
         """Refuse by the request's length, less an allowance for its other fields."""
         check_size(args[2] - self.chunk_size)
 
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        try:
+            self.file.write(raw_data)
+        except OSError:
+            self.file.close()  # removes it, so that a full disk does not stay full
+            raise
+
 
 def check_size(size: int) -> None:
     Limits(file_bytes=max(settings.MAX_RUN_BYTES, settings.MAX_LOOKUP_BYTES)).check_file(size)

@@ -1,13 +1,12 @@
 """What becomes of a job whose attempt did not finish."""
 
-import errno
 from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
-from lookupsite.database import is_away
+from lookupsite.database import is_away, is_full
 from lookupsite.errors import Outage, Refusal
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.bell import kept_subjects
@@ -22,11 +21,11 @@ OUTAGES_BORNE_BY_A_COMMAND = 3
 def settle(attempt: Attempt, error: Exception) -> None:
     if isinstance(error, Refusal):
         fail(attempt, error)
-    elif isinstance(error, Outage) or is_away(error):
-        _wait_out(attempt, error)
-    elif _is_full_disk(error):
+    elif is_full(error):
         message = "The site's disk is full. Ask its operator to free some space, then try again."
         fail(attempt, Refusal(message, "disk_full"))
+    elif isinstance(error, Outage) or is_away(error):
+        _wait_out(attempt, error)
     else:
         crash(attempt, type(error).__name__)
 
@@ -64,11 +63,6 @@ def _wait_out(attempt: Attempt, error: Exception) -> None:
         requeue(attempt, outages=outages, error=cause, not_before=timezone.now() + wait)
     else:
         fail(attempt, Refusal(f"{cause} Try again once it is back.", "unavailable"))
-
-
-def _is_full_disk(error: Exception) -> bool:
-    number = error.errno if isinstance(error, OSError) else None
-    return number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "disk is full" in str(error)
 
 
 def _storable(value: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
+from django.db import DataError
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -16,6 +17,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
+from lookupsite.database import UNSTORABLE
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.tenants.models import Member, Role, Tenant, User
 from lookupsite.tenants.scope import Scope, all_tenants, current_tenant, enter
@@ -48,6 +50,8 @@ def page(read: Role = Role.VIEWER, write: Role = Role.EDITOR) -> Callable[[View]
                 response = view(request, **kwargs)
             except Refusal as refusal:
                 response = _show(request, refusal)
+            except DataError:
+                response = _show(request, Refusal(UNSTORABLE))
             patch_cache_control(response, private=True)
             return response
 
