@@ -1,5 +1,6 @@
 """How a run's time and memory grow with the file and the table, and shrink with workers."""
 
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,10 +10,11 @@ import polars as pl
 from benchmarks.harness import GB, MB, Bench, peak_memory, report
 from benchmarks.runs import MAIN, Runner, bill_of
 from benchmarks.work import WORK
+from tests.stack.machines import running_stack
 
 
 def measure(bench: Bench) -> None:
-    for name, case in (("workers", _workers), ("table", _table), ("input", _input)):
+    for name, case in (("workers", _workers), ("table", _table), ("input", _input), ("s3", _s3)):
         if bench.wants(name):
             case(bench)
 
@@ -53,6 +55,19 @@ def _input(bench: Bench) -> None:
         tenfold = _timer(runner, large := bill_of(bench, size=20 * GB))
         large.unlink()  # the site has it now, and the disk has a third copy to come
         _compare(bench, "ten times the input", _timer(runner, bill_of(bench)), tenfold, runner)
+
+
+def _s3(bench: Bench) -> None:
+    """On the tests' stack. Its S3 is a slow Python program, so only the bytes count."""
+    bill = bill_of(bench, size=GB / 2)
+    with tempfile.TemporaryDirectory() as folder, running_stack(Path(folder)) as stack:
+        run = _timer(Runner(stack, stack.new_tenant().site, bench.seed), bill)
+        stack.settle()
+        stack.s3.sent.clear()
+        run()
+        stack.settle()
+        fetched = sum(size for path, size in stack.s3.sent.items() if "/uploads/" in path)
+    report("input fetched from S3", f"{fetched / bill.stat().st_size:.3f}× its size")
 
 
 def _timer(runner: Runner, bill: Path) -> Callable[[], float]:

@@ -56,18 +56,8 @@ def make_recipe(
 ) -> Recipe:
     if format and format not in FORMATS:
         raise Refusal(f"The format {quoted(format)} is not one of {', '.join(FORMATS)}.")
-
-    def missing_field(layout: Layout) -> Refusal | None:
-        try:
-            rehearse(plan, source, layout, limits)
-        except Refusal as refusal:
-            if refusal.code != "no_field":
-                raise
-            return Refusal(refusal.message + _what_was_read(layout), "no_field", **refusal.details)
-        return None
-
-    layout = inspect_for(lambda each: not missing_field(each), source, options, limits)
-    if refusal := missing_field(layout):
+    layout = layout_for(plan, source, options, limits)
+    if refusal := _missing_field(plan, source, layout, limits):
         raise refusal
     outcome = rehearse(plan, source, layout, limits)
     if not outcome.fields.block.nested and not result_names(layout.names, outcome.changes):
@@ -76,11 +66,28 @@ def make_recipe(
     return Recipe(layout, format or layout.format, raw, outcome.fields.used, written)
 
 
+def layout_for(plan: Plan, source: Source, options: FileOptions, limits: Limits) -> Layout:
+    def suits(layout: Layout) -> bool:
+        return not _missing_field(plan, source, layout, limits)
+
+    return inspect_for(suits, source, options, limits)
+
+
 def rehearse(plan: Plan, source: Source, layout: Layout, limits: Limits) -> Outcome:
     """The plan on no rows, which shows the result's columns and refuses a missing field."""
     nested = layout.format in ("json", "jsonl")
     block = first_block(source, layout, limits) if nested else block_of(layout.names, [])
     return enrich_part(plan, block, spellings_for(plan, lambda: block, layout))
+
+
+def _missing_field(plan: Plan, source: Source, layout: Layout, limits: Limits) -> Refusal | None:
+    try:
+        rehearse(plan, source, layout, limits)
+    except Refusal as refusal:
+        if refusal.code != "no_field":
+            raise
+        return Refusal(refusal.message + _what_was_read(layout), refusal.code, **refusal.details)
+    return None
 
 
 def _what_was_read(layout: Layout) -> str:

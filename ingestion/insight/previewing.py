@@ -6,6 +6,7 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from enrichment.previews import likely_empty_in
+from ingestion.enriching.recipes import layout_for
 from ingestion.insight.replay import Place
 from ingestion.insight.rows import Rows, add_rows
 from lookupsite.errors import Refusal
@@ -15,7 +16,7 @@ from lookupsite.tabular.blocks import Block, Changes, Reject
 from lookupsite.tabular.names import loose
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.reading import first_block, inspect_file
-from rules.engine.plan import enrich_part, spellings_for
+from rules.engine.plan import Plan, enrich_part, spellings_for
 from rules.models import Pipeline
 from rules.plans import plan_of
 
@@ -50,7 +51,11 @@ def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOption
         preview.layout = inspect_file(source, options, run_limits())
         block = first_block(source, preview.layout, run_limits())
         if pipeline and not pipeline.preparing:
-            changes = _apply(preview, pipeline, block)
+            plan = plan_of(pipeline.take_snapshot())
+            if preview.layout.skipped:  # the rules may show a title to be the header
+                preview.layout = layout_for(plan, source, options, run_limits())
+                block = first_block(source, preview.layout, run_limits())
+            changes = _apply(preview, plan, block)
     except Refusal as refusal:
         preview.error, preview.error_code = refusal.message, refusal.code
         preview.missing = refusal.details.get("field", "") if refusal.code == "no_field" else ""
@@ -62,8 +67,7 @@ def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOption
     return preview
 
 
-def _apply(preview: Preview, pipeline: Pipeline, block: Block) -> Changes:
-    plan = plan_of(pipeline.take_snapshot())
+def _apply(preview: Preview, plan: Plan, block: Block) -> Changes:
     outcome = enrich_part(plan, block, spellings_for(plan, lambda: block, preview.layout))
     preview.fields, preview.written = dict(outcome.fields.used), list(outcome.changes.written)
     read = {name: outcome.fields.read(field) for field, name in preview.fields.items()}

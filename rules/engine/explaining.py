@@ -6,16 +6,14 @@ import msgspec
 import numpy as np
 
 from lookupsite.tabular import arrays
-from lookupsite.tabular.blocks import Block, block_of
-from lookupsite.tabular.column import column_of
+from lookupsite.tabular.blocks import Block
 from lookupsite.tabular.jsontext.block import json_records
 from lookupsite.tabular.names import quoted
 from rules.engine.document import LookupRule
-from rules.engine.inputs import Input
 from rules.engine.near_misses import match_in_any_case
 from rules.engine.operators import OPERATORS
 from rules.engine.plan import Outcome, Plan, Stage, enrich_block, spellings_for
-from rules.engine.probes import Probes, probes_of
+from rules.engine.probes import Probes
 from rules.engine.spellings import Readings
 from rules.engine.steps.base import Effect, Lookups
 from rules.engine.steps.looking_up import LookupStep
@@ -63,20 +61,6 @@ def explain(
     alone = replace(outcome.changes, kept=np.arange(block.size) == record)
     text = b"null" if dropped else arrays.content(json_records(block, alone, "")).tobytes()
     return Explanation(msgspec.Raw(text), reports)
-
-
-def matching_rows(
-    plan: Plan, rule: int, values: list[str], readings: Readings | None = None
-) -> list[dict[str, str]]:
-    """The rows that one value for each of a rule's matches finds, the best first."""
-    step = next(stage.step for stage in plan.stages if stage.number == rule)
-    assert isinstance(step, LookupStep)
-    spellings = spellings_for(plan, lambda: block_of([], []), None, readings)
-    inputs = [
-        Input(match.field or "", column_of(arrays.texts([value])), spellings)
-        for match, value in zip(step.rule.match, values, strict=True)
-    ]
-    return step.version.table.rows(step.matcher.ranked_rows(probes_of(inputs, 1)[0], 0, _MOST_ROWS))
 
 
 def _why_skipped(outcome: Outcome, stage: Stage, record: int) -> str:

@@ -1,7 +1,7 @@
 import json
 
 from rules.engine.events import read_events
-from rules.engine.explaining import explain, matching_rows
+from rules.engine.explaining import explain
 from tests.support.engine import LIMITS, MARK, lookup, plan_of
 
 
@@ -17,7 +17,6 @@ def test_a_match_shows_its_row_and_the_rows_that_lost():
     assert (report.outcome, report.row) == ("matched", {"k": "18", "v": "long"})
     assert [row["v"] for row in report.losers] == ["twin", "short"]
     assert "ties" in report.reason
-    assert [row["v"] for row in matching_rows(plan, 0, ["187"])] == ["long", "twin", "short"]
 
 
 def test_a_miss_says_why():
