@@ -84,8 +84,10 @@ class Dates:
 def parse_dates(trimmed: Text) -> Dates:
     if len(trimmed) > _WORTH_A_CAST and (dates := _cast_iso(trimmed)):
         return dates
-    read = [_read(cell[: _LONGEST + 1]) for cell in trimmed.to_pylist()]
-    day_first, month_first, flags = np.array(read, np.int64).reshape(-1, 3).T
+    distinct = trimmed.dictionary_encode()
+    read = [_read(cell[: _LONGEST + 1]) for cell in distinct.dictionary.to_pylist()]
+    codes = arrays.to_numpy(distinct.indices, np.int32)
+    day_first, month_first, flags = np.array(read, np.int64).reshape(-1, 3).T.take(codes, axis=1)
     return Dates(day_first, month_first, flags)
 
 

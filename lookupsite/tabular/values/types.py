@@ -74,6 +74,8 @@ class TypeSurvey:
         # Most types fall at the first few cells, which saves reading the rest.
         for cells in (trimmed[:_TRIAL_CELLS], trimmed):
             for type_ in list(self._possible):
+                if type_ == "datetime" and "date" in self._possible:
+                    continue  # whatever is a date is a datetime too
                 if (fits := self._fits(type_, cells, lines)).all():
                     continue
                 if self.chosen:
