@@ -27,6 +27,7 @@ class Changeset(msgspec.Struct, frozen=True, omit_defaults=True):
     update: list[RowChange] = []
     delete: list[RowChange] = []
     put: list[Cells] = []  # updates the row with that key, or else adds one
+    widen: list[str] = []  # columns that become text, for cells that do not fit their types
     overwrite: bool = False  # also where somebody else has since changed the same cell
 
     def __len__(self) -> int:
@@ -36,7 +37,8 @@ class Changeset(msgspec.Struct, frozen=True, omit_defaults=True):
 class TemplatePart(msgspec.Struct, frozen=True):
     """The rows of a template file that belong to one lookup."""
 
-    columns: dict[str, str]  # each of the lookup's columns, and the file's column that fills it
+    # Each of the lookup's columns, and the file's that fills it. PostgreSQL would sort a dict.
+    columns: list[tuple[str, str]]
     type_column: str | None
     spellings: list[str]  # of this lookup's name in that column
 

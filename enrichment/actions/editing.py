@@ -1,14 +1,13 @@
 """Changing rows without a file. One save is one new version."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from django.db import transaction
 from msgspec.structs import replace
 
 from enrichment.actions.activating import discard_version
 from enrichment.actions.creating import add_version, at_once
-from enrichment.actions.naming import describe_lookup
+from enrichment.actions.naming import check_name, describe_lookup
 from enrichment.finding import find_version
 from enrichment.models import Lookup, LookupVersion, Status
 from enrichment.recipes import Cells, Changeset, Recipe, RowChange
@@ -18,6 +17,11 @@ from lookupsite.tabular.limits import spell_size
 from lookupsite.tabular.names import find_name, quoted, suggest_name
 
 MOST_CHANGES = 10_000
+_SETTINGS = {
+    "key": "the key",
+    "duplicates": "which rows of a repeated key stay",
+    "empty_values": "the words that count as empty",
+}
 
 
 def edit_rows(lookup: Lookup, changes: Changeset, description: str = "") -> LookupVersion:
@@ -35,7 +39,9 @@ def edit_rows(lookup: Lookup, changes: Changeset, description: str = "") -> Look
         update=[_checked_change(change, seen) for change in changes.update],
         delete=[_checked_change(change, seen) for change in changes.delete],
     )
-    return add_version(lookup, None, Recipe(changes=changes), description or _summary(changes))
+    types = {_column(name, seen.names): "text" for name in changes.widen}
+    recipe = Recipe(changes=changes, types=types)
+    return add_version(lookup, None, recipe, description or _summary(changes))
 
 
 def save_edits(lookup: Lookup, changes: Changeset, description: str = "") -> LookupVersion:
@@ -51,20 +57,25 @@ def merge_rows(lookup: Lookup, rows: Iterable[Cells], description: str = "") -> 
     return edit_rows(lookup, Changeset(put=list(rows)), description)
 
 
-def change_lookup(lookup: Lookup, empty_values: Sequence[str] | None = None, **texts: Any) -> None:
-    """`texts` are those of `describe_lookup`.
+def change_lookup(lookup: Lookup, **changes: Any) -> None:
+    """Takes what `describe_lookup` does, and `key`, `duplicates` and `empty_values`.
 
-    The empty words decide what rules find, so a change to them is a new version.
+    Those three decide what rules find, so a change to one is a new version.
     """
-    version = None
-    with at_once(lookup), transaction.atomic():
-        describe_lookup(lookup, **texts)
-        if empty_values is not None and list(empty_values) != lookup.current.empty_values:
-            find_version(lookup)
-            recipe = Recipe(changes=Changeset(), empty_values=list(empty_values))
-            version = add_version(lookup, None, recipe, "Changed the words that count as empty")
-    if version:
+    asked = {name: changes.pop(name) for name in _SETTINGS if name in changes}
+    if asked.get("key") == []:
+        raise Refusal("A lookup needs a key. Name at least one column.")
+    if "key" in asked and lookup.active:
+        asked["key"] = list(dict.fromkeys(_column(n, lookup.active.names) for n in asked["key"]))
+    asked = {name: new for name, new in asked.items() if new != getattr(lookup.current, name)}
+    check_name(changes.get("name", lookup.name), lookup)
+    if asked:  # first, so that a refusal leaves the rest alone too
+        find_version(lookup)
+        description = f"Changed {' and '.join(_SETTINGS[name] for name in asked)}"
+        with at_once(lookup):
+            version = add_version(lookup, None, Recipe(changes=Changeset(), **asked), description)
         _refuse_if_failed(version)
+    describe_lookup(lookup, **changes)
 
 
 def _refuse_if_failed(version: LookupVersion) -> None:
@@ -73,7 +84,7 @@ def _refuse_if_failed(version: LookupVersion) -> None:
     if version.status == Status.FAILED:
         discard_version(version)
         kind = Conflict if version.fault["code"] == "edit_conflict" else Refusal
-        raise kind(version.error, version.fault["code"])
+        raise kind(version.error, **version.fault)
 
 
 def _checked_change(change: RowChange, seen: LookupVersion) -> RowChange:
@@ -87,12 +98,16 @@ def _checked_change(change: RowChange, seen: LookupVersion) -> RowChange:
     return RowChange(change.id, key, _checked(change.cells, seen))
 
 
+def _column(given: str, names: list[str]) -> str:
+    if (name := find_name(given, names)) is None:
+        raise Refusal(f"The lookup has no column {quoted(given)}. {suggest_name(given, names)}")
+    return name
+
+
 def _checked(cells: Cells, seen: LookupVersion) -> Cells:
-    names, largest = seen.names, lookup_limits().cell_bytes
-    checked = {}
+    names, largest, checked = seen.names, lookup_limits().cell_bytes, {}
     for given, cell in cells.items():
-        if (name := find_name(given, names)) is None:
-            raise Refusal(f"The lookup has no column {quoted(given)}. {suggest_name(given, names)}")
+        name = _column(given, names)
         if len(cell.encode()) > largest:
             raise Refusal(
                 f"A cell is over the limit of {spell_size(largest)}. Shorten it.", "limit"

@@ -81,19 +81,22 @@ def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
     present = Lookup.objects.present().filter(folded_name__in=spellings).select_related("active")
     existing = {lookup.folded_name: lookup for lookup in present}
     type_column = fields.pop(TYPE, None)
+    columns = list(fields.items())
     return [
         Planned(
             name=str(existing.get(folded) or found[0] or choices.default_type.strip()),
             rows=sum(counts[spelling] for spelling in found),
             existing=existing.get(folded),
-            recipe=_recipe(choices, TemplatePart(fields, type_column, found), existing.get(folded)),
+            recipe=_recipe(
+                choices, TemplatePart(columns, type_column, found), existing.get(folded)
+            ),
         )
         for folded, found in spellings.items()
     ]
 
 
 def _recipe(choices: TemplateChoices, part: TemplatePart, existing: Lookup | None) -> Recipe:
-    names = list(part.columns)
+    names = list(dict(part.columns))
     key = [KEY, *(column_named(name, names, "to add to the key") for name in choices.recipe.key)]
     if existing and existing.active:
         known = existing.active.names

@@ -101,6 +101,8 @@ class LookupChangeSerializer(WithEmptyValues):
     description = _text()
     tags = Words(TAG_LENGTH)
     empty_values = Words(help_text="A change to these makes a new version.")
+    key = Words()
+    duplicates = serializers.ChoiceField(DUPLICATES, required=False)
 
 
 class NewVersionSerializer(RecipeSerializer, FileInputSerializer):
@@ -157,6 +159,7 @@ class EditSerializer(Serializer):
     put = serializers.ListField(
         child=CellsField(), required=False, help_text="Rows to update by key, or else to add."
     )
+    widen = Words(help_text="Columns to make text, for cells that do not fit their types.")
     overwrite = _flag("Also write over what somebody else has changed since that version.")
 
     def changeset(self) -> Changeset:

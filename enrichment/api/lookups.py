@@ -45,7 +45,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
 
     @extend_schema(request=inputs.LookupChangeSerializer)
     def partial_update(self, request: Request, pk: str) -> Response:
-        """Change the name, description, tags or empty words. Rules follow a rename."""
+        """Rules follow a rename. A new `key`, `duplicates` or `empty_values` makes a version."""
         lookup = self.get_object()
         given = checked(inputs.LookupChangeSerializer(data=request.data))
         editing.change_lookup(lookup, **given)

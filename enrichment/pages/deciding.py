@@ -54,11 +54,14 @@ def edits(request: PageRequest, id: str, number: int) -> HttpResponseBase:
         changes = msgspec.json.decode(request.POST.get("changes", ""), type=Changeset)
     except msgspec.DecodeError:
         raise Refusal("The changes could not be read. Make them again.") from None
-    changes = msgspec.structs.replace(changes, seen=number, overwrite="overwrite" in request.POST)
+    widen, overwrite = request.POST.getlist("widen"), "overwrite" in request.POST
+    changes = msgspec.structs.replace(changes, seen=number, widen=widen, overwrite=overwrite)
     try:
         version = save_edits(lookup, changes, request.POST.get("description", "").strip())
     except Refusal as refusal:
-        return render(request, "enrichment/_edit_refused.html", {"refusal": refusal})
+        return render(
+            request, "enrichment/_edit_refused.html", {"refusal": refusal, "widened": widen}
+        )
     if version.is_built:
         messages.success(request, f"Saved as version {version.number}.")
     return go_to(request, "version", id, version.number)

@@ -68,6 +68,9 @@ def from_changes(recipe: Recipe, base: Base, seen: Table | None) -> Built:
     if not table.size:
         raise Refusal("That would leave no rows. Keep one, or remove the lookup.", "empty")
     repeats = Repeats(table, recipe.key)
+    if not recipe.changes and recipe.duplicates:  # only a setting changes, so the choice applies
+        settled = repeats.settle(recipe.duplicates)
+        return Built(settled.table, recipe.key, _notes(settled))
     if recipe.duplicates != "keep":
         # Keys that were repeated before this change are not its fault.
         rekeyed = table.empty_values != base.table.empty_values or recipe.key != list(base.key)

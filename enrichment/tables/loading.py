@@ -75,7 +75,7 @@ def load(
     options = columns.options_for(source, recipe.options, list(known), limits)
     layout = inspect_file(source, options, limits)
     loader = _Loader(recipe, known, layout)
-    loader.meet(list(recipe.template.columns) if recipe.template else layout.names)
+    loader.meet(list(dict(recipe.template.columns)) if recipe.template else layout.names)
     if columns.names_are_final(layout):
         loader.check_names()
     # While one batch is checked and stored, the next is read.

@@ -80,8 +80,7 @@ def part_rows(rows: Rows, part: TemplatePart) -> Rows:
         wanted = wanted[arrays.to_mask(pc.is_in(types, arrays.texts(part.spellings)))]
     blank = arrays.blanks(len(rows.lines))  # for a JSON field that has not come up yet
     cells = {
-        name: arrays.take(rows.cells.get(header, blank), wanted)
-        for name, header in part.columns.items()
+        name: arrays.take(rows.cells.get(header, blank), wanted) for name, header in part.columns
     }
     return Rows(cells, rows.lines[wanted], [], rows.progress)
 

@@ -9,7 +9,7 @@ from typing import Any
 from django import template
 from django.contrib.humanize.templatetags import humanize
 from django.core.paginator import Page
-from django.forms import BaseForm, BoundField
+from django.forms import BaseForm, BoundField, Select
 from django.template.defaultfilters import capfirst, filesizeformat
 from django.template.loader import render_to_string
 from django.utils import timezone
@@ -140,6 +140,9 @@ def drop_zone(
 @register.inclusion_tag("ui/file_options.html")
 def file_options(form: BaseForm, layout: Any = None, without: str = "") -> Values:
     names = ("encoding", "delimiter", "header", "skip_rows", "sheet", "date_order", "decimal")
+    if layout and layout.sheets:
+        sheets = [("", "First with data"), *zip(layout.sheets, layout.sheets, strict=True)]
+        form.fields["sheet"].widget = Select(choices=sheets)
     fields = [form[name] for name in names if name != without]
     is_open = any(bound.errors or bound.data not in (None, "", "unknown") for bound in fields)
     return {"fields": fields, "layout": layout, "open": is_open}

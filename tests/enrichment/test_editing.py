@@ -85,6 +85,10 @@ def test_a_bad_edit_is_refused_and_leaves_no_version(site, lookup, changes, word
     assert site.get(f"lookups/{lookup['id']}/")["latest_version"] == 1
 
 
+def test_a_column_is_widened_for_a_cell_that_does_not_fit(site, lookup):
+    assert edit(site, lookup, put=[{"k": "a", "price": "ask"}], widen=["price"])[0] == "a,x,ask"
+
+
 def test_saves_on_a_large_table_are_jobs_that_apply_in_order(site, lookup, monkeypatch):
     monkeypatch.setattr("enrichment.actions.creating.QUICK_BYTES", 0)
     with site.jobs_held():

@@ -55,3 +55,13 @@ def test_a_clash_is_mended_with_no_second_upload(site, mend, rows):
     site.post(f"lookups/{lookup['id']}/versions/1/retry/", mend)
     assert site.wait(f"lookups/{lookup['id']}/versions/2/")["rows"] == rows
     assert site.get(f"lookups/{lookup['id']}/")["key"] == mend.get("key", ["k"])
+
+
+def test_the_key_and_the_choice_can_be_changed_with_no_file(site):
+    lookup = site.lookup("k,v\na,x\nb,x\n")
+    path = f"lookups/{lookup['id']}/"
+    assert site.post(path, {"key": ["K"]}, "PATCH")["latest_version"] == 1
+    refused(lambda: site.post(path, {"key": ["v"], "name": "Renamed"}, "PATCH"), "“x”")
+    now = site.post(path, {"key": ["v"], "duplicates": "last"}, "PATCH")
+    assert (now["key"], cells(site, lookup, now["active_version"])) == (["v"], ["bx"])
+    assert now["name"] == lookup["name"]
