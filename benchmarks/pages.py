@@ -22,7 +22,7 @@ from tests.support.site import table
 LOOKUPS, RUNS = 2000, 10_000
 _SLOWEST_SHOWN = 3
 _LINK = re.compile(r'(?:href|hx-get)="([^"#]+)"')
-_FILES = re.compile(r"/(original|file|output|rejects|csv|export|link)/$|/downloads/\w")
+_FILES = re.compile(r"/(original|file|output|rejects|csv|export|worksheet|link)/$|/downloads/\w")
 _COPY_THE_RUN = """
 from ingestion.models import Run
 from lookupsite.tenants.models import new_id

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from enrichment.recipes import Recipe
 from enrichment.tables import columns
@@ -15,7 +16,7 @@ from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import Layout
-from lookupsite.tabular.reading import Rows, inspect_file
+from lookupsite.tabular.reading import Rows, inspect_for
 from lookupsite.tabular.source import Source
 from lookupsite.tabular.spool import Spool
 from lookupsite.tabular.table import Table
@@ -73,7 +74,7 @@ def load(
 ) -> Loaded:
     """`known` holds the columns of the version that this one is built on."""
     options = columns.options_for(source, recipe.options, list(known), limits)
-    layout = inspect_file(source, options, limits)
+    layout = inspect_for(partial(_has_key, recipe), source, options, limits)
     loader = _Loader(recipe, known, layout)
     loader.meet(list(dict(recipe.template.columns)) if recipe.template else layout.names)
     if columns.names_are_final(layout):
@@ -87,6 +88,11 @@ def load(
             report(rows.progress)
         storing.result()
     return loader.finish()
+
+
+def _has_key(recipe: Recipe, layout: Layout) -> bool:
+    """A template's key is named in its own terms, and its file has been read once already."""
+    return bool(recipe.template) or all(find_name(name, layout.names) for name in recipe.key)
 
 
 class _Loader:

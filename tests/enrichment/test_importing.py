@@ -92,6 +92,13 @@ def test_a_file_with_no_rows_fails_and_the_lookup_takes_another(site):
     assert site.rows(made, 2) == [{"k": "a", "v": "c"}]
 
 
+def test_the_key_tells_a_lone_header_from_a_title(site):
+    lookup = site.lookup(
+        "agent\nMozilla (X11; Linux)\nOpera (Mac; Intel)\nEdge (NT; x64)\n", "agent"
+    )
+    assert site.rows(lookup)[0] == {"agent": "Mozilla (X11; Linux)"}
+
+
 def test_trailing_separators_make_no_columns(site):
     assert site.rows(site.lookup("k,v,,\na,b,,\nc,d,,\n"))[0] == {"k": "a", "v": "b"}
     assert list(site.rows(site.lookup("k,v,w,\na,b,,x\n"))[0]) == ["k", "v", "w", "column_4"]
