@@ -16,15 +16,16 @@ from tests.support.server import Server
 from tests.support.site import Site, table
 
 SERVICES, HOSTS, RANGES, RANGE_SIZE = 1_800, 1_000_000, 500_000, 8_000
+TURNS = 20
 # Not imported through this package, which sets Django up for the benchmarks' own process.
 ECHO_SITE = {
     "PYTHONPATH": str(Path(__file__).with_name("echo_site")),
     "DJANGO_SETTINGS_MODULE": "echo_settings",
 }
-# The name, the label, events in a request, clients at once, and requests in a round.
+# The name, the label, events in a request, clients at once, and requests in a turn.
 CASES = [
-    ("event", "One event, three rules, 8 clients", 1, 8, 4_000),
-    ("batch", "5,000 events a request", 5_000, 1, 60),
+    ("event", "One event, three rules, 8 clients", 1, 8, 200),
+    ("batch", "5,000 events a request", 5_000, 1, 4),
 ]
 RULES = [
     {
@@ -61,10 +62,7 @@ def measure(bench: Bench) -> None:
                 bodies = [json.dumps(each if size > 1 else each[0]).encode() for each in batches]
                 paths = f"pipelines/{pipeline['id']}/enrich/", "echo/"
                 rounds = [
-                    [
-                        asyncio.run(_ask(server.port, site.token, p, bodies, clients, count))
-                        for p in paths
-                    ]
+                    _round(server.port, site.token, paths, bodies, clients, count)
                     for _ in range(bench.repeats + 1)
                 ]
                 _report(label, rounds[1:])  # the first round warms every process
@@ -103,6 +101,18 @@ def _event(chance: random.Random, hosts: int, ranges: int) -> tuple[Any, dict[st
     added = {"country": f"c{block % 200}" if offset <= RANGE_SIZE // 2 else "Unknown"}
     added |= {"tower": f"t{service % 12}"} if event["kind"] == "web" else {}
     return event, added | ({"owner": f"o{host % 500}"} if host < hosts else {})
+
+
+def _round(
+    port: int, token: str, paths: tuple[str, str], bodies: list[bytes], clients: int, count: int
+) -> list[list[float]]:
+    """The two routes take short turns, so that they meet the same noise."""
+    seconds: list[list[float]] = [[], []]
+    for turn in range(TURNS):
+        fresh = bodies[turn * count :][:count] or bodies
+        for side, path in zip(seconds, paths, strict=True):
+            side += asyncio.run(_ask(port, token, path, fresh, clients, count))
+    return seconds
 
 
 async def _ask(

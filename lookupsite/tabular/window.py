@@ -30,7 +30,7 @@ class Window:
         self.buffer: Array = np.zeros(SLACK, np.uint8)
         self.size = 0
         self.ended = False
-        self._stride = 1 << 20
+        self._stride = 4 * BLOCK_LINES
         self._stream, self._share_read = stream, share_read
 
     @property

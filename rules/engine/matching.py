@@ -1,21 +1,17 @@
 """Finding the rows that a rule's probes match, and picking among them.
 
 Exact matches form groups. One other operator finds candidates within a probe's group, and the rest
-test them. Rows that agree in every matched cell are tried once, as the first of them.
+test them.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from lookupsite.errors import Refusal
-from lookupsite.tabular import arrays, spool
 from lookupsite.tabular.arrays import Array, Mask
-from lookupsite.tabular.keys import first_rows
 from lookupsite.tabular.table import Index, Table
 from rules.engine.buckets import Pairs, fill_buckets, open_in_turn
 from rules.engine.document import Document, LookupRule
@@ -23,8 +19,9 @@ from rules.engine.groups import Groups
 from rules.engine.operators import OPERATORS
 from rules.engine.operators.base import Searcher
 from rules.engine.operators.exact import Exact
-from rules.engine.operators.intervals import TIED, IntervalOperator
+from rules.engine.operators.intervals import IntervalOperator
 from rules.engine.probes import Probes
+from rules.engine.twins import Twins
 
 MOST_PICKED = 10_000_000
 
@@ -42,7 +39,7 @@ class Matcher:
     def __init__(
         self, table: Table, rule: LookupRule, document: Document, outputs: Sequence[str]
     ) -> None:
-        self._table, self._pick, self._outputs = table, rule.pick, outputs
+        self._size, self._pick = table.size, rule.pick
         self._operators = [
             OPERATORS[match.op or ""](table, match, document) for match in rule.match
         ]
@@ -53,24 +50,19 @@ class Matcher:
         self._groups = Groups(table, list(self._exact.values())) if self._exact else None
         self._finder = min(self._searchers, key=lambda n: self._searchers[n].crowding, default=None)
         self._direct = bool(self._groups and self._groups.all_distinct and not self._searchers)
-        self._flat: Index | None = None
-        if self._direct:
-            return
+        names = {name for match in rule.match for name in (match.column, match.end_column) if name}
+        no_twins = rule.pick == "all" or (self._groups and self._groups.all_distinct)
+        self._twins = Twins(table, [] if no_twins else sorted(names), outputs)
         case_decides = bool(self._groups and self._groups.case_varies and rule.pick == "best")
         self._alone = len(self._searchers) == 1 and not case_decides  # one operator ranks the rows
-        recipe = [
-            [operator.recipe for operator in self._operators],
-            rule.pick == "all",
-            self._alone,
-        ]
-        self._twins = table.index(["twins", recipe], self._find_twins)
-        self._index = table.index(["candidates", recipe], self._arrange)
-        self._conflicts = table.index(["conflicts", recipe, outputs], self._find_conflicts)
-        finder = self._operators[self._finder or 0]
-        if isinstance(finder, IntervalOperator) and self._alone and rule.pick != "all":
+        recipe = [[each.recipe for each in self._operators], rule.pick == "all", self._alone]
+        self._index = {} if self._direct else table.index(["candidates", recipe], self._arrange)
+        self._flat: Index | None = None
+        if self._alone and rule.pick != "all" and (ranges := self._ranges()):
+            numbers = self._twins.output_numbers if rule.pick == "best" else None
             self._flat = table.index(
-                ["winners", recipe, rule.pick],
-                lambda: finder.flatten(*self._rows_and_groups(), earliest=rule.pick == "first"),
+                ["winners", recipe, rule.pick, outputs],
+                lambda: ranges.flatten(*self._rows_and_groups(), numbers),
             )
 
     def pick_one(self, probes: Probes) -> tuple[Array, Mask]:
@@ -78,17 +70,17 @@ class Matcher:
         search, ambiguous = self._search(probes), np.zeros(probes.size, bool)
         if self._direct and search.groups is not None:
             return search.groups, ambiguous
-        if self._flat is None:
-            winners, wanted = np.full(probes.size, -1, np.int32), np.arange(probes.size)
+        if self._flat and (ranges := self._ranges()):
+            read, values = search.reads[self._finder or 0], probes.values(self._finder or 0)
+            winners, ambiguous = ranges.winners(self._flat, read, values, search.groups)
         else:
-            winners = self._flat_winners(search, self._flat)
-            wanted = (winners == TIED).nonzero()[0]
-        for owners, rows in self._pairs(search, wanted):
-            winners[owners] = rows
-            if len(rivals := _repeated(owners)):
-                self._settle(search, owners[rivals], rows[rivals], winners, ambiguous)
-        if self._pick == "best" and "conflicts" in self._conflicts:
-            ambiguous |= self._conflicts["conflicts"][winners].view(bool) & (winners >= 0)
+            winners = np.full(probes.size, -1, np.int32)
+            for owners, rows in self._pairs(search, np.arange(probes.size)):
+                winners[owners] = rows
+                if len(rivals := _repeated(owners)):
+                    self._settle(search, owners[rivals], rows[rivals], winners, ambiguous)
+        if self._pick == "best":
+            ambiguous |= self._twins.conflict(winners)
         return winners, ambiguous
 
     def pick_all(self, probes: Probes) -> Pairs:
@@ -106,8 +98,7 @@ class Matcher:
         """The rows that one probe matches, the preferred first; or only those `tied` for best."""
         search = self._search(probes)
         rows = next(self._pairs(search, np.array([probe])), [np.zeros(0, np.int64)])[-1]
-        if not self._direct and "first" in self._twins:
-            rows = np.isin(self._twins["first"], rows).nonzero()[0]
+        rows = self._twins.with_followers(rows)
         ranks = self._ranks(search, np.full(len(rows), probe), rows)
         order = np.lexsort((rows, *reversed(ranks)))
         for rank in ranks if tied else ():
@@ -124,12 +115,9 @@ class Matcher:
         ]
         return Search(probes, groups, reads)
 
-    def _flat_winners(self, search: Search, flat: Index) -> Array:
-        ((number, finder),) = self._searchers.items()
-        assert isinstance(finder, IntervalOperator)
-        return finder.winners(
-            flat, search.reads[number], search.probes.values(number), search.groups
-        )
+    def _ranges(self) -> IntervalOperator | None:
+        finder = self._operators[self._finder or 0]
+        return finder if isinstance(finder, IntervalOperator) else None
 
     def _pairs(self, search: Search, wanted: Array) -> Iterator[Pairs]:
         """The wanted probes with the rows that satisfy every match, in bounded batches."""
@@ -187,50 +175,16 @@ class Matcher:
         winners[owners] = rows[best]
         if self._pick == "best":
             tied = np.all([rank == rank[best] for rank in ranks], axis=0) & (rows != rows[best])
-            differs = self._outputs_differ(rows[tied], rows[best][tied])
-            if "conflicts" in self._conflicts:
-                differs |= self._conflicts["conflicts"][rows[tied]].view(bool)
-            ambiguous[owners[tied][differs]] = True
-
-    def _outputs_differ(self, rows: Array, others: Array) -> Mask:
-        differs = np.zeros(len(rows), bool)
-        for name in self._outputs if len(rows) else ():
-            take = partial(spool.take_many, self._table.cells[name])
-            differs |= arrays.to_mask(pc.not_equal(take(rows), take(others)))
-        return differs
-
-    def _find_twins(self) -> Index:
-        if self._pick == "all" or (self._groups and self._groups.all_distinct):
-            return {"none": np.zeros(0, bool)}
-        matches = (operator.match for operator in self._operators)
-        names = {name for match in matches for name in (match.column, match.end_column) if name}
-        first = first_rows(*(self._table.cells[name] for name in names))
-        return (
-            {"first": first}
-            if (first != np.arange(len(first))).any()
-            else {"none": np.zeros(0, bool)}
-        )
-
-    def _find_conflicts(self) -> Index:
-        """The rows that stand for a twin with other outputs."""
-        if "first" not in self._twins:
-            return self._twins
-        first = self._twins["first"]
-        later = (first != np.arange(len(first))).nonzero()[0]
-        conflicts = np.zeros(len(first), np.uint8)
-        conflicts[first[later[self._outputs_differ(later, first[later])]]] = True
-        return {"conflicts": conflicts}
+            differs = self._twins.outputs_differ(rows[tied], rows[best][tied])
+            ambiguous[owners[tied][differs | self._twins.conflict(rows[tied])]] = True
 
     def _rows_and_groups(self) -> tuple[Array, Array | None]:
-        rows = np.arange(self._table.size, dtype=np.int32)
-        if "first" in self._twins:
-            rows = rows[self._twins["first"] == rows]
-        return rows, self._groups.of_rows() if self._groups else None
+        return self._twins.leaders(), self._groups.of_rows() if self._groups else None
 
     def _arrange(self) -> Index:
         rows, groups = self._rows_and_groups()
         if self._finder is None and groups is not None:
-            return fill_buckets(groups[rows], rows, self._table.size)
+            return fill_buckets(groups[rows], rows, self._size)
         return self._searchers[self._finder or 0].arrange(rows, groups, self._alone)
 
 

@@ -1,6 +1,6 @@
 import ipaddress
 import math
-from datetime import datetime
+from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from lookupsite.tabular.arrays import texts
 from lookupsite.tabular.formulas import guard, unguard
 from lookupsite.tabular.keys import index_keys
 from lookupsite.tabular.values.addresses import parse_addresses
-from lookupsite.tabular.values.dates import NO_DATE, parse_dates, to_datetime
+from lookupsite.tabular.values.dates import parse_dates, to_datetime
 from lookupsite.tabular.values.numbers import parse_numbers
 from lookupsite.tabular.values.types import TypeSurvey
 from tests.support.engine import seeded
@@ -63,14 +63,33 @@ def test_dates_as_people_write_them(cell):
     assert to_datetime(int(parse_dates(texts([cell])).read("dmy")[0])) == datetime(2026, 3, 25)
 
 
-@pytest.mark.parametrize("copies", [1, 100])
-def test_times_are_in_utc(copies):
-    for cell in ("2026-03-25T14:30:00+01:00", "2026-03-25 13:30", "3/25/2026 1:30 PM"):
-        moments = parse_dates(texts([cell, ""] * copies)).read("dmy")
-        assert (to_datetime(int(moments[0])), moments[1]) == (
-            datetime(2026, 3, 25, 13, 30),
-            NO_DATE,
-        )
+@seeded(300)
+@given(
+    st.datetimes(datetime(1000, 1, 2), datetime(9999, 12, 30)),
+    st.integers(-14 * 60, 14 * 60),
+    st.sampled_from(
+        ["%Y-%m-%dT%H:%M:%S.%f%z", "%d/%b/%Y:%H:%M:%S,%f %z", "%A, %B %d, %Y %I:%M:%S.%f %p GMT%z"]
+    ),
+)
+def test_any_moment_is_read_back(moment, offset, spelling):
+    local = moment.replace(tzinfo=UTC).astimezone(timezone(timedelta(minutes=offset)))
+    assert to_datetime(int(parse_dates(texts([local.strftime(spelling)])).read("dmy")[0])) == moment
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2026-02-29",
+        "1900-02-29",
+        "2026-13-01",
+        "2026-03-25T24:00",
+        "2026-03-25 x",
+        "1.2.3",
+        "May May 2026",
+    ],
+)
+def test_what_is_no_date(cell):
+    assert not parse_dates(texts([cell])).valid[0]
 
 
 @seeded(400)

@@ -5,7 +5,7 @@ slots. Each group has a line of its own, and the lines are laid end to end.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +19,6 @@ from rules.engine.document import Document, Match
 from rules.engine.inputs import Input
 from rules.engine.operators.base import Searcher
 from rules.engine.points import build_ladder, climb, integer_points, just_after
-
-TIED = -2
 
 
 @dataclass(frozen=True)
@@ -95,8 +93,13 @@ class IntervalOperator(Searcher):
             inside = slots[owners] < index["stops"][positions]
             yield owners[inside], index["rows"][positions[inside]]
 
-    def flatten(self, rows: Array, groups: Array | None, earliest: bool) -> Index:
-        """An index for `winners`, which need not look at the rows that lose."""
+    def flatten(
+        self, rows: Array, groups: Array | None, output_numbers: Callable[[Array], Array] | None
+    ) -> Index:
+        """An index for `winners`, which need not look at the rows that lose.
+
+        The best row wins, and `output_numbers` tells which ties matter. With none, the first wins.
+        """
         starts, stops = self._runs(rows, groups, alone=True)
         ladder: Index = {}
         size = self._slots
@@ -104,18 +107,34 @@ class IntervalOperator(Searcher):
             ladder = build_ladder(integer_points(np.concatenate([starts, stops])))
             starts, stops = (climb(ladder, integer_points(each)) for each in (starts, stops))
             size = len(ladder["rungs"]) // 2 + 1
-        ranks = self.stored["ranks"][rows] * (not earliest or self.exclusive)
-        winners = _paint(starts, stops, rows, np.lexsort((rows, ranks)), size)
-        if not earliest:
-            winners[winners != _paint(starts, stops, rows, np.lexsort((-rows, ranks)), size)] = TIED
-        return {**ladder, "winners": winners}
+        ranks = self.stored["ranks"][rows] * (bool(output_numbers) or self.exclusive)
 
-    def winners(self, index: Index, read: Array, values: Array, groups: Array | None) -> Array:
-        """For each value its row, -1 or TIED."""
-        slots = self._laid_out(read[values], groups)
+        def lowest_of_best(numbers: Array) -> Array:
+            return _paint(starts, stops, numbers, np.lexsort((numbers, ranks)), size)
+
+        flat = {**ladder, "winners": lowest_of_best(rows)}
+        winners = flat["winners"]
+        if output_numbers and (winners != -lowest_of_best(-rows))[winners >= 0].any():
+            numbers = output_numbers(rows)
+            lowest, highest = lowest_of_best(numbers), -lowest_of_best(-numbers)
+            flat["ambiguous"] = ((winners >= 0) & ((lowest != highest) | (lowest < 0))).view(
+                np.uint8
+            )
+        return flat
+
+    def winners(
+        self, index: Index, read: Array, values: Array, groups: Array | None
+    ) -> tuple[Array, Mask]:
+        """For each value its row or -1, and whether a row with other outputs is as good."""
+        slots = self._laid_out(read[values], groups)  # the last one, which is -1, is in no row
         if groups is not None:
             slots = climb(index, integer_points(slots))
-        return np.asarray(index["winners"][slots])  # the last slot, which is -1, is in no row
+        tied = (
+            index["ambiguous"].take(slots)
+            if "ambiguous" in index
+            else np.zeros(len(slots), np.uint8)
+        )
+        return index["winners"].take(slots), tied.view(bool)
 
     def _laid_out(self, slots: Array, groups: Array | None) -> Array:
         return slots if groups is None else groups.astype(np.int64) * self._slots + slots
@@ -154,7 +173,7 @@ def span_widths(first: Array, last: Array) -> Array:
 
 
 def _paint(starts: Array, stops: Array, rows: Array, order: Array, size: int) -> Array:
-    """For each slot, the first row in `order` that holds it."""
+    """For each slot, the first of `rows` in `order` that holds it, or -1."""
     winners = np.full(size, -1, np.int32)
     starts, stops, rows = (each[order].astype(np.int64) for each in (starts, stops, rows))
     _paint_runs(starts, stops, rows, np.arange(size + 1, dtype=np.int32), winners)

@@ -1,0 +1,173 @@
+"""The grammar of dates: three parts in any usual order, and then perhaps a time and a zone."""
+
+import calendar
+
+import numpy as np
+
+from lookupsite.tabular.native import Bytes, Longs, OutBytes, OutLongs, inline, kernel
+
+NO_DATE = np.iinfo(np.int64).min
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+# DOTTED dates put the day first wherever they are written. CODE_LIKE ones are never inferred.
+HAS_TIME, DOTTED, CODE_LIKE = 1, 2, 4
+
+
+def _codes(words: str) -> tuple[int, ...]:
+    """Each word as `_word` gives it."""
+    letters = (enumerate(reversed(word.encode())) for word in words.split())
+    return tuple(sum((letter & 31) << 5 * place for place, letter in each) for each in letters)
+
+
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = np.array([_codes(f"{name[:3]} {name[:4]} {name}") for name in _NAMES.split()]).ravel()
+_WEEKDAYS = _codes(
+    "mon tue tues wed thu thur thurs fri sat sun "
+    "monday tuesday wednesday thursday friday saturday sunday"
+)
+_ORDINALS, _UTC, (_AM, _PM) = _codes("st nd rd th"), _codes("z utc gmt"), _codes("am pm")
+_DAYS_BEFORE = np.cumsum(calendar.mdays)
+_EPOCH_DAYS, _LAST_DAY = 719_162, 3_652_058  # since the year 1 began
+_ZERO, _NINE, _A, _Z, _T, _SPACE, _DOT, _COMMA, _COLON, _DASH, _SLASH, _PLUS = b"09azt .,:-/+"
+_NAMED = 0  # the digits of a month that is a word
+
+
+@inline
+def _peek(data: Bytes, at: int, end: int) -> int:
+    """In lower case, or 0 at the end."""
+    byte = np.int64(data[at]) if at < end else 0
+    return int(byte | 32 if byte >= 64 else byte)
+
+
+@inline
+def _number(data: Bytes, at: int, end: int, most: int) -> tuple[int, int, int]:
+    """Its value, its digits, and the position after it."""
+    value, start = 0, at
+    while at - start < most and _ZERO <= _peek(data, at, end) <= _NINE:
+        value, at = value * 10 + data[at] - _ZERO, at + 1
+    return value, at - start, at
+
+
+@inline
+def _word(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Its letters as one number, and the position after it."""
+    code, start = 0, at
+    while at - start < 12 and _A <= _peek(data, at, end) <= _Z:
+        code, at = code << 5 | data[at] & 31, at + 1
+    return code, at
+
+
+@inline
+def _after_spaces(data: Bytes, at: int, end: int) -> int:
+    while at < end and data[at] == _SPACE:
+        at += 1
+    narrow = at + 2 < end and (data[at], data[at + 1], data[at + 2]) == (0xE2, 0x80, 0xAF)
+    return at + 3 * narrow  # newer systems put that space before AM and PM
+
+
+@inline
+def _part(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
+    """The first or second part with what follows it, as `_number` gives it. -1 if it is bad."""
+    value, digits, at = _number(data, at, end, 4)
+    code, at = _word(data, at, end)
+    if not digits:
+        value = -1
+        for place in range(len(_MONTHS)):
+            value = place // 3 + 1 if _MONTHS[place] == code else value
+    elif code and code not in _ORDINALS:
+        value = -1
+    mark = _peek(data, at, end)
+    spaced = mark in (_DOT, _COMMA) and _peek(data, at + 1, end) == _SPACE
+    return value if spaced or mark in (_DASH, _SLASH, _DOT, _SPACE) else -1, digits, at + 1 + spaced
+
+
+@inline
+def _clock(data: Bytes, at: int, end: int, compact: bool) -> tuple[int, int]:
+    """The time of day in microseconds or -1, and the position after it."""
+    hour, digits, at = _number(data, at, end, 2)
+    seconds, last_unit, valid = 0, 3600, digits > 0 and hour < 24
+    for unit in (60, 1):
+        if compact or _peek(data, at, end) == _COLON:
+            value, digits, at = _number(data, at + (not compact), end, 2)
+            seconds, last_unit = seconds + value * unit, unit
+            valid = valid and digits == 2 and value < 60
+    micros = 0
+    if last_unit == 1 and _peek(data, at, end) in (_DOT, _COMMA):
+        micros, digits, at = _number(data, at + 1, end, 6)
+        micros, valid = micros * 10 ** (6 - digits), valid and digits > 0
+        at = _number(data, at, end, 12)[2]
+    half, after = _word(data, _after_spaces(data, at, end), end)
+    if half in (_AM, _PM):
+        hour, at = hour % 12 + 12 * (half == _PM), after
+    return (hour * 3600 + seconds) * SECOND + micros if valid else -1, at
+
+
+@inline
+def _time(data: Bytes, at: int, end: int, compact: bool) -> int:
+    """All that follows a date, as microseconds from that day's start in UTC. Or NO_DATE."""
+    mark = _peek(data, at, end)
+    start = at + 1 if mark in (_T, _COLON) else _after_spaces(data, at + (mark == _COMMA), end)
+    time, at = _clock(data, start, end, compact) if start > at + (mark == _COMMA) else (-1, at)
+    zone, at = _word(data, _after_spaces(data, at, end), end)
+    valid = time >= 0 and (zone == 0 or zone in _UTC)
+    sign = _peek(data, at, end)
+    if sign in (_PLUS, _DASH):
+        hours, digits, at = _number(data, at + 1, end, 2)
+        minutes, more, at = _number(data, at + (_peek(data, at, end) == _COLON), end, 2)
+        time -= (hours * 60 + minutes) * 60 * SECOND * (1 if sign == _PLUS else -1)
+        valid = valid and digits == 2 and more != 1
+    return time if valid and at == end else NO_DATE
+
+
+@inline
+def _moment(year: int, month: int, day: int, time: int) -> int:
+    if time == NO_DATE or not (year >= 1 and 1 <= month <= 12):
+        return NO_DATE
+    leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
+    start, stop = (
+        _DAYS_BEFORE[month - 1] + (leap and month > 2),
+        _DAYS_BEFORE[month] + (leap and month > 1),
+    )
+    past = year - 1
+    moment = (past * 365 + past // 4 - past // 100 + past // 400 + start + day - 1) * DAY + time
+    valid = 1 <= day <= stop - start and 0 <= moment // DAY <= _LAST_DAY
+    return int(moment - _EPOCH_DAYS * DAY) if valid else NO_DATE
+
+
+@inline
+def _read(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
+    """The moment if the day comes first, the moment if the month does, and the flags."""
+    packed, digits, after = _number(data, at, end, 9)
+    if digits == 8 and 1900 <= packed // 10_000 < 2100:
+        time = _time(data, after, end, _peek(data, after, end) == _T) if after < end else 0
+        moment = _moment(packed // 10_000, packed // 100 % 100, packed % 100, time)
+        return moment, moment, HAS_TIME if after < end else CODE_LIKE
+    weekday, after = _word(data, at, end)
+    if weekday in _WEEKDAYS:
+        at = _after_spaces(data, after + (_peek(data, after, end) == _COMMA), end)
+    mark = _peek(data, _number(data, at, end, 4)[2], end)
+    a, a_digits, at = _part(data, at, end)
+    b, b_digits, at = _part(data, at, end)
+    c, c_digits, at = _number(data, at, end, 4)
+    time, flags = (_time(data, at, end, False), HAS_TIME) if at < end else (0, 0)
+    year_first = a_digits == 4
+    if min(a, b) < 0 or a_digits == 3 or b_digits > 2 or a_digits + b_digits == _NAMED:
+        return NO_DATE, NO_DATE, 0
+    if mark == _COMMA or c_digits not in ((1, 2) if year_first else (2, 4)):
+        return NO_DATE, NO_DATE, 0
+    year = c if c_digits == 4 else (c - 69) % 100 + 1969  # as POSIX has it: 1969 to 2068
+    day_first = _moment(a, b, c, time) if year_first else _moment(year, b, a, time)
+    if year_first or b_digits == _NAMED:
+        return day_first, day_first, flags
+    month_first = _moment(year, a, b, time)
+    if a_digits == _NAMED:
+        return month_first, month_first, flags
+    return day_first, month_first, flags | DOTTED * (mark == _DOT) | CODE_LIKE * (c_digits == 2)
+
+
+@kernel
+def read_dates(
+    offsets: Longs, data: Bytes, day_first: OutLongs, month_first: OutLongs, flags: OutBytes
+) -> None:
+    for i in range(len(flags)):
+        day_first[i], month_first[i], flags[i] = _read(data, offsets[i], offsets[i + 1])
