@@ -41,7 +41,7 @@ def text_of(offsets: Array, data: Array | bytes) -> Text:
 
 
 def texts(cells: Iterable[str]) -> Text:
-    # Not `pa.array`, whose first call imports pandas and so doubles a command's start-up.
+    # Not `pa.array`, whose first call imports pandas, if it is installed, and that is slow.
     encoded = [b"", *map(str.encode, cells)]
     lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
     return text_of(lengths.cumsum(), b"".join(encoded))

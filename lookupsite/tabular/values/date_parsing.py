@@ -1,7 +1,5 @@
 """The grammar of dates: three parts in any usual order, and then perhaps a time and a zone."""
 
-import calendar
-
 import numpy as np
 
 from lookupsite.tabular.native import Bytes, Longs, OutBytes, OutLongs, inline, kernel
@@ -26,7 +24,7 @@ _WEEKDAYS = _codes(
     "monday tuesday wednesday thursday friday saturday sunday"
 )
 _ORDINALS, _UTC, (_AM, _PM) = _codes("st nd rd th"), _codes("z utc gmt"), _codes("am pm")
-_DAYS_BEFORE = np.cumsum(calendar.mdays)
+_DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _EPOCH_DAYS, _LAST_DAY = 719_162, 3_652_058  # since the year 1 began
 _ZERO, _NINE, _A, _Z, _T, _SPACE, _DOT, _COMMA, _COLON, _DASH, _SLASH, _PLUS = b"09azt .,:-/+"
 _NAMED = 0  # the digits of a month that is a word
