@@ -1,11 +1,12 @@
 """Lone events that arrive together share one pass through the engine.
 
-A pass costs about the same for one event as for a hundred. Nobody waits for company: whoever gets
-the turn takes along the events that came in while the previous pass ran.
+A pass costs about the same for one event as for a hundred, so whoever gets the turn takes along
+all the events that are waiting. A client that has the pipeline to itself never waits for company.
 """
 
 import re
 import threading
+import time
 from collections import deque
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from lookupsite.tabular.limits import Limits
 from rules.engine.events import read_events
 from rules.engine.plan import Plan, enrich_block
 
+_GATHERING_SECONDS = 0.001
 _ONE_SHORT_LINE = re.compile(rb"\{[^\r\n]{0,16384}\}")
 
 
@@ -30,6 +32,7 @@ class Pool:
         self.plan, self.limits = plan, limits
         self._waiting: deque[_Request] = deque()
         self._turn = threading.Lock()
+        self._is_busy = False
 
     def enrich(self, body: bytes) -> bytes | None:
         """The answer, or None if the body has to go through the engine by itself."""
@@ -38,13 +41,19 @@ class Pool:
         self._waiting.append(mine := _Request(event))
         with self._turn:
             if not mine.is_taken:
-                taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
-                for request in taken:
-                    request.is_taken = True
-                answers = enrich_together(self.plan, [each.event for each in taken], self.limits)
-                for request, answer in zip(taken, answers, strict=False):
-                    request.answer = answer
+                self._serve_all()
         return mine.answer
+
+    def _serve_all(self) -> None:
+        if self._is_busy:
+            time.sleep(_GATHERING_SECONDS)  # the other threads use the time to get this far
+        taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        for request in taken:
+            request.is_taken = True
+        answers = enrich_together(self.plan, [request.event for request in taken], self.limits)
+        for request, answer in zip(taken, answers, strict=False):
+            request.answer = answer
+        self._is_busy = len(taken) > 1 or bool(self._waiting)
 
 
 def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[bytes]:
