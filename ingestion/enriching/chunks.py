@@ -137,6 +137,7 @@ class _Work:
                 self.assignment.is_first,
                 self.recipe.raw,
                 not drops,
+                report.misfits,
             )
             writer = writer_for(self.recipe.format)(target)
             for block, outcome in stack.enter_context(
@@ -184,7 +185,7 @@ class _Work:
         if not shape and self.recipe.format not in ("json", "jsonl"):
             outcome = rehearse(self.plan, self.source, self.layout, self.limits)
             widen(shape, outcome.fields.block, outcome.changes)
-            if self.layout.format == "csv":
-                for name in shape.keys() & self.layout.names:
-                    shape[name].kinds.add(TEXT)
+        texts = self.layout.names if self.layout.format == "csv" else []
+        for name in shape.keys() & {*texts, *self.assignment.as_text}:
+            shape[name].kinds.add(TEXT)
         return shape

@@ -20,6 +20,7 @@ class Assignment(msgspec.Struct, frozen=True):
     # What other chunks found out about the whole file:
     encoding: str | None = None
     readings: Readings = {}
+    as_text: frozenset[str] = frozenset()  # columns whose values are of several types
 
 
 class Fault(msgspec.Struct):
@@ -41,6 +42,7 @@ class Report(msgspec.Struct):
     encoding: str | None = None
     has_bom: bool = False
     readings: Readings = {}
+    misfits: set[str] = set()
     fault: Fault | None = None
     size: int = 0  # of its piece of the result
     footer: bytes = b""

@@ -66,10 +66,12 @@ def review(
         (each.encoding for each in done if each.encoding), None
     )
     readings = merge_readings(report.readings for report in done)
+    as_text = frozenset().union(
+        *(each.as_text for each in assignments), *(each.misfits for each in done)
+    )
+    facts = {"exact": True, "encoding": encoding, "readings": readings, "as_text": as_text}
     redo = {
-        number: replace(
-            assignment, start=report.start, exact=True, encoding=encoding, readings=readings
-        )
+        number: replace(assignment, start=report.start, **facts)
         for number, (assignment, report) in enumerate(zip(assignments, done, strict=True))
         if report.encoding not in (None, encoding)
         or (
@@ -77,6 +79,7 @@ def review(
             and recipe.format == "csv"
             and report.has_bom != needs_bom(recipe.layout, encoding)
         )
+        or assignment.as_text != as_text
         or not agrees(report.readings, readings)
     }
     if not redo:
@@ -106,6 +109,9 @@ def summarize(plan: Plan, reports: Iterable[Report]) -> Summary:
         summary.notices.append(
             f"The file has no field {quoted(weight)} to weigh by, so misses are ranked by rows."
         )
+    summary.total_weight = _tidy(summary.total_weight)
+    for share in summary.coverage.values():
+        share.weight = _tidy(share.weight)
     summary.unmatched, summary.ambiguous = _listed(unmatched), _listed(ambiguous)
     summary.approximate = any(
         each.approximate for each in [*unmatched.values(), *ambiguous.values()]
@@ -177,7 +183,7 @@ def _listed(tallies: dict[int, Tally]) -> list[Miss]:
     for rule, tally in sorted(tallies.items()):
         keys, rows, weights = tally.largest()
         misses += [
-            Miss(rule, [value.decode() for value in key.split(b"\xff")], int(count), weight)
+            Miss(rule, [value.decode() for value in key.split(b"\xff")], int(count), _tidy(weight))
             for key, count, weight in zip(
                 keys.view(pa.large_binary()).to_pylist(),
                 rows.tolist(),
@@ -187,3 +193,8 @@ def _listed(tallies: dict[int, Tally]) -> list[Miss]:
         ]
     misses.sort(key=lambda miss: (-miss.weight, -miss.rows))
     return misses
+
+
+def _tidy(weight: float) -> float:
+    """Without the noise of adding floats, so that 0.1 and 0.2 make 0.3."""
+    return float(f"{weight:.13g}")

@@ -12,19 +12,28 @@ from lookupsite.tabular.limits import Limits, LineFault
 from lookupsite.tabular.source import Cursor
 
 UTF8 = "utf-8"
-_SAMPLE_BYTES = 200_000
+_CONTEXT_BYTES = 2048
 
 
 def detect_encoding(data: Array, limits: Limits) -> str:
     import chardet
 
-    # From a little before the first byte that tells, at an even offset for the sake of UTF-16.
-    start = max(0, int((data >= 0x80).argmax()) - 1024) & ~1
-    sample = data[start : start + _SAMPLE_BYTES].tobytes()
+    # Up to the end of the first line that tells. One bad byte further on must not change the
+    # answer, but be refused by line. The start is even, for the sake of UTF-16.
+    telling = int((data >= 0x80).argmax())
+    start = max(0, telling - _CONTEXT_BYTES) & ~1
+    sample = data[start : telling + _CONTEXT_BYTES].tobytes()
+    if not has_zeros(data[: 2 * _CONTEXT_BYTES]):
+        sample = sample[: telling - start] + sample[telling - start :].splitlines()[0]
     encoding = chardet.detect(sample, include_encodings=limits.encodings)["encoding"]
     if encoding is None:
         raise not_a_table()
     return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def has_zeros(data: Array) -> bool:
+    """More than a stray one, as UTF-16 has even where it holds no high byte."""
+    return len(data) - np.count_nonzero(data) > 1 + len(data) // 100
 
 
 def not_a_table() -> Refusal:

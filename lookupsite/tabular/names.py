@@ -8,7 +8,7 @@ from functools import lru_cache
 
 _IGNORED = re.compile(r"[\s_-]+")
 _ENDS = {
-    "start": ("end", "stop"),
+    "start": ("end", "stop", "last"),
     "begin": ("end",),
     "from": ("to",),
     "first": ("last",),

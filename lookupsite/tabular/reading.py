@@ -11,9 +11,9 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.blocks import Block, ColumnBlock, Reject, block_of
-from lookupsite.tabular.decoding import UTF8, detect_encoding, not_a_table
+from lookupsite.tabular.decoding import UTF8, detect_encoding, has_zeros, not_a_table
 from lookupsite.tabular.delimited.reading import inspect_delimited, read_delimited
-from lookupsite.tabular.headers import empty_file
+from lookupsite.tabular.headers import empty_file, numbered_names
 from lookupsite.tabular.jsontext.reading import inspect_json, read_json
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.options import FileOptions, Layout
@@ -28,7 +28,8 @@ from lookupsite.tabular.workbooks.reading import (
 )
 
 HEAD_BYTES = 256 << 10
-_TITLES_TRIED = 4
+_TITLES_TRIED = 6
+_QUICK_WORKBOOK = 2 << 20  # each try loads the sheet again
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = (
     b"\x1f\x8b",
     (b"PK\x03\x04", b"PK\x05\x06"),
@@ -36,6 +37,7 @@ _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = (
     b"\xd0\xcf\x11\xe0",
 )
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_CONTROLS = bytes(range(32)).translate(None, b"\t\n\r\x1b")
 _OTHER_DOCUMENTS = (b"%pdf-", b"<?xml", b"<!doctype", b"<html", b"{\\rtf")
 
 
@@ -76,14 +78,18 @@ def inspect_for(
 ) -> Layout:
     """`inspect_file`, for a caller that knows which names it needs.
 
-    A header of one name can look just like a title. If only a skipped line suits, it is the header.
+    A header of one name can look like a title, and a full title like a header. If the guess does
+    not suit and one of the first lines does, that is the header.
     """
     layout = inspect_file(source, options, limits)
-    if not (layout.skipped and layout.has_header) or options.skip_rows is not None or suits(layout):
+    is_quick = layout.format == "csv" or (layout.format == "xlsx" and source.size < _QUICK_WORKBOOK)
+    if not (is_quick and layout.has_header) or options.skip_rows is not None or suits(layout):
         return layout
-    for skip_rows in range(min(layout.skipped, _TITLES_TRIED)):
+    for skip_rows in range(_TITLES_TRIED):
         with suppress(Refusal):
-            if suits(other := inspect_file(source, replace(options, skip_rows=skip_rows), limits)):
+            other = inspect_file(source, replace(options, skip_rows=skip_rows), limits)
+            # A row that happens to hold the names is no wider than the header above it.
+            if (other.skipped < layout.skipped or _named(other) > _named(layout)) and suits(other):
                 return other
     return layout
 
@@ -133,6 +139,10 @@ def preview_file(
     return layout, Rows(cells, block.lines[:rows], block.rejects[:rows], 0.0)
 
 
+def _named(layout: Layout) -> int:
+    return len(set(layout.names) - set(numbered_names(len(layout.names))))
+
+
 def _blocks(
     source: Source, layout: Layout, limits: Limits, cursor: Cursor
 ) -> Generator[Block, None, None]:
@@ -172,14 +182,14 @@ def _encoding_of(source: Source, layout: Layout, limits: Limits) -> str | None:
             "The archive holds a workbook, a Parquet file or another archive. Send that unpacked.",
             "unreadable",
         )
-    # UTF-16 with no mark has no high bytes, but it has zeros.
-    return None if arrays.is_ascii(head) and head.all() else detect_encoding(head, limits)
+    is_plain = arrays.is_ascii(head) and not has_zeros(head)
+    return None if is_plain else detect_encoding(head, limits)
 
 
 def _check_is_text(head: bytes, options: FileOptions) -> None:
+    head = head.replace((options.delimiter or ",").encode(), b",")
     if not head:
         raise empty_file(options)
-    if head.count(0) > 1 + len(head) // 100 or head[:64].lstrip().lower().startswith(
-        _OTHER_DOCUMENTS
-    ):
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    if controls > 1 + len(head) // 20 or head[:64].lstrip().lower().startswith(_OTHER_DOCUMENTS):
         raise not_a_table()

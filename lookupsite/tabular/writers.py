@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import pyarrow.compute as pc
@@ -30,6 +30,8 @@ class Target:
     is_first: bool
     raw: bool = False
     keeps_every_row: bool = False
+    # A typed format notes here the columns that `shape` was wrong about. The piece is then void.
+    misfits: set[str] = field(default_factory=set)
 
 
 class Writer(Protocol):

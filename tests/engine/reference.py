@@ -40,6 +40,8 @@ def rank_in_range(match, value, row):
     low, high = row[match["column"]], row.get(match.get("end_column"), "")
     if (at := point(kind, value)) is None:
         return None
+    if kind == "ip" and not high and address(low).version != address(value).version:
+        return None
     low = point(kind, low) if low else -math.inf
     high = point(kind, high, is_end=True) if high else math.inf
     if not low <= at <= high:

@@ -173,3 +173,9 @@ def test_rules_cannot_make_a_record_grow_without_end(monkeypatch):
     monkeypatch.setattr("rules.engine.matching.MOST_PICKED", 3)
     with pytest.raises(Refusal, match="limit of 3 rows"):
         events(plan_of(lookup("wildcard", pick="all"), t="k,v\n*,x\n?,y\n"), [{"in": 1}, {"in": 2}])
+
+
+def test_half_a_surrogate_pair_stays_as_it_came():
+    body = r'[{"in":"a","ua":"\ud83d"},{"in":["\ud83d\ude00\udc00"],"\ud83d":1}]'
+    got = answer(plan_of(lookup("prefix"), t="k,v\na,x\n😀\ufffd,y\n"), body)
+    assert got == body.replace('"}', '","out":"x"}').replace(":1}", ':1,"out":["y"]}')

@@ -103,6 +103,7 @@ def outs(plan, *inputs):
         ("date", "2026-03-25", ["25/03/2026", "Mar 25, 2026", "2026-03-25T10:00:00Z"], ["x"]),
         ("datetime", "2026-03-25 10:00", ["2026-03-25T11:00:00+01:00"], ["2026-03-25"]),
         ("ip", "10.0.0.1", ["::ffff:10.0.0.1"], ["167772161", "10.0.0.2"]),
+        ("ip", "10.0.0.1/24", ["::ffff:10.0.0.1/120"], ["10.0.0.2/24", "10.0.0.1"]),
         ("ip", "167772161", ["10.0.0.1", "167772161"], ["1"]),
     ],
 )
@@ -114,6 +115,25 @@ def test_exact_compares_as_the_columns_type(type_, cell, equal, other):
 def test_a_text_column_can_be_compared_as_numbers():
     plan = plan_of(lookup(as_number=True), t="k,v\n012,hit\nx,word\n")
     assert outs(plan, "12", "12.0", "x", "") == ["hit", "hit", None, None]
+
+
+def test_an_open_bound_stays_in_its_family_and_only_no_bounds_hold_an_empty_value():
+    table = "k,to,v\n10.0.0.0,,four\n,2001:db8::,six\n"
+    plan = plan_of(lookup("range", end_column="to"), t=table)
+    assert outs(plan, "11.0.0.0", "::1", "9.0.0.0", "fe80::1", "") == [
+        "four",
+        "six",
+        None,
+        None,
+        None,
+    ]
+    plan = plan_of(lookup("range", end_column="to"), t=table + ",,any\n")
+    assert outs(plan, "11.0.0.0", "9.0.0.0", "", "x") == ["four", "any", "any", None]
+
+
+def test_ignoring_case_never_loses_a_wildcards_match():
+    plan = plan_of(lookup("wildcard", ignore_case=True), t="k,v\nstra?e,one\n*ß,two\n")
+    assert outs(plan, "Straße", "FUSS") == ["one", "two"]
 
 
 def test_long_whole_numbers_keep_every_digit_in_a_range():
@@ -136,6 +156,7 @@ def test_a_lookups_empty_words_match_nothing_and_open_a_bound():
     ("header", "row", "op", "end"),
     [
         ("ip_start,ip_end", "1.0.0.0,1.0.0.9", "range", "ip_end"),
+        ("net_start_ip,net_last_ip", "1.0.0.0,1.0.0.9", "range", "net_last_ip"),
         ("From,To", "::1,::9", "range", "To"),
         ("FirstIP,LastIP", "1.0.0.0,1.0.0.9", "range", "LastIP"),
         ("net,x", "1.0.0.0/8,a", "cidr", None),

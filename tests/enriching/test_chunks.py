@@ -118,3 +118,21 @@ def test_a_lone_header_is_no_title_if_the_rules_read_it():
     result = run(plan, "in\nMozilla (X11; Linux)\ncurl (a; b)\n")
     assert result.content == b"in,out\nMozilla (X11; Linux),browser\ncurl (a; b),\n"
     assert run(plan, "in\nin;n\nMozilla;1\n").content == b"in;n;out\nMozilla;1;browser\n"
+
+
+def test_one_bad_byte_does_not_change_how_the_other_lines_are_read():
+    with pytest.raises(Refusal, match=r"Line 4: .*utf-8"):
+        run(plan_of(MARK), "in,b\né,Zürich\né,x\n".encode() + b"a,\xe9\n")
+    result = run(plan_of(), '{"in":"é"}\n'.encode() + b'{"in":"\xff"}\n{"in":1}\n')
+    assert result.content.decode() == '{"in":"é"}\n{"in":1}\n'
+    assert rows_of(result.rejects)[1][::2] == ["2", r'{"in":"\xff"}']
+
+
+@pytest.mark.parametrize("title", ["Report\n", "Report,2026\n"])
+def test_a_title_that_looks_like_a_header_gives_way_to_the_line_with_the_fields(title):
+    assert run(plan_of(lookup(), t="k,v\na,b\n"), title + "in,n,m\n").content == b"in,n,m,out\n"
+
+
+def test_a_row_that_holds_a_missing_fields_name_is_not_taken_for_the_header():
+    with pytest.raises(Refusal, match="no field “in”"):
+        run(plan_of(lookup(), t="k,v\na,b\n"), "country,n\nUS,1\nIN,2\n")

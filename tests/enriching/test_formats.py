@@ -229,3 +229,34 @@ def test_a_missing_field_says_which_sheet_and_header_were_read():
     content = as_workbook([["Report"], ["service", "cost"], ["a", 1]])
     with pytest.raises(Refusal, match=r"no field “in”.* sheet “Data” was read.* Line 2 was taken"):
         run(plan_of(ALL_COLUMNS, t=TYPED), content)
+
+
+def writing_out(column, **more):
+    return lookup() | {"output": [{"field": "out", "column": column} | more]}
+
+
+FILL = {"name": "s", "type": "set", "field": "out", "write": "if_empty"}
+TAG = {"name": "e", "type": "extract", "from": "tags", "json_key": "x", "field": "out"}
+
+
+@pytest.mark.parametrize("chunk", [1, 1 << 30])
+@pytest.mark.parametrize(
+    ("rules", "columns"),
+    [
+        *(([writing_out(name) | {"pick": "all"}], {}) for name in "nbd"),
+        *(([writing_out("z", default=default)], {}) for default in (0, False)),
+        ([writing_out("z"), FILL | {"value": 0}], {}),
+        ([TAG, writing_out("n", write="if_empty")], {"tags": ["{}", '{"x":1.5}']}),
+        ([writing_out("z")], {"out": [1, 2]}),
+        ([writing_out("z")], {"out": pa.array([None, None], pa.float64())}),
+        ([FILL | {"value": "{in}", "write": "always"}], {"out": [True, False]}),
+        ([writing_out("n")], {"in": [["a"], ["a", "a"]]}),
+        ([writing_out("f")], {"out": [1, 2**62 + 1]}),
+        ([writing_out("d")], {"out": pa.array([0, 1], pa.timestamp("ns"))}),
+    ],
+)
+def test_values_of_several_types_make_a_parquet_column_text(rules, columns, chunk):
+    content = as_parquet(pa.table({"in": ["a", "c"]} | columns), row_group_size=1)
+    plan = plan_of(*rules, t=TYPED)
+    written = pq.read_table(io.BytesIO(run(plan, content, chunk=chunk).content))["out"].to_pylist()
+    assert [cell or "" for cell in written] == run(plan, content, format="csv").column()

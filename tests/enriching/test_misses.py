@@ -60,3 +60,9 @@ def test_too_many_different_misses_keep_the_largest_and_say_so(monkeypatch):
 def test_a_missing_weight_is_said_and_does_not_fail_the_run():
     result = run(plan_of(lookup(), t=TOWERS, weight="Cost"), "in,n\nz,1\n")
     assert "no field “Cost”" in result.summary.notices[0]
+
+
+def test_weights_add_up_as_decimals_do():
+    assert listed(run(plan_of(lookup(), t=TOWERS, weight="n"), "in,n\nz,0.1\nz,0.2\n")) == [
+        (0, "z", 2, 0.3)
+    ]

@@ -59,6 +59,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
         ),
         ("# note\na,\nb,1\n", {"header": False}, [["column_1", "column_2"], ["a", ""], ["b", "1"]]),
         ("x,y\na,b\n1,2\n", {"skip_rows": 1}, [["a", "b"], ["1", "2"]]),
+        ("a,b\nx\0y,1\n", {}, [["a", "b"], ["x\0y", "1"]]),
+        ("a\1b\n1\0012\n", {"delimiter": "\1"}, [["a", "b"], ["1", "2"]]),
         ("a:b\n1:2\n", {"delimiter": ":"}, [["a", "b"], ["1", "2"]]),
         ("a,b\nя,1\n".encode("cp1251"), {"encoding": "Windows-1251"}, [["a", "b"], ["я", "1"]]),
     ],

@@ -8,6 +8,7 @@ import numpy as np
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.column import encode
+from lookupsite.tabular.jsontext.tokens import loads
 from lookupsite.tabular.machine import LANES, lowest_bit, positions_of
 from lookupsite.tabular.native import (
     Bytes,
@@ -55,9 +56,7 @@ class Objects:
         )
         found: dict[str, list[Array]] = {}
         for key in encode(keys).values.to_pylist():
-            found.setdefault(msgspec.json.decode(f'"{key}"'), []).append(
-                np.frombuffer(key.encode(), np.uint8)
-            )
+            found.setdefault(loads(f'"{key}"'), []).append(np.frombuffer(key.encode(), np.uint8))
         return found
 
     def find(self, key: str, marks: Array = _NO_MARKS) -> Array:

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask
 from lookupsite.tabular.blocks import Reject
-from lookupsite.tabular.decoding import count_lines, to_utf8
+from lookupsite.tabular.decoding import UTF8, count_lines, to_utf8, wrong_encoding
 from lookupsite.tabular.jsontext.block import JsonBlock
 from lookupsite.tabular.jsontext.objects import CLOSE, OPEN, OPEN_LIST, VALUE, VALUE_END, Objects
 from lookupsite.tabular.jsontext.splitting import Split, split_lines, split_values
+from lookupsite.tabular.jsontext.tokens import loads
 from lookupsite.tabular.limits import Limits, LineFault
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
@@ -68,16 +69,25 @@ def read_json(window: Window, layout: Layout) -> Iterator[JsonBlock]:
                 break
             window.grow()
             continue
-        buffer, size, text = window.buffer, split.size, window.buffer[: split.size]
-        if (converted := to_utf8(text, cursor, window.limits)) is not text:
-            buffer = with_slack(converted)
-            split = _split(buffer, len(converted), len(converted), True, layout)
-        block = json_block(buffer, split, cursor.lines, window.limits, layout.format == "jsonl")
-        window.advance(size, split.lines)
+        block = _next_block(window, split, layout)
+        window.advance(split.size, split.lines)
         closed = split.closed
         yield block
     if layout.format == "json" and (closed or window.ended):
         _check_end(window, layout.bracketed and not closed)
+
+
+def _next_block(window: Window, split: Split, layout: Layout) -> JsonBlock:
+    buffer, cursor, by_line, valid = window.buffer, window.cursor, layout.format == "jsonl", None
+    try:
+        if (converted := to_utf8(text := buffer[: split.size], cursor, window.limits)) is not text:
+            buffer = with_slack(converted)
+            split = _split(buffer, len(converted), len(converted), True, layout)
+    except LineFault:
+        if not by_line or cursor.encoding != UTF8:
+            raise
+        valid = False  # the lines at fault are rejects, like any other bad line
+    return json_block(buffer, split, cursor.lines, window.limits, by_line, valid)
 
 
 def json_document(buffer: Array, size: int, limits: Limits) -> JsonBlock:
@@ -102,18 +112,18 @@ def json_block(
     lines_before: int,
     limits: Limits,
     by_line: bool,
-    valid: bool = False,
+    valid: bool | None = None,
 ) -> JsonBlock:
     """The records that are objects. A bad line is a reject, but bad JSON in an array is a fault."""
     starts, ends, lines = split.starts, split.ends, split.record_lines + (lines_before + 1)
     good: Mask = (buffer[starts] == OPEN) & (buffer[ends - 1] == CLOSE) & (starts < ends)
     rejects = []
-    if not (good.all() and (valid or _all_valid(buffer, split, by_line))):
+    if not (good.all() and (_all_valid(buffer, split, by_line) if valid is None else valid)):
         for n, (start, end, line) in enumerate(np.transpose([starts, ends, lines]).tolist()):
             problem = _problem(buffer[start:end], line, limits, by_line)
             if problem or not good[n]:
                 good[n] = False
-                text = str(buffer[start:end].data, "utf-8")
+                text = str(buffer[start:end].data, "utf-8", "backslashreplace")
                 rejects.append(Reject(line, problem or NOT_AN_OBJECT, text))
         starts, ends, lines = starts[good], ends[good], lines[good]
     return _checked(Objects(buffer, starts, ends), lines, limits, rejects)
@@ -140,7 +150,9 @@ def _all_valid(buffer: Array, split: Split, by_line: bool) -> bool:
 
 def _problem(record: Array, line: int, limits: Limits, by_line: bool) -> str | None:
     try:
-        _VALUE.decode(record.data)
+        loads(str(record.data, "utf-8"), _VALUE)
+    except UnicodeDecodeError:
+        return wrong_encoding(UTF8)
     except RecursionError:
         raise limits.too_deep(line) from None
     except msgspec.DecodeError as error:

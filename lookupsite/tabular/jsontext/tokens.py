@@ -1,5 +1,6 @@
 """Between columns and the JSON text of their values."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -27,8 +28,19 @@ _KINDS[list(b'"tfn[{')] = (
     column.LIST,
     column.OBJECT,
 )
+_ESCAPE = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
+_ANY = msgspec.json.Decoder()
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
 _WORDS = arrays.texts(["false", "true"])
+
+
+def loads(text: Any, decoder: msgspec.json.Decoder[Any] = _ANY) -> Any:
+    """Half of a surrogate pair, as in a log line that was cut short, is read as U+FFFD."""
+    try:
+        return decoder.decode(text)
+    except msgspec.DecodeError:
+        data = text.encode() if isinstance(text, str) else bytes(text)
+        return decoder.decode(_ESCAPE.sub(lambda found: found[1] or rb"\ufffd", data))
 
 
 def read_tokens(tokens: Text, codes: Array) -> Column:
@@ -37,7 +49,7 @@ def read_tokens(tokens: Text, codes: Array) -> Column:
     offsets, out = np.empty(len(bounds), np.int64), np.empty(bounds[-1] - bounds[0], np.uint8)
     kinds, escaped = np.empty(len(tokens), np.uint8), np.empty(len(tokens), np.int64)
     count = _read(bounds, data, _KINDS, offsets, out, kinds, escaped)
-    values = rewrite(arrays.text_of(offsets, out), escaped[:count], msgspec.json.decode)
+    values = rewrite(arrays.text_of(offsets, out), escaped[:count], loads)
     return Column(values, kinds, codes)
 
 
@@ -68,7 +80,7 @@ def dumps(value: Any) -> str:
 
 def split_lists(lists: Text) -> tuple[Column, Array]:
     """The elements of all these JSON arrays, and how many each has."""
-    split = [_ELEMENTS.decode(text) for text in lists.to_pylist()]
+    split = [loads(text, _ELEMENTS) for text in lists.to_pylist()]
     tokens = arrays.texts(str(element, "utf-8") for elements in split for element in elements)
     counts = np.fromiter(map(len, split), np.int64, len(split))
     return read_tokens(tokens, np.arange(len(tokens), dtype=np.int32)), counts

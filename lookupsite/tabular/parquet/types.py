@@ -9,8 +9,19 @@ from lookupsite.tabular.column import Column
 from lookupsite.tabular.parquet.reading import kind_of
 from lookupsite.tabular.shapes import ColumnShape
 from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
-from lookupsite.tabular.values.numbers import HUGE, REAL, WHOLE, spell_numbers
+from lookupsite.tabular.values.numbers import (
+    FRACTION,
+    HUGE,
+    LONG,
+    REAL,
+    WHOLE,
+    number_widths,
+    parse_numbers,
+    spell_numbers,
+)
 from lookupsite.tabular.values.types import parse_booleans
+
+_BELOW_MICROSECONDS = r":\d\d[.,]\d{6}0*[1-9]"
 
 
 def arrow_type(shape: ColumnShape, before: pa.DataType | None) -> pa.DataType:
@@ -29,7 +40,30 @@ def arrow_type(shape: ColumnShape, before: pa.DataType | None) -> pa.DataType:
     return pa.string()
 
 
+def fits(values: Column, type_: pa.DataType) -> bool:
+    """Whether the type holds every record's value as it is."""
+    if type_ == pa.string():
+        return True
+    used = np.zeros(len(values.kinds), bool)
+    used[values.codes] = True
+    used &= (values.kinds != column.ABSENT) & (values.kinds != column.NULL)
+    kind, cells = kind_of(type_), arrays.take(values.plain, used.nonzero()[0])
+    allowed = {kind, column.DATE} if kind == column.DATETIME else {kind}
+    if not set(values.kinds[used].tobytes()) <= allowed:
+        return False
+    if kind == column.NUMBER:
+        numbers = parse_numbers(cells)
+        if type_ == pa.int64():
+            return not (number_widths(numbers) != WHOLE).any()
+        return not ((numbers.flags & (LONG | FRACTION)) == LONG).any()
+    return not arrays.to_mask(pc.match_substring_regex(cells, _BELOW_MICROSECONDS)).any()
+
+
 def to_array(values: Column, type_: pa.DataType) -> pa.Array:
+    """For values that fit. Those that no record has may not, and are left out."""
+    if type_ != pa.string():
+        used, codes = np.unique(values.codes, return_inverse=True)
+        values = values.only(used).at(codes)
     present = (values.kinds != column.ABSENT) & (values.kinds != column.NULL)
     if type_ == pa.string():
         typed = values.values

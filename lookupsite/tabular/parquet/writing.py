@@ -15,7 +15,7 @@ from lookupsite.tabular.blocks import Block, Changes, result_column
 from lookupsite.tabular.parquet import footers
 from lookupsite.tabular.parquet.footers import Struct, items, struct_list
 from lookupsite.tabular.parquet.reading import ParquetBlock, open_parquet, refusing_damage
-from lookupsite.tabular.parquet.types import arrow_type, to_array
+from lookupsite.tabular.parquet.types import arrow_type, fits, to_array
 from lookupsite.tabular.writers import Target
 
 _GROUP_BYTES = 64 << 20
@@ -95,7 +95,10 @@ class ParquetWriter:
         if isinstance(block, ParquetBlock) and name not in changes.written:
             values = block.array(name)
             return values if changes.kept is None else values.filter(arrays.to_arrow(changes.kept))
-        return to_array(result_column(block, changes, name), type_)
+        if fits(values := result_column(block, changes, name), type_):
+            return to_array(values, type_)
+        self._target.misfits.add(name)
+        return pa.nulls(len(values.codes), type_)
 
     def _encode(self, batches: list[pa.RecordBatch]) -> tuple[pa.Buffer, Struct]:
         out = pa.BufferOutputStream()

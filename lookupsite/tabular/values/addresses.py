@@ -17,7 +17,7 @@ from lookupsite.tabular.values.text import rewrite
 
 _ZERO, _NINE, _DOT, _COLON, _SLASH, _PERCENT, _A, _F, _LOWER_CASE = b"09.:/%af "
 _ALL = np.uint64(2**64 - 1)
-_IPV4_POINTS = np.uint64(2**32)
+IPV4_POINTS = np.uint64(2**32)
 _MAPPED = np.uint64(0xFFFF << 32)
 _NONE, _ONE = np.uint64(0), np.uint64(1)
 
@@ -39,11 +39,6 @@ class Addresses:
     def last(self) -> Array:
         return self.points[:, 2:]
 
-    def keys(self) -> Text:
-        """Cells that are equal where the addresses are, and empty where there is none."""
-        starts = np.arange(len(self.points)) * 32
-        return arrays.gather(self.points.ravel().view(np.uint8), starts, starts + self.valid * 32)
-
 
 def parse_addresses(trimmed: Text, integers: bool = False) -> Addresses:
     """With `integers`, `167772161` is `10.0.0.1`."""
@@ -54,6 +49,18 @@ def parse_addresses(trimmed: Text, integers: bool = False) -> Addresses:
     host_bits = arrays.empty(len(trimmed), np.int32)
     _parse(*arrays.parts(trimmed), points, host_bits)
     return Addresses(points.reshape(-1, 4), host_bits)
+
+
+def address_keys(trimmed: Text, integers: bool) -> Text:
+    """Cells that are equal where the addresses are, and empty where there is none."""
+    read = parse_addresses(trimmed, integers)
+    # 10.0.0.1/24 and 10.0.0.2/24 are one network, but they are two keys.
+    if len(networks := (read.host_bits > 0).nonzero()[0]):
+        hosts = pc.replace_substring_regex(arrays.take(trimmed, networks), r"/\d+$", "")
+        read.points[networks, :2] = parse_addresses(hosts).first
+    read.points[:, 2], read.points[:, 3] = 0, np.maximum(read.host_bits, 0)
+    starts = np.arange(len(trimmed)) * 32
+    return arrays.gather(read.points.ravel().view(np.uint8), starts, starts + read.valid * 32)
 
 
 def written_as_integers(trimmed: Text) -> bool:
@@ -149,9 +156,9 @@ def _place(high: np.uint64, low: np.uint64, is_ipv4: bool) -> np.uint64:
     """The low word of an address's point."""
     if is_ipv4:
         return low - _MAPPED
-    if high or low >= _MAPPED + _IPV4_POINTS:
+    if high or low >= _MAPPED + IPV4_POINTS:
         return low
-    return min(low, _MAPPED - _ONE) + _IPV4_POINTS
+    return min(low, _MAPPED - _ONE) + IPV4_POINTS
 
 
 @kernel

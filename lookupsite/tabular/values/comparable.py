@@ -6,7 +6,7 @@ import numpy as np
 
 from lookupsite.tabular import arrays, spool
 from lookupsite.tabular.arrays import Array, Text
-from lookupsite.tabular.values.addresses import parse_addresses
+from lookupsite.tabular.values.addresses import address_keys
 from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
 from lookupsite.tabular.values.numbers import number_keys, parse_numbers
 from lookupsite.tabular.values.text import clear_empty, normalize
@@ -38,7 +38,7 @@ def typed_keys(trimmed: Text, column: TableColumn, fold: bool = False) -> Text:
         case "boolean":
             return arrays.take(arrays.texts("01"), parse_booleans(trimmed))
         case "ip":
-            return parse_addresses(trimmed, integers=True).keys()
+            return address_keys(trimmed, integers=True)
     return normalize(trimmed, fold)
 
 

@@ -25,7 +25,7 @@ class Cidr(IntervalOperator):
                 "bad_pattern",
             )
         valid = networks.valid
-        return Bounds(networks.first, networks.last, valid, valid, networks.host_bits, usable=valid)
+        return Bounds(networks.first, networks.last, valid, valid, networks.host_bits, valid, valid)
 
     def points(self, given: Input) -> tuple[Array, Mask]:
         addresses = parse_addresses(

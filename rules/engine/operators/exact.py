@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.table import Table
-from lookupsite.tabular.values.addresses import parse_addresses, written_as_integers
+from lookupsite.tabular.values.addresses import address_keys, written_as_integers
 from lookupsite.tabular.values.comparable import comparable, moment_keys, typed_keys
 from lookupsite.tabular.values.numbers import number_keys
 from lookupsite.tabular.values.text import normalize
@@ -43,7 +43,7 @@ class Exact(Operator):
             case "date" | "datetime":
                 return moment_keys(given.moments(), column.type)
             case "ip":
-                return parse_addresses(given.trimmed, self._takes_integers).keys()
+                return address_keys(given.trimmed, self._takes_integers)
         return typed_keys(given.trimmed, column, self.folds)
 
     def read(self, given: Input) -> Input:

@@ -1,7 +1,8 @@
 """The common part of the operators on ranges.
 
 The rows' bounds cut the line of points into slots, so a value is a slot and a row is a run of
-slots. Each group has a line of its own, and the lines are laid end to end.
+slots. One more slot is for an empty value, which only a row with no bounds holds. Each group has
+a line of its own, and the lines are laid end to end.
 """
 
 from abc import abstractmethod
@@ -25,9 +26,10 @@ from rules.engine.points import build_ladder, climb, integer_points, just_after
 class Bounds:
     first: Array  # points, both included
     last: Array
-    has_first: Mask  # or it is open
+    has_first: Mask  # or the row reaches to the end of the line
     has_last: Mask
     widths: Array
+    closed: Mask  # the table gives both bounds
     usable: Mask | bool = True
 
 
@@ -38,7 +40,7 @@ class IntervalOperator(Searcher):
         super().__init__(table, match, document)
         self.recipe.append(spelling)
         self.stored = table.index(self.recipe, self._build)
-        self._slots = len(self.stored["rungs"]) // 2 + 2
+        self._slots = len(self.stored["rungs"]) // 2 + 3
         self.crowding = np.inf if self.exclusive else float(self.stored["crowding"][0])
 
     @abstractmethod
@@ -50,7 +52,9 @@ class IntervalOperator(Searcher):
 
     def read(self, given: Input) -> Array:
         points, valid = self.points(given)
-        return np.where(valid, climb(self.stored, points), -1)
+        return np.where(
+            valid, climb(self.stored, points), np.where(given.filled, -1, self._slots - 2)
+        )
 
     def rank(self, read: Array, values: Array, rows: Array) -> Array:
         return np.asarray(self.stored["ranks"][rows])
@@ -158,9 +162,10 @@ class IntervalOperator(Searcher):
         ladder = build_ladder(np.concatenate([bounds.first[bounds.has_first], after[has_last]]))
         slots = len(ladder["rungs"]) // 2 + 1
         starts = np.where(bounds.has_first, climb(ladder, bounds.first), 0)
-        stops = np.where(has_last, climb(ladder, after), slots) * bounds.usable
+        boundless = ~(bounds.has_first | bounds.has_last | self.exclusive)
+        stops = np.where(has_last, climb(ladder, after), slots + boundless) * bounds.usable
         # Closed ranges rank by width. Of two that are open, the one inside the other is narrower.
-        closed = bounds.has_first & bounds.has_last
+        closed = bounds.closed
         widths = np.where(closed, bounds.widths, stops - starts)
         ranks = np.unique(widths, return_inverse=True)[1] + len(widths) * ~closed
         crowding = np.maximum(stops - starts, 0).sum(keepdims=True) / slots

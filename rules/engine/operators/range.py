@@ -8,7 +8,7 @@ from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.column import encode
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.table import Table
-from lookupsite.tabular.values.addresses import parse_addresses, written_as_integers
+from lookupsite.tabular.values.addresses import IPV4_POINTS, parse_addresses, written_as_integers
 from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
 from lookupsite.tabular.values.numbers import Numbers, parse_numbers
 from lookupsite.tabular.values.text import clear_empty
@@ -16,8 +16,9 @@ from lookupsite.tabular.values.types import TableColumn, TypeSurvey
 from rules.engine.document import Document, Match
 from rules.engine.inputs import Input
 from rules.engine.operators.intervals import Bounds, IntervalOperator, span_widths
-from rules.engine.points import integer_points, number_points
+from rules.engine.points import compare_points, integer_points, number_points
 
+_LAST_IPV4, _FIRST_IPV6 = np.array([[0, IPV4_POINTS - 1], [0, IPV4_POINTS]], np.uint64)
 _TYPES = ("ip", "number", "datetime")
 
 
@@ -41,16 +42,23 @@ class Range(IntervalOperator):
             clear_empty(self.table.cells[name], self.table.empty_values) for name in self._names
         ]
         firsts, lasts = cells[0], cells[1] if len(cells) > 1 else arrays.blanks(self.table.size)
+        has_first, has_last = arrays.lengths(firsts) > 0, arrays.lengths(lasts) > 0
+        closed = has_first & has_last
         if self._type == "ip":
             first, last = parse_addresses(firsts, True).first, parse_addresses(lasts, True).last
             widths = span_widths(first, last)
+            # An open end stops where the addresses of the other end's family do.
+            to_end = has_first & ~has_last & (compare_points(first, _FIRST_IPV6) < 0)
+            from_start = has_last & ~has_first & (compare_points(last, _FIRST_IPV6) >= 0)
+            last[to_end], first[from_start] = _LAST_IPV4, _FIRST_IPV6
+            has_first, has_last = has_first | from_start, has_last | to_end
         elif self._type == "number":
             (first, low), (last, high) = self._numbers(firsts, 0), self._numbers(lasts, -1)
             widths = np.nan_to_num(high - low).astype(np.float32)  # so that 0.3 - 0.1 is 0.5 - 0.3
         else:
             first, last = self._moments(firsts, 0, 0), self._moments(lasts, -1, DAY - 1)
             widths = span_widths(first, last)
-        return Bounds(first, last, arrays.lengths(firsts) > 0, arrays.lengths(lasts) > 0, widths)
+        return Bounds(first, last, has_first, has_last, widths, closed)
 
     def points(self, given: Input) -> tuple[Array, Mask]:
         if self._type == "ip":

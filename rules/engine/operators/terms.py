@@ -33,6 +33,7 @@ class TermOperator(Searcher):
 
     most_terms: ClassVar[int | None] = None
     folds_cells: ClassVar[bool] = True
+    counts_characters: ClassVar[bool] = False
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         super().__init__(table, match, document)
@@ -60,6 +61,13 @@ class TermOperator(Searcher):
     def read(self, given: Input) -> Found:
         inputs = given.text(self._fold)
         values, terms = self.find(inputs)
+        if (
+            self._fold
+            and self.counts_characters
+            and not arrays.is_ascii(arrays.content(given.trimmed))
+        ):
+            also = self.find(pc.utf8_lower(given.text(fold=False)))  # folding makes ß two letters
+            values, terms = np.append(values, also[0]), np.append(terms, also[1])
         pairs = arrays.distinct(values.astype(np.int64) * len(self.terms) + terms)
         return Found(pairs, pairs.searchsorted(np.arange(len(inputs) + 1) * len(self.terms)))
 

@@ -20,6 +20,7 @@ _TELLING_BYTES = 4
 class Wildcard(TermOperator):
     label = "fits the wildcard in"
     example = "a.example.com matches *.example.com"
+    counts_characters = True
 
     def build(self, terms: Text) -> Index:
         """Each pattern is filed under one piece of its literal text, which an input must hold."""

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Mask
 from lookupsite.tabular.column import Column, column_of
-from lookupsite.tabular.jsontext.tokens import read_tokens
+from lookupsite.tabular.jsontext.tokens import loads, read_tokens
 from rules.engine.document import ExtractRule
 from rules.engine.fields import Fields
 from rules.engine.inputs import Input
@@ -59,7 +59,7 @@ class ExtractStep:
         key = self._rule.json_key or ""
         try:
             # Azure writes its tags with no braces around them.
-            members = _MEMBERS.decode(text if text.startswith("{") else f"{{{text}}}")
+            members = loads(text if text.startswith("{") else f"{{{text}}}", _MEMBERS)
         except (msgspec.DecodeError, RecursionError):
             return ""
         if key not in members:

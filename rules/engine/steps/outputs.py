@@ -1,6 +1,7 @@
 """From what a rule found for each probe to the column that it writes."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from lookupsite.tabular import arrays, spool
 from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.column import KIND_OF_TYPE, NOTHING, Column, column_of, pool
 from lookupsite.tabular.jsontext.tokens import join_lists
-from lookupsite.tabular.table import Index, Table
+from lookupsite.tabular.table import Table
 from lookupsite.tabular.values.dates import spell_dates
 from lookupsite.tabular.values.numbers import spell_numbers, widest_number
 from lookupsite.tabular.values.text import clear_empty
@@ -24,10 +25,9 @@ class OutputValues:
         self.output, self._table, self._name = output, table, name
         self.fallback = fallback_for(output.default)
         self._constant = constants(["" if output.value is None else output.value])
-        if name and table.columns[name].type != "text":
+        if name:
             # An unused value, so that even a batch of no records shows what the column can hold.
-            example = table.index(["example", name], self._find_example)["example"]
-            self.fallback = pool([self.fallback, self._typed(example)], self.fallback.codes)
+            self.fallback = pool([self.fallback, self._typed(self._example())], self.fallback.codes)
 
     def at(self, rows: Array) -> tuple[Column, Mask]:
         """A record for each row, where -1 is no row, and whether it has a value of its own."""
@@ -56,19 +56,16 @@ class OutputValues:
         spell = spell_numbers if described.type == "number" else spell_dates
         return replace(column, respelled=spell(cells, described.spelling))
 
-    def _find_example(self) -> Index:
-        described, cells = (
-            self._table.columns[self._name or ""],
-            self._table.cells[self._name or ""],
-        )
+    def _example(self) -> Text:
+        described = self._table.columns[self._name or ""]
         if described.type != "number":
-            return {"example": arrays.texts(["1" if described.type == "boolean" else "2000-01-01"])}
-        mark = described.spelling or "."
-        return {
-            "example": widest_number(
-                spool.transform(lambda piece: widest_number(piece, mark), cells), mark
-            )
-        }
+            return arrays.texts(["1" if described.type == "boolean" else "2000-01-01"])
+        widest = partial(widest_number, mark=described.spelling or ".")
+        cells = self._table.cells[described.name]
+        found = self._table.index(
+            ["example", described.name], lambda: {"example": widest(spool.transform(widest, cells))}
+        )
+        return found["example"]
 
 
 def fallback_for(default: Scalar | None) -> Column:
