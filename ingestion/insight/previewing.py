@@ -52,9 +52,9 @@ def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOption
         block = first_block(source, preview.layout, run_limits())
         if pipeline and not pipeline.preparing:
             plan = plan_of(pipeline.take_snapshot())
-            if preview.layout.skipped:  # the rules may show a title to be the header
-                preview.layout = layout_for(plan, source, options, run_limits())
-                block = first_block(source, preview.layout, run_limits())
+            # The rules may show that another line is the header.
+            if (layout := layout_for(plan, source, options, run_limits())) != preview.layout:
+                preview.layout, block = layout, first_block(source, layout, run_limits())
             changes = _apply(preview, plan, block)
     except Refusal as refusal:
         preview.error, preview.error_code = refusal.message, refusal.code
