@@ -33,7 +33,7 @@ def detect_encoding(data: Array, limits: Limits) -> str:
 
 def has_zeros(data: Array) -> bool:
     """More than a stray one, as UTF-16 has even where it holds no high byte."""
-    return len(data) - np.count_nonzero(data) > 1 + len(data) // 100
+    return len(data) - int(np.count_nonzero(data)) > 1 + len(data) // 100
 
 
 def not_a_table() -> Refusal:

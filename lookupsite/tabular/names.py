@@ -52,7 +52,13 @@ def suggest_name(wanted: str, names: Sequence[str]) -> str:
         return f"It could be {' or '.join(map(quoted, alike))}: write the one you mean exactly."
     spellings = {loose(name): name for name in names}
     nearest = difflib.get_close_matches(loose(wanted), spellings, n=1, cutoff=0)
-    return f"The nearest is {quoted(spellings[nearest[0]])}." if nearest else ""
+    if not nearest:
+        return ""
+    said = f"The nearest is {quoted(spellings[nearest[0]])}"
+    if len(names) == 1 or difflib.get_close_matches(loose(wanted), nearest):
+        return f"{said}."
+    others = [quoted(name, 30) for name in names if name != spellings[nearest[0]]]
+    return f"{said}; there {'is' if len(others) == 1 else 'are'} also {', '.join(others[:8])}{' and more' * (len(others) > 8)}."
 
 
 def quoted(text: str, longest: int = 80) -> str:

@@ -127,10 +127,8 @@ def _why_picked(rule: LookupRule, rows: int, tied: bool) -> str:
 def _why_missed(plan: Plan, step: LookupStep, probes: Probes, probe: int, inputs: list[str]) -> str:
     rule = step.rule
     pairs = list(zip(rule.match, inputs, strict=True))
-    if empty := next(
-        (match.field for match, value in pairs if not value and match.op != "wildcard"), None
-    ):
-        return f"{empty} is empty, and an empty value matches nothing."
+    if empty := next((match.field for match, value in pairs if not value), None):
+        return f"{empty} is empty or missing, and no row matches an empty value."
     if row := match_in_any_case(step, plan.document, probes, probe):
         cells = ", ".join(quoted(row[match.column]) for match in rule.match)
         return f"Only letter case stands in the way: the table has {cells}. Turn on ignore_case."

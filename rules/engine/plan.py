@@ -65,8 +65,10 @@ class Outcome:
             counts.unmatched = reached - counts.matched
             if found.ambiguous.any():
                 counts.ambiguous = self._count(both(active, found.ambiguous.take(found.of_record)))
-        else:
-            counts.applied = reached
+        else:  # the records that it wrote to, or dropped
+            counts.applied = (
+                self._count(effect.writes[0].column.present) if effect.writes else reached
+            )
         if effect.drops and active is not None:
             self.kept = both(self.kept, ~active)
         return effect

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays, spool
 from lookupsite.tabular.arrays import Array, Text
+from lookupsite.tabular.headers import numbered_names
 from lookupsite.tabular.keys import first_rows
 from lookupsite.tabular.names import end_names, quoted
 from lookupsite.tabular.table import Index, Table
@@ -15,6 +16,7 @@ from lookupsite.tabular.values.text import clear_empty
 from rules.engine.document import Document, ExtractRule, LookupRule, Match, Rule
 from rules.engine.filters import compile_filter
 from rules.engine.operators import OPERATORS
+from rules.engine.points import compare_points
 from rules.engine.steps.extracting import ExtractStep
 from rules.engine.tables import Tables, VersionTable, naming_rule
 
@@ -43,7 +45,7 @@ def propose_match(table: Table, column: str) -> tuple[str, str | None]:
         return "exact", None
     if addresses.any():
         return "cidr", None
-    ends = end_names(column, table.names)
+    ends = end_names(column, table.names) or _next_if_ordered(table, column)
     end = next((end for end in ends if _host_bits(table, end) is not None), None)
     return ("range", end) if end else ("exact", None)
 
@@ -103,3 +105,14 @@ def _host_bits(table: Table, column: str) -> Array | None:
     if not typed and not (len(head := read(cells[:_SAMPLE_ROWS])) and (head >= 0).all()):
         return None
     return np.array([read(cells[rows]).max(initial=0) for rows in spool.row_slices(cells)])
+
+
+def _next_if_ordered(table: Table, column: str) -> list[str]:
+    """With no header to go by, the end is the next column if it is never below this one."""
+    names = table.names
+    pair = names[names.index(column) :][:2]
+    if names != numbered_names(len(names)) or len(pair) < 2:
+        return []
+    first, last = (parse_addresses(table.cells[name][:_SAMPLE_ROWS], True) for name in pair)
+    ordered = compare_points(last.first, first.first.T) >= 0
+    return pair[1:] if (ordered & first.valid & last.valid).all() else []

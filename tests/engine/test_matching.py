@@ -136,6 +136,16 @@ def test_ignoring_case_never_loses_a_wildcards_match():
     assert outs(plan, "Straße", "FUSS") == ["one", "two"]
 
 
+def test_ranges_with_no_header_are_known_by_their_order():
+    rule = lookup(None, column="column_1") | {"output": []}
+    for row, op in (
+        ("1.0.0.0,1.0.0.9", "range"),
+        ("1.0.0.9,1.0.0.0", "exact"),
+        ("1.0.0.0,AU", "exact"),
+    ):
+        assert plan_of(rule, t=f"column_1,column_2\n{row}\n").document.rules[0].match[0].op == op
+
+
 def test_long_whole_numbers_keep_every_digit_in_a_range():
     plan = plan_of(
         lookup("range", end_column="to"), t="k,to,v\n4000000000000000001,4000000000000000002,hit\n"
@@ -159,6 +169,7 @@ def test_a_lookups_empty_words_match_nothing_and_open_a_bound():
         ("net_start_ip,net_last_ip", "1.0.0.0,1.0.0.9", "range", "net_last_ip"),
         ("From,To", "::1,::9", "range", "To"),
         ("FirstIP,LastIP", "1.0.0.0,1.0.0.9", "range", "LastIP"),
+        ("host,gateway", "1.0.0.0,1.0.0.9", "exact", None),
         ("net,x", "1.0.0.0/8,a", "cidr", None),
         ("host,x", "1.0.0.0,a", "exact", None),
         ("from,to", "1,9", "exact", None),

@@ -66,3 +66,8 @@ def test_weights_add_up_as_decimals_do():
     assert listed(run(plan_of(lookup(), t=TOWERS, weight="n"), "in,n\nz,0.1\nz,0.2\n")) == [
         (0, "z", 2, 0.3)
     ]
+
+
+def test_a_set_rule_counts_the_rows_that_it_wrote_to():
+    fill = {"name": "s", "type": "set", "field": "n", "value": "x", "write": "if_empty"}
+    assert run(plan_of(fill), "in,n\na,\nb,1\n").summary.rules[0].applied == 1
