@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 
+_NAMES_LISTED = 8
 _IGNORED = re.compile(r"[\s_-]+")
 _ENDS = {
     "start": ("end", "stop", "last"),
@@ -58,7 +59,8 @@ def suggest_name(wanted: str, names: Sequence[str]) -> str:
     if len(names) == 1 or difflib.get_close_matches(loose(wanted), nearest):
         return f"{said}."
     others = [quoted(name, 30) for name in names if name != spellings[nearest[0]]]
-    return f"{said}; there {'is' if len(others) == 1 else 'are'} also {', '.join(others[:8])}{' and more' * (len(others) > 8)}."
+    listed = ", ".join(others[:_NAMES_LISTED]) + " and more" * (len(others) > _NAMES_LISTED)
+    return f"{said}; there {'is' if len(others) == 1 else 'are'} also {listed}."
 
 
 def quoted(text: str, longest: int = 80) -> str:
