@@ -77,10 +77,13 @@ class Runner:
             self._loaded.add(name)
         return dict(self.site.pipeline(*(work.rule for work in works), weight="Cost"))
 
-    def run(self, pipeline: dict[str, Any], bill: Path) -> float:
-        self.forget()
+    def send(self, bill: Path) -> None:
         if bill not in self._uploads:
             self._uploads[bill] = upload(self.site, bill)
+
+    def run(self, pipeline: dict[str, Any], bill: Path) -> float:
+        self.forget()
+        self.send(bill)
         settle_disk()
         start = time.time()
         run = self.site.post("runs/", {"pipeline": pipeline["id"], "upload": self._uploads[bill]})

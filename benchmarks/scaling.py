@@ -52,9 +52,10 @@ def _table(bench: Bench) -> None:
 def _input(bench: Bench) -> None:
     with bench.site() as site:
         runner = Runner(*site, bench.seed)
-        tenfold = _timer(runner, large := bill_of(bench, size=20 * GB))
-        large.unlink()  # the site has it now, and the disk has a third copy to come
-        _compare(bench, "ten times the input", _timer(runner, bill_of(bench)), tenfold, runner)
+        runner.send(large := bill_of(bench, size=20 * GB))
+        large.unlink()  # the site has it now, and the result will take as much room again
+        timers = _timer(runner, bill_of(bench)), _timer(runner, large)
+        _compare(bench, "ten times the input", *timers, runner)
 
 
 def _s3(bench: Bench) -> None:

@@ -13,7 +13,7 @@ import subprocess
 
 import pytest
 
-from rules.engine.filters import CONDITIONS
+from rules.engine.conditions import CONDITIONS
 from rules.engine.operators import OPERATORS
 from tests.support.server import COMMAND, ROOT
 

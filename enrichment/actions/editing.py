@@ -1,6 +1,5 @@
 """Changing rows without a file. One save is one new version."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -50,11 +49,6 @@ def save_edits(lookup: Lookup, changes: Changeset, description: str = "") -> Loo
         version = edit_rows(lookup, changes, description)
     _refuse_if_failed(version)
     return version
-
-
-def merge_rows(lookup: Lookup, rows: Iterable[Cells], description: str = "") -> LookupVersion:
-    """A row whose key the lookup has gets the given cells, and any other is added."""
-    return edit_rows(lookup, Changeset(put=list(rows)), description)
 
 
 def change_lookup(lookup: Lookup, **changes: Any) -> None:

@@ -1,13 +1,11 @@
-"""Cutting a file into chunks, and putting one through a plan."""
+"""Putting one chunk of a file through a plan."""
 
 from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from functools import cache, partial
-from itertools import pairwise
 from typing import Any, BinaryIO
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from ingestion.enriching.misses import Misses
@@ -16,50 +14,18 @@ from ingestion.enriching.reports import Assignment, Fault, Report
 from lookupsite.errors import Refusal
 from lookupsite.tabular.blocks import Block
 from lookupsite.tabular.column import TEXT
-from lookupsite.tabular.decoding import is_wide
 from lookupsite.tabular.limits import Limits, LineFault
 from lookupsite.tabular.overlap import read_ahead, write_behind
-from lookupsite.tabular.parquet.reading import row_group_sizes
 from lookupsite.tabular.reading import first_block, read_blocks
 from lookupsite.tabular.shapes import Shape, widen
 from lookupsite.tabular.source import Cursor, Source
-from lookupsite.tabular.writers import Target, needs_bom
+from lookupsite.tabular.writers import Target, Writer, needs_bom
 from lookupsite.tabular.writing import writer_for
 from rules.engine.document import DropRule
-from rules.engine.plan import Counts, Outcome, Plan, enrich_part, spellings_for
-
-__all__ = ["Assignment", "Report", "enrich_chunk", "plan_chunks"]
+from rules.engine.plan import Outcome, Plan, enrich_part, spellings_for
+from rules.engine.steps.base import Counts
 
 _WORTH_THREADS = 1 << 20
-
-
-def plan_chunks(source: Source, recipe: Recipe, chunk_bytes: int) -> list[Assignment]:
-    """Chunks of about that size. A stream, or a result with one writer, is one chunk."""
-    layout, starts = recipe.layout, [recipe.layout.start]
-    if (
-        recipe.needs_survey
-        or recipe.format == "xlsx"
-        or layout.compression
-        or is_wide(layout.encoding)
-    ):
-        pass
-    elif layout.format == "parquet":
-        sizes = np.array(row_group_sizes(source), np.int64)
-        starts = (
-            np.unique((sizes.cumsum() - sizes) // chunk_bytes, return_index=True)[1].tolist()
-            or starts
-        )
-    elif layout.format in ("csv", "jsonl"):
-        size = source.size - layout.start
-        count = max(1, -(-size // chunk_bytes))
-        starts = [layout.start + size * number // count for number in range(count)]
-    return [
-        Assignment(
-            start, stop, number == 0, number == 0 or layout.format == "parquet", layout.encoding
-        )
-        for number, (start, stop) in enumerate(pairwise([*starts, None]))
-        if start is not None
-    ]
 
 
 def enrich_chunk(
@@ -108,57 +74,43 @@ class _Work:
             readings=self.spellings.readings,
             rules=[Counts(rule.name) for rule in plan.document.rules],
         )
+        # Alone with a large text file, one process can use more cores than one.
         is_whole = assignment.is_first and assignment.stop is None
-        self._has_threads = (
-            is_whole
-            and source.size > _WORTH_THREADS
-            and self.layout.format not in ("parquet", "xlsx")
-        )
+        is_text = self.layout.format not in ("parquet", "xlsx")
+        self._has_threads = is_whole and is_text and source.size > _WORTH_THREADS
 
     def run(self, output: BinaryIO, rejects: BinaryIO) -> None:
-        report, misses, shape = self.report, Misses(), self._shape()
-        with ExitStack() as stack:
-            send = (
-                stack.enter_context(write_behind(output.write))
-                if self._has_threads
-                else output.write
-            )
-
-            def write(data: Any) -> None:
-                report.size += len(data)
-                send(data)
-
-            drops = any(isinstance(stage.rule, DropRule) for stage in self.plan.stages)
-            target = Target(
-                write,
-                self.source,
-                self.layout,
-                shape,
-                self.assignment.is_first,
-                self.recipe.raw,
-                not drops,
-                report.misfits,
-            )
-            writer = writer_for(self.recipe.format)(target)
-            for block, outcome in stack.enter_context(
-                closing(self._outcomes(self.recipe.needs_survey / 2, 1))
-            ):
+        misses, shape = Misses(), self._shape()
+        writing = write_behind(output.write) if self._has_threads else nullcontext(output.write)
+        outcomes = self._outcomes(0.5 if self.recipe.needs_survey else 0, 1)
+        with writing as send, closing(outcomes):
+            writer = self._writer(send, shape)
+            for block, outcome in outcomes:
                 writer.write(block, outcome.changes)
                 misses.add(outcome)
-                for total, counts in zip(report.rules, outcome.counts, strict=True):
-                    total.add(counts)
-                report.rows_dropped += (
-                    0 if outcome.kept is None else block.size - int(outcome.kept.sum())
-                )
-                report.rows_rejected += len(block.rejects)
+                self.report.count(block, outcome)
                 if block.rejects:
                     rejects.write(msgspec.json.encode(block.rejects) + b"\n")
-            report.footer = writer.finish()
-        report.rows_out, report.total_weight = misses.total.rows, misses.total.weight
-        report.lacks_weight = misses.lacks_weight
-        report.coverage = dict(misses.coverage)
-        report.unmatched = {number: tally.stored() for number, tally in misses.unmatched.items()}
-        report.ambiguous = {number: tally.stored() for number, tally in misses.ambiguous.items()}
+            self.report.footer = writer.finish()
+        self.report.keep(misses)
+
+    def _writer(self, send: Callable[[Any], object], shape: Shape) -> Writer:
+        def write(data: Any) -> None:
+            self.report.size += len(data)
+            send(data)
+
+        drops = any(isinstance(stage.rule, DropRule) for stage in self.plan.stages)
+        target = Target(
+            write,
+            self.source,
+            self.layout,
+            shape,
+            is_first=self.assignment.is_first,
+            raw=self.recipe.raw,
+            keeps_every_row=not drops,
+            misfits=self.report.misfits,
+        )
+        return writer_for(self.recipe.format)(target)
 
     def _new_cursor(self) -> Cursor:
         given = self.assignment

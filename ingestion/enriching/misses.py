@@ -26,14 +26,14 @@ class Misses:
         self.unmatched: defaultdict[int, Tally] = defaultdict(Tally)
         self.ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
         self.coverage: defaultdict[str, Share] = defaultdict(Share)
-        self.total = Share()
+        self.total_weight = 0.0
         self.lacks_weight = False
 
     def add(self, outcome: Outcome) -> None:
         weights = outcome.weights()
         self.lacks_weight |= weights is None
         kept = np.ones(outcome.fields.size, bool) if outcome.kept is None else outcome.kept
-        self.total.add(_share(kept, weights))
+        self.total_weight += _share(kept, weights).weight
         mapped = _mapped(outcome)
         for name in {
             w.name: None for each in outcome.effects.values() if each.lookups for w in each.writes

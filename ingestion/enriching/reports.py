@@ -4,10 +4,12 @@ from typing import Any
 
 import msgspec
 
-from ingestion.enriching.misses import Share
+from ingestion.enriching.misses import Misses, Share
 from ingestion.enriching.tallies import StoredTally
-from rules.engine.plan import Counts
+from lookupsite.tabular.blocks import Block
+from rules.engine.plan import Outcome
 from rules.engine.spellings import Readings
+from rules.engine.steps.base import Counts
 
 
 class Assignment(msgspec.Struct, frozen=True):
@@ -59,3 +61,17 @@ class Report(msgspec.Struct):
     @property
     def rows_in(self) -> int:
         return self.rows_out + self.rows_dropped + self.rows_rejected
+
+    def count(self, block: Block, outcome: Outcome) -> None:
+        kept = block.size if outcome.kept is None else int(outcome.kept.sum())
+        self.rows_out += kept
+        self.rows_dropped += block.size - kept
+        self.rows_rejected += len(block.rejects)
+        for total, counts in zip(self.rules, outcome.counts, strict=True):
+            total.add(counts)
+
+    def keep(self, misses: Misses) -> None:
+        self.total_weight, self.lacks_weight = misses.total_weight, misses.lacks_weight
+        self.coverage = dict(misses.coverage)
+        self.unmatched = {number: tally.stored() for number, tally in misses.unmatched.items()}
+        self.ambiguous = {number: tally.stored() for number, tally in misses.ambiguous.items()}

@@ -20,8 +20,9 @@ from lookupsite.tabular.limits import LineFault
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.writers import needs_bom
 from lookupsite.tabular.writing import file_ending
-from rules.engine.plan import Counts, Plan
+from rules.engine.plan import Plan
 from rules.engine.spellings import Readings, agrees, check_settled, merge_readings
+from rules.engine.steps.base import Counts
 
 
 class Miss(msgspec.Struct):

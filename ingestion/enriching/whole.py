@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from ingestion.enriching.chunks import enrich_chunk, plan_chunks
+from ingestion.enriching.chunks import enrich_chunk
+from ingestion.enriching.planning import plan_chunks
 from ingestion.enriching.recipes import Recipe
 from ingestion.enriching.review import Summary, ending, review, summarize, write_rejects
 from lookupsite.tabular.limits import Limits

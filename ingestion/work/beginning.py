@@ -3,8 +3,8 @@
 import msgspec
 
 from ingestion.actions.starting import Choices, input_of
-from ingestion.enriching.chunks import Assignment
 from ingestion.enriching.recipes import make_recipe
+from ingestion.enriching.reports import Assignment
 from ingestion.enriching.review import review
 from ingestion.models import Chunk, Run
 from ingestion.work.chunks import queue_chunks

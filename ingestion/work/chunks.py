@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from django.db.models import Exists, F, Q
 
-from ingestion.enriching.chunks import Assignment, Report
+from ingestion.enriching.reports import Assignment, Report
 from ingestion.enriching.review import review
 from ingestion.models import Chunk, Run
 from ingestion.work.completing import complete

@@ -8,7 +8,7 @@ import msgspec
 from django.utils import timezone
 
 from ingestion import mail
-from ingestion.enriching.chunks import Report
+from ingestion.enriching.reports import Report
 from ingestion.enriching.review import Summary, ending, summarize, write_rejects
 from ingestion.models import Findings, Run
 from ingestion.naming import counted, stem

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from django.conf import settings
 from msgspec.structs import replace
 
-from ingestion.enriching.chunks import Assignment, plan_chunks
+from ingestion.enriching.planning import plan_chunks
 from ingestion.enriching.recipes import Recipe
+from ingestion.enriching.reports import Assignment
 from lookupsite.tabular.source import Source
 
 SMALLEST_CHUNK = 8 << 20  # below it, sharing the work costs more than it saves

@@ -10,8 +10,9 @@ from typing import BinaryIO, cast
 import msgspec
 
 from ingestion.actions.starting import input_of
-from ingestion.enriching.chunks import Assignment, Report, enrich_chunk
+from ingestion.enriching.chunks import enrich_chunk
 from ingestion.enriching.recipes import Recipe
+from ingestion.enriching.reports import Assignment, Report
 from ingestion.models import Run
 from lookupsite.files import store
 from lookupsite.files.pieces import Piece

@@ -105,7 +105,3 @@ def result_columns(block: Block, changes: Changes) -> dict[str, Column]:
     return {
         name: result_column(block, changes, name) for name in result_names(block.names, changes)
     }
-
-
-def cell_texts(column: Column) -> Text:
-    return column.cells()

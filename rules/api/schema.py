@@ -8,8 +8,8 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
 from drf_spectacular.utils import Direction
 
+from rules.engine.conditions import CONDITIONS
 from rules.engine.document import Document
-from rules.engine.filters import CONDITIONS
 from rules.engine.operators import OPERATORS
 
 _REFERENCE = "#/components/schemas/{name}"

@@ -11,7 +11,8 @@ from lookupsite.tabular.jsontext.splitting import split_lines
 from lookupsite.tabular.limits import Limits, LineFault
 from lookupsite.tabular.source import Cursor
 from lookupsite.tabular.window import with_slack
-from rules.engine.plan import Counts, Plan, enrich_block
+from rules.engine.plan import Plan, enrich_block
+from rules.engine.steps.base import Counts
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,6 @@ from rules.engine.document import Document, Filter, as_text
 from rules.engine.fields import Fields
 from rules.engine.inputs import constant_input
 
-__all__ = ["CONDITIONS", "Check", "Group", "compile_filter"]
-
 
 class Check:
     def __init__(self, when: Filter, document: Document) -> None:

@@ -20,8 +20,6 @@ from rules.engine.steps.looking_up import LookupStep
 from rules.engine.steps.setting import SetStep
 from rules.engine.tables import Tables, naming_rule
 
-__all__ = ["Counts", "Outcome", "Plan", "compile_plan", "enrich_block"]
-
 
 @dataclass(frozen=True)
 class Stage:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from lookupsite.errors import Refusal
+from rules.engine.conditions import CONDITIONS
 from rules.engine.document import Filter
-from rules.engine.filters import CONDITIONS
 from rules.forms.constants import shown, typed
 from rules.forms.drafts import FilterDraft
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from enrichment.models import Lookup, LookupVersion, Status
-from rules.engine.filters import CONDITIONS
+from rules.engine.conditions import CONDITIONS
 from rules.engine.operators import OPERATORS
 from rules.forms.filters import BARE_OPS, CASELESS_OPS, LIST_OPS
 from rules.offers import CASELESS_OPERATORS

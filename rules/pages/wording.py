@@ -8,6 +8,7 @@ from django.utils.text import Truncator
 
 from enrichment.models import Lookup
 from lookupsite.tenants.pages import page_url
+from rules.engine.conditions import CONDITIONS
 from rules.engine.document import (
     ExtractRule,
     Filter,
@@ -19,7 +20,6 @@ from rules.engine.document import (
     SetRule,
     as_text,
 )
-from rules.engine.filters import CONDITIONS
 from rules.engine.operators import OPERATORS
 
 _PICKS = {"best": "where", "first": "in the first row where", "all": "in every row where"}

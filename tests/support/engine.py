@@ -9,7 +9,8 @@ from unittest import mock
 from hypothesis import HealthCheck, settings
 
 from ingestion.enriching import review
-from ingestion.enriching.chunks import enrich_chunk, plan_chunks
+from ingestion.enriching.chunks import enrich_chunk
+from ingestion.enriching.planning import plan_chunks
 from ingestion.enriching.recipes import make_recipe
 from lookupsite.tabular import arrays, window
 from lookupsite.tabular.limits import Limits
