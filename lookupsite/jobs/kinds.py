@@ -14,7 +14,6 @@ class Kind:
 
 KINDS: dict[str, Kind] = {}
 PERIODS: dict[str, float] = {}
-START_HOOKS: list[str] = []
 STOP_HOOKS: list[str] = []
 DEMO_HOOKS: list[str] = []
 
@@ -39,11 +38,6 @@ def register(
 def every(seconds: float, function: str) -> None:
     """Have a worker call `function()` this often, with every tenant in scope."""
     PERIODS[function] = seconds
-
-
-def on_start(function: str) -> None:
-    """Call `function()` once, before the server forks its processes."""
-    START_HOOKS.append(function)
 
 
 def on_stop(function: str) -> None:

@@ -1,7 +1,6 @@
 """Putting work on the queue, and taking it off again."""
 
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
@@ -17,16 +16,12 @@ from lookupsite.tenants.scope import current_scope, current_tenant
 Args = dict[str, Any]
 
 
-def enqueue(
-    kind: str, subject: str, args: Args | None = None, *, serial: str = "", delay: float = 0
-) -> None:
+def enqueue(kind: str, subject: str, args: Args | None = None, *, serial: str = "") -> None:
     """Call this in the transaction that makes the work needed, so that both happen or neither."""
-    enqueue_many(kind, subject, [args or {}], serial=serial, delay=delay)
+    enqueue_many(kind, subject, [args or {}], serial=serial)
 
 
-def enqueue_many(
-    kind: str, subject: str, arguments: Sequence[Args], *, serial: str = "", delay: float = 0
-) -> None:
+def enqueue_many(kind: str, subject: str, arguments: Sequence[Args], *, serial: str = "") -> None:
     scope = current_scope()
     tenant = None if scope.sees_all else current_tenant()
     shared = {
@@ -37,12 +32,10 @@ def enqueue_many(
         "subject": subject,
         "serial": serial,
         "priority": KINDS[kind].priority,
-        "not_before": timezone.now() + timedelta(seconds=delay),
     }
     turns = enumerate(arguments, _first_turn(tenant.pk if tenant else None))
     Job.everywhere.bulk_create(Job(args=args, turn=turn, **shared) for turn, args in turns)
-    if not delay:
-        announce(subject, len(arguments))
+    announce(subject, len(arguments))
 
 
 def _first_turn(tenant_id: str | None) -> int:

@@ -18,7 +18,5 @@ def preload() -> None:
         importlib.import_module("lookupsite.files.s3.joining")
     for kind in kinds.KINDS.values():
         import_string(kind.handler)
-    for hook in kinds.START_HOOKS:
-        import_string(hook)()
     load_kernels()
     gc.freeze()  # or each fork's collector would walk, and so copy, all of the above

@@ -1,6 +1,7 @@
 import json
 import re
 import subprocess
+import time
 
 from tests.stack.machines import Stack
 from tests.stack.services import postgres_program
@@ -38,9 +39,10 @@ def test_a_browser_uploads_to_s3_and_downloads_from_its_mail(stack, live, page, 
         page.locator("input[type=file]").set_input_files(bill)
     page.get_by_role("button", name=re.compile("^(Start|Run|Enrich)")).click()
     html = eventually(live.mail)[0].get_body("html").get_content()
-    page.set_content(re.sub(r' style="[^"]*"', "", html))  # the tab still has the site's policy
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download file").click()
+    inbox = page.context.new_page()
+    inbox.set_content(html)
+    with inbox.expect_download() as download:
+        inbox.get_by_role("link", name="Download file").click()
     assert download.value.path().read_bytes() == b"in,n,out\na,b,1\n"
 
 
@@ -67,6 +69,15 @@ def test_an_object_that_changes_during_a_run_fails_it(stack, live):
     stack.s3.intercept = overwrite_midway
     run = live.site.post("runs/", {"pipeline": pipeline["id"], "object": "s3://inbox/bill.csv"})
     refused(lambda: live.site.finish(run), "changed", status=("failed",))
+
+
+def test_a_job_that_takes_longer_than_its_lease_is_left_with_its_worker(stack, live):
+    work = Export(live)
+    with stack.halfway(work.start) as (path, _):
+        time.sleep(8)
+        held = "SELECT claims FROM jobs_job WHERE status = 'running' AND kind != 'periodic'"
+        assert stack.postgres.query(held) == [(1,)]
+    work.check(path)
 
 
 def test_mail_is_sent_again_until_the_server_takes_it(stack, live):

@@ -29,7 +29,7 @@ class Storage(S3Storage):  # type: ignore[misc]
     client_config = Config(
         signature_version="s3v4",
         retries={"mode": "standard", "total_max_attempts": 3},
-        connect_timeout=5,
+        connect_timeout=20,  # which also bounds a stall while sending
         read_timeout=60,
         max_pool_connections=32,
         # Not every S3 server knows the newer checksums.

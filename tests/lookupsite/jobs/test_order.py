@@ -33,11 +33,10 @@ def test_one_tenants_many_runs_do_not_hold_up_another_tenant(probe, cast):
     assert "theirs" in claimed(3)
 
 
-def test_a_higher_priority_goes_first_and_a_delayed_job_waits(probe, monkeypatch):
+def test_a_higher_priority_goes_first(probe, monkeypatch):
     monkeypatch.setitem(
         kinds.KINDS, "urgent", dataclasses.replace(kinds.KINDS["probe"], priority=1)
     )
-    enqueue("probe", "later", delay=60)
     enqueue("probe", "usual")
     enqueue("urgent", "urgent")
     assert (claimed(2), claim()) == (["urgent", "usual"], None)
