@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRefresh
 
 from ingestion.actions.fixing import fix_and_rerun
 from ingestion.enriching.review import Miss
@@ -75,16 +75,17 @@ def merge(request: PageRequest, id: str) -> HttpResponse:
 def fix(request: PageRequest, id: str) -> HttpResponse:
     """Waits for the version, and then leads on to the new run, or back to the form."""
     found = get_object_or_404(Fix, id=id)
+    if request.htmx:
+        # A reload that is redirected takes this page's place in the history, so Back skips it.
+        return HttpResponse(status=204) if found.unfinished else HttpResponseClientRefresh()
     if found.unfinished:
-        if request.htmx:
-            return HttpResponse(status=204)
         return render(request, "ingestion/fix.html", {"fix": found, "run": found.run})
     if found.status == Status.FAILED:
         place = f"?rule={found.position}&page={found.typed.get('page', 1)}&fix={found.id}"
         address = page_url("ingestion:unmatched", found.run_id) + place
     else:
         address = page_url("ingestion:detail", found.rerun_id or found.run_id)
-    return HttpResponseClientRedirect(address) if request.htmx else redirect(address)
+    return redirect(address)
 
 
 def _follow(started: Fix) -> HttpResponse:

@@ -102,6 +102,8 @@ def test_a_bill_goes_from_70_to_100_percent_mapped_by_cost(page, live):
     assert added == ["Compute", "Messaging", "Names", "Edge", "Net"]
     page.get_by_label("Search the rows").fill("messag")
     expect(page.locator("#rows tbody tr")).to_have_count(1)
+    page.go_back()
+    expect(page).to_have_url(f"{first}unmatched/")
     page.goto(first)
     expect(page.get_by_text("This run is stale.")).to_be_visible()
 
