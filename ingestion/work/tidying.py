@@ -11,7 +11,7 @@ from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import Status
 from lookupsite.limits import run_limits
 from lookupsite.tabular.reading import inspect_file
-from rules.samples import learn_from_file
+from rules.samples import learn_from_file, sample_of
 
 
 def tidy(job: Attempt) -> None:
@@ -27,8 +27,8 @@ def tidy(job: Attempt) -> None:
 
 
 def _teach_pipeline(run: Run) -> None:
-    """A failed run teaches too: its headers are what a missing field is mended from."""
-    if run.pipeline and run.input:
+    """A file that failed may be the wrong one, so it is only better than no sample at all."""
+    if run.pipeline and run.input and (run.status == Status.DONE or not sample_of(run.pipeline)):
         source, options = run.input.source(), Choices.of(run).options
         layout = (
             recipe_of(run).layout if run.recipe else inspect_file(source, options, run_limits())

@@ -2,6 +2,7 @@ import pytest
 
 from ingestion.work.sharing import tapering
 from lookupsite.jobs.models import Job
+from rules.models import Sample
 from tests.support.site import records, refused, rule
 
 
@@ -131,3 +132,12 @@ def test_runs_are_filtered_and_listed_with_a_fixed_number_of_queries(
 def test_the_original_file_can_be_downloaded(site):
     run = site.run(site.pipeline(rule(site.lookup("k,v\na,b\n"))), "in\na\n")
     assert records(site.send("GET", f"runs/{run['id']}/input/")) == [{"in": "a"}]
+
+
+def test_a_file_that_fails_becomes_the_sample_only_of_a_pipeline_that_has_none(site, scope):
+    pipeline = site.pipeline(rule(site.lookup("k,v\na,b\n")))
+    refused(lambda: site.run(pipeline, "first\na\n", filename="first.csv"), "no field")
+    assert Sample.objects.get().origin == "first.csv"
+    site.run(pipeline, "in\na\n", filename="right.csv")
+    refused(lambda: site.run(pipeline, "wrong\na\n", filename="wrong.csv"), "no field")
+    assert (Sample.objects.get().origin, Sample.objects.get().fields[0]) == ("right.csv", "in")
