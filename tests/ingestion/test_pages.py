@@ -128,3 +128,13 @@ def test_nonsense_in_an_address_is_no_crash(site, pipeline, cast, pages, value):
     ):
         for key in keys.split():
             assert editor.get(pages.url(f"ingestion:{name}", *args), {key: value}).status_code < 500
+
+
+def test_wherever_weights_are_added_up_the_page_says_how_credits_count(site, cast, pages, scope):
+    pipeline = site.pipeline(rule(lookup := site.lookup("k,v\na,b\n")), weight="c")
+    run, viewer = site.run(pipeline, "in,c\na,5\nz,-2\n")["id"], pages(cast.viewer)
+    site.version(lookup, "k,v\na,changed\n", hold=True)
+    held = LookupVersion.objects.get(number=2).id
+    viewer.get(pages.url("ingestion:impact", held))  # starts the replay
+    for name, id in (("detail", run), ("unmatched", run), ("impact", held)):
+        assert "Credits count as positive" in viewer.get(pages.url(f"ingestion:{name}", id)).text
