@@ -84,12 +84,13 @@ def test_the_page_takes_a_filled_in_worksheet(site, lookup, run, cast, pages, sc
 
 
 def test_the_form_comes_back_as_it_was_typed_when_the_version_fails(site, cast, pages):
-    run = site.run(site.pipeline(rule(site.lookup("k,v\na,1\n"))), "in\nx\nx\ny\n")
+    run = site.run(site.pipeline(rule(lookup := site.lookup("k,v\na,1\n"))), "in\nx\nx\ny\n")
     editor, address = pages(cast.editor), pages.url("ingestion:unmatched", run["id"])
     page = editor.post(address, {"cell-1-0": "12", "cell-2-0": "many"}, follow=True).text
     assert "does not fit its type" in page
     assert 'value="12"' in page
     assert 'value="many"' in page
+    assert site.get(f"lookups/{lookup['id']}/versions/")["count"] == 1
     assert "100%" in editor.post(address, {"cell-1-0": "12", "cell-2-0": "3"}, follow=True).text
 
 
