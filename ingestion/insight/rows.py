@@ -12,12 +12,12 @@ from enrichment.tables.search import matching
 from ingestion.insight.replay import Place, Replay
 from ingestion.models import Run
 from lookupsite.errors import Conflict, Refusal
-from lookupsite.tabular.arrays import Array
+from lookupsite.tabular.arrays import Array, Mask, lengths
 from lookupsite.tabular.blocks import Block, Changes, result_column, result_names
 from lookupsite.tabular.column import ABSENT
 from lookupsite.tabular.limits import spell_size
 from rules.engine.explaining import Explanation, explain
-from rules.engine.plan import enrich_part
+from rules.engine.plan import Outcome, enrich_part
 from rules.plans import plan_of_text
 
 SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
@@ -44,7 +44,10 @@ class Rows:
     stopped_at: int | None = None  # the last line that was looked at, if time ran out
 
 
-def browse(run: Run, search: str = "", cursor: str = "", size: int = 50) -> Rows:
+def browse(
+    run: Run, search: str = "", cursor: str = "", size: int = 50, empty_for: int | None = None
+) -> Rows:
+    """`empty_for` keeps to the rows in which the rule at that place had nothing to look up."""
     replay, plan = _replay(run), plan_of_text(run.saved)
     start, offset = _decode(cursor) if cursor else (replay.top, 0)
     found = Rows(previous=_encode(start, max(offset - size, 0)) if offset else None)
@@ -56,9 +59,12 @@ def browse(run: Run, search: str = "", cursor: str = "", size: int = 50) -> Rows
                 found.next = _encode(place, to_pass) if _in_reach(place) else None
                 break
             deadline = deadline or time.monotonic() + SEARCH_SECONDS
-            changes = enrich_part(plan, block, spellings).changes
+            outcome = enrich_part(plan, block, spellings)
+            changes = outcome.changes
             block = block.without(changes.removed)
             hits = _hits(block, changes, search)
+            if empty_for is not None:
+                hits = hits[_had_empty_value(outcome, empty_for)[hits]]
             hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
             room = size - len(found.rows)
             add_rows(found, place, block, changes, hits[:room])
@@ -105,6 +111,16 @@ def _hits(block: Block, changes: Changes, search: str) -> Array:
         ]
         chosen = chosen & matching(cells, search)
     return chosen.nonzero()[0]
+
+
+def _had_empty_value(outcome: Outcome, position: int) -> Mask:
+    effect = outcome.effects.get(position)
+    if effect is None or (found := effect.lookups) is None:
+        return np.zeros(outcome.fields.size, bool)
+    missed = (~found.hit).nonzero()[0]
+    empty = missed[np.any([lengths(cells) == 0 for cells in found.probes.cells(missed)], axis=0)]
+    records = np.isin(found.of_record, empty if found.owners is None else found.owners[empty])
+    return records if effect.active is None else records & effect.active
 
 
 def add_rows(found: Rows, place: Place, block: Block, changes: Changes, records: Array) -> None:

@@ -37,6 +37,10 @@ class Line:
     ticked: bool = False
 
     @property
+    def searched(self) -> str:
+        return next(filter(None, self.shown), "")
+
+    @property
     def offer(self) -> str:
         return ", ".join(box.suggested for box in self.boxes if box.suggested)
 
@@ -65,6 +69,11 @@ class AnswerForm:
             self._line(number, gap, gaps)
             for number, gap in enumerate(gaps.described(misses), first)
         ]
+
+    @property
+    def has_drafts(self) -> bool:
+        """An empty value has no row to fill in."""
+        return any(line.draft for line in self.lines)
 
     @property
     def needs_ticks(self) -> bool:

@@ -68,7 +68,9 @@ def rows(request: PageRequest, id: str) -> HttpResponse:
     run, search = find_run(id), request.GET.get("search", "").strip()[:1000]
     context: dict[str, Any] = {"run": run, "search": search}
     try:
-        found = browse(run, search, request.GET.get("cursor", ""), size=20)
+        if (position := _empty_for(request, run)) is not None:
+            context["empty_for"] = run.rules[position]["name"]
+        found = browse(run, search, request.GET.get("cursor", ""), size=20, empty_for=position)
         context |= {"found": found, "table": row_table(found, recipe_of(run).fields.values())}
     except Refusal as refusal:
         context["problem"] = refusal.message
@@ -126,6 +128,11 @@ def delete(request: PageRequest, id: str) -> HttpResponse:
     ending.delete_run(run := find_run(id))
     messages.success(request, f"The run of {run.file_name} is deleted.")
     return redirect(page_url("ingestion:list"))
+
+
+def _empty_for(request: PageRequest, run: Run) -> int | None:
+    rule = request.GET.get("empty")
+    return Gaps(run).position_of(rule) if rule else None
 
 
 def _mapped(gaps: Gaps) -> list[dict[str, Any]]:

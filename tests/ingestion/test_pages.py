@@ -123,7 +123,7 @@ def test_nonsense_in_an_address_is_no_crash(site, pipeline, cast, pages, value):
     for name, args, keys in (
         ("list", [], "name pipeline status stale page"),
         ("create", [], "pipeline from"),
-        ("rows", [run["id"]], "search cursor"),
+        ("rows", [run["id"]], "search cursor empty"),
         ("unmatched", [run["id"]], "rule page fix"),
     ):
         for key in keys.split():
@@ -138,3 +138,20 @@ def test_wherever_weights_are_added_up_the_page_says_how_credits_count(site, cas
     viewer.get(pages.url("ingestion:impact", held))  # starts the replay
     for name, id in (("detail", run), ("unmatched", run), ("impact", held)):
         assert "Credits count as positive" in viewer.get(pages.url(f"ingestion:{name}", id)).text
+
+
+def test_an_empty_value_leads_to_its_rows_and_to_a_new_rule_and_has_nothing_to_save(
+    site, cast, pages
+):
+    filtered = rule(site.lookup("k,v\na,b\n")) | {
+        "when": {"field": "n", "op": "not_equals", "value": "skipped"}
+    }
+    pipeline = site.pipeline(filtered, empty_values=["NULL"])
+    run = site.run(pipeline, "in,n\na,found\n,blank\nNULL,worded\n,skipped\n")["id"]
+    editor = pages(cast.editor)
+    page = editor.get(pages.url("ingestion:unmatched", run)).text
+    assert pages.url("rules:new_rule", pipeline["id"]) in page
+    assert "?empty=0" in page
+    assert "Save and run again" not in page
+    shown = editor.get(pages.url("ingestion:rows", run), {"empty": 0}).text
+    assert re.findall(">(found|blank|worded|skipped)<", shown) == ["blank", "worded"]
