@@ -22,7 +22,7 @@ from ingestion.work.task import recipe_of
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response
 from lookupsite.tenants.pages import PageRequest, page, page_url
-from rules.engine.document import LookupRule
+from rules.engine.document import DropRule, LookupRule
 
 _PASSING_FAULTS = ("crashed", "disk_full", "unavailable")  # the file and the rules are not to blame
 
@@ -150,5 +150,6 @@ def _rule_lines(run: Run) -> Iterator[dict[str, Any]]:
         yield counts | {
             "enabled": rule.enabled,
             "is_lookup": isinstance(rule, LookupRule),
+            "drops": isinstance(rule, DropRule),
             "rate": counts["matched"] / looked_up if looked_up else None,
         }

@@ -155,3 +155,14 @@ def test_an_empty_value_leads_to_its_rows_and_to_a_new_rule_and_has_nothing_to_s
     assert "Save and run again" not in page
     shown = editor.get(pages.url("ingestion:rows", run), {"empty": 0}).text
     assert re.findall(">(found|blank|worded|skipped)<", shown) == ["blank", "worded"]
+
+
+def test_other_rules_say_how_many_rows_they_wrote_to_or_dropped(site, cast, pages):
+    pipeline = site.pipeline(
+        {"name": "d", "type": "drop", "when": {"field": "in", "op": "equals", "value": "x"}},
+        {"name": "s", "type": "set", "field": "out", "value": "v"},
+    )
+    run = site.run(pipeline, "in\nx\ny\nz\n")
+    page = pages(cast.viewer).get(pages.url("ingestion:detail", run["id"])).text
+    assert "Dropped 1 row" in page
+    assert "Wrote to 2 rows" in page
