@@ -10,6 +10,7 @@ from lookupsite.mail.sending import absolute_url, notify
 from lookupsite.tabular.names import quoted
 from lookupsite.tenants.pages import page_url
 
+_MOST_FIELDS = 5
 _MOST_RULES = 10
 
 
@@ -27,6 +28,8 @@ def announce_result(run: Run) -> None:
         subject += f", with {counted(run.rows_rejected, 'row')} rejected"
         paragraphs.append(f"{rejects_in_words(run)} The run's page has the line numbers.")
         facts["Rejected"] = f"{run.rows_rejected:,}"
+    for field, mapped in run.least_mapped[:_MOST_FIELDS]:
+        facts[f"Field {quoted(field)}"] = f"{percent(mapped)} mapped, by {run.mapped_by or 'rows'}"
     lookups = [rule for rule in run.rules if rule["matched"] or rule["unmatched"]]
     for rule in lookups[:_MOST_RULES]:
         share = percent(rule["matched"] / (rule["matched"] + rule["unmatched"]))

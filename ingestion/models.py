@@ -63,6 +63,8 @@ class Run(Work):
     rows_dropped = models.PositiveBigIntegerField(default=0)
     rows_rejected = models.PositiveBigIntegerField(default=0)
     match_rate = models.FloatField(null=True)  # over all its lookup rules
+    mapped = models.JSONField(default=list)  # [field, share] for each field that a lookup writes
+    mapped_by = models.TextField(blank=True)  # the weight, or empty for rows
     output = models.ForeignKey(Download, models.SET_NULL, null=True, related_name="+")
     rejects = models.ForeignKey(Download, models.SET_NULL, null=True, related_name="+")
     delivered_to = models.TextField(blank=True)
@@ -90,6 +92,10 @@ class Run(Work):
     @property
     def stale(self) -> bool:
         return self.pipeline is not None and self.pipeline.fingerprint != self.fingerprint
+
+    @property
+    def least_mapped(self) -> list[tuple[str, float]]:
+        return sorted(((field, share) for field, share in self.mapped), key=lambda pair: pair[1])
 
     @property
     def pipeline_label(self) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 from ingestion.enriching.review import Miss
 from ingestion.insight.asking import Asker
 from ingestion.insight.findings import summary_of
+from ingestion.insight.shares import Mapped, mapped_in, share_of
 from ingestion.insight.suggestions import Suggestion, suggest
 from ingestion.models import Run
 from ingestion.work.task import recipe_of
@@ -29,14 +30,6 @@ class Gap:
     tied: Sequence[dict[str, str]] = ()
 
 
-@dataclass(frozen=True)
-class Mapped:
-    field: str
-    rows: int
-    weight: float | None
-    share: float
-
-
 class Gaps:
     def __init__(self, run: Run) -> None:
         self.run, self.summary = run, summary_of(run)
@@ -44,24 +37,10 @@ class Gaps:
         self.weight = self.document.weight if self.summary.total_weight else None
 
     def share(self, rows: int, weight: float | None) -> float:
-        """Of the whole result: by weight where there is one, and else by rows."""
-        if self.weight:
-            return min((weight or 0) / self.summary.total_weight, 1.0)
-        return rows / max(self.summary.rows_out, 1)
+        return share_of(self.summary, rows, weight)
 
     def mapped(self) -> list[Mapped]:
-        whole = self.summary.rows_out
-        return [
-            Mapped(
-                field,
-                share.rows,
-                share.weight if self.weight else None,
-                # Sums of floats drift, so a whole share is told by its rows.
-                1.0 if share.rows == whole else self.share(share.rows, share.weight),
-            )
-            for field, share in self.summary.coverage.items()
-            if whole
-        ]
+        return mapped_in(self.summary)
 
     def rule_at(self, position: int) -> LookupRule:
         rule = self.document.rules[position]

@@ -115,6 +115,8 @@ class Migration(migrations.Migration):
                 ("rows_dropped", models.PositiveBigIntegerField(default=0)),
                 ("rows_rejected", models.PositiveBigIntegerField(default=0)),
                 ("match_rate", models.FloatField(null=True)),
+                ("mapped", models.JSONField(default=list)),
+                ("mapped_by", models.TextField(blank=True)),
                 ("delivered_to", models.TextField(blank=True)),
                 ("notices", models.JSONField(default=list)),
                 ("rules", models.JSONField(default=list)),

@@ -10,6 +10,7 @@ from django.utils import timezone
 from ingestion import mail
 from ingestion.enriching.reports import Report
 from ingestion.enriching.review import Summary, ending, summarize, write_rejects
+from ingestion.insight.shares import mapped_in
 from ingestion.models import Findings, Run
 from ingestion.naming import counted, stem
 from ingestion.watching import deliver
@@ -45,6 +46,8 @@ def complete(
             rejects=rejects and publish(f"{name}-rejects.csv", [rejects], title, listed=False),
             delivered_to=delivered_to,
             notices=[*_skipped(task.recipe.layout), *summary.notices],
+            mapped=[[each.field, each.share] for each in mapped_in(summary)],
+            mapped_by=(summary.total_weight and task.plan.document.weight) or "",
             **_counts(summary),
         )
         Findings.objects.create(run=run, summary=msgspec.msgpack.encode(summary))

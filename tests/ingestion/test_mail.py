@@ -32,3 +32,14 @@ def test_a_failure_is_mailed_with_its_reason_and_no_file(site, mailoutbox):
     assert "has no field “in”" in message.body
     assert "/runs/" in button(message, "Open the run")
     assert not re.search("Download file|<b>|<i>", message.alternatives[0].content)
+
+
+def test_the_mail_and_the_list_give_the_share_that_a_fallback_rule_brings_about(
+    site, cast, pages, mailoutbox
+):
+    fallback = rule(site.lookup("k,v\nlate,y\n")) | {"name": "fallback"}
+    pipeline = site.pipeline(rule(site.lookup("k,v\na,b\n")), fallback, weight="cost")
+    site.run(pipeline, "in,cost\na,60\nlate,30\nlost,10\n")
+    assert "90% mapped, by cost" in mailoutbox[0].body
+    listed = pages(cast.viewer).get(pages.url("ingestion:list")).text
+    assert re.search(">90%<.*>out, by cost<", listed)
