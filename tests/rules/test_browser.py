@@ -184,3 +184,32 @@ def test_the_list_narrows_by_name_and_tag_as_they_are_given(page, live):
     page.reload()
     expect(names).to_have_text(["Cloud bill"])
     check_accessibility(page)
+
+
+def test_an_unsaved_rule_asks_before_it_is_left_and_is_there_on_coming_back(page, live):
+    live.site.lookup("Service,Tower\nDisks,Storage\n", "Service", name="Towers")
+    asked = []
+    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.accept()))
+    start_pipeline(page, "Cloud bill", file=BILL)
+    choose(page, "Lookup", "Towers")
+    page.get_by_label("Comment").fill("For the monthly report")
+    control(page, "link", "Lookups").click()
+    expect(page.get_by_role("article")).to_be_visible()
+    page.go_back()
+    expect(control(page, "combobox", "Field to match")).to_have_value("Service Name")
+    expect(page.locator("#preview")).to_contain_text("2 of 4 records match")
+    screenshot(page, "rule-back")
+    [saved] = save(page, live)["rules"]
+    assert (saved["description"], asked) == ("For the monthly report", ["beforeunload"])
+
+
+def test_a_table_of_ranges_with_no_header_is_matched_as_ranges(page, live):
+    ranges = "1.0.0.0,1.0.0.255,AU\n1.0.1.0,1.0.3.255,CN\n"
+    live.site.lookup(ranges, "column_1", name="Countries", header="false")
+    start_pipeline(page, "Logs", event={"client": "1.0.2.7"})
+    choose(page, "Lookup", "Countries")
+    expect(page.locator("#preview")).to_contain_text("CN")
+    screenshot(page, "rule-ranges")
+    [saved] = save(page, live)["rules"]
+    assert [(each["op"], each["end_column"]) for each in saved["match"]] == [("range", "column_2")]
+    assert [each["column"] for each in saved["output"]] == ["column_3"]

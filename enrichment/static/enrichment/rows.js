@@ -5,7 +5,6 @@ const tab = document.querySelector("#tab");
 const updated = new Map(); // a row's id -> Map of column -> text
 const deleted = new Set();
 const added = []; // the new rows' own elements
-let leaving = false;
 
 const boxesOf = (row) => [...row.querySelectorAll("textarea")];
 const idOf = (row) => Number(row.dataset.row);
@@ -27,7 +26,7 @@ function tally() {
   editor.elements.changes.value = JSON.stringify(changes);
   editor.querySelector(".primary").disabled = !count;
   editor.querySelector("[data-count]").textContent = count ? `${count} unsaved row${count > 1 ? "s" : ""}` : "Click a cell to change it";
-  return count;
+  editor.toggleAttribute("data-unsaved", count > 0);
 }
 
 function mark(row) {
@@ -78,13 +77,5 @@ document.addEventListener("click", ({ target }) => {
     if (!deleted.delete(idOf(row))) deleted.add(idOf(row));
     mark(row);
   }
-  leaving = Boolean(target.closest("[data-leave]"));
   if (row) tally();
-});
-
-editor.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
-  leaving = Boolean(detail.xhr.getResponseHeader("HX-Redirect"));
-});
-addEventListener("beforeunload", (event) => {
-  if (!leaving && tally()) event.preventDefault();
 });

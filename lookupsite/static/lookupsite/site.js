@@ -82,6 +82,19 @@ on("submit", "form[data-confirm]", (form, event) => {
   });
 });
 
+// Leaving a form that is marked `data-unsaved` takes a confirmation, but not by saving or by Cancel.
+
+let leaving = false;
+document.addEventListener("click", ({ target }) => (leaving = Boolean(target.closest("[data-leave]"))), true);
+document.addEventListener("submit", (event) => (leaving = !event.defaultPrevented && event.target.matches("[data-unsaved]")));
+on("htmx:beforeOnLoad", "form[data-unsaved]", (form, { target, detail }) => {
+  if (target === form) leaving = Boolean(detail.xhr.getResponseHeader("HX-Redirect"));
+});
+addEventListener("pageshow", () => (leaving = false));
+addEventListener("beforeunload", (event) => {
+  if (!leaving && document.querySelector("[data-unsaved]")) event.preventDefault();
+});
+
 // Menus are popovers, placed here beside their buttons.
 
 function place(menu) {
