@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
 from django.core import signing
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import get_object_or_404, render
@@ -29,14 +30,25 @@ def download(request: PageRequest, id: str) -> HttpResponseBase:
     return download_response(get_object_or_404(Download, id=id))
 
 
+def link(request: HttpRequest, **address: str) -> HttpResponseBase:
+    """Where the button in a mail leads."""
+    if not request.user.is_authenticated:
+        # A file that answered the sign-in form would leave that form on the screen.
+        return redirect_to_login(f"{request.path}?landing=1")
+    return _linked_file(request, **address)
+
+
 @page()
 @require_safe
-def link(request: PageRequest, id: str) -> HttpResponseBase:
-    """Where the button in a mail leads."""
+def _linked_file(request: PageRequest, id: str) -> HttpResponseBase:
     found = get_object_or_404(Download, id=id)
     if not found.link_is_valid:
         context = {"download": found, "days": settings.LINK_DAYS}
         return render(request, "files/expired.html", context, status=410)
+    if "landing" in request.GET:
+        response = render(request, "files/landing.html", {"download": found})
+        response["Refresh"] = f"0; url={request.path}"
+        return response
     return download_response(found)
 
 
