@@ -63,10 +63,12 @@ class LookupQuerySet(models.QuerySet["Lookup"]):
         return self.exclude(removed_at=None)
 
     def for_listing(self) -> Self:
+        """Each lookup also gets `held`: its held versions, the newest first."""
+        held = LookupVersion.objects.filter(status=Status.HELD).only("lookup", "number")
         return (
             self.select_related("active", "latest")
             .defer("active__recipe_data", "latest__recipe_data")
-            .prefetch_related("tags")
+            .prefetch_related("tags", models.Prefetch("versions", held, to_attr="held"))
         )
 
 

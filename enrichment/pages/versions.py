@@ -129,6 +129,9 @@ def _show(request: PageRequest, shown: LookupVersion, tab: str, context: Context
     context |= {
         "tab_template": f"enrichment/_{tab}.html",
         "history": history_of(lookup, shown, request.GET.get("before", "")),
+        "other_held": lookup.versions.filter(status=Status.HELD)
+        .exclude(id=shown.id)
+        .only("number", "lookup"),
         "is_quick": is_quick(shown),
         "uses": uses_of(lookup),
         "refresh": Refresh.objects.filter(lookup=lookup).first(),
