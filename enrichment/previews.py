@@ -1,5 +1,6 @@
 """What the head of a file says about the version that it would make."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,7 @@ from lookupsite.tabular.reading import preview_file
 from lookupsite.tabular.values.types import TypeSurvey
 
 LIKELY_EMPTY = ("NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "(null)", "-")
+_YEAR = re.compile(r"(19|20)\d\d")  # often the name of a column of numbers
 _SURVEYED_ROWS, _SHOWN_ROWS = 1000, 12
 
 
@@ -38,6 +40,7 @@ class Preview:
     rows: list[tuple[str, ...]]
     likely_empty: list[str]
     problems: list[str]  # that would fail the version
+    sign_of_data: tuple[str, str] | None  # a first row's cell and type that speak against a header
 
 
 def preview(file: StoredFile, recipe: Recipe, base: LookupVersion | None = None) -> Preview:
@@ -75,7 +78,21 @@ def preview(file: StoredFile, recipe: Recipe, base: LookupVersion | None = None)
             if word not in (recipe.empty_values or ())
         ],
         problems,
+        None if layout.has_header else _sign_of_data(list(cells.values()), layout),
     )
+
+
+def _sign_of_data(cells: list[Text], layout: Layout) -> tuple[str, str] | None:
+    """A first row is data if it fits every column that is not text, as names seldom do."""
+    signs = []
+    for column in cells:
+        if (type_ := _infer("", column[1:], Recipe(), layout)) == "text":
+            continue
+        if _infer("", column, Recipe(), layout) != type_:
+            return None
+        if (first := column[0].as_py()) and not _YEAR.fullmatch(first):
+            signs.append((first, type_))
+    return next(iter(signs), None)
 
 
 def _infer(name: str, cells: Text, recipe: Recipe, layout: Layout) -> str:

@@ -57,6 +57,10 @@ class FileForm(FileOptionsForm):
             return finished_upload(upload)
         return bucket_file(address) if (address := self.given("object")) else None
 
+    def file_mark(self) -> str:
+        """Tells the chosen file from one that was previewed before it."""
+        return str(self.given("upload") or self.given("object"))
+
     def required_file(self) -> StoredFile:
         if (file := self.stored_file()) is None:
             raise Refusal("Choose a file first.")

@@ -1,5 +1,6 @@
 """A new lookup, and a lookup's next version: one form, with a preview of the file."""
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,6 +14,7 @@ from enrichment.forms.lookups import showing_refusals
 from enrichment.models import Lookup, LookupVersion, Status
 from enrichment.pages.finding import go_to, lookup_or_404
 from enrichment.previews import preview
+from enrichment.recipes import Recipe
 from lookupsite.errors import Refusal
 from lookupsite.files.models import BucketGrant, StoredFile
 from lookupsite.tabular.names import find_name
@@ -79,7 +81,17 @@ def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> Htt
 
 def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) -> dict[str, Any]:
     recipe = form.recipe()
+    if form.given("previewed") not in (
+        None,
+        "",
+        form.file_mark(),
+    ):  # the switch was set for another file
+        recipe = _with_header(recipe, None)
     found = preview(file, recipe, base)
+    if not base and recipe.options.header is None and found.layout.format in ("csv", "xlsx"):
+        with suppress(Refusal):
+            if (bare := preview(file, _with_header(recipe, False), base)).sign_of_data:
+                recipe, found = _with_header(recipe, False), bare
     names = [column.name for column in found.columns]
     key = [name for wanted in recipe.key if (name := find_name(wanted, names))]
     # Propose a key, unless the user has just taken the last one off.
@@ -88,3 +100,7 @@ def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) ->
         found = preview(file, replace(recipe, key=key), base)
     columns = [(each, each.name in key, recipe.types.get(each.name)) for each in found.columns]
     return {"preview": found, "columns": columns, "key": key}
+
+
+def _with_header(recipe: Recipe, header: bool | None) -> Recipe:
+    return replace(recipe, options=replace(recipe.options, header=header))

@@ -243,3 +243,29 @@ def test_an_upload_carries_on_after_a_broken_connection(page, live):
     choose_file(page, TOWERS)
     expect(cell(page, "Virtual Machines")).to_be_visible()
     assert broken
+
+
+def test_back_after_a_search_shows_the_whole_page(page, live):
+    open_lookup(page, live, live.site.lookup(TOWERS, "Service", name="Towers"))
+    page.get_by_role("searchbox").fill("cdn")
+    page.wait_for_url("**search=cdn*")
+    page.get_by_role("link", name="Health").click()
+    page.wait_for_url("**/health/")
+    page.go_back()
+    expect(cell(page, "Network")).to_be_visible()
+    expect(page.get_by_role("heading", name="Towers")).to_be_visible()
+
+
+def test_a_file_with_no_header_keeps_its_first_row_unless_told_otherwise(page, live):
+    follow(page, "Upload a table")
+    choose_file(page, TOWERS)
+    expect(page.get_by_text("The key is Service.")).to_be_visible()
+    choose_file(page, "1.0.0.0,1.0.0.255,AU\n1.0.1.0,1.0.3.255,CN\n")
+    expect(page.get_by_text("The first row looks like data")).to_be_visible()
+    look(page, "no-header")
+    page.get_by_label("First row is a header").check()
+    expect(page.get_by_text("The key is 1.0.0.0.")).to_be_visible()
+    page.get_by_label("First row is a header").uncheck()
+    expect(page.get_by_text("The key is column_1.")).to_be_visible()
+    press(page, "Create lookup")
+    expect(page.get_by_role("article")).to_contain_text("2 rows")

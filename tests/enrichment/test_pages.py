@@ -108,3 +108,34 @@ def test_the_operator_changes_lookups_only_through_their_actions(site, pages):
     assert site.enrich(pipeline, {"in": "a"})["out"] == "old"
     operator.post(lookups, {"action": "remove", "_selected_action": lookup["id"]})
     assert site.get(f"pipelines/{pipeline['id']}/")["paused"]
+
+
+@pytest.mark.parametrize("later", ["k,v\na,1\na,2\n", "k,v\na,3\n"], ids=["failed", "active"])
+def test_a_held_version_is_announced_whatever_came_after_it(site, pages, cast, later):
+    id = site.lookup("k,v\na,b\n")["id"]
+    site.upload(f"lookups/{id}/versions/", "k,v\na,c\n", hold="true")
+    site.upload(f"lookups/{id}/versions/", later)
+    viewer, overview = pages(cast.viewer), pages.url("enrichment:overview")
+    assert "Version 2 is held" in viewer.get(overview).text
+    assert "Version 2 is held" in viewer.get(pages.url("enrichment:detail", id)).text
+    assert "Version 2 held" in viewer.get(overview, {"view": "list"}).text
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("1.0.0.0,1.0.0.255,AU\n1.0.1.0,1.0.3.255,CN\n", "column_1"),
+        ("10.0.0.0/8,US,,\n11.0.0.0/8,US,US-WA,\n", "column_1"),
+        ("Disks,1.5\nCDN,3.25\n", "column_1"),
+        ("Service,Rate\nCDN,3.25\n", "Service"),
+        ("Service,Tower\nCDN,Network\n", "Service"),
+        ("Service,2024,2025\nCDN,3,4\n", "Service"),
+        ("Service,10,Rate\nCDN,3,4\n", "Service"),
+    ],
+)
+def test_the_preview_takes_a_first_row_that_fits_its_columns_as_data(pages, cast, scope, text, key):
+    entries = {"upload": receive_bytes("a.csv", text.encode()).id}
+    editor, address = pages(cast.editor), pages.url("enrichment:create")
+    page = editor.post(address, entries, headers={"HX-Request": "true"}).text
+    assert f"The key is <b>{key}</b>" in page
+    assert ("looks like data" in page) == (key == "column_1")
