@@ -1,6 +1,6 @@
 from django.urls import path
 
-from ingestion.pages import listing, mending, panels, run, starting
+from ingestion.pages import listing, mending, panels, run, starting, weighing
 
 app_name = "ingestion"
 urlpatterns = [
@@ -19,6 +19,7 @@ urlpatterns = [
     path("runs/<slug:id>/unmatched/", mending.unmatched, name="unmatched"),
     path("runs/<slug:id>/unmatched/csv/", mending.worksheet, name="worksheet"),
     path("runs/<slug:id>/unmatched/merge/", mending.merge, name="merge"),
+    path("runs/<slug:id>/weigh/", weighing.weigh, name="weigh"),
     path("runs/<slug:id>/ambiguous/", mending.ambiguous, name="ambiguous"),
     path("fixes/<slug:id>/", mending.fix, name="fix"),
     path("impact/<slug:id>/", panels.impact, name="impact"),

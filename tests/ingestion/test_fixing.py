@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from lookupsite.files.incoming import receive_bytes
@@ -109,3 +111,16 @@ def test_a_rule_that_writes_only_a_constant_takes_ticks(site, cast, pages):
     run = site.run(site.pipeline(listed), "in\nx\nx\ny\n")
     pages(cast.editor).post(pages.url("ingestion:unmatched", run["id"]), {"add-2": "on"})
     assert site.rows(lookup, 2) == [{"k": "a"}, {"k": "y"}]
+
+
+def test_picking_a_weight_saves_it_and_runs_the_file_again(site, lookup, cast, pages):
+    pipeline = site.pipeline(rule(lookup))
+    run = site.run(pipeline, "in,CostCentre,Hours,Cost\nx,north,1,2\nx,north,1,2\ny,south,1,9\n")
+    editor = pages(cast.editor)
+    listing, picker = (pages.url(f"ingestion:{name}", run["id"]) for name in ("unmatched", "weigh"))
+    assert picker in editor.get(listing).text
+    assert re.findall('<option value="(.*?)"', editor.get(picker).text)[:2] == ["Cost", "Hours"]
+    editor.post(picker, {"weight": "Cost"})
+    again = site.get("runs/")["results"][0]["id"]
+    assert [miss["weight"] for miss in site.get(f"runs/{again}/unmatched/")["results"]] == [9, 4]
+    assert picker not in editor.get(listing).text

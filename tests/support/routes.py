@@ -23,7 +23,7 @@ _TABLE = {
         api: version-list version-detail version-activate version-diff version-finding
         api: version-health version-original version-retry version-rows impact-list
         api: pipeline-list pipeline-import pipeline-detail pipeline-export pipeline-pause
-        api: pipeline-preview pipeline-resume pipeline-sample match-rate-list
+        api: pipeline-preview pipeline-resume pipeline-sample pipeline-usage match-rate-list
         api: run-list run-preview run-detail run-ambiguous run-cancel run-explain run-fix run-fixes
         api: run-input run-output run-rejects run-rerun run-retry run-rows run-summary
         api: run-unmatched run-worksheet watch-list watch-detail watch-check
@@ -42,7 +42,7 @@ _TABLE = {
         enrichment: create template tags edit remove restore refresh new_version activate discard
         enrichment: retry edits
         rules: create import settings sample new_rule edit_rule
-        ingestion: create new_watch
+        ingestion: create new_watch weigh
         files: uploads upload finish_upload
     """,
     (VIEWER, ADMIN): """
