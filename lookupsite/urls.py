@@ -1,9 +1,9 @@
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.urls import include, path, re_path
-from django.views.generic import TemplateView
 from drf_spectacular.views import SpectacularAPIView
 
+from lookupsite.api.reference import reference
 from lookupsite.api.views import unknown_route
 from lookupsite.files.views import upload_part
 from lookupsite.tenants.views import entering
@@ -23,7 +23,7 @@ in_a_tenant = [
 urlpatterns = [
     path("api/v1/", include("lookupsite.api.urls")),
     path("api/v1/schema/", SpectacularAPIView.as_view(), name="api_schema"),
-    path("api/docs/", TemplateView.as_view(template_name="api/docs.html"), name="api_docs"),
+    path("api/docs/", reference, name="api_docs"),
     re_path(r"^api/v1/", unknown_route, name="unknown_route"),
     path("t/<slug:tenant>/", include(in_a_tenant)),
     path("", entering.home, name="home"),

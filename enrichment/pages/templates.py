@@ -47,7 +47,8 @@ def upload(request: PageRequest) -> HttpResponseBase:
     with showing_refusals(form):
         if not request.htmx and form.is_valid():
             made = templates.upload_template(form.required_file(), _choices(form))
-            messages.success(request, f"The file went into {len(made)} lookup{pluralize(made)}.")
+            sent = f"The file was sent to {len(made)} lookup{pluralize(made)}."
+            messages.info(request, f"{sent} Each shows below whether it took its rows.")
             return go_to(request, "overview")
     context: dict[str, Any] = {"form": form}
     try:

@@ -94,11 +94,14 @@ def _settle_file(loaded: Loaded, choice: str | None) -> Settled:
     also = f" So {'does 1 other key' if others == 1 else f'do {others:,} other keys'}." * bool(
         others
     )
-    raise Refusal(
+    cause = (
         f"The key {repeats.spell_key(row)} has different values on lines "
-        f"{', '.join(map(str, lines))}{more}.{also} Set duplicates to first, last or keep, or "
-        "add a column to the key.",
+        f"{', '.join(map(str, lines))}{more}.{also}"
+    )
+    raise Refusal(
+        f"{cause} Set duplicates to first, last or keep, or add a column to the key.",
         "duplicates",
+        cause=cause,  # for pages, where the mends are buttons
         lines=lines,
         names=loaded.table.names,
         rows=[[cell[:200] for cell in each.values()] for each in loaded.table.rows(shown)],

@@ -139,3 +139,18 @@ def test_the_preview_takes_a_first_row_that_fits_its_columns_as_data(pages, cast
     page = editor.post(address, entries, headers={"HX-Request": "true"}).text
     assert f"The key is <b>{key}</b>" in page
     assert ("looks like data" in page) == (key == "column_1")
+
+
+def test_a_repeated_key_is_explained_to_people_without_the_names_of_the_api(site, pages, cast):
+    id = site.upload("lookups/", "k,v\na,1\na,2\n", name="Codes", key="k")["id"]
+    assert "Set duplicates to" in site.get(f"lookups/{id}/versions/1/")["error"]
+    for address in (pages.url("enrichment:overview"), pages.url("enrichment:detail", id)):
+        page = pages(cast.editor).get(address).text
+        assert "different values on lines 2, 3." in page
+        assert "Set duplicates" not in page
+
+
+def test_a_json_file_is_not_said_to_be_split(pages, cast, scope):
+    entries = {"upload": receive_bytes("a.json", b'[{"k": "a"}]').id}
+    page = pages(cast.editor).post(pages.url("enrichment:create"), entries).text
+    assert ": read as JSON</span>" in page
