@@ -21,5 +21,9 @@ class Conflict(Refusal):
     """A sound request that the present state forbids, such as a run of a paused pipeline."""
 
 
+class Missing(Refusal):
+    """An id that names nothing in this tenant."""
+
+
 class Outage(Exception):
     """A service that the site relies on is away for now. A job that raises this waits for it."""

@@ -10,13 +10,15 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 
 from lookupsite.database import UNSTORABLE, is_away, is_full
-from lookupsite.errors import Conflict, Outage, Refusal
+from lookupsite.errors import Conflict, Missing, Outage, Refusal
 
 NOT_FOUND = "There is nothing at this address. Check the id, and that the token is this tenant's."
 
 
 def error_response(error: Exception, context: dict[str, Any]) -> Response | None:
     match error:
+        case Missing():
+            return _answer(404, error.message, "not_found")
         case Refusal():
             status = 409 if isinstance(error, Conflict) else 400
             return _answer(status, error.message, error.code, error.details)

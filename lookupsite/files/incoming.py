@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
 from django.core.files.uploadhandler import TemporaryFileUploadHandler
 
-from lookupsite.errors import Refusal
+from lookupsite.errors import Missing, Refusal
 from lookupsite.files import store
 from lookupsite.files.models import StoredFile
 from lookupsite.files.names import clean_name
@@ -71,7 +71,7 @@ def copy_in(path: Path) -> StoredFile:
 def finished_upload(upload_id: str) -> StoredFile:
     file = StoredFile.objects.filter(id=upload_id).first() if upload_id.isalnum() else None
     if file is None:
-        raise Refusal("That upload is unknown, or was cleared away. Upload the file again.")
+        raise Missing("That upload is unknown, or was cleared away. Upload the file again.")
     if not file.finished:
         raise Refusal("That upload is not finished. Send its parts and finish it first.")
     return file
