@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import Counter
-from datetime import date
+from datetime import date, timedelta
 
 from django.db import DatabaseError, connection
 from django.db.models import F, QuerySet, Sum
@@ -15,6 +15,7 @@ from lookupsite.tenants.scope import acting, current_tenant
 from rules.models import Pipeline, Rule, Usage
 
 FLUSH_SECONDS = 3
+RECENT_DAYS = 30
 log = logging.getLogger(__name__)
 
 
@@ -31,6 +32,12 @@ def record_usage(pipeline_id: str, records: int) -> None:
 def records_by_day(since: date) -> dict[date, int]:
     days = Usage.objects.filter(day__gte=since).values_list("day")
     return dict(days.annotate(Sum("records")))
+
+
+def recent_records(pipeline_ids: list[str]) -> Counter[str]:
+    before = timezone.localdate() - timedelta(days=RECENT_DAYS)
+    usage = Usage.objects.filter(day__gt=before, pipeline_id__in=pipeline_ids)
+    return Counter(dict(usage.values_list("pipeline_id").annotate(Sum("records"))))
 
 
 class Tally:

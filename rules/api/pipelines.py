@@ -19,6 +19,7 @@ from rules.api.serializers import (
     DocumentSerializer,
     PipelineFilterSerializer,
     PipelineSerializer,
+    PipelineUsageSerializer,
     RulePreviewSerializer,
     SampleSerializer,
     TrialSerializer,
@@ -31,6 +32,7 @@ from rules.finding import search_pipelines
 from rules.models import Pipeline, Sample
 from rules.previewing import preview_rule
 from rules.samples import records_in_events, records_in_file, sample_of
+from rules.usage import RECENT_DAYS, recent_records
 
 _DOCUMENT = {JSON: DocumentSerializer, YAML: DocumentSerializer}
 
@@ -107,6 +109,13 @@ class PipelineViewSet(TenantViewSet):
     @action(["get"], detail=True)
     def export(self, request: Request, id: str) -> HttpResponse:
         return yaml_download(self.get_object())
+
+    @extend_schema(summary="Count a pipeline's recent records", responses=PipelineUsageSerializer)
+    @action(["get"], detail=True)
+    def usage(self, request: Request, id: str) -> Response:
+        return Response(
+            {"days": RECENT_DAYS, "records": recent_records([self.get_object().id])[id]}
+        )
 
     @extend_schema(
         summary="Preview a rule", request={JSON: TrialSerializer}, responses=RulePreviewSerializer

@@ -42,6 +42,11 @@ class PipelineFilterSerializer(serializers.Serializer[Any]):
     paused = serializers.BooleanField(default=None, allow_null=True)
 
 
+class PipelineUsageSerializer(serializers.Serializer[Any]):
+    days = serializers.IntegerField(help_text="How many days are counted, today among them.")
+    records = serializers.IntegerField(help_text="Rows of runs, and events.")
+
+
 class RuleReportSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     outcome = serializers.CharField(help_text="matched, unmatched, skipped or applied.")

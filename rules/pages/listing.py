@@ -1,17 +1,13 @@
-from datetime import timedelta
-
-from django.db.models import Count, Prefetch, Sum
+from django.db.models import Count, Prefetch
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 
 from enrichment.models import Tag
 from lookupsite.tenants.pages import PageRequest, page
 from lookupsite.ui.paging import page_of
 from rules.finding import search_pipelines
-from rules.models import Pipeline, Rule, Usage
-
-USAGE_DAYS = 30
+from rules.models import Pipeline, Rule
+from rules.usage import RECENT_DAYS, recent_records
 
 
 @page()
@@ -21,18 +17,14 @@ def pipelines(request: PageRequest) -> HttpResponse:
         "tags", Prefetch("rules", Rule.objects.select_related("lookup"))
     )
     shown = page_of(request, search_pipelines(everything, name, tags))
-    usage = Usage.objects.filter(
-        day__gt=timezone.localdate() - timedelta(days=USAGE_DAYS),
-        pipeline_id__in=[pipeline.id for pipeline in shown],
-    )
-    records = dict(usage.values_list("pipeline_id").annotate(Sum("records")))
+    records = recent_records([pipeline.id for pipeline in shown])
     values = {
         "page": shown,
-        "rows": [(each, _lookups_of(each), records.get(each.id, 0)) for each in shown],
+        "rows": [(each, _lookups_of(each), records[each.id]) for each in shown],
         "name": name,
         "chosen_tags": tags,
         "tags": Tag.objects.annotate(uses=Count("pipelines")).filter(uses__gt=0).order_by("name"),
-        "days": USAGE_DAYS,
+        "days": RECENT_DAYS,
     }
     return render(request, "rules/list.html", values)
 
