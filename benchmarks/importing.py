@@ -21,6 +21,7 @@ def measure(bench: Bench) -> None:
             {
                 "ours": partial(_ours, site, sent, lookups),
                 "DuckDB": partial(_duckdb, path, database),
+                "DuckDB in memory": partial(_duckdb, path, None),
             }
         )
         version = f"lookups/{lookups[-1]}/versions/1/"
@@ -42,15 +43,16 @@ def _ours(site: Site, sent: str, lookups: list[str]) -> float:
     return time.perf_counter() - start
 
 
-def _duckdb(path: Path, database: Path) -> float:
-    """Into a file, as ours is: both survive a restart."""
+def _duckdb(path: Path, database: Path | None) -> float:
+    """A file survives a restart, as ours does."""
 
     def load() -> None:
-        with duckdb.connect(database) as connection:
+        with duckdb.connect(database or ":memory:") as connection:
             connection.execute("SET enable_progress_bar = false")
             connection.execute("CREATE TABLE products AS FROM read_csv(?)", [str(path)])
             connection.execute("CREATE UNIQUE INDEX by_sku ON products (sku)")
 
-    database.unlink(missing_ok=True)
+    if database:
+        database.unlink(missing_ok=True)
     settle_disk()
     return timed(load)
