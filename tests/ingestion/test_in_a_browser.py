@@ -123,3 +123,5 @@ def test_several_files_are_checked_mended_with_an_alias_started_and_filtered(pag
     expect(page.locator("#runs tbody tr")).to_have_count(1)
     expect(page.locator("#runs")).to_contain_text("1 rejected")
     look(page, "list")
+    page.set_viewport_size({"width": 390, "height": 800})
+    expect(page.locator("#runs time")).to_be_in_viewport()
