@@ -1,7 +1,8 @@
 """What a pipeline learns about its input: the names of its fields, and a few records."""
 
 from collections.abc import Iterator
-from itertools import accumulate, takewhile
+from contextlib import suppress
+from itertools import accumulate, islice, takewhile
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from lookupsite.errors import Refusal
 from lookupsite.limits import run_limits
 from lookupsite.tabular.blocks import Block, Changes, block_of
 from lookupsite.tabular.jsontext.block import json_records
+from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.reading import first_block, inspect_file
 from lookupsite.tabular.source import Source
@@ -18,6 +20,7 @@ from rules.engine.events import read_events
 from rules.models import Pipeline, Sample
 
 MAX_RECORDS = 1000
+MAX_KEYS = 500
 MAX_BYTES = 1 << 20
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
@@ -56,6 +59,20 @@ def known_fields(pipeline: Pipeline) -> dict[str, str]:
     """Every field that was seen, with an example where the sample has one."""
     sample = sample_of(pipeline)
     return dict.fromkeys(sample.fields, "") | records_of(pipeline).examples if sample else {}
+
+
+def json_keys(pipeline: Pipeline, field: str) -> dict[str, str]:
+    """The keys of the objects that the sample holds in a field, each with an example."""
+    block = records_of(pipeline).block()
+    if (name := find_name(field, block.names)) is None:
+        return {}
+    keys: dict[str, str] = {}
+    for cell in dict.fromkeys(block.column(name).cells().to_pylist()):
+        with suppress(msgspec.DecodeError, RecursionError):
+            members = _MEMBERS.decode(cell if cell.lstrip().startswith("{") else f"{{{cell}}}")
+            for key, raw in members.items():
+                keys.setdefault(key, bytes(raw).decode().strip('"')[:60])
+    return dict(islice(keys.items(), MAX_KEYS))
 
 
 def records_in_file(source: Source, options: FileOptions) -> Records:

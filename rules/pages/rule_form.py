@@ -22,7 +22,7 @@ from rules.models import Pipeline
 from rules.pages.answers import back_to, form_page
 from rules.pages.choices import RULE_CHOICES, lookup_choices
 from rules.previewing import preview_rule
-from rules.samples import known_fields, sample_of
+from rules.samples import json_keys, known_fields, sample_of
 
 
 @page(read=Role.EDITOR)
@@ -61,7 +61,13 @@ def edit(request: PageRequest, id: str, position: int | None = None) -> HttpResp
 def preview(request: PageRequest, id: str) -> HttpResponse:
     pipeline, draft = get_object_or_404(Pipeline, id=id), read_draft(request.POST, RuleDraft)
     position = int(given) if (given := request.POST.get("position", "")[:9]).isdecimal() else None
-    values = {"pipeline": pipeline, "sample": sample_of(pipeline), "type": draft.type}
+    values: dict[str, Any] = {
+        "pipeline": pipeline,
+        "sample": sample_of(pipeline),
+        "type": draft.type,
+    }
+    if draft.type == "extract" and values["sample"]:
+        values["json_keys"] = list(json_keys(pipeline, draft.source).items())
     try:
         found = preview_rule(pipeline, rule_of(draft), position)
     except Refusal as refusal:

@@ -30,7 +30,7 @@ def path_of(*steps: object) -> str:
 
 @register.inclusion_tag("rules/controls/box.html", takes_context=True)
 def box(context: template.Context, parent: str, key: str, label: str, **look: Any) -> Values:
-    """`names=True` drops down the known fields."""
+    """`names=True` drops down the known fields, and `suggests` the datalist with that id."""
     has_focus = bool(parent) and context.get("focus") == parent
     return _control(context, parent, key, label) | look | {"has_focus": has_focus}
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 from tests.support.browser import check_accessibility, screenshot
-from tests.support.site import records, rule
+from tests.support.site import records, rule, table
 
 BILL = (
     "Provider,Service Name,Cost\nAzure,Disks,4\nAzure,Functions,2\nAzure,Bastion,9\nAWS,Disks,7\n"
@@ -213,3 +213,16 @@ def test_a_table_of_ranges_with_no_header_is_matched_as_ranges(page, live):
     [saved] = save(page, live)["rules"]
     assert [(each["op"], each["end_column"]) for each in saved["match"]] == [("range", "column_2")]
     assert [each["column"] for each in saved["output"]] == ["column_3"]
+
+
+def test_an_extract_rule_suggests_the_keys_in_the_sample(page, live):
+    cells = [("Tags",), ('{"team": "web"}',), ('"env": "prod"',), ("broken",)]
+    start_pipeline(page, "Bills", file=table(cells))
+    with redrawing(page):
+        page.locator("#type-extract").check()
+    control(page, "combobox", "Field to extract from").fill("tags")
+    expect(page.locator("#json-keys option")).to_have_count(2)
+    control(page, "combobox", "Key").click()
+    screenshot(page, "rule-keys")
+    page.get_by_role("listbox").get_by_role("option", name="env").click()
+    expect(control(page, "combobox", "Key")).to_have_value("env")

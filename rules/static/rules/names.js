@@ -9,7 +9,7 @@ let box = null;
 
 function open(input, typed = "") {
   close();
-  const options = [...document.getElementById(input.dataset.names).options].filter(({ value }) => loose(value).includes(loose(typed)));
+  const options = [...document.querySelectorAll(`#${input.dataset.names} option`)].filter(({ value }) => loose(value).includes(loose(typed)));
   if (!options.length) return;
   list.replaceChildren(...options.slice(0, MOST).map(({ value, dataset }, number) => {
     const item = Object.assign(document.createElement("li"), { id: `name-${number}`, role: "option" });
