@@ -1,5 +1,6 @@
 """Template tags for the shared components. Their markup is in `templates/ui/`."""
 
+import functools
 import secrets
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
@@ -29,6 +30,7 @@ _TONE_ICONS = {"good": "done", "success": "done", "info": "info"}
 
 
 @register.simple_tag
+@functools.cache
 def icon(name: str) -> str:
     markup = '<svg class="icon" viewBox="0 0 24 24" aria-hidden="true"><path d="{}"/></svg>'
     return format_html(markup, ICONS[name])
