@@ -3,7 +3,7 @@
 import re
 import string
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from rapidfuzz.distance import OSA
 
@@ -18,12 +18,12 @@ def _without_accents(text: str) -> str:
 
 
 _SURFACE: dict[str, Callable[[str], str]] = {
-    "leading zeros": lambda text: re.sub(r"(?<![\d.,])0+(?=\d)", "", text),
+    "leading zeros": lambda text: re.sub(r"0(?<![\d.,]0)0*(?=\d)", "", text),
     "letter case": str.casefold,
     "accents": _without_accents,
     "spacing": lambda text: "".join(text.split()),
     # A mark between digits, or a minus before them, is part of the number.
-    "punctuation": lambda text: re.sub(r"(?<=\D)[-_.,/:'’&()]|[-_.,/:'’&()](?!\d)", "", text),
+    "punctuation": lambda text: re.sub(r"[-_.,/:'’&()](?:(?<=[^\d\0].)|(?!\d))", "", text),
 }
 
 
@@ -32,6 +32,11 @@ def bare(text: str, keeping: str = "") -> str:
     for name, level in _SURFACE.items():
         text = text if name == keeping else level(text)
     return text
+
+
+def all_bare(texts: Sequence[str]) -> list[str]:
+    """`bare` for many texts that hold no NUL. One long text is far quicker than many short."""
+    return bare("\0".join(texts)).split("\0") if texts else []
 
 
 def typos_allowed(length: int) -> int:

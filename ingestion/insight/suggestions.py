@@ -12,6 +12,7 @@ from rapidfuzz.distance import OSA
 
 from ingestion.insight.asking import Asker, Values
 from ingestion.insight.closeness import (
+    all_bare,
     bare,
     differences,
     one_edit_away,
@@ -99,7 +100,7 @@ def _spellings(table: Table, match: Match, values: Sequence[str]) -> list[list[s
         return [[] for _ in values]
     values = [value if len(value) <= _LONGEST else "" for value in values]
     if match.op == "exact" and table.size <= COMPARED_ROWS:
-        return _nearest_keys(table, match.column, values)
+        return _nearest_keys(table, match.column, tuple(values))
     whole = match.op in ("exact", "one_of")  # a pattern would take a typo as readily as its key
     return [
         list(dict.fromkeys([*respellings(value), *(one_edit_away(value) if whole else ())]))
@@ -109,7 +110,8 @@ def _spellings(table: Table, match: Match, values: Sequence[str]) -> list[list[s
     ]
 
 
-def _nearest_keys(table: Table, column: str, values: Sequence[str]) -> list[list[str]]:
+@lru_cache(maxsize=8)  # a page of values is seldom opened only once
+def _nearest_keys(table: Table, column: str, values: tuple[str, ...]) -> list[list[str]]:
     keys, bare_keys = _keys(table, column)
     wanted = [bare(value) for value in values]
     most = typos_allowed(_LONGEST)
@@ -127,5 +129,6 @@ def _nearest_keys(table: Table, column: str, values: Sequence[str]) -> list[list
 @lru_cache(maxsize=8)
 def _keys(table: Table, column: str) -> tuple[list[str], list[str]]:
     cells = table.cells[column]
-    keys = [key for key in pc.unique(cells).to_pylist() if 0 < len(key) <= _LONGEST]
-    return keys, [bare(key) for key in keys]
+    distinct = pc.unique(cells).to_pylist()
+    keys = [key for key in distinct if 0 < len(key) <= _LONGEST and "\0" not in key]
+    return keys, all_bare(keys)

@@ -2,7 +2,7 @@ import pytest
 
 from ingestion.enriching import tallies
 from ingestion.insight import suggestions
-from ingestion.insight.closeness import differences
+from ingestion.insight.closeness import all_bare, bare, differences
 from ingestion.naming import percent
 from tests.support.site import rule, table
 
@@ -117,3 +117,9 @@ def test_the_page_and_the_api_say_when_the_list_is_approximate(site, cast, pages
 def test_a_share_is_never_rounded_to_all_or_to_nothing():
     shown = [percent(share) for share in (0, 0.00001, 0.7, 0.99999, 1)]
     assert shown == ["0%", "<0.1%", "70%", "99.9%", "100%"]
+
+
+def test_keys_that_are_bared_together_do_not_affect_their_neighbours():
+    keys = ["a", "-5", "1.", "007", "x-", "5", " ", "Zürich-01", "1.05"]
+    expected = ["a", "-5", "1", "7", "x", "5", "", "zurich1", "1.05"]
+    assert all_bare(keys) == [bare(key) for key in keys] == expected
