@@ -5,8 +5,10 @@ Beside the folder go the API's answers about it, which later code has to give ag
 
 import json
 import os
+import sqlite3
 import tarfile
 import tempfile
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
@@ -55,6 +57,8 @@ def record(folder):
         answers = {path: read(live.site, path) for path in fill(live.site)}
         server.command("backup", folder / "copy", check=True)
     (folder / "copy/secret-key").unlink()
+    with closing(sqlite3.connect(folder / "copy/lookupsite.sqlite3")) as database:
+        database.executescript("UPDATE jobs_job SET worker = ''; VACUUM")  # this machine's name
     (folder / "answers.json").write_text(json.dumps({"tenant": live.slug, "answers": answers}))
     with tarfile.open(Path(__file__).with_name(f"{version('lookupsite')}.tar.xz"), "w:xz") as kept:
         kept.add(folder / "copy", "data")
