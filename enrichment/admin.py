@@ -57,10 +57,18 @@ class LookupAdmin(TenantAdmin):
     form = LookupForm
     inlines = [VersionInline]
     actions = ["remove", "restore"]
-    list_display = ["name", "tenant", "status", "updated_at", "removed_at"]
+    list_display = ["name", "tenant", "state", "updated_at", "removed_at"]
     list_select_related = ["tenant", "latest"]
-    readonly_fields = ["tags", "key", "status", "removed_at"]
+    readonly_fields = ["tenant", "tags", "key_columns", "state", "removed_at"]
     search_fields = ["name"]
+
+    @admin.display(description="Key")
+    def key_columns(self, lookup: Lookup) -> str:
+        return ", ".join(lookup.key)
+
+    @admin.display(description="Status")
+    def state(self, lookup: Lookup) -> str:
+        return "removed" if lookup.removed_at else lookup.status
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # removal pauses pipelines, and leaves time to restore

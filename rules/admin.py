@@ -36,10 +36,15 @@ class PipelineForm(forms.ModelForm[Pipeline]):
 @admin.register(Pipeline)
 class PipelineAdmin(TenantAdmin):
     form = PipelineForm
-    fields = ["tenant", "paused_reason", "preparing", "preparing_error", "document"]
-    readonly_fields = ["tenant", "paused_reason", "preparing", "preparing_error"]
-    list_display = ["name", "tenant", "paused_reason", "preparing", "updated_at"]
+    fields = ["tenant", "paused_reason", "indexes", "preparing_error", "document"]
+    readonly_fields = ["tenant", "paused_reason", "indexes", "preparing_error"]
+    list_display = ["name", "tenant", "paused_reason", "indexes", "updated_at"]
     search_fields = ["name"]
+
+    def indexes(self, pipeline: Pipeline) -> str:
+        if pipeline.preparing_error:
+            return "failed"
+        return "being built" if pipeline.preparing else "ready"
 
     def save_model(self, request: Any, obj: Pipeline, form: Any, change: bool) -> None:
         try:
