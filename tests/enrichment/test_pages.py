@@ -154,3 +154,7 @@ def test_a_json_file_is_not_said_to_be_split(pages, cast, scope):
     entries = {"upload": receive_bytes("a.json", b'[{"k": "a"}]').id}
     page = pages(cast.editor).post(pages.url("enrichment:create"), entries).text
     assert ": read as JSON</span>" in page
+
+
+def test_a_cache_is_told_that_a_page_and_its_fragments_differ(pages, cast):
+    assert "HX-Request" in pages(cast.viewer).get(pages.url("enrichment:overview"))["Vary"]
