@@ -171,6 +171,7 @@ class Watch(TenantModel):
 
     class Meta:
         ordering = ["created_at"]
+        verbose_name_plural = "watches"
 
     def __str__(self) -> str:
         return self.source

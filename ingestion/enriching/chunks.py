@@ -80,24 +80,23 @@ class _Work:
         self._has_threads = is_whole and is_text and source.size > _WORTH_THREADS
 
     def run(self, output: BinaryIO, rejects: BinaryIO) -> None:
-        misses, shape = Misses(), self._shape()
-        writing = write_behind(output.write) if self._has_threads else nullcontext(output.write)
+        misses, writer = Misses(), self._writer(output, self._shape())
+        writing = write_behind(writer.write) if self._has_threads else nullcontext(writer.write)
         outcomes = self._outcomes(0.5 if self.recipe.needs_survey else 0, 1)
-        with writing as send, closing(outcomes):
-            writer = self._writer(send, shape)
+        with writing as write, closing(outcomes):
             for block, outcome in outcomes:
-                writer.write(block, outcome.changes)
+                write(block, outcome.changes)
                 misses.add(outcome)
                 self.report.count(block, outcome)
                 if block.rejects:
                     rejects.write(msgspec.json.encode(block.rejects) + b"\n")
-            self.report.footer = writer.finish()
+        self.report.footer = writer.finish()
         self.report.keep(misses)
 
-    def _writer(self, send: Callable[[Any], object], shape: Shape) -> Writer:
+    def _writer(self, output: BinaryIO, shape: Shape) -> Writer:
         def write(data: Any) -> None:
             self.report.size += len(data)
-            send(data)
+            output.write(data)
 
         drops = any(isinstance(stage.rule, DropRule) for stage in self.plan.stages)
         target = Target(

@@ -494,6 +494,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name_plural": "watches",
                 "ordering": ["created_at"],
             },
         ),

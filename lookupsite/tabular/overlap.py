@@ -1,13 +1,16 @@
 """Reading and writing on threads of their own, for a file that one process handles alone."""
 
+import io
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from typing import Any, TypeVar
+from functools import partial
+from typing import IO, Any, BinaryIO, TypeVar
 
 T = TypeVar("T")
-_DEPTH = 3
+_DEPTH = 2
+_PIECE_BYTES = 2 << 20
 
 
 def read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
@@ -20,13 +23,34 @@ def read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
 
 
 @contextmanager
-def write_behind(write: Callable[[Any], object]) -> Iterator[Callable[[Any], object]]:
+def stream_ahead(stream: IO[bytes]) -> Iterator[BinaryIO]:
+    """For a stream that is slow to read, as unpacking is."""
+    pieces = (piece for piece in iter(partial(stream.read, _PIECE_BYTES), b""))
+    with closing(read_ahead(pieces)) as coming:
+        yield io.BufferedReader(_Pieces(coming))
+
+
+class _Pieces(io.RawIOBase):
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces, self._piece = pieces, io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not (count := self._piece.readinto(buffer)):
+            self._piece = io.BytesIO(next(self._pieces, b""))
+        return count or self._piece.readinto(buffer)
+
+
+@contextmanager
+def write_behind(write: Callable[..., object]) -> Iterator[Callable[..., object]]:
     """A `write` that does not wait. What it is given must not change afterwards."""
     pending: deque[Future[object]] = deque()
     with ThreadPoolExecutor(1) as thread:
 
-        def submit(data: Any) -> None:
-            pending.append(thread.submit(write, data))
+        def submit(*what: Any) -> None:
+            pending.append(thread.submit(write, *what))
             if len(pending) > _DEPTH:
                 pending.popleft().result()
 

@@ -5,18 +5,19 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePosixPath
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
-from isal import igzip, isal_zlib
+from zlib_ng import gzip_ng, zlib_ng
 
 from lookupsite.errors import Refusal
 from lookupsite.tabular.limits import Limits, damaged
+from lookupsite.tabular.overlap import stream_ahead
 
 _DAMAGE: tuple[Any, ...] = (
     NotImplementedError,
     EOFError,
-    igzip.BadGzipFile,
-    isal_zlib.error,
+    gzip_ng.BadGzipFile,
+    zlib_ng.error,
     zlib.error,
     zipfile.BadZipFile,
 )
@@ -27,14 +28,16 @@ _ENCRYPTED = 1
 def unpacked(file: BinaryIO, compression: str | None, limits: Limits) -> Iterator[BinaryIO]:
     try:
         if compression == "gzip":
-            yield cast(BinaryIO, igzip.open(file))  # type: ignore[no-untyped-call]
+            with stream_ahead(gzip_ng.open(file)) as stream:  # type: ignore[no-untyped-call]
+                yield stream
         elif compression == "zip":
             with zipfile.ZipFile(file) as archive:
                 member = _only_member(archive)
                 limits.check_file(member.file_size)
                 if member.header_offset < 0:
                     raise zipfile.BadZipFile("its start is missing")
-                yield cast(BinaryIO, archive.open(member))
+                with stream_ahead(archive.open(member)) as stream:
+                    yield stream
         else:
             yield file
     except _DAMAGE as error:
