@@ -1,7 +1,6 @@
 """What a pipeline learns about its input: the names of its fields, and a few records."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import accumulate, islice, takewhile
 from typing import Any
 
@@ -17,12 +16,12 @@ from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.reading import first_block, inspect_file
 from lookupsite.tabular.source import Source
 from rules.engine.events import read_events
+from rules.engine.steps.extracting import members_of
 from rules.models import Pipeline, Sample
 
 MAX_RECORDS = 1000
 MAX_KEYS = 500
 MAX_BYTES = 1 << 20
-_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 class Records(msgspec.Struct):
@@ -68,10 +67,8 @@ def json_keys(pipeline: Pipeline, field: str) -> dict[str, str]:
         return {}
     keys: dict[str, str] = {}
     for cell in dict.fromkeys(block.column(name).cells().to_pylist()):
-        with suppress(msgspec.DecodeError, RecursionError):
-            members = _MEMBERS.decode(cell if cell.lstrip().startswith("{") else f"{{{cell}}}")
-            for key, raw in members.items():
-                keys.setdefault(key, bytes(raw).decode().strip('"')[:60])
+        for key, raw in members_of(cell.strip()).items():
+            keys.setdefault(key, bytes(raw).decode().strip('"')[:60])
     return dict(islice(keys.items(), MAX_KEYS))
 
 
@@ -127,7 +124,7 @@ def _fitting(sizes: Iterator[int]) -> int:
 
 
 def _leaves(event: bytes, prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, raw in _MEMBERS.decode(event).items():
+    for key, raw in members_of(event.decode()).items():
         value = bytes(raw)
         inner = list(_leaves(value, f"{prefix}{key}.")) if value.startswith(b"{") else []
         yield from inner or [(prefix + key, value.decode().strip('"'))]

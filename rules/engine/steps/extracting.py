@@ -56,13 +56,16 @@ class ExtractStep:
 
     def _member(self, text: str) -> str:
         """The JSON text of the key's value, or nothing."""
-        key = self._rule.json_key or ""
-        try:
-            # Azure writes its tags with no braces around them.
-            members = loads(text if text.startswith("{") else f"{{{text}}}", _MEMBERS)
-        except (msgspec.DecodeError, RecursionError):
-            return ""
+        key, members = self._rule.json_key or "", members_of(text)
         if key not in members:
             loose = key.strip().casefold()
             key = next((name for name in members if name.strip().casefold() == loose), key)
         return str(members.get(key, b""), "utf-8")
+
+
+def members_of(trimmed: str) -> dict[str, msgspec.Raw]:
+    """Those of a JSON object, which may lack its braces as Azure's tags do."""
+    try:
+        return dict(loads(trimmed if trimmed.startswith("{") else f"{{{trimmed}}}", _MEMBERS))
+    except (msgspec.DecodeError, RecursionError):
+        return {}
