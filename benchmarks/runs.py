@@ -106,6 +106,7 @@ class Runner:
         if self._last:
             self.site.send("DELETE", self._last)
             self._last = None
+            time.sleep(1)  # a worker does the removing
 
 
 def peer_timer(job: peers.Job, bill: Path, out: Path) -> Callable[[], float]:
