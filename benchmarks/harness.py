@@ -68,6 +68,15 @@ def settle_disk() -> None:
     os.sync()
 
 
+def warm(*paths: Path) -> None:
+    """Bring inputs back into the page cache, which may have let them go since their last turn."""
+    for path in paths:
+        if path.stat().st_size < psutil.virtual_memory().total // 4:
+            with path.open("rb", buffering=0) as file:
+                while file.read(MB):
+                    pass
+
+
 def upload(site: Site, path: Path) -> str:
     """Send a file of any size in parts, and give the id that routes take as `upload`."""
     started: dict[str, Any] = site.post(

@@ -1,6 +1,7 @@
 """Runs of a 2 GB bill through the workers, from the request to the finished file."""
 
 import gzip
+import os
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -13,8 +14,19 @@ import polars as pl
 import urllib3
 
 from benchmarks import bills, peers
-from benchmarks.harness import GB, MB, Bench, peak_memory, report_race, settle_disk, timed, upload
+from benchmarks.harness import (
+    GB,
+    MB,
+    Bench,
+    peak_memory,
+    report_race,
+    settle_disk,
+    timed,
+    upload,
+    warm,
+)
 from benchmarks.work import WORK, Work
+from tests.support.processes import eventually
 from tests.support.server import Server
 from tests.support.site import Site
 
@@ -67,6 +79,7 @@ class Runner:
         self.server, self.site, self.tables = server, site, dict(bills.tables(seed))
         self.site.patience = 3600
         self._uploads: dict[Path, str] = {}
+        self._files = server.folder / "data" / "files"
         self._loaded: set[str] = set()
         self._last: str | None = None
 
@@ -82,8 +95,9 @@ class Runner:
             self._uploads[bill] = upload(self.site, bill)
 
     def run(self, pipeline: dict[str, Any], bill: Path) -> float:
-        self.forget()
         self.send(bill)
+        warm(*self._files.glob(f"*/uploads/{self._uploads[bill]}*"))
+        self.forget()
         settle_disk()
         start = time.time()
         run = self.site.post("runs/", {"pipeline": pipeline["id"], "upload": self._uploads[bill]})
@@ -104,13 +118,15 @@ class Runner:
     def forget(self) -> None:
         """Remove the last result, as the peers' are removed."""
         if self._last:
-            self.site.send("DELETE", self._last)
-            self._last = None
-            time.sleep(1)  # a worker does the removing
+            run, self._last = self._last, None
+            self.site.send("DELETE", run)
+            folders = list(self._files.glob(f"*/{run}"))  # which a worker empties
+            eventually(lambda: not any(files for f in folders for *_, files in os.walk(f)), 600)
 
 
 def peer_timer(job: peers.Job, bill: Path, out: Path) -> Callable[[], float]:
     def run() -> float:
+        warm(bill)
         out.unlink(missing_ok=True)
         settle_disk()
         return timed(partial(job, bill, out))
