@@ -1,17 +1,21 @@
 """Whether only letter case kept a record from matching."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from lookupsite.tabular import arrays, spool
-from lookupsite.tabular.arrays import Text
+from lookupsite.tabular.arrays import Mask, Text
 from lookupsite.tabular.table import Table
 from lookupsite.tabular.values.text import normalize
 from rules.engine.document import Document
 from rules.engine.matching import Matcher
 from rules.engine.probes import Probes
 from rules.engine.steps.looking_up import LookupStep
+
+_THREADS = 4
 
 
 def match_in_any_case(
@@ -37,8 +41,12 @@ def match_in_any_case(
 
 def _rows_equal_to(table: Table, column: str, value: Text) -> Table:
     cells, (wanted,) = table.cells[column], normalize(value, fold=True)
-    pieces = (normalize(cells[rows], fold=True) for rows in spool.row_slices(cells))
-    equal = [arrays.to_mask(pc.equal(piece, wanted)) for piece in pieces]
+
+    def equal_in(rows: slice) -> Mask:
+        return arrays.to_mask(pc.equal(normalize(cells[rows], fold=True), wanted))
+
+    with ThreadPoolExecutor(_THREADS) as threads:
+        equal = list(threads.map(equal_in, spool.row_slices(cells)))
     rows = np.concatenate([np.zeros(0, bool), *equal]).nonzero()[0]
     kept = [spool.take_many(each, rows) for each in table.cells.values()]
     return Table(list(table.columns.values()), kept, table.empty_values)
