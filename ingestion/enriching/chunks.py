@@ -26,7 +26,6 @@ from rules.engine.plan import Outcome, Plan, enrich_part, spellings_for
 from rules.engine.steps.base import Counts
 
 _WORTH_THREADS = 1 << 20
-_UNCACHED = 8 << 30
 
 
 def enrich_chunk(
@@ -75,10 +74,10 @@ class _Work:
             readings=self.spellings.readings,
             rules=[Counts(rule.name) for rule in plan.document.rules],
         )
-        # Threads use a lone chunk's idle cores, and hide the wait for a file too large to cache.
+        # Alone with a large text file, one process can use more cores than one.
         is_whole = assignment.is_first and assignment.stop is None
         is_text = self.layout.format not in ("parquet", "xlsx")
-        self._has_threads = is_text and source.size > (_WORTH_THREADS if is_whole else _UNCACHED)
+        self._has_threads = is_whole and is_text and source.size > _WORTH_THREADS
 
     def run(self, output: BinaryIO, rejects: BinaryIO) -> None:
         misses, writer = Misses(), self._writer(output, self._shape())
