@@ -63,7 +63,8 @@ def local_path(key: str) -> Path:
 def source(key: str, name: str = "", size: int | None = None) -> Source:
     store = backend()
     size = store.size(key) if size is None else size
-    return Source(name or key.rpartition("/")[2], size, functools.partial(store.open, key, size))
+    opener = functools.partial(store.open, key, size)
+    return Source(name or key.rpartition("/")[2], size, opener, isinstance(store, DiskStore))
 
 
 def read(key: str) -> bytes:

@@ -1,9 +1,9 @@
 """A file to read, wherever it is kept."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
 
 @dataclass(frozen=True)
@@ -11,10 +11,13 @@ class Source:
     name: str
     size: int
     open: Callable[[], BinaryIO]  # seekable
+    # What a reader can only load whole, kept so that reading the file again does not repeat it.
+    loaded: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    is_on_disk: bool = False  # so that what `open` gives can be mapped
 
     @classmethod
     def at(cls, path: Path, name: str | None = None) -> Self:
-        return cls(name or path.name, path.stat().st_size, lambda: path.open("rb"))
+        return cls(name or path.name, path.stat().st_size, lambda: path.open("rb"), True)
 
 
 @dataclass

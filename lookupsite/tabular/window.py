@@ -1,6 +1,7 @@
 """A text file, a block at a time, from a cursor on."""
 
-from collections.abc import Iterator
+import mmap
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,13 +26,20 @@ _PAST_STOP = 16 << 10
 class Window:
     """`buffer[:size]` is the text from the cursor on. No buffer is ever written to again."""
 
-    def __init__(self, stream: Any, cursor: Cursor, limits: Limits, share_read: Any) -> None:
+    def __init__(
+        self,
+        stream: Any,
+        cursor: Cursor,
+        limits: Limits,
+        share_read: Callable[[], float],
+        mappable_bytes: int = 0,
+    ) -> None:
         self.cursor, self.limits = cursor, limits
         self.buffer: Array = np.zeros(SLACK, np.uint8)
         self.size = 0
         self.ended = False
         self._stride = 4 * BLOCK_LINES
-        self._stream, self._share_read = stream, share_read
+        self._stream, self._share_read, self._mappable_bytes = stream, share_read, mappable_bytes
 
     @property
     def room(self) -> int:
@@ -51,6 +59,22 @@ class Window:
                 wanted = min(wanted, self.cursor.stop - self.cursor.position + _PAST_STOP)
         if self.ended or self.size >= wanted:
             return
+        if self.cursor.position + wanted + SLACK <= self._mappable_bytes:
+            self._map(wanted)
+        else:
+            self._read(wanted)
+        self.limits.check_file(self.cursor.position + self.size)
+
+    def _map(self, wanted: int) -> None:
+        """Nothing is copied, and the system reads well ahead of a file that it has not cached."""
+        start = self.cursor.position
+        lead = start % mmap.ALLOCATIONGRANULARITY
+        file, size = self._stream.fileno(), lead + wanted + SLACK
+        pages = mmap.mmap(file, size, mmap.MAP_PRIVATE, mmap.PROT_READ, offset=start - lead)
+        self.buffer, self.size = np.frombuffer(pages, np.uint8, offset=lead), wanted
+        self._stream.seek(start + wanted)
+
+    def _read(self, wanted: int) -> None:
         buffer = arrays.empty(wanted + SLACK, np.uint8)
         buffer[: self.size] = self.buffer[: self.size]
         while self.size < wanted and not self.ended:
@@ -58,7 +82,6 @@ class Window:
             self.size += count
             self.ended = not count
         self.buffer = buffer
-        self.limits.check_file(self.cursor.position + self.size)
 
     def grow(self) -> None:
         """Make room for a record that does not end in the window."""
@@ -87,7 +110,11 @@ def open_window(
         if not compression and not is_wide(cursor.encoding):
             begin, end = file.seek(cursor.position), cursor.stop or source.size
             yield Window(
-                file, cursor, limits, lambda: (cursor.position - begin) / max(end - begin, 1)
+                file,
+                cursor,
+                limits,
+                lambda: (cursor.position - begin) / max(end - begin, 1),
+                source.size if source.is_on_disk else 0,
             )
             return
         try:

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 from unittest import mock
 
 from hypothesis import HealthCheck, settings
@@ -124,8 +126,14 @@ def run(
     **options,
 ):
     """The steps that workers take, one after another."""
-    source = source_of(content, name)
-    recipe = make_recipe(source, FileOptions(**options), plan, limits, format)
+    with tempfile.NamedTemporaryFile(buffering=0) as file:  # a file on disk is mapped, not read
+        file.write(content.encode() if isinstance(content, str) else content)
+        source = Source.at(Path(file.name), name)
+        recipe = make_recipe(source, FileOptions(**options), plan, limits, format)
+        return _in_chunks(source, recipe, plan, chunk, block, limits)
+
+
+def _in_chunks(source, recipe, plan, chunk, block, limits):
     assignments = plan_chunks(source, recipe, chunk)
     reports, pieces = [None] * len(assignments), {}
     todo, redone = dict(enumerate(assignments)), -len(assignments)
