@@ -1,5 +1,7 @@
 """The `lookupsite` command, which is also `manage.py`."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -16,6 +18,7 @@ COMMANDS = (
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting every module on the way out takes a fifth of a second
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lookupsite.settings")
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
