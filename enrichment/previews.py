@@ -11,13 +11,13 @@ from enrichment.recipes import Recipe
 from enrichment.tables import columns
 from enrichment.tables.incoming import cleaned
 from lookupsite.errors import Refusal
-from lookupsite.files.models import StoredFile
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Text
 from lookupsite.tabular.limits import LineFault
 from lookupsite.tabular.options import Layout
-from lookupsite.tabular.reading import preview_file
+from lookupsite.tabular.reading import preview_file, what_was_read
+from lookupsite.tabular.source import Source
 from lookupsite.tabular.values.types import TypeSurvey
 
 LIKELY_EMPTY = ("NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "(null)", "-")
@@ -43,18 +43,18 @@ class Preview:
     sign_of_data: tuple[str, str] | None  # a first row's cell and type that speak against a header
 
 
-def preview(file: StoredFile, recipe: Recipe, base: LookupVersion | None = None) -> Preview:
-    recipe, limits, source = recipe.completed(base), lookup_limits(), file.source()
+def preview(source: Source, recipe: Recipe, base: LookupVersion | None = None) -> Preview:
+    recipe, limits = recipe.completed(base), lookup_limits()
     known = {column["name"]: column["type"] for column in base.columns} if base else {}
     options = columns.options_for(source, recipe.options, list(known), limits)
-    layout, head = preview_file(source, options, limits, _SURVEYED_ROWS)
+    layout, head = preview_file(source, options, limits, _SURVEYED_ROWS, recipe.key)
     names = columns.known_names(layout.names, known)
     cells = {names[header]: cleaned(cells) for header, cells in head.cells.items()}
     problems = [LineFault(reject.line, reject.reason).message for reject in head.rejects[:1]]
     try:
         columns.check_none_missing(known if columns.names_are_final(layout) else (), list(cells))
     except Refusal as refusal:
-        problems.append(refusal.message)
+        problems.append(refusal.message + what_was_read(layout))
     cells = {
         name: column
         for name, column in cells.items()

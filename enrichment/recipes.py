@@ -42,6 +42,10 @@ class TemplatePart(msgspec.Struct, frozen=True):
     type_column: str | None
     spellings: list[str]  # of this lookup's name in that column
 
+    @property
+    def headers(self) -> list[str]:
+        return [*filter(None, [self.type_column]), *(header for _, header in self.columns)]
+
 
 class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
     """What is left empty is taken from the version that this one is built on."""

@@ -18,7 +18,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular.names import quoted
-from lookupsite.tabular.reading import inspect_file
+from lookupsite.tabular.reading import inspect_with
 
 
 @dataclass(frozen=True)
@@ -63,15 +63,16 @@ def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
     """What the file will do to each lookup. It is read whole, so its limit is a lower one."""
     limits = replace(lookup_limits(), file_bytes=settings.MAX_TEMPLATE_BYTES)
     source = file.source()
-    layout = inspect_file(source, choices.recipe.options, limits)
+    needed = [header for header in choices.mapping.values() if header] or [KEY]
+    layout = inspect_with(needed, source, choices.recipe.options, limits)
     if not names_are_final(layout):
         names = (name for rows in whole_rows(source, layout, limits) for name in rows.cells)
         layout = msgspec.structs.replace(layout, names=list(dict.fromkeys(names)))
     fields = map_fields(layout.names, choices.mapping, choices.custom)
     if TYPE not in fields and not choices.default_type.strip():
         raise Refusal(
-            f"The file has no column {quoted(TYPE)}. Map a column to it, or set default_type to "
-            "the name of the lookup that the rows belong to.",
+            f"The file has no column {quoted(TYPE)}. Map a column to it, or name the lookup that "
+            "the rows belong to as the default Lookup Type (default_type).",
             "unknown_column",
         )
     counts = count_types(whole_rows(source, layout, limits), fields, settings.MAX_TEMPLATE_TYPES)

@@ -132,7 +132,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         given = checked(asked := inputs.PreviewRequestSerializer(data=request.data))
         id = given.get("lookup")
         base = get_object_or_404(self.get_queryset(), id=id).active if id else None
-        found = preview(asked.stored_file(), asked.recipe(), base)
+        found = preview(asked.stored_file().source(), asked.recipe(), base)
         return Response(outputs.PreviewSerializer(found).data)
 
     @extend_schema(responses=outputs.TotalsSerializer)

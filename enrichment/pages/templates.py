@@ -84,7 +84,7 @@ def _choices(form: TemplateForm) -> templates.TemplateChoices:
 
 def _review(file: StoredFile, form: TemplateForm, context: dict[str, Any]) -> None:
     """Fills `context` step by step, so that what was read is shown beside a refusal."""
-    layout, head = preview_file(file.source(), form.file_options(), lookup_limits(), rows=20)
+    layout, head = preview_file(file.source(), form.file_options(), lookup_limits(), 20, [KEY])
     choices, seen = _choices(form), " ".join(" ".join(layout.names).split())
     if form.given("previewed") != seen:
         choices = replace(choices, mapping=guess_mapping(layout.names), custom=layout.names)

@@ -80,24 +80,21 @@ def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> Htt
 
 
 def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) -> dict[str, Any]:
-    recipe = form.recipe()
-    if form.given("previewed") not in (
-        None,
-        "",
-        form.file_mark(),
-    ):  # the switch was set for another file
+    source, recipe = file.source(), form.recipe()
+    previewed = form.given("previewed")
+    if previewed and previewed != form.file_mark():  # the switch was set for another file
         recipe = _with_header(recipe, None)
-    found = preview(file, recipe, base)
+    found = preview(source, recipe, base)
     if not base and recipe.options.header is None and found.layout.format in ("csv", "xlsx"):
         with suppress(Refusal):
-            if (bare := preview(file, _with_header(recipe, False), base)).sign_of_data:
+            if (bare := preview(source, _with_header(recipe, False), base)).sign_of_data:
                 recipe, found = _with_header(recipe, False), bare
     names = [column.name for column in found.columns]
     key = [name for wanted in recipe.key if (name := find_name(wanted, names))]
     # Propose a key, unless the user has just taken the last one off.
-    if names and not key and (recipe.key or not form.given("previewed")):
+    if names and not key and (recipe.key or not previewed):
         key = [next((c.name for c in found.columns if c.is_unique), names[0])]
-        found = preview(file, replace(recipe, key=key), base)
+        found = preview(source, replace(recipe, key=key), base)
     columns = [(each, each.name in key, recipe.types.get(each.name)) for each in found.columns]
     return {"preview": found, "columns": columns, "key": key}
 

@@ -1,6 +1,5 @@
 """Matching a file's columns with those that the lookup has and the user named."""
 
-import re
 from collections.abc import Container, Iterable, Sequence
 
 from msgspec.structs import replace
@@ -8,17 +7,13 @@ from msgspec.structs import replace
 from lookupsite.errors import Refusal
 from lookupsite.tabular.arrays import texts
 from lookupsite.tabular.formulas import unguard
+from lookupsite.tabular.headers import is_numbered
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import find_name, quoted, suggest_name
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.reading import inspect_file
 from lookupsite.tabular.source import Source
 from lookupsite.tabular.values.types import TYPES, TableColumn
-
-
-def is_numbered(name: str) -> bool:
-    """Whether this is the name that a column with no header gets."""
-    return bool(re.fullmatch(r"column_\d+", name))
 
 
 def is_leftover(name: str, filled_bytes: int, wanted: Container[str]) -> bool:

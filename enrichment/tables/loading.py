@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
 from enrichment.recipes import Recipe
 from enrichment.tables import columns
@@ -16,7 +15,7 @@ from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import Layout
-from lookupsite.tabular.reading import Rows, inspect_for
+from lookupsite.tabular.reading import Rows, inspect_with, what_was_read
 from lookupsite.tabular.source import Source
 from lookupsite.tabular.spool import Spool
 from lookupsite.tabular.table import Table
@@ -74,9 +73,10 @@ def load(
 ) -> Loaded:
     """`known` holds the columns of the version that this one is built on."""
     options = columns.options_for(source, recipe.options, list(known), limits)
-    layout = inspect_for(partial(_has_key, recipe), source, options, limits)
+    part = recipe.template
+    layout = inspect_with(part.headers if part else recipe.key, source, options, limits)
     loader = _Loader(recipe, known, layout)
-    loader.meet(list(dict(recipe.template.columns)) if recipe.template else layout.names)
+    loader.meet(list(dict(part.columns)) if part else layout.names)
     if columns.names_are_final(layout):
         loader.check_names()
     # While one batch is checked and stored, the next is read.
@@ -88,11 +88,6 @@ def load(
             report(rows.progress)
         storing.result()
     return loader.finish()
-
-
-def _has_key(recipe: Recipe, layout: Layout) -> bool:
-    """A template's key is named in its own terms, and its file has been read once already."""
-    return bool(recipe.template) or all(find_name(name, layout.names) for name in recipe.key)
 
 
 class _Loader:
@@ -119,10 +114,14 @@ class _Loader:
         names = list(self.columns)
         if any("\0" in name for name in names):
             raise Refusal("A column's name holds a NUL character. Take it out.", "unreadable")
-        columns.check_none_missing(self.known, names)
-        for name in self.recipe.types:
-            columns.column_named(name, names, "to give a type to")
-        key = (columns.column_named(name, names, "to use as a key") for name in self.recipe.key)
+        try:
+            columns.check_none_missing(self.known, names)
+            for name in self.recipe.types:
+                columns.column_named(name, names, "to give a type to")
+            key = [columns.column_named(name, names, "to use as a key") for name in self.recipe.key]
+        except Refusal as refusal:
+            message = refusal.message + what_was_read(self.layout)
+            raise Refusal(message, refusal.code, **refusal.details) from None
         return list(dict.fromkeys(key))
 
     def add(self, rows: Rows) -> None:
@@ -153,6 +152,8 @@ class _Loader:
         existing = self.known.get(name)
         chosen = columns.type_to_check(existing, asked)
         hints = hints_from(existing) if existing else {}
+        if self.layout.format != "csv" and hints.get("decimal") == ",":
+            del hints["decimal"]  # this file's own numbers have a point, whatever the last had
         return TypeSurvey(
             name,
             chosen or ("text" if self.recipe.template else None),

@@ -7,7 +7,7 @@ from lookupsite.tabular.blocks import block_of, result_names
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import FileOptions, Layout
-from lookupsite.tabular.reading import first_block, inspect_for
+from lookupsite.tabular.reading import first_block, inspect_for, what_was_read
 from lookupsite.tabular.source import Source
 from rules.engine.plan import Outcome, Plan, enrich_part, spellings_for
 
@@ -57,9 +57,13 @@ def make_recipe(
     if format and format not in FORMATS:
         raise Refusal(f"The format {quoted(format)} is not one of {', '.join(FORMATS)}.")
     layout = layout_for(plan, source, options, limits)
-    if refusal := _missing_field(plan, source, layout, limits):
-        raise refusal
-    outcome = rehearse(plan, source, layout, limits)
+    try:
+        outcome = rehearse(plan, source, layout, limits)
+    except Refusal as refusal:
+        if refusal.code != "no_field":
+            raise
+        message = refusal.message + what_was_read(layout)
+        raise Refusal(message, refusal.code, **refusal.details) from None
     if not outcome.fields.block.nested and not result_names(layout.names, outcome.changes):
         raise Refusal("remove_fields would leave the result with no columns. Keep at least one.")
     written = list(outcome.changes.written)
@@ -68,7 +72,11 @@ def make_recipe(
 
 def layout_for(plan: Plan, source: Source, options: FileOptions, limits: Limits) -> Layout:
     def suits(layout: Layout) -> bool:
-        return not _missing_field(plan, source, layout, limits)
+        try:
+            rehearse(plan, source, layout, limits)
+        except Refusal as refusal:
+            return refusal.code != "no_field"
+        return True
 
     return inspect_for(suits, source, options, limits)
 
@@ -78,24 +86,3 @@ def rehearse(plan: Plan, source: Source, layout: Layout, limits: Limits) -> Outc
     nested = layout.format in ("json", "jsonl")
     block = first_block(source, layout, limits) if nested else block_of(layout.names, [])
     return enrich_part(plan, block, spellings_for(plan, lambda: block, layout))
-
-
-def _missing_field(plan: Plan, source: Source, layout: Layout, limits: Limits) -> Refusal | None:
-    try:
-        rehearse(plan, source, layout, limits)
-    except Refusal as refusal:
-        if refusal.code != "no_field":
-            raise
-        return Refusal(refusal.message + _what_was_read(layout), refusal.code, **refusal.details)
-    return None
-
-
-def _what_was_read(layout: Layout) -> str:
-    """The guesses that, if wrong, would hide a field."""
-    said = ""
-    if others := [quoted(sheet) for sheet in layout.sheets if sheet != layout.sheet]:
-        said += f" The sheet {quoted(layout.sheet or '')} was read;"
-        said += f" set sheet for {', '.join(others[:5])}."
-    if layout.skipped and layout.has_header:
-        said += f" Line {layout.skipped + 1} was taken as the header; set skip_rows if it is not."
-    return said

@@ -71,7 +71,8 @@ class Changes:
     literal: frozenset[str] = frozenset()  # written names whose dots are not a path
 
     def equals(self, other: "Changes") -> bool:
-        if list(self.written) != list(other.written) or not np.array_equal(self.kept, other.kept):  # type: ignore[arg-type]
+        mine, theirs = (None if c.kept is None else c.kept.tobytes() for c in (self, other))
+        if list(self.written) != list(other.written) or mine != theirs:
             return False
         pairs = zip(self.written.values(), other.written.values(), strict=True)
         return all(

@@ -1,11 +1,13 @@
-"""Finding the header among the first rows of a sheet or a CSV file."""
+"""Finding the header among the first rows of a sheet or a CSV file, and naming the columns."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import TypeAlias
 
 from lookupsite.errors import Refusal
+from lookupsite.tabular.names import free_name
 from lookupsite.tabular.options import FileOptions
 
 Row: TypeAlias = Sequence[str]
@@ -20,6 +22,11 @@ def is_comment(row: Row) -> bool:
     return row[0].startswith("#")
 
 
+def extent(row: Row) -> int:
+    """Its width without the empty cells that spreadsheets pad rows with."""
+    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
+
+
 def find_header(rows: Sequence[Row], options: FileOptions) -> int:
     """Which of `rows` is the header, or the first record if there is none. None are blank."""
     if options.skip_rows is not None:
@@ -29,25 +36,44 @@ def find_header(rows: Sequence[Row], options: FileOptions) -> int:
     top = next((n for n in range(comments) if len(rows[n]) == width), min(comments, len(rows) - 1))
     if options.header is False:
         return top
-    # Spreadsheets pad rows with empty cells, which do not widen the table.
-    filled_width = min(width, max(map(_extent, rows)))
-    headers = (
-        n
-        for n in range(top, len(rows))
-        if not (_is_title(rows[n], filled_width) or (n < comments and len(rows[n]) != width))
-    )
-    return next(headers, top)
+    table = list(dropwhile(lambda row: extent(row) == 1, rows[top:])) or rows
+    margin = min(sum(1 for _ in takewhile(is_blank, zip(row))) for row in table)
+    extents = sorted(map(extent, table), reverse=True)
+    # A few notes beside a sheet's table must not make titles of the rows above them.
+    shared_extent = [*extents, 1][max(1, len(extents) // 4)]
+    for n, row in enumerate(rows[top:], top):
+        end = min(width, extents[0] if len(row) < width else shared_extent)
+        if not (_is_title(row, margin, end) or (n < comments and len(row) != width)):
+            return n
+    return top
 
 
 def usual_width(rows: Sequence[Row]) -> int:
     if len(rows[0]) == 1 and sum(len(row) > 1 for row in rows) < 2:
         return 1  # one row with a comma in it does not make a title of all the rest
-    widths = Counter(len(row) for row in rows[len(rows) // 2 :])
-    return max(widths, key=lambda width: (widths[width], width))
+    lower, everywhere = Counter(map(len, rows[len(rows) // 2 :])), Counter(map(len, rows))
+    return max(lower, key=lambda width: (lower[width], width > 1, everywhere[width], width))
+
+
+def distinct_names(headers: Sequence[str]) -> list[str]:
+    """A name for each header: blanks become `column_3`, and a repeated `id` becomes `id_2`."""
+    headers = [header.strip() for header in headers]
+    taken, seen, names = set(headers), {""}, []
+    for number, header in enumerate(headers, 1):
+        name = free_name(header or f"column_{number}", taken) if header in seen else header
+        seen.add(header)
+        taken.add(name)
+        names.append(name)
+    return names
 
 
 def numbered_names(width: int) -> list[str]:
-    return [f"column_{number}" for number in range(1, width + 1)]
+    return distinct_names([""] * width)
+
+
+def is_numbered(name: str) -> bool:
+    """Whether this is the name that a column with no header gets."""
+    return bool(re.fullmatch(r"column_\d+", name))
 
 
 def empty_file(options: FileOptions) -> Refusal:
@@ -57,10 +83,7 @@ def empty_file(options: FileOptions) -> Refusal:
     return Refusal(f"The file is empty{after}: it has no header and no rows.", "empty")
 
 
-def _extent(row: Row) -> int:
-    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
-
-
-def _is_title(row: Row, width: int) -> bool:
-    filled = sum(1 for cell in row if cell.strip())
-    return width > 1 and (_extent(row) == 1 or filled < width / 2)
+def _is_title(row: Row, margin: int, end: int) -> bool:
+    """The table fills the columns from `margin` to before `end`."""
+    filled, width = sum(1 for cell in row if cell.strip()), end - margin
+    return width > 1 and (extent(row) <= margin + 1 or filled < width / 2)

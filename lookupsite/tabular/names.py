@@ -73,15 +73,3 @@ def free_name(name: str, taken: Container[str]) -> str:
         number += 1
         candidate = f"{name}_{number}"
     return candidate
-
-
-def distinct_names(headers: Sequence[str]) -> list[str]:
-    """A name for each header: blanks become `column_3`, and a repeated `id` becomes `id_2`."""
-    headers = [header.strip() for header in headers]
-    taken, seen, names = set(headers), {""}, []
-    for number, header in enumerate(headers, 1):
-        name = free_name(header or f"column_{number}", taken) if header in seen else header
-        seen.add(header)
-        taken.add(name)
-        names.append(name)
-    return names

@@ -10,6 +10,11 @@ from lookupsite.tabular.names import quoted
 
 Format: TypeAlias = Literal["csv", "xlsx", "jsonl", "json", "parquet"]
 
+# For messages: what a page calls each setting and its choices, and then what the API does.
+SETTING_IN_WORDS = {
+    "decimal": "decimal mark (decimal) to a point (“.”) or a comma (“,”)",
+    "date_order": "date order (date_order) to day first (dmy) or month first (mdy)",
+}
 _DELIMITER_NAMES = {
     "comma": ",",
     "semicolon": ";",

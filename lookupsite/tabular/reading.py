@@ -1,7 +1,7 @@
 """The one reader. Lookups, templates, previews and runs all come through here."""
 
 import codecs
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
@@ -13,9 +13,10 @@ from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.blocks import Block, ColumnBlock, Reject, block_of
 from lookupsite.tabular.decoding import UTF8, detect_encoding, has_zeros, not_a_table
 from lookupsite.tabular.delimited.reading import inspect_delimited, read_delimited
-from lookupsite.tabular.headers import empty_file, numbered_names
+from lookupsite.tabular.headers import empty_file, is_numbered
 from lookupsite.tabular.jsontext.reading import inspect_json, read_json
 from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.names import find_name, quoted
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.parquet.reading import inspect_parquet, read_parquet
 from lookupsite.tabular.source import Cursor, Source
@@ -28,8 +29,7 @@ from lookupsite.tabular.workbooks.reading import (
 )
 
 HEAD_BYTES = 256 << 10
-_TITLES_TRIED = 6
-_QUICK_WORKBOOK = 2 << 20  # each try loads the sheet again
+_TITLES_TRIED = 16
 _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = (
     b"\x1f\x8b",
     (b"PK\x03\x04", b"PK\x05\x06"),
@@ -82,16 +82,38 @@ def inspect_for(
     not suit and one of the first lines does, that is the header.
     """
     layout = inspect_file(source, options, limits)
-    is_quick = layout.format == "csv" or (layout.format == "xlsx" and source.size < _QUICK_WORKBOOK)
-    if not (is_quick and layout.has_header) or options.skip_rows is not None or suits(layout):
+    is_guess = layout.format in ("csv", "xlsx") and layout.has_header and options.skip_rows is None
+    if not is_guess or suits(layout):
         return layout
     for skip_rows in range(_TITLES_TRIED):
         with suppress(Refusal):
             other = inspect_file(source, replace(options, skip_rows=skip_rows), limits)
-            # A row that happens to hold the names is no wider than the header above it.
-            if (other.skipped < layout.skipped or _named(other) > _named(layout)) and suits(other):
+            if _could_be_header(other, skip_rows, layout) and suits(other):
                 return other
     return layout
+
+
+def inspect_with(
+    names: Collection[str], source: Source, options: FileOptions, limits: Limits
+) -> Layout:
+    """`inspect_for` a header that has these names."""
+
+    def has_names(layout: Layout) -> bool:
+        return all(find_name(name, layout.names) for name in names)
+
+    return inspect_for(has_names, source, options, limits)
+
+
+def what_was_read(layout: Layout) -> str:
+    """The guesses that, if wrong, would hide a column. It goes after another sentence."""
+    said = ""
+    if others := [quoted(sheet) for sheet in layout.sheets if sheet != layout.sheet]:
+        said += f" The sheet {quoted(layout.sheet or '')} was read;"
+        said += f" set the sheet to read {' or '.join(others[:5])}."
+    if layout.skipped and layout.has_header:
+        said += f" Line {layout.skipped + 1} was taken as the header;"
+        said += " if it is not, set the lines to skip (skip_rows)."
+    return said
 
 
 def first_cursor(layout: Layout) -> Cursor:
@@ -131,16 +153,24 @@ def first_block(source: Source, layout: Layout, limits: Limits) -> Block:
 
 
 def preview_file(
-    source: Source, options: FileOptions, limits: Limits, rows: int = 50
+    source: Source, options: FileOptions, limits: Limits, rows: int, needed: Collection[str] = ()
 ) -> tuple[Layout, Rows]:
-    layout = inspect_file(source, options, limits)
+    layout = inspect_with(needed, source, options, limits)
     block = first_block(source, layout, limits)
     cells = {name: block.cells(name)[:rows] for name in layout.names}
     return layout, Rows(cells, block.lines[:rows], block.rejects[:rows], 0.0)
 
 
+def _could_be_header(other: Layout, skip_rows: int, guess: Layout) -> bool:
+    """Or is it a row under the guessed header, that happens to hold the names?"""
+    is_wider = _named(other) > _named(guess)
+    follows_a_gap = _named(guess) == 1 and other.skipped > skip_rows > guess.skipped
+    follows_a_comment = guess.names[0].startswith("#") and guess.names[0] != "#"
+    return other.skipped < guess.skipped or is_wider or follows_a_gap or follows_a_comment
+
+
 def _named(layout: Layout) -> int:
-    return len(set(layout.names) - set(numbered_names(len(layout.names))))
+    return sum(not is_numbered(name) for name in layout.names)
 
 
 def _blocks(

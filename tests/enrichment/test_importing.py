@@ -5,7 +5,7 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
-from tests.support.site import refused, table
+from tests.support.site import refused, rule, table
 
 
 def first_version(site, lookup):
@@ -97,6 +97,22 @@ def test_the_key_tells_a_lone_header_from_a_title(site):
         "agent\nMozilla (X11; Linux)\nOpera (Mac; Intel)\nEdge (NT; x64)\n", "agent"
     )
     assert site.rows(lookup)[0] == {"agent": "Mozilla (X11; Linux)"}
+
+
+def test_the_preview_takes_the_header_that_the_import_does(site):
+    text = "Towers, May\nk,v,w\na,1,2\n"
+    found = site.upload("lookups/preview/", text, key="k")
+    assert [column["name"] for column in found["columns"]] == list(site.rows(site.lookup(text))[0])
+
+
+def test_a_missing_key_says_which_line_was_taken_for_the_header(site):
+    refused(lambda: site.lookup("Towers\na,b\n1,2\n"), "no column “k”", "Line 2", "skip_rows")
+
+
+def test_typed_numbers_are_not_read_with_the_last_files_decimal_comma(site):
+    lookup = site.lookup("k;v\na;1,5\n")
+    site.version(lookup, '{"k": "a", "v": 1.234}\n')
+    assert site.enrich(site.pipeline(rule(lookup)), {"in": "a"})["out"] == 1.234
 
 
 def test_trailing_separators_make_no_columns(site):

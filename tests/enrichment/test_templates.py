@@ -62,3 +62,7 @@ def test_a_file_that_cannot_be_mapped_is_refused_whole(site, settings):
     settings.MAX_TEMPLATE_TYPES = 1
     refused(lambda: upload(site, TWO), "limit")
     assert len(site.get("lookups/")["results"]) == 1
+
+
+def test_a_title_that_looks_like_a_header_is_passed_over(site):
+    assert upload(site, f"Our maps, May\n{TWO}") == upload(site, TWO)

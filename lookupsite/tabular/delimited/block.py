@@ -61,7 +61,7 @@ class DelimitedBlock(Block):
         starts = self.bounds[long[:, FIRST]].astype(np.int64) + 1
         texts = arrays.gather(self.buffer, starts, self.bounds[long[:, FIRST] + long[:, WIDTH]])
         self.rejects = [
-            Reject(line + self._first_line, too_wide(cells, self.layout), text)
+            Reject(line + self._first_line, _too_wide(cells, self.layout), text)
             for line, cells, text in zip(
                 long[:, LINE].tolist(),
                 filled[filled > width].tolist(),
@@ -72,10 +72,11 @@ class DelimitedBlock(Block):
         self.rows = self.rows[filled <= width]
 
 
-def too_wide(cells: int, layout: Layout) -> str:
+def _too_wide(cells: int, layout: Layout) -> str:
+    other = ", or set a delimiter that none holds" if len(layout.names) == 1 else ""
     return (
         f"The row has {cells} cells but the {'header' if layout.has_header else 'table'} has "
-        f"{len(layout.names)}. Put quotes around any cell that holds the delimiter."
+        f"{len(layout.names)}. Put quotes around any cell that holds the delimiter{other}."
     )
 
 

@@ -12,6 +12,7 @@ from lookupsite.tabular.headers import (
     Row,
     find_header,
     is_blank,
+    is_comment,
     usual_width,
 )
 from lookupsite.tabular.options import FileOptions
@@ -19,6 +20,7 @@ from lookupsite.tabular.options import FileOptions
 # Where two fit equally, the earlier wins: commas are common inside cells of a semicolon file.
 _DELIMITERS = "\t;,|"
 _DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*\r?\n?', re.IGNORECASE)
+_LONE_VALUE = re.compile(r'[^,"]+, [^,"]+|[-\d.,\s]+')  # Smith, John or 1,5
 csv.field_size_limit(2**31 - 1)  # cells have their own limit, with its own message
 
 
@@ -64,9 +66,23 @@ def _try(head: str, skip: int, delimiter: str, options: FileOptions) -> Guess | 
         return None
     rows = [row for _, row in numbered]
     header = find_header(rows, options)
+    top = next((n for n in range(header) if not is_comment(rows[n])), header)
+    if top < header and _is_one_column(head, numbered[top:], header - top):
+        header = top
     skipped = numbered[header][0]
     size = sum(map(len, islice(io.StringIO(head, newline=""), skipped)))
     return Guess(delimiter, skipped, size, header, rows[header:])
+
+
+def _is_one_column(head: str, numbered: list[tuple[int, Row]], titles: int) -> bool:
+    """Whether the seeming titles are a column, whose later values hold the delimiter."""
+    (first, _), (line, _) = numbered[0], numbered[titles]
+    widths = [len(row) for _, row in numbered]
+    if line - first != titles or max(widths[:titles]) > 1:  # set apart, or padded to the table
+        return False
+    text = next(islice(io.StringIO(head, newline=""), line, None))
+    lone = widths[titles:-1].count(1)  # the last line may be a total
+    return 4 * lone >= len(widths) - titles or bool(_LONE_VALUE.fullmatch(text))
 
 
 def _sample(head: str, skip: int, delimiter: str) -> Iterator[tuple[int, Row]]:

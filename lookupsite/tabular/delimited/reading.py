@@ -14,9 +14,8 @@ from lookupsite.tabular.delimited import scanning
 from lookupsite.tabular.delimited.block import DelimitedBlock
 from lookupsite.tabular.delimited.dialect import guess_dialect
 from lookupsite.tabular.delimited.scanning import FIRST, LINE, QUOTE, WIDTH, Scan, scan
-from lookupsite.tabular.headers import empty_file, numbered_names
+from lookupsite.tabular.headers import distinct_names, empty_file, numbered_names
 from lookupsite.tabular.limits import Limits, LineFault, spell_size
-from lookupsite.tabular.names import distinct_names
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
 

@@ -16,8 +16,8 @@ from lookupsite.tabular import arrays, column
 from lookupsite.tabular.arrays import Text
 from lookupsite.tabular.blocks import Block
 from lookupsite.tabular.column import Column, encode_repeats
+from lookupsite.tabular.headers import distinct_names
 from lookupsite.tabular.limits import Limits, damaged
-from lookupsite.tabular.names import distinct_names
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.source import Cursor, Source
 

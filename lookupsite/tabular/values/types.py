@@ -10,6 +10,7 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.names import quoted
+from lookupsite.tabular.options import SETTING_IN_WORDS
 from lookupsite.tabular.values import dates, numbers
 from lookupsite.tabular.values.addresses import parse_addresses
 from lookupsite.tabular.values.text import is_empty
@@ -146,10 +147,9 @@ class TypeSurvey:
         )
 
     def _undecided(self, setting: str, value: str, line: int) -> Refusal:
-        choices = "“.” or “,”" if setting == "decimal" else "dmy or mdy"
         return Refusal(
             f"Line {line}: {quoted(value)} in column {quoted(self.name)} can be read in two ways, "
-            f"and no other cell settles it. Set {setting} to {choices}.",
+            f"and no other cell settles it. Set the {SETTING_IN_WORDS[setting]}.",
             "undecided",
             line=line,
             column=self.name,
