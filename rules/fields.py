@@ -1,9 +1,8 @@
 """The fields that rules name."""
 
-import re
 from collections.abc import Iterable, Iterator
 
-from rules.engine.document import Document, ExtractRule, Filter, LookupRule, Rule, SetRule, as_text
+from rules.engine.document import Document, ExtractRule, Filter, LookupRule, Rule, SetRule
 
 
 def fields_used(rule: Rule) -> list[str]:
@@ -14,7 +13,7 @@ def fields_used(rule: Rule) -> list[str]:
         case ExtractRule():
             return [rule.source]
         case SetRule():
-            return re.findall(r"\{([^{}]+)\}", as_text(rule.value))
+            return rule.template[1]
     return []
 
 

@@ -61,9 +61,16 @@ def _as_numbers(given: Input) -> Text:
     return number_keys(given.plain, numbers, numbers.values)
 
 
-def _text(function: Any, values: Input, fold: bool) -> Test:
-    options = pc.MatchSubstringOptions(values.text(fold)[0].as_py())
+def _text(function: Any, strip: Callable[[str], str], values: Input, fold: bool) -> Test:
+    """Spaces count where they fall inside the input: “Zinc” does not end with “ inc”."""
+    typed = strip(values.column.cell(0))
+    options = pc.MatchSubstringOptions(
+        typed.replace(typed.strip(), values.text(fold)[0].as_py(), 1)
+    )
     return lambda given: arrays.to_mask(function(given.text(fold), options=options))
+
+
+_contains = partial(_text, pc.match_substring, str)
 
 
 def _matches(values: Input, fold: bool) -> Test:
@@ -122,10 +129,10 @@ def _filled(_values: Input, _fold: bool) -> Test:
 CONDITIONS = {
     "equals": Condition("is", _among),
     "not_equals": Condition("is not", _among, negated=True),
-    "contains": Condition("contains", partial(_text, pc.match_substring)),
-    "not_contains": Condition("does not contain", partial(_text, pc.match_substring), negated=True),
-    "starts_with": Condition("starts with", partial(_text, pc.starts_with)),
-    "ends_with": Condition("ends with", partial(_text, pc.ends_with)),
+    "contains": Condition("contains", _contains),
+    "not_contains": Condition("does not contain", _contains, negated=True),
+    "starts_with": Condition("starts with", partial(_text, pc.starts_with, str.lstrip)),
+    "ends_with": Condition("ends with", partial(_text, pc.ends_with, str.rstrip)),
     "matches": Condition("matches the regex", _matches),
     "in": Condition("is one of", _among, takes="many"),
     "not_in": Condition("is none of", _among, negated=True, takes="many"),

@@ -1,5 +1,6 @@
 """A pipeline as one document: what the API, the forms and YAML files all describe."""
 
+import re
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
@@ -73,6 +74,12 @@ class SetRule(BaseRule, frozen=True, kw_only=True, tag="set"):
     field: FieldName
     value: Scalar
     write: Write = "always"
+
+    @property
+    def template(self) -> tuple[list[str], list[str]]:
+        """The pieces of plain text, and the fields in braces between them."""
+        parts = re.split(r"\{([^{}]+)\}", as_text(self.value))
+        return parts[::2], [name.strip() or name for name in parts[1::2]]
 
 
 class DropRule(BaseRule, frozen=True, kw_only=True, tag="drop"):

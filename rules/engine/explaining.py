@@ -134,6 +134,7 @@ def _why_missed(plan: Plan, step: LookupStep, probes: Probes, probe: int, inputs
         return f"Only letter case stands in the way: the table has {cells}. Turn on ignore_case."
     tests = " and ".join(
         f"{quoted(value)} {OPERATORS[match.op or ''].label} {match.column}"
+        + (f" to {match.end_column}" if match.end_column else "")
         for match, value in pairs
     )
     return f"There is no row in which {tests}."

@@ -7,8 +7,11 @@ import numpy as np
 
 from lookupsite.errors import Refusal
 from lookupsite.tabular.arrays import Mask
-from lookupsite.tabular.blocks import Block
+from lookupsite.tabular.blocks import Block, Changes
 from lookupsite.tabular.column import ABSENT, NOTHING, Column, overlay, pool
+from lookupsite.tabular.jsontext.block import JsonBlock, json_records
+from lookupsite.tabular.jsontext.objects import Objects
+from lookupsite.tabular.jsontext.paths import splits
 from lookupsite.tabular.names import alike_names, find_name, quoted, suggest_name
 from rules.engine.document import Document, Write
 from rules.engine.inputs import Input
@@ -36,6 +39,7 @@ class Fields:
         self.used: dict[str, str] = {}  # the header that each field was read from
         self._originals: dict[str, Column] = {}
         self._inputs: dict[str, Input] = {}
+        self._parents: set[str] = set()  # of the paths that were written
 
     def read(self, field: str) -> Input:
         if (name := self.name_of(field)) is None:
@@ -44,7 +48,7 @@ class Fields:
                 f"The file has no field {quoted(field)}. {nearest} Rename one, or add an alias."
             )
             raise Refusal(message, "no_field", field=field)
-        if name not in self._inputs:
+        if name not in self._inputs or self._overlaps_written(name):
             column = self._current(name)
             for alias in self._aliases(field) if self.block.nested else ():
                 column = overlay(self._current(alias), column)
@@ -74,7 +78,7 @@ class Fields:
         return Written(name or field, column, real, blocked)
 
     def _add(self, field: str, column: Column, real: Mask) -> Written:
-        left = column
+        left, usual = column, ""
         for name in (field if number == 1 else f"{field}_{number}" for number in count(1)):
             if not self.block.nested:
                 if alike_names(name, self._names()):
@@ -82,13 +86,16 @@ class Fields:
                 self._put(name, column)
                 return Written(name, column, real)
             taken = self._has(name)
+            # Each record has its own free name. Reports go by the one that a file would have.
+            if not usual and name not in self.literal and not (self.size and taken.all()):
+                usual = name
             self.literal.add(name)
             if not taken.any():
                 self._put(name, left)
                 break
             self._put(name, where(left, ~taken))
             left = where(left, taken)
-        return Written(field, column, real)
+        return Written(usual or name, column, real)
 
     def name_of(self, field: str) -> str | None:
         """The column that `field` means. In JSON, where any field may be absent, it is itself."""
@@ -117,6 +124,8 @@ class Fields:
         return aliases.get(find_name(field, list(aliases)) or "", []) if aliases else []
 
     def _current(self, name: str) -> Column:
+        if self._overlaps_written(name):
+            return self._edited().field(name)
         if name not in self._originals:
             if not (self.block.nested or name in self.block.names):
                 return self.written[name]
@@ -125,10 +134,23 @@ class Fields:
         return overlay(original, self.written[name]) if name in self.written else original
 
     def _has(self, name: str) -> Mask:
+        if self._overlaps_written(name):
+            return self._edited().has(name)
         had, written = self.block.has(name), self.written.get(name)
         return had if written is None else had | written.present
 
+    def _overlaps_written(self, path: str) -> bool:
+        """Whether a rule wrote inside that JSON field, or wrote an object that it lies in."""
+        return self.block.nested and (
+            path in self._parents or any(parent in self.written for parent, _ in splits(path))
+        )
+
+    def _edited(self) -> Block:
+        changes = Changes(self.written, literal=frozenset(self.literal))
+        return JsonBlock(Objects.of(json_records(self.block, changes, "")), self.block.lines)
+
     def _put(self, name: str, column: Column) -> None:
+        self._parents.update(parent for parent, _ in splits(name))
         self.written[name] = overlay(self.written[name], column) if name in self.written else column
         self._inputs.pop(name, None)
         if self.document.aliases:

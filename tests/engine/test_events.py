@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from lookupsite.errors import Refusal
 from rules.engine.events import enrich_events
-from tests.support.engine import LIMITS, MARK, events, lookup, plan_of, seeded
+from tests.support.engine import LIMITS, MARK, events, lookup, plan_of, run, seeded
 
 TABLE = "k,v\na,x\nb,y\n"
 KEYS = st.text('ab"\\é{ ', max_size=3)
@@ -67,6 +67,19 @@ def test_paths_are_read_through_objects_dotted_keys_and_arrays():
     assert [each.get("out") for each in got] == ["x", "x", ["y", None], None]
 
 
+def test_a_rule_reads_inside_an_object_that_an_earlier_rule_wrote():
+    unpack = {"name": "e", "type": "extract", "from": "log", "json_key": "src", "field": "src"}
+    plan = plan_of(unpack, lookup(field="src.id"), t=TABLE)
+    sent = [{"log": '{"src": {"id": "a"}}'}, {"src": {"id": "b"}}, {}]
+    assert [each.get("out") for each in events(plan, sent)] == ["x", "y", None]
+
+
+def test_an_object_is_read_with_what_earlier_rules_wrote_inside_it():
+    team = {"name": "e", "type": "extract", "from": "tags", "json_key": "team", "field": "out"}
+    plan = plan_of(team, setting("tags.team", "web"), team)
+    assert [each["out"] for each in events(plan, [{"tags": {"team": "db"}}, {}])] == ["web"] * 2
+
+
 def test_arrays_are_looked_up_element_by_element():
     got = events(
         plan_of(lookup(default="?"), t=TABLE), [{"in": ["a", "z", None]}, {"in": []}, {"in": "b"}]
@@ -98,6 +111,13 @@ def test_implicit_outputs_take_a_free_name_in_each_record():
         {"in": "a", "v.1": 1, "v.1_2": "x"},
         {"in": "z", "v.1": 1},
     ]
+
+
+def test_two_rules_that_add_the_same_columns_each_list_their_misses():
+    rules = [lookup(field=field) | {"output": []} for field in ("src", "dst")]
+    sent = '{"src": "a", "dst": "q"}\n{"src": "z", "dst": "b"}\n'
+    summary = run(plan_of(*rules, t=TABLE), sent, "log.jsonl").summary
+    assert [(miss.rule, miss.values) for miss in summary.unmatched] == [(0, ["z"]), (1, ["q"])]
 
 
 def test_aliases_are_read_and_written_record_by_record():
@@ -143,6 +163,8 @@ def test_bad_json_is_refused_with_its_position(body, lines, said):
         ({"json_key": "team"}, {"team": 7}, 7),
         ({"json_key": "team"}, [{"team": "a"}, "x"], ["a", None]),
         ({"json_key": "team", "default": "none"}, "{broken", "none"),
+        ({"json_key": "team", "default": "none"}, {"team": " "}, "none"),
+        ({"json_key": "team", "default": "none"}, {"team": "NULL"}, "none"),
         ({"pattern": r"/(\w+)/(\d)"}, "x\n/web/1/db/2", "web"),
         ({"pattern": r"(?i)VM-\d+"}, "a vm-12 b", "vm-12"),
         ({"pattern": r"^a$|(b)"}, "a", None),
@@ -150,12 +172,12 @@ def test_bad_json_is_refused_with_its_position(body, lines, said):
 )
 def test_extract(how, value, found):
     rule = {"name": "e", "type": "extract", "from": "in", "field": "out"} | how
-    assert events(plan_of(rule), {"in": value}).get("out") == found
+    assert events(plan_of(rule, empty_values=["NULL"]), {"in": value}).get("out") == found
 
 
 def test_set_fills_in_fields_and_nothing_else():
     plan = plan_of(
-        setting("out", "{a}/{b.c}/{0.__class__}/{}"),
+        setting("out", "{a}/{ b.c }/{0.__class__}/{}"),
         setting("n", 5, write="if_empty"),
         empty_values=["-"],
     )

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import random
 
@@ -202,3 +203,22 @@ def test_no_pattern_takes_exponential_time():
     hard = "a" * 5000 + "!"
     assert outs(plan_of(lookup("regex"), t="k,v\n^(a+)+$,x\n"), hard) == [None]
     assert outs(plan_of(lookup("wildcard"), t=f"k,v\n{'*a' * 40}*b,x\n"), hard + "ba") == [None]
+
+
+def test_a_table_of_many_long_regexes_is_matched_whole():
+    hosts = [hashlib.sha256(b"%d" % n).hexdigest() for n in range(2000)]
+    rows = [(rf"^(www\.)?{host}\.test$", str(n)) for n, host in enumerate(hosts)]
+    plan = plan_of(lookup("regex"), t=table_of([("k", "v"), *rows]))
+    assert outs(plan, f"{hosts[0]}.test", f"www.{hosts[-1]}.test", "x") == ["0", "1999", None]
+
+
+@pytest.mark.parametrize(
+    ("rows", "value", "found"),
+    [
+        ("0,100000001,wide\n1,100000000,narrow", "5", "narrow"),
+        ("0,1000000.01,wide\n0,1000000.00,narrow", "5", "narrow"),
+        ("0.3,0.5,first\n0.1,0.3,second", "0.3", "first"),
+    ],
+)
+def test_the_narrower_range_wins_however_small_the_difference(rows, value, found):
+    assert outs(plan_of(lookup("range", end_column="e"), t=f"k,e,v\n{rows}\n"), value) == [found]

@@ -54,7 +54,7 @@ class Range(IntervalOperator):
             has_first, has_last = has_first | from_start, has_last | to_end
         elif self._type == "number":
             (first, low), (last, high) = self._numbers(firsts, 0), self._numbers(lasts, -1)
-            widths = np.nan_to_num(high - low).astype(np.float32)  # so that 0.3 - 0.1 is 0.5 - 0.3
+            widths = _differences(np.nan_to_num(low), np.nan_to_num(high))
         else:
             first, last = self._moments(firsts, 0, 0), self._moments(lasts, -1, DAY - 1)
             widths = span_widths(first, last)
@@ -106,6 +106,13 @@ class Range(IntervalOperator):
         known = next(filter(None, (column.spelling for column in columns)), None)
         found = _survey(bounds, type_, known, document, " or ".join(map(quoted, self._names)))
         return arrays.texts([type_, found.spelling or ""])
+
+
+def _differences(low: Array, high: Array) -> Array:
+    """Without the noise in the bounds' last digits, so that 0.3 - 0.1 is 0.5 - 0.3."""
+    digits = np.ceil(np.log10(np.maximum(np.abs(low), np.abs(high)).clip(1e-8)))
+    scale = 10.0 ** (14 - digits).clip(0)
+    return np.asarray(np.rint((high - low) * scale) / scale)
 
 
 def _likeliest_type(bounds: Text) -> str:

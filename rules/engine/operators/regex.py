@@ -30,20 +30,35 @@ class Regex(TermOperator):
         return {}
 
     def load(self) -> None:
-        # A filter tries only the patterns whose literal text is in the input.
-        self._filled = arrays.lengths(self.terms).nonzero()[0]
-        self._filter = re2.Filter()
-        for pattern in arrays.take(self.terms, self._filled).to_pylist():
-            self._filter.Add(pattern, options(self.match.ignore_case))
-        if len(self._filled):
-            self._filter.Compile()
+        filled = arrays.lengths(self.terms).nonzero()[0].tolist()
+        self._filters = self._filters_of(filled) if filled else []
 
     def find(self, inputs: Text) -> Pairs:
+        texts = inputs.view(pa.large_binary()).to_pylist()
         pairs = [
-            (value, number)
-            for value, text in enumerate(inputs.view(pa.large_binary()).to_pylist())
-            if text and len(self._filled)
-            for number in self._filter.Match(text) or ()
+            (value, terms[number])
+            for patterns, terms in self._filters
+            for value, text in enumerate(texts)
+            if text
+            for number in patterns.Match(text) or ()
         ]
-        values, numbers = np.array(pairs, np.int64).reshape(-1, 2).T
-        return values, self._filled[numbers]
+        values, found = np.array(pairs, np.int64).reshape(-1, 2).T
+        return values, found
+
+    def _filters_of(self, terms: list[int]) -> list[tuple[re2.Filter, list[int]]]:
+        """A filter tries only the patterns whose literal text is in the input.
+
+        RE2 gives each a fixed room for that text, and only compiling shows whether it fits.
+        """
+        patterns = re2.Filter()
+        try:
+            for term in terms:
+                patterns.Add(self.terms[term].as_py(), options(self.match.ignore_case))
+            patterns.Compile()
+        except re2.error:
+            if half := len(terms) // 2:
+                return self._filters_of(terms[:half]) + self._filters_of(terms[half:])
+            pattern, column = quoted(self.terms[terms[0]].as_py()), quoted(self.match.column)
+            message = f"The pattern {pattern} in column {column} is too large. Split it into rows."
+            raise Refusal(message, "bad_pattern") from None
+        return [(patterns, terms)]

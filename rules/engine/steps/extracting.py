@@ -1,5 +1,7 @@
 """The extract rule: a key of a JSON object in a field, or a pattern's first group."""
 
+from dataclasses import replace
+
 import msgspec
 import numpy as np
 import pyarrow.compute as pc
@@ -31,7 +33,7 @@ class ExtractStep:
         given = fields.read(self._rule.source)
         elements = elements_of(probes_of([given], fields.size)[0]) if given.has_lists else None
         found = self._extract(elements.probes.inputs[0] if elements else given)
-        real = arrays.lengths(found.values) > 0
+        real = replace(given, column=found).filled
         column = or_fallback(found, real, self._fallback)
         if elements:
             chosen = elements.probes.values(0)

@@ -1,6 +1,5 @@
 """The set rule: a constant, or text with fields in braces."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -21,8 +20,8 @@ from rules.engine.steps.base import Effect
 class SetStep:
     def __init__(self, rule: SetRule) -> None:
         self._rule = rule
-        parts = re.split(r"\{([^{}]+)\}", rule.value) if isinstance(rule.value, str) else [""]
-        self._literals, self._fields = arrays.texts([*parts[::2], ""]), parts[1::2]
+        literals, self._fields = rule.template
+        self._literals = arrays.texts([*literals, ""])
 
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
         if self._fields:
