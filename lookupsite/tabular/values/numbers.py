@@ -19,6 +19,7 @@ POINT, COMMA, IN_DOUBT, CODE_LIKE, LONG, FRACTION = 1, 2, 4, 8, 16, 32
 WHOLE, REAL, HUGE = range(3)
 _FLAG_OF_MARK = {".": POINT, ",": COMMA}
 _EXACT_DIGITS = 15
+_LONG_MANTISSA, _FULL_MANTISSA = 10**_EXACT_DIGITS, 10**17
 _POWERS = np.array([float(10**n) for n in range(309)])
 _JSON_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
 _ZERO, _NINE, _DOT, _COMMA, _SPACE, _APOSTROPHE, _MINUS, _PLUS, _OPEN, _CLOSE = b"09., '-+()"
@@ -146,20 +147,22 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
 
     # Digits in runs. Each separator but the last must group; the last is judged afterwards.
     first = at
-    mantissa = kept = significant = counted = digits = run = lead = separators = 0
-    last = grouper = 0
+    mantissa = dropped = lost = digits = run = lead = separators = last = grouper = 0
     while at < end:
-        digit = int(data[at]) - _ZERO
-        if 0 <= digit <= 9:
-            digits += 1
-            run += 1
-            at += 1
-            if kept < 18:
+        start = at
+        while at < end:
+            digit = int(data[np.uint64(at)]) - _ZERO
+            if not 0 <= digit <= 9:
+                break
+            if mantissa < _FULL_MANTISSA:
                 mantissa = mantissa * 10 + digit
-                kept += mantissa != 0
-            counted += mantissa != 0
-            significant = counted if digit else significant
-            continue
+            else:
+                dropped, lost = dropped + 1, lost | digit
+            at += 1
+        run = at - start
+        digits += run
+        if at == end:
+            break
         symbol, size = _symbol_at(data, at, end)
         is_mark = symbol in (_DOT, _COMMA)
         more = at + size < end and _ZERO <= data[at + size] <= _NINE
@@ -193,11 +196,12 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
     if (leading_zero and whole > 1) or grouper == _SPACE or (is_decimal and run == 0):
         flags |= CODE_LIKE
     flags |= CODE_LIKE if not is_decimal and digits > _EXACT_DIGITS else 0
-    flags |= LONG if significant > _EXACT_DIGITS else 0
 
-    while kept > max(significant, _EXACT_DIGITS):  # so that 12.5 with many zeros is 12.5 still
-        mantissa, kept = mantissa // 10, kept - 1
-    power = counted - kept - (digits - whole)
+    # So that 12.5 with many zeros is 12.5 still.
+    while mantissa >= _LONG_MANTISSA and not lost and mantissa % 10 == 0:
+        mantissa, dropped = mantissa // 10, dropped + 1
+    flags |= LONG if mantissa >= _LONG_MANTISSA else 0
+    power = dropped - (digits - whole)
     if at + 1 < end and data[at] | _LOWER_CASE == _E:
         downward = data[at + 1] == _MINUS
         at += 2 if downward or data[at + 1] == _PLUS else 1
@@ -220,9 +224,11 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
             return np.nan, 0
         flags |= CODE_LIKE
         at += size
-    if signs > 1 or brackets or abs(power) >= len(_POWERS) or power + kept >= len(_POWERS):
+    if signs > 1 or brackets or abs(power) >= len(_POWERS):
         return np.nan, 0
     value = mantissa * _POWERS[power] if power >= 0 else mantissa / _POWERS[-power]
+    if value == np.inf:
+        return np.nan, 0
     return -value if negative else value, flags
 
 
