@@ -201,3 +201,10 @@ def test_half_a_surrogate_pair_stays_as_it_came():
     body = r'[{"in":"a","ua":"\ud83d"},{"in":["\ud83d\ude00\udc00"],"\ud83d":1}]'
     got = answer(plan_of(lookup("prefix"), t="k,v\na,x\n😀\ufffd,y\n"), body)
     assert got == body.replace('"}', '","out":"x"}').replace(":1}", ':1,"out":["y"]}')
+
+
+def test_fields_are_written_and_removed_inside_an_object_that_a_rule_wrote():
+    unpack = {"name": "e", "type": "extract", "from": "log", "json_key": "src", "field": "src"}
+    sent = {"log": '{"src": {"id": 1, "token": 2}}'}
+    assert events(plan_of(unpack, remove_fields=["log", "src.token"]), sent) == {"src": {"id": 1}}
+    assert events(plan_of(unpack, setting("src.id")), sent)["src"] == {"id": "x", "token": 2}

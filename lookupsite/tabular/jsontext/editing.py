@@ -43,6 +43,13 @@ def edit(
     literal: Container[str] = (),
 ) -> Text:
     """The records, each followed by `end`. `values` is JSON text by path; empty sets nothing."""
+    places = {path: place for place, path in enumerate(values)}
+    for place, path in enumerate([*values, *removed]):
+        # A path inside a value that is itself new needs that value in place first.
+        if any(places.get(key, place) < place for key, _ in splits(path)):
+            pairs = list(values.items())
+            halfway = Objects.of(edit(objects, dict(pairs[:place]), literal=literal))
+            return edit(halfway, dict(pairs[place:]), removed, end, literal)
     own: dict[str, Text] = {}
     inner: dict[str, dict[str, Text]] = {}
     for path, tokens in values.items():
