@@ -5,15 +5,22 @@ import numpy as np
 from ingestion.enriching.recipes import Recipe
 from ingestion.enriching.reports import Assignment
 from lookupsite.tabular.decoding import is_wide
+from lookupsite.tabular.options import Layout
 from lookupsite.tabular.parquet.reading import row_group_sizes
 from lookupsite.tabular.source import Source
+
+
+def is_stream(layout: Layout) -> bool:
+    """Whether the file can be read only from its start."""
+    return bool(layout.compression) or is_wide(layout.encoding) or layout.format == "xlsx"
 
 
 def plan_chunks(source: Source, recipe: Recipe, chunk_bytes: int) -> list[Assignment]:
     """Chunks of about that size. A stream, or a result with one writer, is one chunk."""
     layout = recipe.layout
-    is_stream = layout.compression or is_wide(layout.encoding) or layout.format in ("json", "xlsx")
-    if is_stream or recipe.needs_survey or recipe.format == "xlsx":
+    # Nothing shows where a JSON array's record starts, short of reading up to it.
+    is_splittable = not is_stream(layout) and layout.format != "json"
+    if not is_splittable or recipe.needs_survey or recipe.format == "xlsx":
         starts = [layout.start]
     elif layout.format == "parquet":
         starts = _first_row_groups(source, chunk_bytes)
