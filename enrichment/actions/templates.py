@@ -18,7 +18,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular.names import quoted
-from lookupsite.tabular.reading import inspect_with
+from lookupsite.tabular.reading import inspect_with, naming_guesses
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
     if not names_are_final(layout):
         names = (name for rows in whole_rows(source, layout, limits) for name in rows.cells)
         layout = msgspec.structs.replace(layout, names=list(dict.fromkeys(names)))
-    fields = map_fields(layout.names, choices.mapping, choices.custom)
+    with naming_guesses(layout):
+        fields = map_fields(layout.names, choices.mapping, choices.custom)
     if TYPE not in fields and not choices.default_type.strip():
         raise Refusal(
             f"The file has no column {quoted(TYPE)}. Map a column to it, or name the lookup that "

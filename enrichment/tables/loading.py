@@ -15,7 +15,7 @@ from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import Layout
-from lookupsite.tabular.reading import Rows, inspect_with, what_was_read
+from lookupsite.tabular.reading import Rows, inspect_with, naming_guesses
 from lookupsite.tabular.source import Source
 from lookupsite.tabular.spool import Spool
 from lookupsite.tabular.table import Table
@@ -114,14 +114,11 @@ class _Loader:
         names = list(self.columns)
         if any("\0" in name for name in names):
             raise Refusal("A column's name holds a NUL character. Take it out.", "unreadable")
-        try:
+        with naming_guesses(self.layout):
             columns.check_none_missing(self.known, names)
             for name in self.recipe.types:
                 columns.column_named(name, names, "to give a type to")
             key = [columns.column_named(name, names, "to use as a key") for name in self.recipe.key]
-        except Refusal as refusal:
-            message = refusal.message + what_was_read(self.layout)
-            raise Refusal(message, refusal.code, **refusal.details) from None
         return list(dict.fromkeys(key))
 
     def add(self, rows: Rows) -> None:

@@ -7,7 +7,7 @@ from lookupsite.tabular.blocks import block_of, result_names
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import FileOptions, Layout
-from lookupsite.tabular.reading import first_block, inspect_for, what_was_read
+from lookupsite.tabular.reading import first_block, inspect_for, naming_guesses
 from lookupsite.tabular.source import Source
 from rules.engine.plan import Outcome, Plan, enrich_part, spellings_for
 
@@ -57,13 +57,8 @@ def make_recipe(
     if format and format not in FORMATS:
         raise Refusal(f"The format {quoted(format)} is not one of {', '.join(FORMATS)}.")
     layout = layout_for(plan, source, options, limits)
-    try:
+    with naming_guesses(layout):
         outcome = rehearse(plan, source, layout, limits)
-    except Refusal as refusal:
-        if refusal.code != "no_field":
-            raise
-        message = refusal.message + what_was_read(layout)
-        raise Refusal(message, refusal.code, **refusal.details) from None
     if not outcome.fields.block.nested and not result_names(layout.names, outcome.changes):
         raise Refusal("remove_fields would leave the result with no columns. Keep at least one.")
     written = list(outcome.changes.written)

@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -36,9 +36,10 @@ _GZIP, _ZIP, _PARQUET, _OLD_EXCEL = (
     b"PAR1\x15",
     b"\xd0\xcf\x11\xe0",
 )
+_TAR_MARKS, _TAR_MARK_AT = (b"ustar\x0000", b"ustar  \x00"), 257
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _CONTROLS = bytes(range(32)).translate(None, b"\t\n\r\x1b")
-_OTHER_DOCUMENTS = (b"%pdf-", b"<?xml", b"<!doctype", b"<html", b"{\\rtf")
+_OTHER_DOCUMENTS = (b"%pdf-", b"<?xml", b"<!doctype", b"<html", b"<table", b"{\\rtf")
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def inspect_for(
     is_guess = layout.format in ("csv", "xlsx") and layout.has_header and options.skip_rows is None
     if not is_guess or suits(layout):
         return layout
+    options = replace(options, sheet=layout.sheet)
     for skip_rows in range(_TITLES_TRIED):
         with suppress(Refusal):
             other = inspect_file(source, replace(options, skip_rows=skip_rows), limits)
@@ -114,6 +116,18 @@ def what_was_read(layout: Layout) -> str:
         said += f" Line {layout.skipped + 1} was taken as the header;"
         said += " if it is not, set the lines to skip (skip_rows)."
     return said
+
+
+@contextmanager
+def naming_guesses(layout: Layout) -> Iterator[None]:
+    """A refusal for want of a column also says `what_was_read`."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.code not in ("no_field", "unknown_column", "missing_columns"):
+            raise
+        message = refusal.message + what_was_read(layout)
+        raise Refusal(message, refusal.code, **refusal.details) from None
 
 
 def first_cursor(layout: Layout) -> Cursor:
@@ -212,6 +226,8 @@ def _encoding_of(source: Source, layout: Layout, limits: Limits) -> str | None:
             "The archive holds a workbook, a Parquet file or another archive. Send that unpacked.",
             "unreadable",
         )
+    if head[_TAR_MARK_AT:][:8].tobytes() in _TAR_MARKS:
+        raise Refusal("A tar archive cannot be read. Send the file inside it.", "unreadable")
     is_plain = arrays.is_ascii(head) and not has_zeros(head)
     return None if is_plain else detect_encoding(head, limits)
 

@@ -1,7 +1,10 @@
 import gzip
 import io
+import tarfile
 import zipfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from lookupsite.errors import Refusal
@@ -81,6 +84,7 @@ def test_what_only_looks_odd_is_kept(content, options, rows):
         (zipped(a="a", b="b"), "2 files"),
         (zipped(**{"xl/workbook.xml": "<"}), "damaged"),
         (gzip.compress(zipped(a="a")), "another archive"),
+        (gzip.compress(tarfile.TarInfo("a.csv").tobuf() + b"a,b\n" * 9999), "tar archive"),
         (b"PAR1\x15\x04 and no more", "Parquet file is cut off"),
         ('[{"a":1},\n{"a":', "Line 2: .*cut off"),
         ('[{"a":1},\n\n{"a" 1}]', "Line 3: .*not valid"),
@@ -116,6 +120,11 @@ def test_a_file_that_cannot_be_read_gets_a_plain_explanation(content, said):
 def test_each_limit_is_refused_by_name(content, limits, said):
     with pytest.raises(Refusal, match=said):
         read(content, limits=Limits(**limits))
+
+
+def test_a_long_id_that_parquet_stores_as_a_float_keeps_its_digits():
+    pq.write_table(pa.table({"id": [123456789012.0, None, -1e10, 0.5]}), file := io.BytesIO())
+    assert read(file.getvalue())[1:] == [["123456789012"], [""], ["-10000000000"], ["0.5"]]
 
 
 def test_text_before_json_is_named():

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from lookupsite.tabular.headers import distinct_names
 from lookupsite.tabular.limits import Limits, damaged
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.source import Cursor, Source
+from lookupsite.tabular.values.text import rewrite
 
 BLOCK_ROWS = 1 << 16
 _BLOCK_BYTES = 16 << 20
@@ -134,11 +136,12 @@ def column_from(values: pa.Array) -> Column:
     cells = _spell(values, kind)
     if cells.null_count:
         cells = pc.coalesce(cells, arrays.blanks(1)[0])
+    if pa.types.is_floating(values.type):
+        cells = _in_full(cells, values)
     read = encode_repeats(cells, kind)
-    if pa.types.is_floating(values.type):  # JSON has no number for these
-        read.kinds[arrays.to_mask(pc.is_in(read.values, arrays.texts(["nan", "inf", "-inf"])))] = (
-            column.TEXT
-        )
+    if pa.types.is_floating(values.type):
+        not_in_json = pc.is_in(read.values, arrays.texts(["nan", "inf", "-inf"]))
+        read.kinds[arrays.to_mask(not_in_json)] = column.TEXT
     if not values.null_count:
         return read
     codes = np.where(arrays.to_mask(values.is_null()), len(read.values), read.codes)
@@ -171,6 +174,13 @@ def _spell(values: pa.Array, kind: int) -> Text:
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass  # bytes that are not text
     return arrays.texts(map(_spell_value, values.to_pylist(maps_as_pydicts="lossy")))
+
+
+def _in_full(cells: Text, floats: pa.Array) -> Text:
+    """pandas stores ids as floats if one is missing, and Arrow gives long ones an exponent."""
+    sizes = np.abs(arrays.to_numpy(floats.cast(pa.float64()), np.float64))
+    is_long = (sizes >= 1e10) & (sizes < 1e21) & (arrays.lengths(cells) > 0)
+    return rewrite(cells, is_long.nonzero()[0], lambda cell: f"{Decimal(cell):f}")
 
 
 def _spell_value(value: Any) -> str:
