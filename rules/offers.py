@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from lookupsite.tabular.table import Table
 from rules.engine.document import LookupRule, Match
+from rules.engine.near_misses import in_any_case
 from rules.engine.operators import OPERATORS
 from rules.engine.settling import propose_match
 from rules.trials import Trial
 
-CASELESS_OPERATORS = ("cidr", "range")
 SMALL_TABLE_ROWS = 50_000  # few enough to index other columns just to see
 _MOST_OFFERS, _MOST_MATCHES, _MOST_COLUMNS, _HEAD_ROWS = 3, 4, 12, 1000
 
@@ -32,11 +32,8 @@ def better_options(trial: Trial, rule: LookupRule, matched: int) -> list[Offer]:
 def _variants(
     rule: LookupRule, table: Table, try_columns: bool
 ) -> Iterator[tuple[str, LookupRule]]:
-    folded = [
-        replace(match, ignore_case=match.op not in CASELESS_OPERATORS) for match in rule.match
-    ]
-    if folded != rule.match:
-        yield "Ignore case", replace(rule, match=folded)
+    if (folded := in_any_case(rule)) != rule:
+        yield "Ignore case", folded
     for place, match in enumerate(rule.match[:_MOST_MATCHES]):
         for option, other in _alternatives(match, table, try_columns):
             matches = [*rule.match[:place], other, *rule.match[place + 1 :]]

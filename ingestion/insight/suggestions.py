@@ -2,30 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
 
-import numpy as np
-import pyarrow.compute as pc
-from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from ingestion.insight.asking import Asker, Values
 from ingestion.insight.closeness import (
-    all_bare,
     bare,
     differences,
     one_edit_away,
     respellings,
-    typos_allowed,
 )
+from ingestion.insight.near_keys import LONGEST, keys_of
 from lookupsite.tabular.table import Table
 from rules.engine.document import Match
+from rules.engine.operators import CASELESS_OPERATORS
 
 # Up to this many rows every key is compared. Above it, likely spellings are looked up instead.
 COMPARED_ROWS = 100_000
 _NEAREST = 3
-_LONGEST = 200
 _VALUES_AT_ONCE = 100
 
 
@@ -94,13 +89,13 @@ def _spellings(table: Table, match: Match, values: Sequence[str]) -> list[list[s
     """For each value, what to try in its place."""
     if (
         not match.field
-        or match.op in ("range", "cidr")
+        or match.op in CASELESS_OPERATORS
         or table.columns[match.column].type != "text"
     ):
         return [[] for _ in values]
-    values = [value if len(value) <= _LONGEST else "" for value in values]
+    values = [value if len(value) <= LONGEST else "" for value in values]
     if match.op == "exact" and table.size <= COMPARED_ROWS:
-        return _nearest_keys(table, match.column, tuple(values))
+        return list(map(keys_of(table, match.column).near, values))
     whole = match.op in ("exact", "one_of")  # a pattern would take a typo as readily as its key
     return [
         list(dict.fromkeys([*respellings(value), *(one_edit_away(value) if whole else ())]))
@@ -108,27 +103,3 @@ def _spellings(table: Table, match: Match, values: Sequence[str]) -> list[list[s
         else []
         for value in values
     ]
-
-
-@lru_cache(maxsize=8)  # a page of values is seldom opened only once
-def _nearest_keys(table: Table, column: str, values: tuple[str, ...]) -> list[list[str]]:
-    keys, bare_keys = _keys(table, column)
-    wanted = [bare(value) for value in values]
-    most = typos_allowed(_LONGEST)
-    scores = process.cdist(
-        wanted, bare_keys, scorer=OSA.distance, score_cutoff=most, dtype=np.uint8
-    )
-    nearest = []
-    for value, text, distances in zip(values, wanted, scores, strict=True):
-        close = (distances <= typos_allowed(len(text) + most)).nonzero()[0]
-        close = close[distances[close].argsort(kind="stable")][: 10 * _NEAREST]
-        nearest.append([keys[at] for at in close.tolist() if differences(value, keys[at])])
-    return nearest
-
-
-@lru_cache(maxsize=8)
-def _keys(table: Table, column: str) -> tuple[list[str], list[str]]:
-    cells = table.cells[column]
-    distinct = pc.unique(cells).to_pylist()
-    keys = [key for key in distinct if 0 < len(key) <= _LONGEST and "\0" not in key]
-    return keys, all_bare(keys)

@@ -9,19 +9,17 @@ from django.utils.http import content_disposition_header
 
 from enrichment.actions.editing import MOST_CHANGES
 from enrichment.recipes import Cells
+from enrichment.tables.incoming import cleaned, whole_rows
 from ingestion.insight.worksheet import Worksheet
 from ingestion.naming import stem
 from lookupsite.errors import Refusal
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular import arrays
 from lookupsite.tabular.delimited.writing import csv_bytes
-from lookupsite.tabular.formulas import unguard
-from lookupsite.tabular.limits import LineFault
 from lookupsite.tabular.names import find_name, free_name, quoted
 from lookupsite.tabular.options import FileOptions
-from lookupsite.tabular.reading import inspect_file, read_rows
+from lookupsite.tabular.reading import inspect_with, what_was_read
 from lookupsite.tabular.source import Source
-from lookupsite.tabular.values.text import trim
 
 _SUGGESTED = 500  # of the largest misses
 
@@ -56,16 +54,14 @@ def _lines(sheet: Worksheet) -> Iterator[list[str]]:
 
 
 def _read(sheet: Worksheet, source: Source, options: FileOptions) -> Iterator[Cells]:
-    layout = inspect_file(source, options, lookup_limits())
+    layout = inspect_with(sheet.matched, source, options, lookup_limits())
     headers = {name: find_name(name, layout.names) for name in sheet.table.names}
     if lacking := [name for name in sheet.matched if not headers[name]]:
-        message = f"The file has no column {quoted(lacking[0])}."
+        message = f"The file has no column {quoted(lacking[0])}.{what_was_read(layout)}"
         raise Refusal(f"{message} Fill in the CSV that the list downloads as.", "no_column")
-    for batch in read_rows(source, layout, lookup_limits()):
-        if batch.rejects:
-            raise LineFault(batch.rejects[0].line, batch.rejects[0].reason)
+    for batch in whole_rows(source, layout, lookup_limits()):
         columns = {
-            name: unguard(trim(batch.cells[header])).to_pylist()
+            name: cleaned(batch.cells[header]).to_pylist()
             for name, header in headers.items()
             if header
         }

@@ -13,6 +13,7 @@ from lookupsite.tabular.blocks import block_of
 from lookupsite.tabular.column import BOOLEAN, LIST, NOTHING, NUMBER, TEXT, Column, column_of, pool
 from lookupsite.tabular.jsontext.tokens import split_lists
 from lookupsite.tabular.names import quoted
+from lookupsite.tabular.options import SETTING_IN_WORDS
 from lookupsite.tabular.values.dates import Dates, parse_dates
 from lookupsite.tabular.values.numbers import COMMA, IN_DOUBT, POINT, Numbers, parse_numbers
 from lookupsite.tabular.values.text import clear_empty, normalize, trim
@@ -97,5 +98,6 @@ class _Typed(Spellings):
             return self._given[setting] or min(parsed.evidence(), default="dmy")
         value = quoted(cells[int(parsed.in_doubt.argmax())].as_py())
         raise Refusal(
-            f"{value} can be read in two ways. Write it as 2026-04-03, or set date_order."
+            f"{value} can be read in two ways. Write it as 2026-04-03, or set the pipeline's "
+            f"{SETTING_IN_WORDS[setting]}."
         )

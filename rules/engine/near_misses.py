@@ -3,50 +3,62 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from lookupsite.tabular import arrays, spool
+from lookupsite.errors import Refusal
+from lookupsite.tabular import spool
 from lookupsite.tabular.arrays import Mask, Text
 from lookupsite.tabular.table import Table
 from lookupsite.tabular.values.text import normalize
-from rules.engine.document import Document
+from rules.engine.document import Document, LookupRule, Match
 from rules.engine.matching import Matcher
+from rules.engine.operators import CASELESS_OPERATORS, OPERATORS
 from rules.engine.probes import Probes
 from rules.engine.steps.looking_up import LookupStep
 
 _THREADS = 4
 
 
+def in_any_case(rule: LookupRule) -> LookupRule:
+    folded = [replace(m, ignore_case=m.op not in CASELESS_OPERATORS) for m in rule.match]
+    return replace(rule, match=folded)
+
+
 def match_in_any_case(
     step: LookupStep, document: Document, probes: Probes, probe: int
 ) -> dict[str, str] | None:
-    rule, table = step.rule, step.version.table
-    folded = [replace(match, ignore_case=match.op not in ("cidr", "range")) for match in rule.match]
-    if folded == rule.match:
+    """One pass over a large table is far quicker than a second index of it."""
+    rule, table = in_any_case(step.rule), step.version.table
+    values = probes.cells(np.array([probe]))
+    if not any(map(_case_counts, step.rule.match, values)):
         return None
-    for match, value in zip(rule.match, probes.cells(np.array([probe])), strict=True):
-        # One pass over a large table is far quicker than a second index of it.
-        if (
-            match.op == "exact"
-            and table.columns[match.column].type == "text"
-            and not match.as_number
-        ):
-            table = _rows_equal_to(table, match.column, value)
-        if not table.size:
+    for match, value in zip(rule.match, values, strict=True):
+        if not (table := _shortlist(table, match, value)).size:
             return None
-    rows = Matcher(table, replace(rule, match=folded), document, []).ranked_rows(probes, probe, 1)
+    try:
+        rows = Matcher(table, rule, document, []).ranked_rows(probes, probe, 1)
+    except Refusal:  # the few rows that are left may not settle how their bounds are spelled
+        return None
     return table.rows(rows)[0] if rows else None
 
 
-def _rows_equal_to(table: Table, column: str, value: Text) -> Table:
-    cells, (wanted,) = table.cells[column], normalize(value, fold=True)
+def _case_counts(match: Match, value: Text) -> bool:
+    text = value[0].as_py()
+    has_letters = text.lower() != text.upper()
+    return has_letters and not match.ignore_case and match.op not in CASELESS_OPERATORS
 
-    def equal_in(rows: slice) -> Mask:
-        return arrays.to_mask(pc.equal(normalize(cells[rows], fold=True), wanted))
+
+def _shortlist(table: Table, match: Match, value: Text) -> Table:
+    could_match = OPERATORS[match.op or ""].could_match
+    if could_match is None or match.as_number or table.columns[match.column].type != "text":
+        return table
+    cells, wanted = table.cells[match.column], normalize(value, fold=True)[0].as_py()
+
+    def kept_in(rows: slice) -> Mask:
+        return could_match(normalize(cells[rows], fold=True), wanted)
 
     with ThreadPoolExecutor(_THREADS) as threads:
-        equal = list(threads.map(equal_in, spool.row_slices(cells)))
-    rows = np.concatenate([np.zeros(0, bool), *equal]).nonzero()[0]
-    kept = [spool.take_many(each, rows) for each in table.cells.values()]
-    return Table(list(table.columns.values()), kept, table.empty_values)
+        kept = list(threads.map(kept_in, spool.row_slices(cells)))
+    rows = np.concatenate([np.zeros(0, bool), *kept]).nonzero()[0]
+    columns = [spool.take_many(each, rows) for each in table.cells.values()]
+    return Table(list(table.columns.values()), columns, table.empty_values)

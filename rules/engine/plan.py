@@ -20,6 +20,8 @@ from rules.engine.steps.looking_up import LookupStep
 from rules.engine.steps.setting import SetStep
 from rules.engine.tables import Tables, naming_rule
 
+_HEAVIEST = 1e200  # so that no sum of weights is infinite
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -94,7 +96,7 @@ class Outcome:
         if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
             return None
         given = self.fields.read(field)
-        sizes = np.fmax(np.abs(given.numbers(vital=False).values), 0)
+        sizes = np.fmax(np.abs(given.numbers(vital=False).values), 0).clip(0, _HEAVIEST)
         return np.asarray(sizes.take(given.column.codes))
 
     def _count(self, records: Mask | None) -> int:

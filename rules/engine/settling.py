@@ -51,14 +51,21 @@ def propose_match(table: Table, column: str) -> tuple[str, str | None]:
 
 
 def differs_only_by_case(table: Table, column: str) -> bool:
-    def build() -> Index:
-        cells, described = table.cells[column], table.columns[column]
-        kept, folded = (
-            first_rows(comparable(cells, described, fold=fold)) for fold in (False, True)
-        )
-        return {"differs": (kept != folded).any(keepdims=True)}
+    cells, described = table.cells[column], table.columns[column]
 
-    return bool(table.index(["case", column], build)["differs"][0])
+    def build() -> Index:
+        folded = comparable(cells, described, table.empty_values, fold=True)
+        if folded is cells:  # it has no capitals
+            return {"differs": np.zeros(1, bool)}
+        first = first_rows(folded)
+        later = (first != np.arange(len(first), dtype=np.int32)).nonzero()[0]
+        one, other = (
+            comparable(spool.take_many(cells, rows), described, table.empty_values)
+            for rows in (later, first[later])
+        )
+        return {"differs": np.array([not one.equals(other)])}
+
+    return described.type == "text" and bool(table.index(["case", column], build)["differs"][0])
 
 
 def _settle_rule(rule: Rule, document: Document, tables: Tables) -> Rule:

@@ -17,6 +17,7 @@ from lookupsite.tabular.arrays import Text
 from lookupsite.tabular.blocks import Block
 from lookupsite.tabular.column import TEXT
 from lookupsite.tabular.names import quoted
+from lookupsite.tabular.options import SETTING_IN_WORDS
 from lookupsite.tabular.values.dates import Dates, parse_dates
 from lookupsite.tabular.values.numbers import Numbers, parse_numbers
 from lookupsite.tabular.values.text import trim
@@ -98,13 +99,12 @@ def check_settled(whole: Readings) -> None:
     for key, reading in whole.items():
         if reading.doubt and not _unanimous(reading.evidence):
             setting, _, field = key.partition(":")
-            choices = "“.” or “,”" if setting == "decimal" else "dmy (day first) or mdy"
             others = (
                 "the other values disagree" if reading.evidence else "no other value settles it"
             )
             raise Refusal(
                 f"{quoted(reading.doubt)} in field {quoted(field)} can be read in two ways, and "
-                f"{others}. Set the pipeline's {setting} to {choices}.",
+                f"{others}. Set the pipeline's {SETTING_IN_WORDS[setting]}.",
                 "undecided",
                 setting=setting,
                 field=field,

@@ -2,26 +2,26 @@
 
 from contextlib import suppress
 
-from django.conf import settings
 from msgspec.structs import replace
 
 from lookupsite.errors import Refusal
 from lookupsite.tabular.names import alike_names, find_name, free_name
 from lookupsite.tabular.table import Table
 from rules.engine.document import LookupRule, Match, Output
+from rules.engine.operators import CASELESS_OPERATORS
 from rules.engine.settling import differs_only_by_case, propose_match
 from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft
 from rules.models import Pipeline
-from rules.offers import CASELESS_OPERATORS
 from rules.samples import records_of
 from rules.trials import Trial
 
 _MOST_FIELDS = 150
+_FEW_COLUMNS = 3  # of a wider table, only the first is proposed
 _PLAIN_COLUMNS = ("Lookup Value",)  # of the template: a field is better named after the lookup
 
 
 def start_on(draft: RuleDraft, table: Table, key: list[str], fields: list[str]) -> None:
-    """Match on the key and return the next column, unless what is there suits this table too."""
+    """Match on the key and return the rest, unless what is there suits this table too."""
     if not draft.match or any(match.column not in table.names for match in draft.match):
         typed = [match.field for match in draft.match if match.field]
         draft.match = []
@@ -29,10 +29,12 @@ def start_on(draft: RuleDraft, table: Table, key: list[str], fields: list[str]) 
             if all(column != match.end_column for match in draft.match):
                 draft.match.append(MatchDraft(column=column, field=typed.pop(0) if typed else ""))
                 suit_column(draft.match[-1], table)
-    kept = [output for output in draft.output if output.column in ("", *table.names)]
-    draft.output = kept or [OutputDraft()]
-    if not kept:
-        return_next(draft, draft.output[0], table, fields)
+    draft.output = [output for output in draft.output if output.column in ("", *table.names)]
+    if not draft.output:
+        left = len(_unused(draft, table))
+        draft.output = [OutputDraft() for _ in range(left if 0 < left <= _FEW_COLUMNS else 1)]
+        for output in draft.output:
+            return_next(draft, output, table, fields)
 
 
 def match_next(draft: RuleDraft, match: MatchDraft, table: Table) -> None:
@@ -60,8 +62,7 @@ def suit_column(match: MatchDraft, table: Table) -> None:
     op, end = propose_match(table, match.column)
     if op != "exact" or match.op in CASELESS_OPERATORS:
         match.op, match.end_column = op, end or ""
-    is_quick = table.size <= settings.QUICK_INDEX_ROWS
-    match.ignore_case = not (is_quick and differs_only_by_case(table, match.column))
+    match.ignore_case = not differs_only_by_case(table, match.column)
 
 
 def guess_fields(

@@ -6,10 +6,10 @@ from typing import Any
 from lookupsite.errors import Refusal
 from rules.checking import read_rule
 from rules.engine.document import ExtractRule, LookupRule, Match, Output, Rule, SetRule, to_data
+from rules.engine.operators import CASELESS_OPERATORS
 from rules.forms.constants import shown, typed, typed_or_none
 from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft
 from rules.forms.filters import filter_data, filter_draft
-from rules.offers import CASELESS_OPERATORS
 
 
 def rule_draft(rule: Rule) -> RuleDraft:

@@ -1,8 +1,10 @@
 import json
 
+import pytest
+
 from rules.engine.events import read_events
 from rules.engine.explaining import explain
-from tests.support.engine import LIMITS, MARK, lookup, plan_of
+from tests.support.engine import LIMITS, MARK, lookup, plan_of, table_of
 
 
 def explained(plan, event):
@@ -29,6 +31,24 @@ def test_a_miss_says_why():
         == "There is no row in which “west” equals k. out gets “none”, as nothing else was found."
     )
     assert "in is empty" in reasons[2]
+
+
+@pytest.mark.parametrize(
+    ("op", "cell", "value"),
+    [
+        ("exact", "Straße", "STRASSE"),
+        ("one_of", "de|deu", "DEU"),
+        ("prefix", "Éc", "école"),
+        ("key_in_input", "York", "new york"),
+        ("key_contains_input", "New York", "york"),
+        ("wildcard", "*.Sho?.test", "a.shop.test"),
+        ("regex", r"^VM-\d", "vm-1"),
+    ],
+)
+def test_every_text_operator_says_when_only_case_stood_in_the_way(op, cell, value):
+    plan = plan_of(lookup(op), t=table_of([("k", "v"), ("other", "y"), (cell, "x")]))
+    assert f"the table has “{cell}”" in explained(plan, {"in": value}).rules[0].reason
+    assert "There is no row" in explained(plan, {"in": "zz"}).rules[0].reason
 
 
 def test_a_skipped_rule_names_the_condition():

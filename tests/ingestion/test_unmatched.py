@@ -3,6 +3,7 @@ import pytest
 from ingestion.enriching import tallies
 from ingestion.insight import suggestions
 from ingestion.insight.closeness import all_bare, bare, differences
+from ingestion.insight.near_keys import Keys
 from ingestion.naming import percent
 from tests.support.site import rule, table
 
@@ -79,6 +80,20 @@ def test_each_kind_of_difference_is_named(site, monkeypatch, compared):
 )
 def test_what_counts_as_close(value, key, named):
     assert differences(value, key) == named
+
+
+@pytest.mark.parametrize(
+    ("keys", "value", "near"),
+    [
+        (["Virtual Machine", "Storage", "Virtual Machines"], "Virtuel Machines", [2, 0]),
+        (["Москва", "Минск"], "Масква", [0]),
+        ([f"account-{n}" for n in range(1000)], "acount-123", [123]),
+        (["a"], "", []),
+        ([], "a", []),
+    ],
+)
+def test_the_closest_keys_come_first(keys, value, near):
+    assert Keys(keys).near(value) == [keys[at] for at in near]
 
 
 def test_a_suggestion_must_satisfy_the_rules_other_matches_too(site):

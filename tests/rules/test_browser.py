@@ -86,7 +86,7 @@ def test_country_and_city_come_from_a_client_address_or_are_unknown(page, live):
     choose(page, "Lookup", "GeoIP")
     expect(control(page, "combobox", "Operator")).to_have_value("range")
     expect(control(page, "combobox", "End column")).to_have_value("ip_end")
-    press(page, "+ Field to update")
+    expect(control(page, "textbox", "Default")).to_have_count(2)
     for default in control(page, "textbox", "Default").all():
         default.fill("Unknown")
     expect(page.locator("#preview")).to_contain_text("Arica")

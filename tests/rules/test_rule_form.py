@@ -98,15 +98,29 @@ def test_opening_and_saving_any_rule_or_the_settings_changes_nothing(site, pages
         ("ip_start,ip_end,v\n1.0.0.0,1.0.0.9,x\n", ["ip_start", "ip_end"], ("range", "ip_end", [])),
         ("net,v\n10.0.0.0/8,x\n", "net", ("cidr", None, [])),
         ("k,v\nab,x\n", "k", ("exact", None, ["true"])),
+        ("k,v\nAb,x\nCd,y\n", "k", ("exact", None, ["true"])),
         ("k,v\nMB,x\nMb,y\n", "k", ("exact", None, [])),
     ],
 )
-def test_a_lookup_proposes_its_operator_and_case(site, pages, editor, table, key, proposed):
+def test_a_lookup_proposes_its_operator_and_case(
+    site, pages, editor, settings, table, key, proposed
+):
+    settings.QUICK_INDEX_ROWS = 0  # the size of the table makes no difference
     url = pages.url("rules:new_rule", site.pipeline()["id"])
     form = Controls(editor.get(url, {"lookup": site.lookup(table, key)["id"]}).text).values
     end = form.get("match.0.end_column", [None])[0]
     assert (form["match.0.op"][0], end, form.get("match.0.ignore_case", [])) == proposed
     assert (form["output.0.column"], "match.1.op" in form) == (["v"], False)
+
+
+@pytest.mark.parametrize(("others", "proposed"), [("a,b,c", "abc"), ("a,b,c,d", "a")])
+def test_all_other_columns_of_a_narrow_table_are_proposed(site, pages, editor, others, proposed):
+    url = pages.url("rules:new_rule", site.pipeline()["id"])
+    lookup = site.lookup(f"k,{others}\nx,{others}\n")
+    form = Controls(editor.get(url, {"lookup": lookup["id"]}).text).values
+    assert [form[f"output.{n}.field"][0] for n in range(4) if f"output.{n}.field" in form] == [
+        *proposed
+    ]
 
 
 def test_the_field_is_guessed_from_its_values_and_none_is_overwritten_unasked(site, pages, editor):

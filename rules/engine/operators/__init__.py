@@ -3,6 +3,7 @@
 from rules.engine.operators.base import Operator
 from rules.engine.operators.cidr import Cidr
 from rules.engine.operators.exact import Exact
+from rules.engine.operators.intervals import IntervalOperator
 from rules.engine.operators.key_contains_input import KeyContainsInput
 from rules.engine.operators.key_in_input import KeyInInput
 from rules.engine.operators.one_of import OneOf
@@ -22,3 +23,6 @@ OPERATORS: dict[str, type[Operator]] = {
     "cidr": Cidr,
     "range": Range,
 }
+CASELESS_OPERATORS = [
+    name for name, each in OPERATORS.items() if issubclass(each, IntervalOperator)
+]

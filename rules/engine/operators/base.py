@@ -5,10 +5,14 @@ are rows of the table. Whatever depends on the table alone is built once, as a s
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
-from lookupsite.tabular.arrays import Array, Mask
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.table import Index, Table
 from rules.engine.buckets import Pairs
 from rules.engine.document import Document, Match
@@ -18,6 +22,8 @@ from rules.engine.inputs import Input
 class Operator(ABC):
     label: ClassVar[str]
     example: ClassVar[str]
+    # With no index: which cells one input might match. It may keep too many, but never too few.
+    could_match: ClassVar[Callable[[Text, str], Mask] | None] = None
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         self.table, self.match, self.document = table, match, document
@@ -51,3 +57,12 @@ class Searcher(Operator):
         self, index: Index, read: Any, values: Array, groups: Array | None
     ) -> Iterator[Pairs]:
         """Every position in `values` with each row of its group that it matches, in batches."""
+
+
+def holding(cells: Text, value: str) -> Mask:
+    return arrays.to_mask(pc.match_substring(cells, value))
+
+
+def spelled_from(cells: Text, value: str) -> Mask:
+    """The cells that have no character but the value's, and wildcards."""
+    return np.asarray(arrays.lengths(pc.utf8_ltrim(cells, f"{value}*?")) == 0)

@@ -15,12 +15,13 @@ from lookupsite.tabular.values.text import normalize
 from lookupsite.tabular.values.types import TableColumn
 from rules.engine.document import Document, Match
 from rules.engine.inputs import Input
-from rules.engine.operators.base import Operator
+from rules.engine.operators.base import Operator, holding
 
 
 class Exact(Operator):
     label = "equals"
-    example = "eastus matches eastus"
+    example = "eastus matches eastus, but not eastus2"
+    could_match = holding
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         super().__init__(table, match, document)

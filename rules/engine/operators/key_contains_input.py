@@ -2,6 +2,7 @@
 
 from lookupsite.tabular.arrays import Array, Text
 from rules.engine.buckets import Pairs
+from rules.engine.operators.base import holding
 from rules.engine.operators.substrings import Substrings
 from rules.engine.operators.terms import TermOperator, characters
 
@@ -9,6 +10,7 @@ from rules.engine.operators.terms import TermOperator, characters
 class KeyContainsInput(TermOperator):
     label = "is part of"
     example = "York matches New York"
+    could_match = holding
     most_terms = 100_000  # each batch reads all of them once
 
     def rank_terms(self, terms: Text) -> Array:

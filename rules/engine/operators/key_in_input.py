@@ -2,6 +2,7 @@
 
 from lookupsite.tabular.arrays import Array, Text
 from rules.engine.buckets import Pairs
+from rules.engine.operators.base import spelled_from
 from rules.engine.operators.substrings import Substrings
 from rules.engine.operators.terms import TermOperator, characters
 
@@ -9,6 +10,7 @@ from rules.engine.operators.terms import TermOperator, characters
 class KeyInInput(TermOperator):
     label = "contains"
     example = "“in New York today” matches New York"
+    could_match = spelled_from
 
     def load(self) -> None:
         self._substrings = Substrings(self.terms)

@@ -9,12 +9,14 @@ from lookupsite.tabular.keys import KeyIndex, index_keys
 from lookupsite.tabular.table import Index
 from lookupsite.tabular.values.text import trim
 from rules.engine.buckets import Pairs, open_buckets
+from rules.engine.operators.base import holding
 from rules.engine.operators.terms import TermOperator, split_terms
 
 
 class OneOf(TermOperator):
     label = "is one of the values in"
     example = "USA matches US|USA"
+    could_match = holding
 
     def build(self, terms: Text) -> Index:
         separator = self.match.separator

@@ -7,12 +7,14 @@ from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.keys import KeyIndex, index_keys
 from lookupsite.tabular.table import Index
 from rules.engine.buckets import Pairs
+from rules.engine.operators.base import spelled_from
 from rules.engine.operators.terms import TermOperator, characters
 
 
 class Prefix(TermOperator):
     label = "starts with"
     example = "18765550100 matches 1876"
+    could_match = spelled_from
 
     def build(self, terms: Text) -> Index:
         sizes = np.unique(arrays.lengths(terms))

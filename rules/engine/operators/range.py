@@ -7,6 +7,7 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.column import encode
 from lookupsite.tabular.names import quoted
+from lookupsite.tabular.options import SETTING_IN_WORDS
 from lookupsite.tabular.table import Table
 from lookupsite.tabular.values.addresses import IPV4_POINTS, parse_addresses, written_as_integers
 from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
@@ -133,7 +134,9 @@ def _survey(
     except Refusal as refusal:
         cell = f"{quoted(refusal.details['value'])} in column {names}"
         if setting := refusal.details.get("setting"):
-            message = f"{cell} can be read in two ways. Set the pipeline's {setting}."
+            message = (
+                f"{cell} can be read in two ways. Set the pipeline's {SETTING_IN_WORDS[setting]}."
+            )
         else:
             message = (
                 f"{cell} cannot bound a range: bounds are all numbers, all dates or all addresses. "

@@ -9,6 +9,7 @@ from lookupsite.tabular.keys import first_rows
 from lookupsite.tabular.native import Bytes, Longs, OutBytes, inline, kernel
 from lookupsite.tabular.table import Index
 from rules.engine.buckets import Pairs, open_in_turn
+from rules.engine.operators.base import spelled_from
 from rules.engine.operators.substrings import Substrings
 from rules.engine.operators.terms import TermOperator, characters, split_terms
 
@@ -20,6 +21,7 @@ _TELLING_BYTES = 4
 class Wildcard(TermOperator):
     label = "fits the wildcard in"
     example = "a.example.com matches *.example.com"
+    could_match = spelled_from
     counts_characters = True
 
     def build(self, terms: Text) -> Index:
