@@ -38,11 +38,9 @@ def find_header(rows: Sequence[Row], options: FileOptions) -> int:
         return top
     table = list(dropwhile(lambda row: extent(row) == 1, rows[top:])) or rows
     margin = min(sum(1 for _ in takewhile(is_blank, zip(row))) for row in table)
-    extents = sorted(map(extent, table), reverse=True)
-    # A few notes beside a sheet's table must not make titles of the rows above them.
-    shared_extent = [*extents, 1][max(1, len(extents) // 4)]
+    furthest, shared = max(map(extent, table)), _shared_extent(table, margin)
     for n, row in enumerate(rows[top:], top):
-        end = min(width, extents[0] if len(row) < width else shared_extent)
+        end = min(width, furthest if len(row) < width else shared)
         if not (_is_title(row, margin, end) or (n < comments and len(row) != width)):
             return n
     return top
@@ -81,6 +79,16 @@ def empty_file(options: FileOptions) -> Refusal:
         f" after the {options.skip_rows:,} lines that skip_rows skips" if options.skip_rows else ""
     )
     return Refusal(f"The file is empty{after}: it has no header and no rows.", "empty")
+
+
+def _shared_extent(table: Sequence[Row], margin: int) -> int:
+    """How far a quarter of the rows reach, or the first if it is a run of three names or more.
+
+    A few notes beside a sheet's table must not make titles of the rows above them.
+    """
+    extents, first = sorted(map(extent, table), reverse=True), table[0][margin : extent(table[0])]
+    named = extent(table[0]) if len(first) > 2 and all(map(str.strip, first)) else 0
+    return max(named, [*extents, 1][max(1, len(extents) // 4)])
 
 
 def _is_title(row: Row, margin: int, end: int) -> bool:

@@ -48,6 +48,10 @@ def test_a_title_over_two_columns_is_skipped(content):
     assert account(content) == (["k", "v"], [4, 5], [])
 
 
+def test_a_title_is_skipped_above_rows_that_are_yet_to_be_filled_in():
+    assert account("Towers,,\nk,v,w\na,,\nb,,\n") == (["k", "v", "w"], [3, 4], [])
+
+
 def test_a_title_is_skipped_where_the_table_starts_further_right():
     content = workbook(["Towers"], ["", "", "", "k", "v"], ["", "", "", "a", 1])
     assert account(content) == (["column_1", "column_2", "column_3", "k", "v"], [3], [])
