@@ -10,6 +10,7 @@ import urllib3
 from botocore import exceptions
 from botocore.config import Config
 from django.conf import settings
+from s3transfer.exceptions import RetriesExceededError
 from storages.backends.s3 import S3Storage
 
 from lookupsite.errors import Outage, Refusal
@@ -17,11 +18,13 @@ from lookupsite.errors import Outage, Refusal
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
+CONNECTIONS = 64
 _UNREACHABLE = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
     urllib3.exceptions.HTTPError,
+    RetriesExceededError,
 )
 
 
@@ -31,7 +34,7 @@ class Storage(S3Storage):  # type: ignore[misc]
         retries={"mode": "standard", "total_max_attempts": 3},
         connect_timeout=20,  # which also bounds a stall while sending
         read_timeout=60,
-        max_pool_connections=32,
+        max_pool_connections=CONNECTIONS,
         # Not every S3 server knows the newer checksums.
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",

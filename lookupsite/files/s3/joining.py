@@ -1,20 +1,20 @@
 """Joining stored pieces into one object. Large pieces are copied within S3, and never fetched."""
 
-import functools
-import itertools
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lookupsite.files.pieces import Piece
-from lookupsite.files.s3.client import Place, client, reaching
+from lookupsite.files.s3.client import CONNECTIONS, Place, client, reaching
 from lookupsite.files.s3.objects import read_range
 from lookupsite.files.s3.store import locate
 
 SMALLEST_PART = 5 << 20  # S3's rule, for all parts but the last
 LARGEST_PART = 1 << 30
 MOST_PARTS = 9000  # S3 takes 10,000
+FETCHED_AT_ONCE = 8
 
 
 class Span(NamedTuple):
@@ -48,9 +48,7 @@ def join_objects(pieces: Sequence[Piece], target: Place) -> None:
             return
         where["UploadId"] = s3.create_multipart_upload(**where)["UploadId"]
         try:
-            with ThreadPoolExecutor(8) as pool:
-                send = functools.partial(_send, where)
-                parts = list(pool.map(send, itertools.count(1), plan_parts(pieces)))
+            parts = _send_all(where, list(plan_parts(pieces)))
             s3.complete_multipart_upload(**where, MultipartUpload={"Parts": parts})
         except BaseException:
             with suppress(Exception):  # the first fault is the one to report
@@ -58,9 +56,17 @@ def join_objects(pieces: Sequence[Piece], target: Place) -> None:
             raise
 
 
-def _send(where: dict[str, Any], number: int, part: list[Span]) -> Any:
+def _send_all(where: dict[str, Any], parts: list[list[Span]]) -> list[Any]:
+    """Copies cost this machine nothing, so many go at once. Fetched parts take its memory."""
+    room = threading.Semaphore(FETCHED_AT_ONCE)
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        return list(pool.map(lambda each: _send(where, room, *each), enumerate(parts, 1)))
+
+
+def _send(where: dict[str, Any], room: threading.Semaphore, number: int, part: list[Span]) -> Any:
     if len(part) > 1 or part[0].size <= SMALLEST_PART:
-        etag = client().upload_part(**where, PartNumber=number, Body=_fetch(part))["ETag"]
+        with room:
+            etag = client().upload_part(**where, PartNumber=number, Body=_fetch(part))["ETag"]
     else:
         key, start, size = part[0]
         place = locate(key)

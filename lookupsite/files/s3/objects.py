@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _TRANSFER = TransferConfig(
     multipart_threshold=128 << 20, multipart_chunksize=16 << 20, max_concurrency=4
 )
+_DOWNLOAD = TransferConfig(max_concurrency=16, io_chunksize=1 << 20, max_io_queue=32)
 _LINK_SECONDS = 900
 
 
@@ -49,6 +50,12 @@ def upload(file: BinaryIO, size: int, place: Place) -> None:
             s3.put_object(Bucket=place.bucket, Key=place.key, Body=file, ContentLength=size)
         else:
             s3.upload_fileobj(file, place.bucket, place.key, Config=_TRANSFER)
+
+
+def download(place: Place, file: BinaryIO) -> None:
+    """Over many connections, since a request may be waiting for it."""
+    with reaching(place) as s3:
+        s3.download_fileobj(place.bucket, place.key, file, Config=_DOWNLOAD)
 
 
 def listing(prefix: Place) -> Iterator["ObjectTypeDef"]:

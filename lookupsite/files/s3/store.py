@@ -1,6 +1,5 @@
 """The shared store: a bucket, with a local cache for the files that are mapped into memory."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from django.conf import settings
 
 from lookupsite.files import cache as local_cache
 from lookupsite.files.s3.client import Missing, Place, client, reaching
-from lookupsite.files.s3.objects import ObjectReader, listing, upload
+from lookupsite.files.s3.objects import ObjectReader, download, listing, upload
 
 if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import PartTypeDef
@@ -34,11 +33,7 @@ class S3Store:
             path.unlink()
 
     def local_path(self, key: str) -> Path:
-        return local_cache.path_of(key, lambda file: self._fetch(key, file))
-
-    def _fetch(self, key: str, file: BinaryIO) -> None:
-        with self.open(key, self.size(key)) as stored:
-            shutil.copyfileobj(stored, file, 32 << 20)
+        return local_cache.path_of(key, lambda file: download(locate(key), file))
 
     def open(self, key: str, size: int) -> BinaryIO:
         return ObjectReader(locate(key), size).buffered()

@@ -104,3 +104,8 @@ def test_a_failing_s3_is_an_outage(on_s3, monkeypatch):
     on_s3.intercept = lambda _: 503
     with pytest.raises(Outage):
         stored(b"a")
+
+
+def test_a_large_table_is_fetched_whole_in_ranges(on_s3):
+    data = os.urandom(17 * MB)
+    assert store.local_path(stored(data).key).read_bytes() == data
