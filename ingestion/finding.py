@@ -23,7 +23,7 @@ def search_runs(
     if name:
         runs = runs.filter(folded_name__contains=fold(name))
     if pipeline:
-        runs = runs.filter(pipeline=pipeline)
+        runs = runs.filter(Q(pipeline=pipeline) | Q(pipeline__folded_name=fold(pipeline)))
     if status:
         runs = runs.filter(status__in=status)
     if stale is not None:

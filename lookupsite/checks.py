@@ -1,5 +1,6 @@
 """Checks that name a misconfiguration and its mend. `check --deploy` also tries each service."""
 
+import codecs
 import secrets
 from collections.abc import Iterator
 from typing import Any
@@ -36,6 +37,12 @@ def _errors() -> Iterator[checks.Error]:
             yield checks.Error(
                 f"LOOKUPSITE_{name} is too low.", "Give 1 or more.", id="lookupsite.E006"
             )
+    for encoding in settings.ENCODINGS:
+        try:
+            codecs.lookup(encoding)
+        except LookupError:
+            problem = f"LOOKUPSITE_ENCODINGS names {encoding}, which is not known."
+            yield checks.Error(problem, "Give names such as utf-8,cp1250.", id="lookupsite.E008")
 
 
 def _warnings() -> Iterator[checks.Warning]:

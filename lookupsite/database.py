@@ -17,6 +17,8 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 UNSTORABLE = "That holds something that cannot be stored, such as a null character. Leave it out."
+FULL = "The site's disk is full. Ask its operator to free some space, then try again."
+AWAY = "The site is briefly unavailable. Try again shortly."
 
 # PostgreSQL's classes for a lost connection, an idle session, a deadlock, a full disk, too many
 # connections and a shutdown. A failure to connect has no code.

@@ -4,7 +4,7 @@ from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView
 
 from lookupsite.api.reference import reference
-from lookupsite.api.views import unknown_route
+from lookupsite.fallbacks import unknown_route
 from lookupsite.files.views import upload_part
 from lookupsite.tenants.views import entering
 
@@ -34,4 +34,5 @@ urlpatterns = [
     path("upload-parts/<signed>", upload_part, name="upload_part"),
     path("admin/", admin.site.urls),
 ]
-handler500 = "lookupsite.api.views.server_error"
+handler400 = "lookupsite.fallbacks.bad_request"
+handler500 = "lookupsite.fallbacks.server_error"

@@ -7,7 +7,7 @@ from rest_framework import exceptions, serializers
 from ingestion.actions.starting import Choices
 from ingestion.models import Format
 from lookupsite.errors import Refusal
-from lookupsite.files.api.serializers import FileInputSerializer
+from lookupsite.files.api.serializers import SOURCES, FileInputSerializer
 from lookupsite.files.forms import file_options
 from lookupsite.jobs.models import Status
 from lookupsite.tabular.options import FileOptions
@@ -15,7 +15,6 @@ from rules.finding import find_pipeline
 from rules.models import Pipeline
 
 S = TypeVar("S", bound=serializers.Serializer[Any])
-_FILE = ("file", "upload", "object")
 
 
 def checked(serializer: type[S], data: Any) -> S:
@@ -35,7 +34,7 @@ class PipelineField(serializers.CharField):
 def _format() -> serializers.ChoiceField:
     help_text = "Of the result. By default, that of the file."
     return serializers.ChoiceField(
-        Format.values, required=False, allow_blank=True, help_text=help_text
+        Format.values, required=False, allow_blank=True, allow_null=True, help_text=help_text
     )
 
 
@@ -71,7 +70,7 @@ class RerunSerializer(ChoicesSerializer):
 
 class RunFilterSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(default="", allow_blank=True, help_text="Part of the file's name.")
-    pipeline = serializers.CharField(default="", allow_blank=True, help_text="Its id.")
+    pipeline = serializers.CharField(default="", allow_blank=True, help_text="Its id, or its name.")
     status = serializers.ListField(child=serializers.ChoiceField(Status.values), default=list)
     stale = serializers.BooleanField(default=None, allow_null=True)
 
@@ -86,6 +85,9 @@ class RowFilterSerializer(serializers.Serializer[Any]):
     search = serializers.CharField(
         default="", allow_blank=True, max_length=1000, help_text="In any cell, in any case."
     )
+    empty_for = serializers.CharField(
+        default="", allow_blank=True, help_text="Only rows that gave this rule an empty value."
+    )
     cursor = serializers.CharField(default="", allow_blank=True, help_text="From `next`.")
     page_size = serializers.IntegerField(default=100, min_value=1, max_value=1000)
 
@@ -98,7 +100,7 @@ class NewFixSerializer(FileInputSerializer, RuleFilterSerializer):
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if bool(attrs.get("rows")) == any(attrs.get(name) for name in _FILE):
+        if bool(attrs.get("rows")) == any(attrs.get(name) for name in SOURCES):
             raise serializers.ValidationError("Send either rows or a file.")
         return attrs if attrs.get("rows") else super().validate(attrs)
 

@@ -26,7 +26,6 @@ from ingestion.insight.worksheet import Worksheet
 from ingestion.insight.worksheet_file import filled_rows, worksheet_response
 from ingestion.work.task import recipe_of
 from lookupsite.api.views import TenantViewSet
-from rules.api.bodies import AnyAccept
 from rules.api.serializers import ExplanationSerializer
 from rules.engine.document import to_data
 
@@ -34,7 +33,6 @@ from rules.engine.document import to_data
 class InsightViewSet(TenantViewSet):
     queryset = all_runs()
     serializer_class = outputs.RunSerializer
-    content_negotiation_class = AnyAccept
     lookup_field = "id"
 
     @extend_schema(
@@ -117,8 +115,10 @@ class InsightViewSet(TenantViewSet):
     )
     @action(["get"], detail=True)
     def rows(self, request: Request, id: str) -> Response:
-        run, wanted = self.get_object(), checked(RowFilterSerializer, request.query_params)
-        found = browse(run, *map(wanted.validated_data.get, ("search", "cursor", "page_size")))
+        run = self.get_object()
+        wanted = checked(RowFilterSerializer, request.query_params).validated_data
+        empty_for = Gaps(run).position_of(wanted["empty_for"]) if wanted["empty_for"] else None
+        found = browse(run, wanted["search"], wanted["cursor"], wanted["page_size"], empty_for)
         here = request.build_absolute_uri()
         links = {
             name: cursor and replace_query_param(here, "cursor", cursor)

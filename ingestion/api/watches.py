@@ -18,10 +18,9 @@ class WatchViewSet(TenantViewSet):
     @extend_schema(summary="List watched folders", parameters=[WatchFilterSerializer])
     def list(self, request: Request) -> Response:
         watches = self.get_queryset()
-        if pipeline := checked(WatchFilterSerializer, request.query_params).validated_data[
-            "pipeline"
-        ]:
-            watches = watches.filter(pipeline=pipeline)
+        wanted = checked(WatchFilterSerializer, request.query_params).validated_data
+        if wanted["pipeline"]:
+            watches = watches.filter(pipeline=wanted["pipeline"])
         page = self.paginate_queryset(watches)
         return self.get_paginated_response(WatchSerializer(page, many=True).data)
 
@@ -29,7 +28,10 @@ class WatchViewSet(TenantViewSet):
     def create(self, request: Request) -> Response:
         """Each object that arrives there is run once, and its result written to `destination`."""
         given = checked(NewWatchSerializer, request.data).validated_data
-        watch = add_watch(**given | {"existing": given["existing"] is not False})
+        watch = add_watch(
+            **given
+            | {"format": given.get("format") or "", "existing": given["existing"] is not False}
+        )
         return Response(WatchSerializer(watch).data, 201)
 
     @extend_schema(summary="Read a watch")

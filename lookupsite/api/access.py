@@ -19,7 +19,7 @@ class TokenAuthentication(authentication.BaseAuthentication):
         if scheme.lower() != "bearer":
             raise AuthenticationFailed("Send a token, as `Authorization: Bearer TOKEN`.")
         if (bearer := recognise(secret.strip())) is None:
-            raise AuthenticationFailed("The token is wrong or revoked. Make a new one in Tokens.")
+            raise AuthenticationFailed("The token is wrong or revoked. Make a new one in Settings.")
         enter(bearer.scope)
         return bearer.scope.user, bearer
 

@@ -8,9 +8,11 @@ from django.db import DataError
 from django.http import Http404
 from rest_framework import exceptions
 from rest_framework.response import Response
+from rest_framework.utils.serializer_helpers import ReturnDict
 
-from lookupsite.database import UNSTORABLE, is_away, is_full
+from lookupsite.database import AWAY, FULL, UNSTORABLE, is_away, is_full
 from lookupsite.errors import Conflict, Missing, Outage, Refusal
+from lookupsite.tabular.names import quoted
 
 NOT_FOUND = "There is nothing at this address. Check the id, and that the token is this tenant's."
 
@@ -38,9 +40,9 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response | None
         case DataError() | UnicodeEncodeError():
             return _answer(400, UNSTORABLE)
     if is_full(error):
-        return _answer(507, "The site's disk is full. Tell its operator.", "disk_full")
+        return _answer(507, FULL, "disk_full")
     if isinstance(error, Outage) or is_away(error):
-        return _answer(503, "The site is briefly unavailable. Try again shortly.", "unavailable")
+        return _answer(503, AWAY, "unavailable")
     return None
 
 
@@ -52,7 +54,10 @@ def _answer(status: int, message: str, code: str = "invalid", details: Any = Non
 def _invalid(detail: Any) -> Response:
     fields: dict[str, list[str]] = {}
     sentences = []
-    for path, message in _problems(detail, ()):
+    for path, problem in _problems(detail, ()):
+        message = str(problem).encode(errors="replace").decode()
+        if getattr(problem, "code", "") == "invalid_choice":
+            message += _choices(detail, path)
         name = ".".join(path)
         sentences.append(f"{name}: {message}" if name else message)
         if name:
@@ -60,7 +65,7 @@ def _invalid(detail: Any) -> Response:
     return _answer(400, " ".join(sentences), details={"fields": fields})
 
 
-def _problems(detail: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _problems(detail: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(detail, dict):
         for key, inner in detail.items():
             yield from _problems(inner, path if key == "non_field_errors" else (*path, str(key)))
@@ -68,4 +73,11 @@ def _problems(detail: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
         for index, inner in enumerate(detail):
             yield from _problems(inner, path if isinstance(inner, str) else (*path, str(index)))
     else:
-        yield path, str(detail).encode(errors="replace").decode()
+        yield path, detail
+
+
+def _choices(detail: Any, path: tuple[str, ...]) -> str:
+    """DRF says that a choice is wrong, and not which there are."""
+    field = detail.serializer.fields.get(path[0]) if isinstance(detail, ReturnDict) else None
+    choices = getattr(getattr(field, "child", field), "choices", None)
+    return f" Choose from {', '.join(quoted(str(each)) for each in choices)}." if choices else ""

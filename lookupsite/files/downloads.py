@@ -40,13 +40,13 @@ def download_response(download: Download) -> HttpResponseBase:
         raise Conflict(message, "expired")
     if settings.FILES_URL and len(download.pieces) == 1:
         return _redirect(download.pieces[0][0], download.name)
-    return _stream(download.source())
+    return _stream(download.source(), download.id)
 
 
 def stored_file_response(file: StoredFile) -> HttpResponseBase:
     if settings.FILES_URL and file.key:
         return _redirect(file.key, file.name)
-    return _stream(file.source())
+    return _stream(file.source(), file.id)
 
 
 def _redirect(key: str, name: str) -> HttpResponseBase:
@@ -56,7 +56,7 @@ def _redirect(key: str, name: str) -> HttpResponseBase:
     return HttpResponseRedirect(download_url(locate(key), name, content_type(name)))
 
 
-def _stream(source: Source) -> HttpResponseBase:
+def _stream(source: Source, identity: str) -> HttpResponseBase:
     file = source.open()
     file.read(1)  # a file that is gone or changed is refused now, and not in mid-answer
     file.seek(0)
@@ -65,4 +65,5 @@ def _stream(source: Source) -> HttpResponseBase:
     )
     response.block_size = 4 << 20
     response["Content-Length"] = source.size
+    response["ETag"] = f'"{identity}"'  # browsers resume only what they can tell is unchanged
     return response

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
 from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
 from django.core.files.uploadhandler import TemporaryFileUploadHandler
 
 from lookupsite.errors import Missing, Refusal
+from lookupsite.fallbacks import is_api
 from lookupsite.files import store
 from lookupsite.files.models import StoredFile
 from lookupsite.files.names import clean_name
@@ -20,7 +22,12 @@ class ScratchUploadHandler(TemporaryFileUploadHandler):
 
     def handle_raw_input(self, *args: Any, **kwargs: Any) -> None:
         """Refuse by the request's length, less an allowance for its other fields."""
-        check_size(args[2] - self.chunk_size)
+        environ, length = args[1:3]
+        if is_api(environ["PATH_INFO"]):
+            check_size(length - self.chunk_size)
+        elif length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            # A page's form is read before anybody is recognised, and must not fill the disk.
+            raise RequestDataTooBig("A form is over the size limit.")
 
     def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
         try:
@@ -30,8 +37,12 @@ class ScratchUploadHandler(TemporaryFileUploadHandler):
             raise
 
 
+def largest_file() -> int:
+    return int(max(settings.MAX_RUN_BYTES, settings.MAX_LOOKUP_BYTES))
+
+
 def check_size(size: int) -> None:
-    Limits(file_bytes=max(settings.MAX_RUN_BYTES, settings.MAX_LOOKUP_BYTES)).check_file(size)
+    Limits(file_bytes=largest_file()).check_file(size)
 
 
 def new_file(name: str, size: int) -> StoredFile:

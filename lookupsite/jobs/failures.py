@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from lookupsite.database import is_away, is_full
+from lookupsite.database import FULL, is_away, is_full
 from lookupsite.errors import Outage, Refusal
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.bell import kept_subjects
@@ -22,8 +22,7 @@ def settle(attempt: Attempt, error: Exception) -> None:
     if isinstance(error, Refusal):
         fail(attempt, error)
     elif is_full(error):
-        message = "The site's disk is full. Ask its operator to free some space, then try again."
-        fail(attempt, Refusal(message, "disk_full"))
+        fail(attempt, Refusal(FULL, "disk_full"))
     elif isinstance(error, Outage) or is_away(error):
         _wait_out(attempt, error)
     else:

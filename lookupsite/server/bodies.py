@@ -8,6 +8,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 
+from lookupsite.fallbacks import is_api
+from lookupsite.files.incoming import largest_file
 from lookupsite.tabular.limits import spell_size
 
 _MOST_DISCARDED_MB = 256
@@ -31,6 +33,11 @@ def _measure(environ: WSGIEnvironment) -> bool:
     """Log shippers send bodies of unstated length, which Django would take to be empty."""
     if "HTTP_TRANSFER_ENCODING" not in environ:
         return True
+    if environ.get("CONTENT_TYPE", "").lower().startswith("multipart/") and is_api(
+        environ["PATH_INFO"]
+    ):
+        environ["CONTENT_LENGTH"] = str(largest_file())  # a file is read until its stream ends
+        return True
     body = environ["wsgi.input"].read(settings.MAX_EVENTS_BYTES + 1)
     environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
     return bool(len(body) <= settings.MAX_EVENTS_BYTES)
@@ -39,7 +46,7 @@ def _measure(environ: WSGIEnvironment) -> bool:
 def _refuse(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
     error = (
         f"The request is over the size limit of {spell_size(settings.MAX_EVENTS_BYTES)}. "
-        "Send fewer events at once, or send a file with its Content-Length."
+        "Send less at once."
     )
     start_response("400 Bad Request", [("Content-Type", "application/json")])
     return [json.dumps({"error": error, "code": "limit"}).encode()]

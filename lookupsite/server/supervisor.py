@@ -32,8 +32,10 @@ class Part(NamedTuple):
 
 
 def supervise(parts: Sequence[Part], on_ready: Callable[[], None]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     running: dict[BaseProcess, Part] = {}
     try:
         for part in parts:

@@ -17,6 +17,8 @@ from lookupsite.server.bodies import minding_bodies
 
 
 def listen(host: str, port: int) -> socket.socket:
+    if port not in range(65536):
+        raise Refusal(f"There is no port {port}. Choose one of up to 65535.")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=2048)

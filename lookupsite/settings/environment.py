@@ -1,29 +1,48 @@
-"""Reading `LOOKUPSITE_*` variables."""
+"""Reading `LOOKUPSITE_*` variables. One that is empty counts as unset."""
 
+import os
 import re
-from typing import Any
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
 _SHIFTS = {"": 0, "KB": 10, "MB": 20, "GB": 30, "TB": 40}
 
 
-class _Env(environ.FileAwareEnv):  # type: ignore[misc]
-    def get_value(self, var: str, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return super().get_value(var, *args, **kwargs)
-        except ValueError as error:
-            raise ImproperlyConfigured(f"{self.prefix}{var} must be a number.") from error
+def text(name: str, default: str = "") -> str:
+    """Not through django-environ, which takes a secret that starts with `$` for a variable."""
+    if path := os.environ.get(f"LOOKUPSITE_{name}_FILE"):
+        return Path(path).read_text().strip() or default
+    return os.environ.get(f"LOOKUPSITE_{name}", "").strip() or default
 
 
-env = _Env()
-env.prefix = "LOOKUPSITE_"
+def number(name: str, default: int) -> int:
+    if not (given := text(name, str(default))).isdecimal():
+        raise _unreadable(name, f"a whole number, such as {default}")
+    return int(given)
 
 
 def size(name: str, default: str) -> int:
     """A number of bytes, given plainly or as in `8GB`."""
-    text = env.str(name, default)
-    if not (match := re.fullmatch(r"(\d+) *([KMGT]B|)", text.strip().upper())):
-        raise ImproperlyConfigured(f"{env.prefix}{name} is {text!r}. Give a size such as 8GB.")
+    if not (match := re.fullmatch(r"(\d+) *([KMGT]B|)", text(name, default).upper())):
+        raise _unreadable(name, f"a size, such as {default}")
     return int(match[1]) << _SHIFTS[match[2]]
+
+
+def choice(name: str, *choices: str) -> str:
+    """The first is the default."""
+    if (given := text(name, choices[0]).lower()) not in choices:
+        raise _unreadable(name, f"one of {', '.join(choices)}")
+    return given
+
+
+def zone(name: str, default: str) -> str:
+    try:
+        return ZoneInfo(text(name, default)).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise _unreadable(name, "a time zone, such as Europe/Berlin") from None
+
+
+def _unreadable(name: str, wanted: str) -> ImproperlyConfigured:
+    return ImproperlyConfigured(f"LOOKUPSITE_{name} is {text(name)!r}. Give {wanted}.")

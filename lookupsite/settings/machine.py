@@ -6,11 +6,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from lookupsite.settings.environment import env
+from lookupsite.settings.environment import choice, number, text
 
-DATA_DIR = Path(env.str("DATA_DIR", "~/.local/share/lookupsite")).expanduser().resolve()
+DATA_DIR = Path(text("DATA_DIR", "~/.local/share/lookupsite")).expanduser().resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 CACHE_DIR = DATA_DIR / "cache"
+ADDRESS_FILE = DATA_DIR / "address"  # where `serve` last listened, for the links that commands give
 
 # On the same disk as the stored files, so that a finished file is moved and not copied.
 SCRATCH_DIR = DATA_DIR / "scratch"
@@ -22,10 +23,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-WORKERS: int = env.int("WORKERS", max(2, CORES))
-WEB_PROCESSES: int = env.int("WEB_PROCESSES", min(CORES, 8))
-WEB_THREADS: int = env.int("WEB_THREADS", 8)
-LEASE_SECONDS: int = env.int("LEASE_SECONDS", 30)
+WORKERS = number("WORKERS", max(2, CORES))
+WEB_PROCESSES = number("WEB_PROCESSES", min(CORES, 8))
+WEB_THREADS = number("WEB_THREADS", 8)
+LEASE_SECONDS = number("LEASE_SECONDS", 30)
 
 
 def _generated_key() -> str:
@@ -38,8 +39,8 @@ def _generated_key() -> str:
     return path.read_text()
 
 
-SECRET_KEY_IS_GIVEN = bool(env.str("SECRET_KEY", ""))
-SECRET_KEY: str = env.str("SECRET_KEY", "") or _generated_key()
+SECRET_KEY_IS_GIVEN = bool(text("SECRET_KEY"))
+SECRET_KEY = text("SECRET_KEY") or _generated_key()
 
 LOGGING = {
     "version": 1,
@@ -49,11 +50,14 @@ LOGGING = {
         "json": {"()": "lookupsite.logs.JsonFormatter"},
     },
     "handlers": {
-        "stderr": {"class": "logging.StreamHandler", "formatter": env.str("LOG_FORMAT", "text")}
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": choice("LOG_FORMAT", "text", "json"),
+        }
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
-        "lookupsite": {"level": env.str("LOG_LEVEL", "WARNING").upper()},
+        "lookupsite": {"level": choice("LOG_LEVEL", "warning", "error", "info", "debug").upper()},
     },
 }

@@ -3,17 +3,20 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from lookupsite.settings.environment import env
+from django.core.exceptions import ImproperlyConfigured
+from environ import Env
+
+from lookupsite.settings.environment import text
 from lookupsite.settings.machine import DATA_DIR, LEASE_SECONDS
 
-DATABASE_URL: str = env.str("DATABASE_URL", "")
-BROKER_URL: str = env.str("BROKER_URL", "")
-FILES_URL: str = env.str("FILES_URL", "")
-MAIL_URL: str = env.str("MAIL_URL", "")
+DATABASE_URL = text("DATABASE_URL")
+BROKER_URL = text("BROKER_URL")
+FILES_URL = text("FILES_URL")
+MAIL_URL = text("MAIL_URL")
 
 _database: dict[str, Any]
 if DATABASE_URL:
-    _database = env.db_url_config(DATABASE_URL) | {"CONN_HEALTH_CHECKS": True}
+    _database = Env.db_url_config(DATABASE_URL) | {"CONN_HEALTH_CHECKS": True}
     _database["OPTIONS"] = {
         "connect_timeout": 10,
         # A process that stalls inside a transaction must not keep its locks.
@@ -33,8 +36,8 @@ DATABASES = {"default": {"CONN_MAX_AGE": 600} | _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 FILES_DIR = DATA_DIR / "files"
-S3_ENDPOINT: str = env.str("S3_ENDPOINT", "")
-S3_PUBLIC_ENDPOINT: str = env.str("S3_PUBLIC_ENDPOINT", "") or S3_ENDPOINT
+S3_ENDPOINT = text("S3_ENDPOINT")
+S3_PUBLIC_ENDPOINT = text("S3_PUBLIC_ENDPOINT") or S3_ENDPOINT
 
 
 def _s3(endpoint: str) -> dict[str, Any]:
@@ -58,10 +61,14 @@ STORAGES: dict[str, Any] = {
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 
-DEFAULT_FROM_EMAIL: str = env.str("MAIL_FROM", "Lookupsite <lookupsite@localhost>")
+DEFAULT_FROM_EMAIL = text("MAIL_FROM", "Lookupsite <lookupsite@localhost>")
 EMAIL_TIMEOUT = 20
 MAIL_DIR = DATA_DIR / "mail"
-if MAIL_URL:
-    globals().update(env.email_url_config(MAIL_URL))
-else:
+if not MAIL_URL:
     EMAIL_BACKEND = "lookupsite.mail.folder.FolderBackend"
+elif MAIL_URL.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
+    globals().update(Env.email_url_config(MAIL_URL))
+else:
+    raise ImproperlyConfigured(
+        "LOOKUPSITE_MAIL_URL must start with smtp://, smtp+tls:// or smtp+ssl://."
+    )

@@ -2,15 +2,17 @@
 
 from urllib.parse import urlsplit
 
-from lookupsite.settings.environment import env
+from lookupsite.settings.environment import choice, number, text, zone
+from lookupsite.settings.machine import ADDRESS_FILE
 from lookupsite.settings.parts import FILES_URL, S3_PUBLIC_ENDPOINT
 
-DEBUG: bool = env.bool("DEBUG", False)
-URL_IS_GIVEN = bool(env.str("URL", ""))
-SITE_URL: str = env.str("URL", "").rstrip("/") or "http://127.0.0.1:8000"
+DEBUG = choice("DEBUG", "off", "on", "false", "true", "0", "1") in ("on", "true", "1")
+URL_IS_GIVEN = bool(text("URL"))
+_last_served = ADDRESS_FILE.read_text() if ADDRESS_FILE.exists() else ""
+SITE_URL = text("URL", _last_served or "http://127.0.0.1:8000").rstrip("/")
 ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname or "", "127.0.0.1", "localhost", "[::1]"]
-PROXIES: int = env.int("PROXIES", 0)
-TIME_ZONE: str = env.str("TIME_ZONE", "UTC")
+PROXIES = number("PROXIES", 0)
+TIME_ZONE = zone("TIME_ZONE", "UTC")
 USE_I18N = False
 ROOT_URLCONF = "lookupsite.urls"
 
@@ -50,6 +52,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "lookupsite.ui.middleware.vary_on_htmx",
+    "lookupsite.files.ranges.serve_ranges",
 ]
 
 TEMPLATES = [
@@ -79,7 +82,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign_in"
 LOGIN_REDIRECT_URL = "home"
-SIGN_IN_ATTEMPTS: int = env.int("SIGN_IN_ATTEMPTS", 5)
+SIGN_IN_ATTEMPTS = number("SIGN_IN_ATTEMPTS", 5)
 
 FILE_UPLOAD_HANDLERS = ["lookupsite.files.incoming.ScratchUploadHandler"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
@@ -111,6 +114,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["lookupsite.api.access.HasRole"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_METADATA_CLASS": None,  # OPTIONS would describe a route's answer as its input
     "DEFAULT_PAGINATION_CLASS": "lookupsite.api.paging.Paging",
     "DEFAULT_SCHEMA_CLASS": "lookupsite.api.schema.Schema",
     "EXCEPTION_HANDLER": "lookupsite.api.errors.error_response",

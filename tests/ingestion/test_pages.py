@@ -155,6 +155,8 @@ def test_an_empty_value_leads_to_its_rows_and_to_a_new_rule_and_has_nothing_to_s
     assert "Save and run again" not in page
     shown = editor.get(pages.url("ingestion:rows", run), {"empty": 0}).text
     assert re.findall(">(found|blank|worded|skipped)<", shown) == ["blank", "worded"]
+    listed = site.get(f"runs/{run}/rows/", empty_for="r")["results"]
+    assert [row["cells"]["n"] for row in listed] == ["blank", "worded"]
 
 
 def test_other_rules_say_how_many_rows_they_wrote_to_or_dropped(site, cast, pages):

@@ -125,6 +125,7 @@ def test_runs_are_filtered_and_listed_with_a_fixed_number_of_queries(
     with django_assert_max_num_queries(4):
         assert names() == ["May.csv", "April.csv", "März.csv"]
     assert names(name="MÄR") == names(stale="true") == names(pipeline=one["id"]) == ["März.csv"]
+    assert names(pipeline=one["name"].upper()) == ["März.csv"]
     assert names(status=["failed", "queued"]) == ["May.csv"]
     assert names(stale="false", page_size=1, page=2) == ["April.csv"]
 

@@ -1,24 +1,38 @@
+from difflib import get_close_matches
 from typing import Any
 
+from django.http import QueryDict
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lookupsite.errors import Refusal
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.forms import file_options
 from lookupsite.files.incoming import finished_upload, receive
 from lookupsite.files.models import BucketGrant, Download, StoredFile
 from lookupsite.files.uploads import parts_of
+from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import FileOptions
+
+SOURCES = ("file", "upload", "object")
 
 
 def _text(help_text: str) -> serializers.CharField:
     return serializers.CharField(
-        required=False, allow_blank=True, trim_whitespace=False, help_text=help_text
+        required=False,
+        allow_blank=True,
+        allow_null=True,
+        trim_whitespace=False,
+        help_text=help_text,
     )
 
 
 class FileInputSerializer(serializers.Serializer[Any]):
-    file = serializers.FileField(required=False, allow_empty_file=True)
+    file = serializers.FileField(
+        required=False,
+        allow_empty_file=True,
+        error_messages={"invalid": "That is text, and not a file. With curl, write file=@NAME."},
+    )
     upload = _text("In place of `file`: the id of a finished resumable upload.")
     object = _text("In place of `file`: `s3://bucket/key`, in a granted bucket.")
 
@@ -28,14 +42,28 @@ class FileInputSerializer(serializers.Serializer[Any]):
         required=False, allow_null=True, help_text="Whether the first row names the columns."
     )
     skip_rows = serializers.IntegerField(
-        required=False, min_value=0, max_value=1_000_000, help_text="Lines above the header."
+        required=False,
+        allow_null=True,
+        min_value=0,
+        max_value=1_000_000,
+        help_text="Lines above the header.",
     )
     sheet = _text("The name of a workbook's sheet.")
-    date_order = serializers.ChoiceField(["dmy", "mdy"], required=False)
-    decimal = serializers.ChoiceField([".", ","], required=False)
+    date_order = serializers.ChoiceField(["dmy", "mdy"], required=False, allow_null=True)
+    decimal = serializers.ChoiceField([".", ","], required=False, allow_null=True)
+
+    def to_internal_value(self, data: Any) -> Any:
+        """What would be passed over in silence is refused: a second file, or a misspelt `hold`."""
+        if isinstance(data, QueryDict) and any(len(data.getlist(name)) > 1 for name in SOURCES):
+            raise Refusal("A request takes one file. Send each in a request of its own.")
+        for name in data if isinstance(data, dict) else ():
+            near = get_close_matches(name.lower(), list(self.fields), 1, cutoff=0.8)
+            if near and name not in self.fields:
+                raise serializers.ValidationError({name: [f"Write this as {quoted(near[0])}."]})
+        return super().to_internal_value(data)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if sum(attrs.get(name) not in (None, "") for name in ("file", "upload", "object")) != 1:
+        if sum(attrs.get(name) not in (None, "") for name in SOURCES) != 1:
             raise serializers.ValidationError("Send exactly one of file, upload and object.")
         file_options(attrs)  # refuses a bad option before the file is stored
         return attrs

@@ -1,5 +1,6 @@
 import socket
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -14,6 +15,7 @@ from lookupsite.server.web import WebServer, listen
 from lookupsite.server.welcome import greeting, load_demo
 
 PARTS = ("workers", "scheduler", "web")
+EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # each with this machine's own
 
 
 class Command(BaseCommand):
@@ -31,8 +33,8 @@ class Command(BaseCommand):
         except Refusal as refusal:
             raise CommandError(refusal) from refusal
         if listener and not settings.URL_IS_GIVEN:
-            settings.SITE_URL = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            if host not in settings.ALLOWED_HOSTS:
+            _adopt_address(host, listener.getsockname()[1])
+            if host in EVERY_ADDRESS:
                 self.say("Set LOOKUPSITE_URL for people to open the site from other machines.")
         if not only:
             self.say("Starting. The first time, compiling for this machine can take a minute.")
@@ -47,6 +49,16 @@ class Command(BaseCommand):
     def say(self, text: str) -> None:
         self.stdout.write(text)
         self.stdout.flush()
+
+
+def _adopt_address(host: str, port: int) -> None:
+    """With no LOOKUPSITE_URL, links lead to where the site listens, also those of commands."""
+    name = EVERY_ADDRESS.get(host, host)
+    name = f"[{name}]" if ":" in name else name
+    settings.ALLOWED_HOSTS.append(name)
+    settings.SITE_URL = f"http://{name}:{port}"
+    with suppress(OSError):  # a full disk must not keep the site from starting, and clearing up
+        settings.ADDRESS_FILE.write_text(settings.SITE_URL)
 
 
 def _parts(listener: socket.socket | None) -> list[Part]:

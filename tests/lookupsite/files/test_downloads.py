@@ -30,6 +30,22 @@ def test_a_download_is_its_pieces_under_its_name(site, scope, either_store):
     assert answer.headers["Content-Disposition"] == 'attachment; filename="bill.csv"'
 
 
+@pytest.mark.parametrize(
+    ("headers", "status", "body", "part"),
+    [
+        ({"Range": "bytes=2-"}, 206, b"b\n1,2\n", "bytes 2-7/8"),
+        ({"Range": "bytes=3-4"}, 206, b"\n1", "bytes 3-4/8"),
+        ({"Range": "bytes=8-"}, 416, b"", "bytes */8"),
+        ({"Range": "bytes=2-", "If-Range": '"another"'}, 200, b"a,b\n1,2\n", None),
+    ],
+)
+def test_a_broken_download_carries_on(cast, scope, pages, headers, status, body, part):
+    link, client = link_to(published()), pages(cast.viewer)
+    answer = client.get(link, headers={"If-Range": client.get(link)["ETag"]} | headers)
+    assert (answer.status_code, answer.getvalue()) == (status, body)
+    assert (answer.get("Content-Range"), int(answer["Content-Length"])) == (part, len(body))
+
+
 def test_a_mailed_link_needs_a_signed_in_member(cast, scope, pages):
     link = link_to(published())
     assert pages().get(link).url.startswith("/sign-in/?next=")

@@ -8,8 +8,8 @@ import psutil
 import pytest
 import urllib3
 
-from tests.support.processes import eventually
-from tests.support.server import Server
+from tests.support.processes import Program, eventually
+from tests.support.server import COMMAND, Server
 from tests.support.site import Site
 from tests.support.work import CHUNK_BYTES, EVERY_KIND
 
@@ -36,6 +36,30 @@ def survivors(processes):
 def test_it_prints_a_link_that_signs_in(embedded):
     link = eventually(lambda: re.search(r"http\S+/sign-in/\S+", embedded.program.output()))[0]
     assert "sessionid" in urllib3.request("GET", link, redirect=False).headers["Set-Cookie"]
+
+
+def test_a_commands_link_leads_to_the_port_that_is_served(embedded):
+    assert embedded.command("sign_in_link").stdout.startswith(f"{embedded.address}/sign-in/")
+
+
+def test_a_file_of_unstated_length_may_be_larger_than_events(embedded):
+    site, file = embedded.new_tenant().site, b"k,v\n" + b"a,1\n" * (9 << 20)
+    form, kind = urllib3.encode_multipart_formdata(
+        {"pipeline": site.pipeline()["id"], "file": ("a.csv", file)}
+    )
+    run = site.request("POST", "runs/", iter([form]), kind).json()
+    assert run["file_size"] == len(file)
+    site.post(f"runs/{run['id']}/cancel/")
+
+
+def test_under_nohup_it_outlives_its_terminal(tmp_path):
+    with Server(tmp_path, DATABASE_URL="") as server:
+        command = ["nohup", *COMMAND, "serve", "--port", server.port]
+        server.program = Program(command, tmp_path / "serve.log", env=server.env)
+        server.program.wait_until(server.is_ready)
+        server.program.signal(signal.SIGHUP)
+        server.new_tenant().site.lookup("k,v\na,1\n")
+        assert server.program.process.poll() is None
 
 
 def test_health_is_told_under_any_host_name(embedded):
