@@ -16,7 +16,7 @@ from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.unpacking import unpacked
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 16 << 20
 BLOCK_LINES = 1 << 16  # about: rules need memory by the record, however short it is
 SLACK = 128  # after the text of every buffer, so that kernels can read whole vectors
 CR, LF = b"\r\n"
