@@ -1,6 +1,7 @@
 """What a pipeline learns about its input: the names of its fields, and a few records."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice, takewhile
 from typing import Any
 
@@ -22,6 +23,7 @@ from rules.models import Pipeline, Sample
 MAX_RECORDS = 1000
 MAX_KEYS = 500
 MAX_BYTES = 1 << 20
+_LONGEST_VALUE = 200
 
 
 class Records(msgspec.Struct):
@@ -70,6 +72,17 @@ def json_keys(pipeline: Pipeline, field: str) -> dict[str, str]:
         for key, raw in members_of(cell.strip()).items():
             keys.setdefault(key, bytes(raw).decode().strip('"')[:60])
     return dict(islice(keys.items(), MAX_KEYS))
+
+
+def common_values(pipeline: Pipeline, fields: Iterable[str]) -> list[list[tuple[str, int]]]:
+    """For each field, the sample's values and how many records have each, the commonest first."""
+    block = records_of(pipeline).block()
+    names = (field if block.nested else find_name(field, block.names) for field in fields)
+    columns = (block.field(name).cells().to_pylist() if name else [] for name in names)
+    return [
+        Counter(cell for cell in cells if 0 < len(cell) <= _LONGEST_VALUE).most_common(MAX_KEYS)
+        for cells in columns
+    ]
 
 
 def records_in_file(source: Source, options: FileOptions) -> Records:

@@ -7,17 +7,16 @@ each row, and yet every row can be traced to its line and to the rules that wrot
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from ingestion.actions.starting import input_of
+from ingestion.enriching.planning import is_stream
 from ingestion.enriching.review import Summary
 from ingestion.insight.findings import summary_of
 from ingestion.models import Run
 from ingestion.work.task import recipe_of
 from lookupsite.limits import run_limits
 from lookupsite.tabular.blocks import Block
-from lookupsite.tabular.decoding import is_wide
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.parquet.reading import ParquetBlock
 from lookupsite.tabular.reading import first_block, read_blocks
@@ -50,16 +49,12 @@ class Replay:
     def top(self) -> Place:
         return Place(self.layout.start, self.layout.lines)
 
-    @cached_property
-    def seekable(self) -> bool:
-        layout = self.layout
-        return not (layout.compression or is_wide(layout.encoding) or layout.format == "xlsx")
-
     def spellings(self, plan: Plan) -> Spellings:
         return spellings_for(plan, self._head, self.layout, self.summary.readings)
 
     def blocks(self, start: Place) -> Generator[tuple[Place, Block], None, None]:
-        place = start._replace(passed=0) if self.seekable else self.top
+        seekable = not is_stream(self.layout)
+        place = start._replace(passed=0) if seekable else self.top
         cursor = Cursor(
             place.position,
             lines=place.lines,
@@ -75,7 +70,7 @@ class Replay:
                     yield place, block
                 place = (
                     Place(cursor.position, cursor.lines)
-                    if self.seekable
+                    if seekable
                     else place._replace(passed=number + 1)
                 )
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from rest_framework.negotiation import DefaultContentNegotiation
-from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 from lookupsite.errors import Refusal
@@ -12,15 +10,6 @@ from rules.documents import MAX_BYTES, load_text
 
 JSON, JSON_LINES, YAML = "application/json", "application/x-ndjson", "application/yaml"
 _LINES_TYPES = (JSON_LINES, "application/ndjson", "application/jsonl", "application/x-jsonlines")
-
-
-class AnyAccept(DefaultContentNegotiation):
-    """These routes answer in the shape that they were asked in, and errors are always JSON."""
-
-    def select_renderer(
-        self, request: Request, renderers: Any, *_: Any
-    ) -> tuple[BaseRenderer, str]:
-        return renderers[0], JSON
 
 
 def read_body(request: Request, limit: int) -> bytes:

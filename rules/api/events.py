@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from lookupsite.api.views import TenantAPIView
 from lookupsite.tenants.models import Role
-from rules.api.bodies import JSON, JSON_LINES, AnyAccept, is_json_lines, read_body
+from rules.api.bodies import JSON, JSON_LINES, is_json_lines, read_body
 from rules.api.serializers import ExplanationSerializer
 from rules.models import Pipeline
 from rules.serving import enrich, explain_event
@@ -20,7 +20,6 @@ _LINES = {"type": "string", "description": "One JSON object on each line."}
 
 
 class EventsView(TenantAPIView):
-    content_negotiation_class = AnyAccept
     roles = {"post": Role.VIEWER}  # nothing is changed
 
 

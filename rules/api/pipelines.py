@@ -13,7 +13,7 @@ from rules.actions.importing import apply_pipeline
 from rules.actions.pausing import pause_pipeline, resume_pipeline
 from rules.actions.sampling import forget_sample, give_sample
 from rules.actions.saving import save_pipeline
-from rules.api.bodies import JSON, YAML, AnyAccept, is_json_lines, read_body, read_data
+from rules.api.bodies import JSON, YAML, is_json_lines, read_body, read_data
 from rules.api.events import EVENTS
 from rules.api.serializers import (
     DocumentSerializer,
@@ -40,7 +40,6 @@ _DOCUMENT = {JSON: DocumentSerializer, YAML: DocumentSerializer}
 class PipelineViewSet(TenantViewSet):
     queryset = Pipeline.objects.defer("served")
     serializer_class = PipelineSerializer
-    content_negotiation_class = AnyAccept
     lookup_field = "id"
 
     @extend_schema(summary="List pipelines", parameters=[PipelineFilterSerializer])

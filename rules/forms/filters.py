@@ -38,6 +38,14 @@ def filter_data(draft: FilterDraft) -> dict[str, Any] | None:
     return data | {"ignore_case": draft.ignore_case and draft.op not in CASELESS_OPS}
 
 
+def condition_fields(draft: FilterDraft, path: str = "when") -> dict[str, str]:
+    """The field of each condition, by the condition's path."""
+    found = {path: draft.field.strip()} if draft.field.strip() else {}
+    for number, item in enumerate(draft.items):
+        found |= condition_fields(item, f"{path}.items.{number}")
+    return found
+
+
 def _draft(when: Filter) -> FilterDraft:
     if when.field is None:
         items = [_draft(item) for item in when.all or when.any or []]

@@ -68,7 +68,7 @@ def suit_column(match: MatchDraft, table: Table) -> None:
 def guess_fields(
     pipeline: Pipeline, draft: RuleDraft, position: int | None, names: list[str]
 ) -> None:
-    """Give each match that has no field the one whose sample values its column holds most often."""
+    """Give each match that has no field the one with the most sample values in its column."""
     for match in draft.match:
         if not match.field and not match.is_constant:
             match.field = find_name(match.column, names) or ""
@@ -89,13 +89,13 @@ def _likeliest(
     trial = Trial(pipeline, rule, position)
     known = trial.run([]).fields
     fields = [name for name in names if known.name_of(name)][:_MOST_FIELDS]
-    counts = trial.run(
-        [replace(rule, match=[replace(match, field=name)]) for name in fields]
-    ).counts
+    tried = trial.run([replace(rule, match=[replace(match, field=name)]) for name in fields])
+    # Values are counted and not records, or one common word that is also a key would decide.
+    found = [effect.lookups for effect in tried.effects.values() if effect.lookups]
     hits = {
-        name: count.matched for name, count in zip(fields, counts[-len(fields) :], strict=False)
+        name: int(each.hit.sum()) for name, each in zip(fields[::-1], found[::-1], strict=False)
     }
-    best = max(hits, key=lambda name: (hits[name], name == draft.field), default="")
+    best = max(fields, key=lambda name: (hits[name], name == draft.field), default="")
     return best if hits.get(best) else draft.field
 
 
@@ -107,4 +107,7 @@ def _new_name(column: str, lookup: str, fields: list[str]) -> str:
 def _unused(draft: RuleDraft, table: Table) -> list[str]:
     used = {output.column for output in draft.output}
     used |= {name for match in draft.match for name in (match.column, match.end_column)}
-    return [name for name in table.names if name not in used]
+    # What stands before the matched column is seldom the answer, and often an id.
+    first = draft.match[0].column if draft.match else ""
+    start = table.names.index(first) if first in table.names else 0
+    return [name for name in table.names[start:] + table.names[:start] if name not in used]

@@ -16,13 +16,14 @@ from lookupsite.tenants.pages import PageRequest, page
 from rules.actions.editing import add_rule, locate_rule, mark_of, replace_rule
 from rules.fields import fields_written
 from rules.forms.drafts import RuleDraft, read_draft
+from rules.forms.filters import condition_fields
 from rules.forms.redrawing import Place, redraw
 from rules.forms.rules import rule_draft, rule_of
 from rules.models import Pipeline
 from rules.pages.answers import back_to, form_page
 from rules.pages.choices import RULE_CHOICES, lookup_choices
 from rules.previewing import preview_rule
-from rules.samples import json_keys, known_fields, sample_of
+from rules.samples import common_values, json_keys, known_fields, sample_of
 
 
 @page(read=Role.EDITOR)
@@ -68,6 +69,8 @@ def preview(request: PageRequest, id: str) -> HttpResponse:
     }
     if draft.type == "extract" and values["sample"]:
         values["json_keys"] = list(json_keys(pipeline, draft.source).items())
+    if tested := condition_fields(draft.when):
+        values["known_values"] = zip(tested, common_values(pipeline, tested.values()), strict=True)
     try:
         found = preview_rule(pipeline, rule_of(draft), position)
     except Refusal as refusal:

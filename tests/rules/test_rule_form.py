@@ -132,6 +132,16 @@ def test_the_field_is_guessed_from_its_values_and_none_is_overwritten_unasked(si
     assert (form["match.0.field"], form["output.0.field"]) == (["where"], ["name_2"])
 
 
+def test_the_guess_is_the_field_with_most_keys_and_the_column_after_the_key(site, pages, editor):
+    pipeline = site.pipeline()
+    bill = "kind,service\nCompute,Disks\nCompute,Queues\nCompute,Other\n"
+    site.upload(f"pipelines/{pipeline['id']}/sample/", bill)
+    towers = site.lookup("id,k,v\n1,Compute,a\n2,Disks,b\n3,Queues,c\n")
+    page = editor.get(pages.url("rules:new_rule", pipeline["id"]), {"lookup": towers["id"]})
+    form = Controls(page.text).values
+    assert (form["match.0.field"], form["output.0.column"]) == (["service"], ["v"])
+
+
 def test_a_refused_rule_comes_back_as_it_was_typed(site, pages, editor):
     url = pages.url("rules:new_rule", site.pipeline()["id"])
     typed = {
