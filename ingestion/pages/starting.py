@@ -90,6 +90,9 @@ def preview(request: PageRequest) -> HttpResponse:
     pipeline, options = form.cleaned_data.get("pipeline"), file_options(form.cleaned_data)
     if pipeline and (field := request.POST.get("alias_of")):
         _add_alias(pipeline, field, request.POST.get("alias", ""))
+    if pipeline and "count_as_empty" in request.POST:
+        words = [*pipeline.document.empty_values, *request.POST.getlist("likely_empty")]
+        _change(pipeline, empty_values=list(dict.fromkeys(words)))
     previews = [preview_run(pipeline, f, options) for f in form.files_to_run[:_PREVIEWED_FILES]]
     shown = next((each for each in previews if each.error), previews[0]) if previews else None
     problems = [e for name, errors in form.errors.items() if name != "pipeline" for e in errors]
@@ -108,7 +111,11 @@ def _add_alias(pipeline: Pipeline, field: str, header: str) -> None:
     aliases = dict(pipeline.document.aliases)
     field = find_name(field, list(aliases)) or field
     aliases[field] = [*aliases.get(field, []), header]
-    save_pipeline(to_data(pipeline.document) | {"aliases": aliases}, pipeline, if_unchanged=True)
+    _change(pipeline, aliases=aliases)
+
+
+def _change(pipeline: Pipeline, **settings: Any) -> None:
+    save_pipeline(to_data(pipeline.document) | settings, pipeline, if_unchanged=True)
 
 
 def _fresh_form(request: PageRequest) -> RunForm:

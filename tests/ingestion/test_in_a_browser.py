@@ -14,6 +14,13 @@ PASTE = """text => {
   const event = new ClipboardEvent("paste", { clipboardData, bubbles: true });
   document.activeElement.dispatchEvent(event);
 }"""
+DOUBLE_CLICK = """button => {
+  const sent = [];
+  addEventListener("submit", event => sent.push(!event.defaultPrevented) && event.preventDefault());
+  button.click();
+  button.click();
+  return sent;
+}"""
 
 
 def look(page, name):
@@ -95,6 +102,8 @@ def test_a_bill_goes_from_70_to_100_percent_mapped_by_cost(page, live):
     page.get_by_label("Tower for all those left blank").press_sequentially("Net")
     expect(page.locator("output")).to_have_text("5 of 5 filled in, which is 30% of the total.")
     look(page, "unmatched")
+    page.set_viewport_size({"width": 390, "height": 1400})
+    expect(page.get_by_label("Tower for Queues")).to_be_in_viewport(ratio=1)
     press(page, "Save 5 rows and run again")
 
     expect(page.get_by_text("was 70% 100%")).to_be_visible()
@@ -111,12 +120,14 @@ def test_a_bill_goes_from_70_to_100_percent_mapped_by_cost(page, live):
 def test_several_files_are_checked_mended_with_an_alias_started_and_filtered(page, live):
     live.site.pipeline(rule(live.site.lookup("k,v\na,b\n"), field="Service"))
     page.goto(live.url("runs/new/"))
-    choose_files(page, may="Service,n\na,1\na,1\na,1,extra\n", june="n,Service Id\n1,a\n")
+    choose_files(page, may="Service,n\na,1\nNULL,1\na,1,extra\n", june="n,Service Id\n1,a\n")
     expect(page.get_by_text("Would fail")).to_be_visible()
     expect(page.get_by_label("Read “Service” from")).to_have_value("Service Id")
     screenshot(page, "runs-several")
     press(page, "Add this alias to the pipeline")
     expect(page.get_by_text("Ready", exact=True)).to_have_count(2)
+    press(page, "Count it as empty in this pipeline")
+    expect(page.get_by_text("Rules will read NULL")).to_be_hidden()
     press(page, "Start run")
     expect(page.locator("#runs").get_by_text("Done")).to_have_count(2)
     page.get_by_label("File name").fill("MAY")
@@ -125,3 +136,9 @@ def test_several_files_are_checked_mended_with_an_alias_started_and_filtered(pag
     look(page, "list")
     page.set_viewport_size({"width": 390, "height": 800})
     expect(page.locator("#runs time")).to_be_in_viewport()
+
+
+def test_a_double_click_sends_the_form_once(page, live):
+    live.site.pipeline()
+    page.goto(live.url("runs/new/"))
+    assert page.get_by_role("button", name="Start run").evaluate(DOUBLE_CLICK) == [True, False]

@@ -33,7 +33,7 @@ document.addEventListener("htmx:configRequest", ({ detail }) => {
 });
 document.addEventListener("htmx:sendError", () => toast("The site cannot be reached. Check your connection.", "bad"));
 document.addEventListener("htmx:responseError", ({ detail }) => {
-  const reasons = { 403: "Your role does not allow that.", 404: "That no longer exists. Reload the page." };
+  const reasons = { 403: "Your role does not allow that.", 404: "That no longer exists. Reload the page.", 507: "The site's disk is full. Tell its operator." };
   toast(reasons[detail.xhr.status] ?? "Something went wrong. Try again in a moment.", "bad");
 });
 document.addEventListener("htmx:confirm", (event) => {
@@ -82,11 +82,19 @@ on("submit", "form[data-confirm]", (form, event) => {
   });
 });
 
+// A double click must not start two runs, or save the same rows twice.
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  if (event.timeStamp - form.sentAt < 1000) event.preventDefault();
+  else form.sentAt = event.timeStamp;
+});
+
 // Leaving a form that is marked `data-unsaved` takes a confirmation, but not by saving or by Cancel.
 
 let leaving = false;
 document.addEventListener("click", ({ target }) => (leaving = Boolean(target.closest("[data-leave]"))), true);
-document.addEventListener("submit", (event) => (leaving = !event.defaultPrevented && event.target.matches("[data-unsaved]")));
+document.addEventListener("submit", (event) => (leaving = Boolean(event.target.sentAt || !event.defaultPrevented) && event.target.matches("[data-unsaved]")));
 on("htmx:beforeOnLoad", "form[data-unsaved]", (form, { target, detail }) => {
   if (target === form) leaving = Boolean(detail.xhr.getResponseHeader("HX-Redirect"));
 });

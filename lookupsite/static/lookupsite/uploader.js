@@ -2,6 +2,7 @@
 
 const PARTS_AT_ONCE = 3;
 const PAUSES = [1, 2, 4, 8, 15, 30]; // seconds between tries
+const DISK_FULL = 507;
 
 class Refused extends Error {}
 
@@ -14,7 +15,7 @@ async function call(url, method, body) {
   const token = document.cookie.match(/\bcsrftoken=([^;]+)/)?.[1];
   const headers = { "Content-Type": "application/json", "X-CSRFToken": token };
   const response = await fetch(url, { method, headers, body: JSON.stringify(body) });
-  if (response.status >= 500) throw new Error(response.statusText);
+  if (response.status >= 500 && response.status !== DISK_FULL) throw new Error(response.statusText);
   const answer = await response.json().catch(() => ({ error: "Reload the page and try again." }));
   if (answer.error) throw new Refused(answer.error);
   return answer;
@@ -26,7 +27,10 @@ function put(url, blob, signal, report) {
     const request = new XMLHttpRequest();
     request.open("PUT", url);
     request.upload.onprogress = (event) => report(event.loaded);
-    request.onloadend = () => (request.status >= 200 && request.status < 300 ? resolve() : reject(new Error()));
+    request.onloadend = () => {
+      if (request.status >= 200 && request.status < 300) resolve();
+      else reject(request.status === DISK_FULL ? new Refused(JSON.parse(request.response).error) : new Error());
+    };
     signal.addEventListener("abort", () => request.abort());
     request.send(blob);
   });
@@ -58,7 +62,8 @@ async function send(base, file, signal, report) {
     }
   };
   const outcomes = await Promise.allSettled(Array.from({ length: PARTS_AT_ONCE }, work));
-  if (signal.aborted || outcomes.some(({ status }) => status === "rejected")) throw new Error();
+  const failure = outcomes.find(({ status }) => status === "rejected");
+  if (signal.aborted || failure) throw failure?.reason ?? new Error();
   await call(`${base}${upload.id}/finish/`, "POST");
   localStorage.removeItem(memory);
   return upload.id;
