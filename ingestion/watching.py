@@ -90,7 +90,8 @@ def _start(job: Attempt, watch: Watch, file: StoredFile) -> None:
 def _new_objects(watch: Watch) -> Iterator[BucketObject]:
     seen = set(watch.arrivals.values_list("address", "etag"))
     for found in list_objects(watch.source):
-        hidden = found.address.rpartition("/")[2].startswith((".", "_"))  # such as _SUCCESS
+        names = found.address.removeprefix(watch.source).split("/")
+        hidden = any(name.startswith((".", "_")) for name in names)  # _SUCCESS, _temporary/
         old = watch.since is not None and found.modified < watch.since
         if not (hidden or old or (found.address, found.etag) in seen):
             yield found

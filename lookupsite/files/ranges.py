@@ -15,6 +15,8 @@ def serve_ranges(get_response: Handler) -> Handler:
         if isinstance(response, FileResponse):
             response["Accept-Ranges"] = "bytes"
             _narrow(response, request)
+            if request.method == "HEAD":  # or the whole file would be read, and thrown away
+                response.streaming_content = iter(())
         return response
 
     return handle

@@ -93,6 +93,11 @@ class UserAdmin(admin.ModelAdmin[User]):
     ordering = ["email"]
     search_fields = ["email"]
 
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        if not change:
+            obj.set_unusable_password()  # or choosing one would ask for the old one
+        obj.save()
+
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # their work names them, so they are made inactive
 

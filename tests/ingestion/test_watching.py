@@ -55,6 +55,7 @@ def test_an_object_that_changes_fails_its_run_and_running_again_takes_the_new_on
 def test_each_object_is_run_once_and_again_only_when_it_is_replaced(site, s3, watch):
     s3.put("team/in/2026/may.csv", "in\na\n")
     s3.put("team/in/_SUCCESS", "")
+    s3.put("team/in/_temporary/part-0.csv", "in\na\n")
     s3.put("team/inbox/other.csv", "in\na\n")
     watch()
     assert s3.get("team/out/2026/may.csv") == b"in,out\na,b\n"

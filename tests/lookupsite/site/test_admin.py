@@ -66,3 +66,9 @@ def test_an_operator_makes_a_tenant_with_a_member_and_a_bucket(cast, operator, s
         assert Member.objects.get().user == cast.viewer
         assert BucketGrant.objects.get().address == "s3://bills/sales/"
         assert AuditEntry.objects.count() == 2
+
+
+def test_a_user_made_in_the_admin_chooses_a_password_without_an_old_one(operator, pages):
+    operator.post(reverse("admin:tenants_user_add"), {"email": "new@example.com", "is_active": 1})
+    form = pages(User.objects.get(email="new@example.com")).get("/password/").context["form"]
+    assert list(form.fields) == ["new_password1", "new_password2"]
