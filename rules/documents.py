@@ -18,8 +18,9 @@ MAX_DEPTH = 100
 MAX_VALUES = 200_000
 # What the API adds to a document. They are passed over, so an answer can be sent back as it is.
 STATE_KEYS = ("id", "paused", "paused_reason", "preparing", "preparing_error", "updated_at")
-_FLAG_KEYS = ("enabled", "bypass", "ignore_case")
+_FLAG_KEYS = ("enabled", "bypass", "ignore_case", "as_number")
 _CONSTANT_KEYS = ("value", "default", "version")
+_NULLS = ("", "~", "null")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _CONSTANT = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+][0-9]+)?")
 
@@ -42,7 +43,8 @@ def load_text(content: bytes | str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise Refusal(f"The document is not valid YAML{place}: {error.problem}.") from None
+        mend = "Check its indentation, and put quotes around text that has braces or a colon."
+        raise Refusal(f"The document is not valid YAML{place}: {error.problem}. {mend}") from None
     except (ValueError, yaml.YAMLError) as error:
         raise Refusal(f"The document cannot be read as JSON or YAML: {error}.") from None
 
@@ -85,7 +87,7 @@ class _Reader:
     def __init__(self) -> None:
         self.values = self.characters = 0  # an alias counts each time that it is used
 
-    def read(self, node: yaml.Node, key: str) -> Any:
+    def read(self, node: yaml.Node, key: str, in_list: bool = False) -> Any:
         self.values += 1
         self.characters += len(node.value)
         if self.values > MAX_VALUES or self.characters > MAX_BYTES:
@@ -93,8 +95,10 @@ class _Reader:
         if isinstance(node, yaml.MappingNode):
             return _mapping(self._pairs(node, free_keys=key == "aliases"))
         if isinstance(node, yaml.SequenceNode):
-            return [self.read(item, key) for item in node.value]
+            return [self.read(item, key, in_list=True) for item in node.value]
         is_bare = isinstance(node, yaml.ScalarNode) and not node.style
+        if is_bare and node.value in _NULLS:
+            return node.value if in_list and key == "empty_values" else None
         return _typed(node.value, key) if is_bare else node.value
 
     def _pairs(self, node: yaml.MappingNode, free_keys: bool) -> Iterator[tuple[str, Any]]:
@@ -109,8 +113,6 @@ class _Reader:
 
 
 def _typed(text: str, key: str) -> Any:
-    if text in ("", "~", "null") and key != "empty_values":
-        return None
     if key in _FLAG_KEYS:
         return _FLAGS.get(text.lower(), text)
     return constant_of(text) if key in _CONSTANT_KEYS else text

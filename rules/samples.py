@@ -1,7 +1,7 @@
 """What a pipeline learns about its input: the names of its fields, and a few records."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import accumulate, islice, takewhile
 from typing import Any
 
@@ -74,15 +74,12 @@ def json_keys(pipeline: Pipeline, field: str) -> dict[str, str]:
     return dict(islice(keys.items(), MAX_KEYS))
 
 
-def common_values(pipeline: Pipeline, fields: Iterable[str]) -> list[list[tuple[str, int]]]:
-    """For each field, the sample's values and how many records have each, the commonest first."""
-    block = records_of(pipeline).block()
-    names = (field if block.nested else find_name(field, block.names) for field in fields)
-    columns = (block.field(name).cells().to_pylist() if name else [] for name in names)
-    return [
-        Counter(cell for cell in cells if 0 < len(cell) <= _LONGEST_VALUE).most_common(MAX_KEYS)
-        for cells in columns
-    ]
+def common_values(block: Block, field: str) -> list[tuple[str, int]]:
+    """A field's values and how many records have each, the commonest first."""
+    if (name := field if block.nested else find_name(field, block.names)) is None:
+        return []
+    cells = block.field(name).cells().to_pylist()
+    return Counter(cell for cell in cells if 0 < len(cell) <= _LONGEST_VALUE).most_common(MAX_KEYS)
 
 
 def records_in_file(source: Source, options: FileOptions) -> Records:

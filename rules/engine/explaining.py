@@ -7,6 +7,7 @@ import numpy as np
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.blocks import Block
+from lookupsite.tabular.column import LIST
 from lookupsite.tabular.jsontext.block import json_records
 from lookupsite.tabular.names import quoted
 from rules.engine.document import LookupRule
@@ -86,6 +87,8 @@ def _describe(report: RuleReport, plan: Plan, stage: Stage, effect: Effect, reco
                 if effect.lookups
                 else [f"{written.name} is set to {quoted(written.column.cell(record))}."]
             )
+        elif written.column.kinds[written.column.codes[record]] == LIST:
+            sentences.append(f"For some elements there is nothing to write to {written.name}.")
         elif value := written.column.cell(record):
             sentences.append(f"{written.name} gets {quoted(value)}, as nothing else was found.")
         elif report.outcome != "unmatched":

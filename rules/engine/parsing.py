@@ -23,7 +23,17 @@ _PLAIN_WORDS = {
     r"Object missing required field `(.*)`": r"The key “\1” is missing",
     r"Invalid (?:enum )?value '?(.*?)'?$": r"“\1” is not one of the choices",
     r"Expected `(?:str|array)` of length >= 1": "This cannot be empty",
+    r"Expected `array`, got .*": "This must be a list, in square brackets",
+    r"Expected `bool`, got .*": "This must be true or false",
+    r"Expected `.*str.*`, got `object`": "This must be text. Text with braces needs quotes",
     "`": "",
+}
+# The keys whose default is not null. Given as null, they get that default.
+_DEFAULTED = {
+    each.encode_name
+    for part in (Document, LookupRule, Match, Output)
+    for each in msgspec.structs.fields(part)
+    if not each.required and each.default is not None
 }
 
 
@@ -40,7 +50,7 @@ def parse_document(data: Any, max_rules: int = 500, max_depth: int = 16) -> Docu
             )
         data = data | {"rules": [_typed(rule, max_depth, n) for n, rule in enumerate(rules)]}
     try:
-        document = msgspec.convert(data, Document)
+        document = msgspec.convert(_without_nulls(data), Document)
         _check_text(msgspec.json.encode(document))
     except msgspec.ValidationError as error:
         raise _reworded(error) from None
@@ -61,6 +71,16 @@ def _typed(rule: Any, max_depth: int, number: int) -> Any:
         return rule
     _check_depth(rule.get("when"), max_depth, f"rules[{number}].when")
     return rule | {"type": rule.get("type") or "lookup"}
+
+
+def _without_nulls(data: Any, levels: int = 5) -> Any:
+    """Five levels reach a rule's matches and outputs."""
+    if isinstance(data, list) and levels:
+        return [_without_nulls(each, levels - 1) for each in data]
+    if isinstance(data, dict) and levels:
+        given = (key for key in data if data[key] is not None or key not in _DEFAULTED)
+        return {key: _without_nulls(data[key], levels - 1) for key in given}
+    return data
 
 
 def _check_depth(when: Any, limit: int, path: str) -> None:

@@ -139,11 +139,20 @@ def enrich_part(plan: Plan, block: Block, spellings: Spellings) -> Outcome:
     """For one block of many. A guess that mattered is noted, since a later block may settle it."""
     spellings.guesses = {}
     outcome = _run(plan, block, spellings)
-    for key, value in list(spellings.guesses.items()):
-        spellings.flipped = key
-        if not outcome.changes.equals(_run(plan, block, spellings).changes):
-            spellings.readings[key].doubt = value
-        spellings.flipped = None
+    guesses = dict(spellings.guesses)
+
+    def matters(*keys: str) -> bool:
+        spellings.flipped = keys
+        other = _run(plan, block, spellings)
+        spellings.flipped = ()
+        return not outcome.changes.equals(other.changes)
+
+    doubted = list(filter(matters, guesses))
+    # Two conditions may each hide that the other's reading matters.
+    if not doubted and len(guesses) > 1 and matters(*guesses):
+        doubted = list(guesses)
+    for key in doubted:
+        spellings.readings[key].doubt = guesses[key]
     return outcome
 
 

@@ -5,7 +5,7 @@ Where none does, the batch is tried both ways, and only a different result is a 
 file may lean on too little, so each keeps a `Reading`, and those are compared at the end.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeAlias
 
 import msgspec
@@ -50,7 +50,7 @@ class Spellings:
         self._head, self._hints = head, {key: hint for key, hint in hints.items() if hint}
         self.readings = {key: Reading(set(each.evidence)) for key, each in (known or {}).items()}
         self.guesses: dict[str, str] = {}  # in this batch: a doubtful value of each reading
-        self.flipped: str | None = None
+        self.flipped: Collection[str] = ()  # the guesses to make the other way
 
     def choose(
         self, setting: str, field: str, parsed: Numbers | Dates, cells: Text, vital: bool = True
@@ -62,7 +62,7 @@ class Spellings:
         reading.evidence |= parsed.evidence()
         if not (doubtful := parsed.in_doubt).any():
             return usual
-        if key == self.flipped:
+        if key in self.flipped:
             return CHOICES[setting][1]
         choice = _unanimous(reading.evidence)
         reading.leaned |= bool(choice)

@@ -91,10 +91,8 @@ def _likeliest(
     fields = [name for name in names if known.name_of(name)][:_MOST_FIELDS]
     tried = trial.run([replace(rule, match=[replace(match, field=name)]) for name in fields])
     # Values are counted and not records, or one common word that is also a key would decide.
-    found = [effect.lookups for effect in tried.effects.values() if effect.lookups]
-    hits = {
-        name: int(each.hit.sum()) for name, each in zip(fields[::-1], found[::-1], strict=False)
-    }
+    counts = [effect.lookups.hit.sum() for effect in tried.effects.values() if effect.lookups]
+    hits = dict(zip(fields, counts[-len(fields) :], strict=False))
     best = max(fields, key=lambda name: (hits[name], name == draft.field), default="")
     return best if hits.get(best) else draft.field
 

@@ -23,7 +23,7 @@ from rules.models import Pipeline
 from rules.pages.answers import back_to, form_page
 from rules.pages.choices import RULE_CHOICES, lookup_choices
 from rules.previewing import preview_rule
-from rules.samples import common_values, json_keys, known_fields, sample_of
+from rules.samples import common_values, json_keys, known_fields, records_of, sample_of
 
 
 @page(read=Role.EDITOR)
@@ -70,7 +70,8 @@ def preview(request: PageRequest, id: str) -> HttpResponse:
     if draft.type == "extract" and values["sample"]:
         values["json_keys"] = list(json_keys(pipeline, draft.source).items())
     if tested := condition_fields(draft.when):
-        values["known_values"] = zip(tested, common_values(pipeline, tested.values()), strict=True)
+        block = records_of(pipeline).block()
+        values["known_values"] = [(at, common_values(block, name)) for at, name in tested.items()]
     try:
         found = preview_rule(pipeline, rule_of(draft), position)
     except Refusal as refusal:
@@ -100,6 +101,7 @@ def _sentence(place: Place, draft: RuleDraft, do: str) -> dict[str, Any]:
         "position": place.position,
         "fields": place.fields,
         "draft": draft,
+        "has_preview": True,
         "version": version,
         "lookup_problem": problem,
         **RULE_CHOICES,

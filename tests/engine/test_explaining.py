@@ -63,3 +63,8 @@ def test_a_skipped_rule_names_the_condition():
         ("skipped", "An earlier rule dropped the record."),
     ]
     assert bytes(explanation.record) == b"null"
+
+
+def test_a_list_that_partly_matches_says_so():
+    (report,) = explained(plan_of(lookup(), t="k,v\na,x\n"), {"in": ["z", "a"]}).rules
+    assert report.reason == "One row matches. For some elements there is nothing to write to out."

@@ -83,3 +83,11 @@ def test_a_filter_may_be_as_deep_as_the_limit():
 def test_a_mistake_in_a_filter_is_named(when, said):
     with pytest.raises(Refusal, match=said):
         plan_of(MARK | {"when": when})
+
+
+def test_dates_in_doubt_are_refused_where_only_both_together_change_the_result():
+    early = [{"field": name, "op": "lt", "value": "2026-03-15"} for name in ("start", "end")]
+    plan = plan_of(MARK | {"when": {"all": early}})
+    with pytest.raises(Refusal, match="date_order"):
+        events(plan, {"start": "03/04/2026", "end": "03/05/2026"})
+    assert "mark" in events(plan, {"start": "01/02/2026", "end": "02/01/2026"})

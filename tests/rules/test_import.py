@@ -19,7 +19,7 @@ rules:
     enabled: yes
     lookup: Codes
     when: {field: 1, op: in, value: [007, NO, 12.50, 2026-01-31, 1e5, 1_000, 0x1F, 12, 1.5, true]}
-    match: [{field: in, column: k, ignore_case: True}]
+    match: [{field: in, column: k, ignore_case: True, as_number: true}]
     output: [{field: out, column: v, default: "12"}, {field: tiny, value: 1e-07}]
 """
 
@@ -50,6 +50,16 @@ def test_an_export_imports_as_the_same_pipeline_and_any_yaml_reader_agrees(site,
     assert yaml.safe_load(exported)["rules"][0]["when"] == saved["rules"][0]["when"]
 
 
+def test_a_key_that_is_left_blank_takes_its_default(load):
+    match = "match: [{field: in, column: k, ignore_case: null}]"
+    blank = load(
+        f"name: A\ndescription:\nempty_values: null\nrules:\n- {{name: r, lookup: Codes, {match}, "
+        "output: null}"
+    )
+    assert (blank["description"], blank["empty_values"]) == ("", [])
+    assert blank["rules"][0]["output"] == []
+
+
 def test_a_filter_can_be_shared_through_an_anchor(load):
     text = "name: A\nwhen: &w {field: a, op: not_empty}\nrules: [{name: d, type: drop, when: *w}]"
     assert load(text)["rules"][0]["when"] == {"field": "a", "op": "not_empty"}
@@ -70,6 +80,10 @@ def test_a_document_that_cannot_be_taken_is_refused_with_its_cause(load):
         ('{"name": "A", "rules": [], "weight": NaN}', "NaN"),
         ("name: A\nrules:\n  - a: [b\n", "line 4"),
         ("name: A\nrules: [{name: s, type: set, field: a, value: {{b}}}]", "quotes"),
+        ("name: A\nrules:\n- name: s\n  type: set\n  field: a\n  value: {b}", "quotes"),
+        ("name: A\nrules:\n- name: s\n  type: set\n  field: a\n  value: {b}/{c}", "quotes"),
+        ("name: A\ntags: cost\nrules: []", "must be a list"),
+        ("name: A\nnotes:\nrules: []", "“notes” is not known"),
         ("name: !!python/name:os.sep ''\nrules: []", "name"),
         ("name: A\n---\nname: B", "document"),
         (b"name: \xff", "cannot be read"),
