@@ -1,7 +1,9 @@
 """What the head of a file says about the version that it would make."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,12 +15,13 @@ from enrichment.tables.incoming import cleaned
 from lookupsite.errors import Refusal
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular import arrays
-from lookupsite.tabular.arrays import Text
+from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.limits import LineFault
+from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.reading import preview_file, what_was_read
 from lookupsite.tabular.source import Source
-from lookupsite.tabular.values.types import TypeSurvey
+from lookupsite.tabular.values.types import TYPES, TypeSurvey
 
 LIKELY_EMPTY = ("NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "(null)", "-")
 _YEAR = re.compile(r"(19|20)\d\d")  # often the name of a column of numbers
@@ -55,6 +58,7 @@ def preview(source: Source, recipe: Recipe, base: LookupVersion | None = None) -
         columns.check_none_missing(known if columns.names_are_final(layout) else (), list(cells))
     except Refusal as refusal:
         problems.append(refusal.message + what_was_read(layout))
+    problems += islice(_misfits(cells, head.lines, known, recipe), 1)
     cells = {
         name: column
         for name, column in cells.items()
@@ -80,6 +84,19 @@ def preview(source: Source, recipe: Recipe, base: LookupVersion | None = None) -
         problems,
         None if layout.has_header else _sign_of_data(list(cells.values()), layout),
     )
+
+
+def _misfits(
+    cells: dict[str, Text], lines: Array, known: dict[str, str], recipe: Recipe
+) -> Iterator[str]:
+    """What the columns whose types are given, and not inferred, will be refused for."""
+    asked = {find_name(name, list(cells)): type_ for name, type_ in recipe.types.items()}
+    for name, column in cells.items():
+        if (type_ := asked.get(name) or known.get(name)) in TYPES:
+            try:
+                TypeSurvey(name, type_, empty_values=recipe.empty_values or ()).add(column, lines)
+            except Refusal as refusal:
+                yield refusal.message
 
 
 def _sign_of_data(cells: list[Text], layout: Layout) -> tuple[str, str] | None:

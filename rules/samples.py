@@ -109,7 +109,7 @@ def learn(pipeline: Pipeline, records: Records) -> None:
 
 
 def _head(source: Source, layout: Layout) -> Records:
-    return _records(source.name, first_block(source, layout, run_limits()))
+    return _records(source.name, first_block(source, layout, run_limits(), MAX_BYTES))
 
 
 def _records(origin: str, block: Block) -> Records:

@@ -127,6 +127,9 @@ def naming_guesses(layout: Layout) -> Iterator[None]:
         if refusal.code not in ("no_field", "unknown_column", "missing_columns"):
             raise
         message = refusal.message + what_was_read(layout)
+        wanted = refusal.details.get("column") or refusal.details.get("field", "")
+        if is_numbered(wanted) and layout.has_header and layout.format in ("csv", "xlsx"):
+            message += " If the first row is data, switch the header off (header=false)."
         raise Refusal(message, refusal.code, **refusal.details) from None
 
 
@@ -154,11 +157,11 @@ def read_rows(source: Source, layout: Layout, limits: Limits) -> Iterator[Rows]:
         yield Rows(cells, block.lines, block.rejects, cursor.progress)
 
 
-def first_block(source: Source, layout: Layout, limits: Limits) -> Block:
-    """The records of the file's head."""
+def first_block(source: Source, layout: Layout, limits: Limits, size: int = HEAD_BYTES) -> Block:
+    """The records of the file's head: in a text file, those that start in `size` bytes."""
     cursor = first_cursor(layout)
     if layout.format in ("csv", "jsonl", "json"):
-        cursor.stop = cursor.position + HEAD_BYTES
+        cursor.stop = cursor.position + size
     with closing(read_blocks(source, layout, limits, cursor)) as blocks:
         block = next(blocks, None)
         if block is not None and layout.format == "parquet":  # its columns need the file open

@@ -105,8 +105,22 @@ def test_the_preview_takes_the_header_that_the_import_does(site):
     assert [column["name"] for column in found["columns"]] == list(site.rows(site.lookup(text))[0])
 
 
+def test_the_preview_names_a_cell_that_will_not_fit_its_type(site):
+    def problems(**fields):
+        return site.upload("lookups/preview/", "k,v\na,1\nb,ask\n", **fields)["problems"]
+
+    lookup = site.lookup("k,v\na,1\n")["id"]
+    assert problems() == problems(lookup=lookup, types={"v": "text"}) == []
+    assert problems(lookup=lookup) == problems(types={"v": "number"})
+    assert problems(lookup=lookup)[0].startswith("Line 3: “ask”")
+
+
 def test_a_missing_key_says_which_line_was_taken_for_the_header(site):
     refused(lambda: site.lookup("Towers\na,b\n1,2\n"), "no column “k”", "Line 2", "skip_rows")
+
+
+def test_a_numbered_key_points_to_the_header_option(site):
+    refused(lambda: site.lookup("a,x\nb,y\n", "column_1"), "header=false")
 
 
 def test_typed_numbers_are_not_read_with_the_last_files_decimal_comma(site):

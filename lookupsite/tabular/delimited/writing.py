@@ -22,11 +22,12 @@ def csv_bytes(
 
 def join_rows(escaped: Sequence[Text], delimiter: str, newline: str) -> memoryview:
     between, end, nothing = arrays.texts([delimiter, newline, ""])
-    rows = pc.binary_join_element_wise(*escaped, between)
-    if len(escaped) == 1:  # or an empty cell would be a blank line
-        empty = (arrays.lengths(rows) == 0).nonzero()[0]
-        rows = arrays.replace(rows, empty, arrays.texts(['""'] * len(empty)))
-    return arrays.content(pc.binary_join_element_wise(rows, nothing, end)).data
+    *others, last = escaped
+    if not others:  # or an empty cell would be a blank line
+        empty = (arrays.lengths(last) == 0).nonzero()[0]
+        last = arrays.replace(last, empty, arrays.texts(['""'] * len(empty)))
+    ended = pc.binary_join_element_wise(last, nothing, end)
+    return arrays.content(pc.binary_join_element_wise(*others, ended, between)).data
 
 
 def escape(cells: Text, delimiter: str, raw: bool) -> Text:
