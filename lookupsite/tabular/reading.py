@@ -138,10 +138,13 @@ def first_cursor(layout: Layout) -> Cursor:
 
 
 def read_blocks(
-    source: Source, layout: Layout, limits: Limits, cursor: Cursor | None = None
+    source: Source, layout: Layout, limits: Limits, cursor: Cursor | None = None, ahead: int = 0
 ) -> Generator[Block, None, None]:
-    """The records of the whole file, or of the cursor's part. A block is read before the next."""
-    with closing(_blocks(source, layout, limits, cursor or first_cursor(layout))) as blocks:
+    """The records of the whole file, or of the cursor's part. A block is read before the next.
+
+    The first block of a text file spans at least `ahead` bytes.
+    """
+    with closing(_blocks(source, layout, limits, cursor or first_cursor(layout), ahead)) as blocks:
         for block in blocks:
             block.limits = limits
             yield block
@@ -162,7 +165,7 @@ def first_block(source: Source, layout: Layout, limits: Limits, size: int = HEAD
     cursor = first_cursor(layout)
     if layout.format in ("csv", "jsonl", "json"):
         cursor.stop = cursor.position + size
-    with closing(read_blocks(source, layout, limits, cursor)) as blocks:
+    with closing(read_blocks(source, layout, limits, cursor, size)) as blocks:
         block = next(blocks, None)
         if block is not None and layout.format == "parquet":  # its columns need the file open
             return ColumnBlock({name: block.column(name) for name in block.names}, block.lines)
@@ -191,7 +194,7 @@ def _named(layout: Layout) -> int:
 
 
 def _blocks(
-    source: Source, layout: Layout, limits: Limits, cursor: Cursor
+    source: Source, layout: Layout, limits: Limits, cursor: Cursor, ahead: int
 ) -> Generator[Block, None, None]:
     if layout.format == "parquet":
         yield from read_parquet(source, layout, cursor)
@@ -199,6 +202,7 @@ def _blocks(
         yield from read_workbook(source, layout, cursor, limits)
     else:
         with open_window(source, layout.compression, cursor, limits) as window:
+            window.fill(ahead)
             yield from (read_delimited if layout.format == "csv" else read_json)(window, layout)
 
 

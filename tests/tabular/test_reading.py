@@ -9,7 +9,9 @@ import pytest
 
 from lookupsite.errors import Refusal
 from lookupsite.tabular.limits import Limits
-from tests.support.engine import read
+from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.reading import first_block, inspect_file
+from tests.support.engine import read, source_of
 
 CLEAN = [["id", "name", "cost"], ["1", "a b", "9"], ["2", "c", "10"]]
 BODY = "id,name,cost\n1,a b,9\n2,c,10\n"
@@ -125,6 +127,13 @@ def test_each_limit_is_refused_by_name(content, limits, said):
 def test_a_long_id_that_parquet_stores_as_a_float_keeps_its_digits():
     pq.write_table(pa.table({"id": [123456789012.0, None, -1e10, 0.5]}), file := io.BytesIO())
     assert read(file.getvalue())[1:] == [["123456789012"], [""], ["-10000000000"], ["0.5"]]
+
+
+@pytest.mark.parametrize("line", ["x" * 999 + ",1\n", f'{{"a": "{"x" * 999}"}}\n'], ids=range(2))
+def test_the_head_is_as_long_as_is_asked_for(line):
+    source = source_of(line * 2000)
+    layout = inspect_file(source, FileOptions(), Limits())
+    assert 1000 < first_block(source, layout, Limits(), 1 << 20).size < 1100
 
 
 def test_text_before_json_is_named():
