@@ -82,3 +82,8 @@ def test_a_preview_never_waits_for_a_large_index(site, settings):
     settings.QUICK_INDEX_ROWS = 1
     large = rule(site.lookup("k,v\na,x\nb,y\n"), "prefix")
     refused(lambda: preview(site, sampled(site, "in,n\na,1\n"), large), "Save the rule")
+
+
+def test_a_sample_of_wide_rows_still_holds_a_thousand(site):
+    pipeline = sampled(site, "in,note\n" + f"a,{'x' * 700}\n" * 1200)
+    assert preview(site, pipeline, rule(site.lookup("k,v\na,b\n")))["records"] == 1000
