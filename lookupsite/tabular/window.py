@@ -17,7 +17,7 @@ from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.unpacking import unpacked
 
 BLOCK_BYTES = 16 << 20
-BLOCK_LINES = 1 << 16  # about: rules need memory by the record, however short it is
+BLOCK_RECORDS = 1 << 16  # about: rules need memory by the record, however short it is
 SLACK = 128  # after the text of every buffer, so that kernels can read whole vectors
 CR, LF = b"\r\n"
 _PAST_STOP = 16 << 10
@@ -38,7 +38,7 @@ class Window:
         self.buffer: Array = np.zeros(SLACK, np.uint8)
         self.size = 0
         self.ended = False
-        self._stride = 4 * BLOCK_LINES
+        self._stride = 4 * BLOCK_RECORDS
         self._stream, self._share_read, self._mappable_bytes = stream, share_read, mappable_bytes
 
     @property
@@ -89,12 +89,13 @@ class Window:
             raise self.limits.oversized_record(self.cursor.lines + 1)
         self.fill(min(2 * self.size + 1, self.limits.record_bytes + SLACK))
 
-    def advance(self, size: int, lines: int = 0) -> None:
+    def advance(self, size: int, lines: int = 0, records: int = 0) -> None:
+        """`records` is for text in which a line is not about one record."""
         self.buffer, self.size = self.buffer[size:], self.size - size
         self.cursor.position += size
         self.cursor.lines += lines
-        if lines:
-            self._stride = size * BLOCK_LINES // lines
+        if records or lines:
+            self._stride = size * BLOCK_RECORDS // (records or lines)
         self.cursor.progress = min(1.0, self._share_read())
 
     def whole_size(self) -> int:

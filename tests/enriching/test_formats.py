@@ -15,8 +15,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookupsite.errors import Refusal
+from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.reading import inspect_file, read_blocks
 from lookupsite.tabular.workbooks import writing
-from tests.support.engine import MARK, lookup, plan_of, read, rows_of, run, seeded, table_of
+from tests.support.engine import (
+    LIMITS,
+    MARK,
+    lookup,
+    plan_of,
+    read,
+    rows_of,
+    run,
+    seeded,
+    source_of,
+    table_of,
+)
 
 TEXT = st.text('ab7 ,;|\t"\n\\é€#', min_size=1, max_size=8).filter(str.strip)
 TYPED = table_of(
@@ -260,3 +273,9 @@ def test_values_of_several_types_make_a_parquet_column_text(rules, columns, chun
     plan = plan_of(*rules, t=TYPED)
     written = pq.read_table(io.BytesIO(run(plan, content, chunk=chunk).content))["out"].to_pylist()
     assert [cell or "" for cell in written] == run(plan, content, format="csv").column()
+
+
+def test_a_json_array_on_one_line_is_read_in_blocks_of_the_usual_size():
+    source = source_of(json.dumps([{"in": "a" * 100}] * 20_000))
+    layout = inspect_file(source, FileOptions(), LIMITS)
+    assert len(list(read_blocks(source, layout, LIMITS))) == 2  # a small first one, and the rest

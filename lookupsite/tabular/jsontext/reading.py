@@ -70,7 +70,7 @@ def read_json(window: Window, layout: Layout) -> Iterator[JsonBlock]:
             window.grow()
             continue
         block = _next_block(window, split, layout)
-        window.advance(split.size, split.lines)
+        window.advance(split.size, split.lines, len(split.starts))
         closed = split.closed
         yield block
     if layout.format == "json" and (closed or window.ended):

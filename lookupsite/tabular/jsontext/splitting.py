@@ -78,6 +78,19 @@ def _lines(
     return count, taken, line, False
 
 
+@inline
+def _string_end(data: Bytes, at: int, size: int) -> int:
+    """Its closing quote, or else the end of its line, or `size` or more."""
+    while at < size:
+        marks = positions_of(data, at, QUOTE, BACKSLASH) | positions_of(data, at, LF, LF)
+        at += lowest_bit(marks) if marks else LANES
+        if marks and at < size:
+            if data[at] != BACKSLASH:
+                break
+            at += 2
+    return at
+
+
 @kernel
 def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> tuple[int, int, int, bool]:
     count = taken = taken_lines = line = depth = at = 0
@@ -88,9 +101,7 @@ def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> tuple[i
             first_line = line
         ended = False
         if byte == QUOTE:
-            at += 1
-            while at < size and data[at] != QUOTE and data[at] != LF:
-                at += 2 if data[at] == BACKSLASH else 1
+            at = _string_end(data, at + 1, size)
             line += at < size and data[at] == LF
         elif byte in (OPEN, OPEN_LIST):
             depth += 1
