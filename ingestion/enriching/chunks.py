@@ -129,13 +129,14 @@ class _Work:
 
     def _shape(self) -> Shape:
         shape: Shape = {}
+        typed = self.recipe.format != "csv"
         if self.recipe.needs_survey:
             for block, outcome in self._outcomes(0, 0.5):
-                widen(shape, block, outcome.changes)
+                widen(shape, block, outcome.changes, typed)
                 self.limits.check_columns(sum(not each.written for each in shape.values()))
         if not shape and self.recipe.format not in ("json", "jsonl"):
             outcome = rehearse(self.plan, self.source, self.layout, self.limits)
-            widen(shape, outcome.fields.block, outcome.changes)
+            widen(shape, outcome.fields.block, outcome.changes, typed)
         texts = self.layout.names if self.layout.format == "csv" else []
         for name in shape.keys() & {*texts, *self.assignment.as_text}:
             shape[name].kinds.add(TEXT)
