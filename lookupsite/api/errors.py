@@ -8,7 +8,6 @@ from django.db import DataError
 from django.http import Http404
 from rest_framework import exceptions
 from rest_framework.response import Response
-from rest_framework.utils.serializer_helpers import ReturnDict
 
 from lookupsite.database import AWAY, FULL, UNSTORABLE, is_away, is_full
 from lookupsite.errors import Conflict, Missing, Outage, Refusal
@@ -78,6 +77,7 @@ def _problems(detail: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
 
 def _choices(detail: Any, path: tuple[str, ...]) -> str:
     """DRF says that a choice is wrong, and not which there are."""
-    field = detail.serializer.fields.get(path[0]) if isinstance(detail, ReturnDict) else None
+    serializer = getattr(detail, "serializer", None)
+    field = serializer.fields.get(path[0]) if serializer else None
     choices = getattr(getattr(field, "child", field), "choices", None)
     return f" Choose from {', '.join(quoted(str(each)) for each in choices)}." if choices else ""

@@ -1,5 +1,6 @@
 """The base of commands that work inside one tenant."""
 
+import shlex
 from argparse import ArgumentParser
 from typing import Any
 
@@ -39,10 +40,10 @@ class TenantCommand(BaseCommand):
     def find_tenant(self, tenant: str | None, **options: Any) -> Tenant:
         tenants = list(Tenant.objects.all())
         named = [each for each in tenants if tenant in (None, each.slug)]
-        named = named or [each for each in tenants if each.name == tenant]
+        named = named or [each for each in tenants if each.is_called(tenant or "")]
         if len(named) == 1:
             return named[0]
-        create = f"`lookupsite create_token {tenant or 'NAME'} --create-tenant`"
+        create = f"`lookupsite create_token {shlex.quote(tenant or 'NAME')} --create-tenant`"
         slugs = ", ".join(each.slug for each in tenants)
         if not tenants:
             raise Refusal(f"There is no tenant yet. Make one with {create}.")

@@ -80,6 +80,9 @@ class Tenant(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    def is_called(self, name: str) -> bool:
+        return name.casefold() in (self.slug.casefold(), self.name.casefold())
+
 
 class TenantModel(models.Model):
     """A row that one tenant owns, and that only its scope can read or write."""

@@ -61,3 +61,12 @@ def test_the_sites_own_files_cannot_be_granted(settings, prefix):
     BucketGrant(bucket="ours", prefix="site-inbox").clean()
     with pytest.raises(ValidationError):
         BucketGrant(bucket="ours", prefix=prefix).clean()
+
+
+def test_a_page_says_when_s3_is_away(cast, grant, s3, pages, monkeypatch):
+    monkeypatch.setattr("botocore.endpoint.time.sleep", lambda _: None)
+    s3.intercept = lambda _: 503
+    browser = pages(cast.editor)
+    browser.raise_request_exception = False
+    answer = browser.post(pages.url("ingestion:create"), {"object": f"{grant.address}bill.csv"})
+    assert (answer.status_code, "briefly unavailable" in answer.text) == (503, True)

@@ -72,3 +72,10 @@ def test_the_command_prints_an_editors_token_alone(db, capsys):
     call_command("create_token", "acme-corp")
     bearers = [recognise(line) for line in capsys.readouterr().out.splitlines()]
     assert [(each.scope.tenant.name, each.role) for each in bearers] == [("Acme Corp", 2)] * 2
+
+
+def test_a_name_that_merely_shares_a_slug_gets_no_token_of_the_other_tenant(db):
+    call_command("create_token", "C++", "--create-tenant")
+    call_command("create_token", "c++")
+    with pytest.raises(CommandError, match="too like"):
+        call_command("create_token", "C#", "--create-tenant")
