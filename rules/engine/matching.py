@@ -151,14 +151,22 @@ class Matcher:
         )
 
     def _without_outranked(self, search: Search, owners: Array, rows: Array) -> Pairs:
-        """With no end to a range, only the rows that start last match. `best` ranks them anyway."""
+        """In a range with no end, a row gives way to a later one that is just as specific.
+
+        So a new row for `*` does not end the older one for `app-*`, whatever is picked.
+        """
+        if not any(searcher.exclusive for searcher in self._searchers.values()) or not len(rows):
+            return owners, rows
+        closeness, starts = [owners], list[Array]()
         for number, searcher in self._searchers.items():
-            if searcher.exclusive and self._pick != "best":
-                ranks = searcher.rank(search.reads[number], owners, rows)
-                lowest = np.full(search.probes.size, np.iinfo(np.int64).max)
-                np.minimum.at(lowest, owners, ranks)
-                owners, rows = owners[ranks == lowest[owners]], rows[ranks == lowest[owners]]
-        return owners, rows
+            rank = searcher.rank(search.reads[number], search.probes.values(number)[owners], rows)
+            (starts if searcher.exclusive else closeness).append(rank)
+        order = np.lexsort((*reversed(starts), *closeness))
+        opens = np.ones(len(order), bool)
+        opens[1:] = np.any([np.diff(key[order]) != 0 for key in closeness], axis=0)
+        latest = order[opens][opens.cumsum() - 1]
+        kept = np.sort(order[np.all([rank[order] == rank[latest] for rank in starts], axis=0)])
+        return owners[kept], rows[kept]
 
     def _ranks(self, search: Search, owners: Array, rows: Array) -> list[Array]:
         return [

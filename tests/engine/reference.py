@@ -77,10 +77,17 @@ def look_up(matches, pick, record, rows):
     """The value that the rule writes, and whether it is ambiguous."""
     ranked = [([rank(m, record[m["field"]], row) for m in matches], row["v"]) for row in rows]
     ranked = [(ranks, value) for ranks, value in ranked if None not in ranks]
-    for number, match in enumerate(matches):
-        if match["op"] == "range" and "end_column" not in match and pick != "best" and ranked:
-            latest = min(ranks[number] for ranks, _ in ranked)
-            ranked = [(ranks, value) for ranks, value in ranked if ranks[number] == latest]
+    endless = [n for n, m in enumerate(matches) if m["op"] == "range" and "end_column" not in m]
+    others = [n for n, m in enumerate(matches) if m["op"] != "exact" and n not in endless]
+    ranked = [
+        (ranks, value)
+        for ranks, value in ranked
+        if not any(
+            all(rival[n] == ranks[n] for n in others)
+            and [rival[n] for n in endless] < [ranks[n] for n in endless]
+            for rival, _ in ranked
+        )
+    ]
     values = [value for _, value in ranked]
     if not values:
         return None, False

@@ -1,12 +1,15 @@
+import io
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lookupsite.errors import Refusal
 from rules.engine.events import enrich_events
-from tests.support.engine import LIMITS, MARK, events, lookup, plan_of, run, seeded
+from tests.support.engine import LIMITS, MARK, events, lookup, plan_of, run, seeded, table_of
 
 TABLE = "k,v\na,x\nb,y\n"
 KEYS = st.text('ab"\\é{ ', max_size=3)
@@ -208,3 +211,24 @@ def test_fields_are_written_and_removed_inside_an_object_that_a_rule_wrote():
     sent = {"log": '{"src": {"id": 1, "token": 2}}'}
     assert events(plan_of(unpack, remove_fields=["log", "src.token"]), sent) == {"src": {"id": 1}}
     assert events(plan_of(unpack, setting("src.id")), sent)["src"] == {"id": "x", "token": 2}
+
+
+def test_a_copied_field_is_compared_as_the_original_is():
+    table = table_of("k,v\na,03/04/2026\n", v=("date", "dmy"))
+    in_april = MARK | {"when": {"field": "copy", "op": "gte", "value": "2026-04-01"}}
+    plan = plan_of(lookup(), setting("copy", "{out}"), in_april, t=table, date_order="mdy")
+    assert run(plan, "in\na\n").content == b"in,out,copy,mark\na,03/04/2026,03/04/2026,x\n"
+    assert events(plan, {"in": "a"})["mark"] == "x"
+
+
+def test_a_field_alone_keeps_its_type_and_among_text_is_text():
+    plan = plan_of(setting("copy", "{in}"), setting("label", "#{in}"))
+    got = events(plan, [{"in": 1.5}, {"in": [1]}, {}])
+    assert [(e["copy"], e["label"]) for e in got] == [(1.5, "#1.5"), ([1], "#[1]"), ("", "#")]
+
+
+def test_a_parquet_column_of_lists_may_have_nulls():
+    file = io.BytesIO()
+    pq.write_table(pa.table({"in": [["a", "b"], None]}), file)
+    result = run(plan_of(lookup(), t=TABLE), file.getvalue(), format="csv")
+    assert result.column() == ["x; y", ""]

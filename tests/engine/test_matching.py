@@ -222,3 +222,13 @@ def test_a_table_of_many_long_regexes_is_matched_whole():
 )
 def test_the_narrower_range_wins_however_small_the_difference(rows, value, found):
     assert outs(plan_of(lookup("range", end_column="e"), t=f"k,e,v\n{rows}\n"), value) == [found]
+
+
+@pytest.mark.parametrize(
+    ("pick", "expected"), [("best", "new"), ("first", "new"), ("all", ["new", "any"])]
+)
+def test_a_row_with_no_end_gives_way_only_to_one_as_specific(pick, expected):
+    rule = lookup("wildcard", pick=pick, ignore_case=True)
+    rule["match"].append({"field": "n", "column": "from", "op": "range"})
+    plan = plan_of(rule, t="k,from,v\napp*,1,old\nAPP*,2,new\n*,3,any\n")
+    assert events(plan, {"in": "app-1", "n": 5})["out"] == expected

@@ -41,8 +41,11 @@ def zipped(**files):
         BODY.encode("utf-16-be"),
         gzip.compress(BODY[:20].encode()) + gzip.compress(BODY[20:].encode()),
         '{\n "id": 1,\n "name": "a b", "cost": 9\n}\n{\n "id": 2, "name": "c",\n "cost": 10}\n',
+        BODY + "\x1a",
+        BODY.rstrip() + "\x1a",
+        '[{"id": 1, "name": "a b", "cost": 9}, {"id": 2, "name": "c", "cost": 10}]\r\n\x1a',
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
     assert read(content) == CLEAN
@@ -149,3 +152,12 @@ def test_a_cell_may_be_as_large_as_the_limit():
 def test_a_bad_option_is_named(options):
     with pytest.raises(Refusal, match=next(iter(options))):
         read(BODY, **options)
+
+
+@pytest.mark.parametrize("name", ["file", "file.json"])
+@pytest.mark.parametrize(
+    "content", ['[["id","n"],["a",1]]', "[\n [1, 2]\n]", '["id","n"]\n["a",1]']
+)
+def test_json_arrays_of_values_are_refused_as_such(content, name):
+    with pytest.raises(Refusal, match="arrays of values"):
+        read(content, name)

@@ -22,6 +22,7 @@ from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
 _ENOUGH_ROWS = 10
 _LONGEST_HEAD = 2 << 20
 _GUESSES = 256
+_CTRL_Z = 0x1A
 _TRIAL_BYTES = 8 << 10
 _NEWLINE = re.compile(rb"\r\n?|\n|")
 
@@ -104,6 +105,8 @@ def _next_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan]:
     cursor, limits = window.cursor, window.limits
     while True:
         buffer = window.buffer
+        if window.ended and window.size and buffer[window.size - 1] == _CTRL_Z:
+            window.size -= 1  # the end mark that `copy a.csv+b.csv` and older exports leave
         found = _scan(buffer, window.whole_size(), room, layout, window.ended)
         if found.size or not window.size:  # a fault is met again once these rows are done
             break

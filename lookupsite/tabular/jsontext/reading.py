@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask
 from lookupsite.tabular.blocks import Reject
@@ -22,6 +23,7 @@ from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
 
 _VALUE = msgspec.json.Decoder(msgspec.Raw)
 _ARRAY_START = re.compile(rb"\s*\[(?=\s*[{\]])")
+_ARRAY_OF_VALUES = re.compile(rb'\s*\[\s*(\[\s*[-"\d]|"[^"]*"\s*,\s*[-"\d])')
 _OBJECT_START = re.compile(rb'\s*\{\s*["}]')
 _LATE_START = re.compile(rb'[\r\n](?=\[\s*\{\s*"|\{\s*")')
 _TRIAL_LINES = 20
@@ -32,6 +34,12 @@ def inspect_json(window: Window, layout: Layout, name: str) -> Layout | None:
     """The layout, if the file is JSON. Its name only settles what its head leaves open."""
     head = window.buffer[: window.size].tobytes()
     named = re.search(r"\.(json|jsonl|ndjson)(\.\w+)?$", name.lower())
+    if _ARRAY_OF_VALUES.match(head):
+        raise Refusal(
+            "The JSON holds arrays of values, which have no field names. "
+            'Write each record as an object, such as {"name": "value"}, or send CSV.',
+            "unreadable",
+        )
     if opening := _ARRAY_START.match(head) or (
         named and named[1] == "json" and re.match(rb"\s*\[", head)
     ):
@@ -191,5 +199,5 @@ def _check_end(window: Window, unclosed: bool) -> None:
     line = window.cursor.lines + count_lines(window.buffer[: len(rest) - len(rest.lstrip())]) + 1
     if unclosed:
         raise LineFault(line, "The JSON array never closes: the file is cut off. Save it again.")
-    if rest.strip():
+    if rest.removesuffix(b"\x1a").strip():  # Ctrl-Z, an old end mark
         raise LineFault(line, "The JSON is cut off, or other text follows it. Save it again.")

@@ -144,6 +144,8 @@ def column_from(values: pa.Array) -> Column:
         read.kinds[arrays.to_mask(not_in_json)] = column.TEXT
     if not values.null_count:
         return read
+    if kind in (column.LIST, column.OBJECT):  # the blank that stood in for a null is not JSON
+        read.kinds[arrays.lengths(read.values) == 0] = column.NULL
     codes = np.where(arrays.to_mask(values.is_null()), len(read.values), read.codes)
     return column.pool([read, column.constant("", 1, column.NULL)], codes)
 

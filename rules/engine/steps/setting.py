@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask
-from lookupsite.tabular.column import Column, column_of
+from lookupsite.tabular.column import Column, column_of, constant, pool
 from lookupsite.tabular.limits import Limits, spell_size
 from rules.engine.document import SetRule
 from rules.engine.fields import Fields
-from rules.engine.inputs import constants
+from rules.engine.inputs import Input, constants
 from rules.engine.probes import probes_of
 from rules.engine.steps.base import Effect
 
@@ -22,9 +22,12 @@ class SetStep:
         self._rule = rule
         literals, self._fields = rule.template
         self._literals = arrays.texts([*literals, ""])
+        self._copies = len(self._fields) == 1 and not any(literals)
 
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
-        if self._fields:
+        if self._copies:
+            column = _copy_of(fields.read(self._fields[0]))
+        elif self._fields:
             column = self._fill_in(fields)
         else:
             column = replace(constants([self._rule.value]), codes=np.zeros(fields.size, np.int32))
@@ -44,6 +47,13 @@ class SetStep:
         return replace(
             column_of(pc.binary_join_element_wise(*parts, self._literals[-1])), codes=codes
         )
+
+
+def _copy_of(given: Input) -> Column:
+    """With each value's type, or a later rule would have to guess again how it is spelled."""
+    column = given.column
+    codes = np.where(given.filled[column.codes], column.codes, len(column.values))
+    return pool([column, constant("", 1)], codes)
 
 
 def _check_sizes(sizes: Array, limits: Limits) -> None:
