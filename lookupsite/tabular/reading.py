@@ -213,7 +213,8 @@ def _inspect_text(source: Source, layout: Layout, options: FileOptions, limits: 
         head = window.buffer[: window.size].tobytes()
         _check_is_text(head, options)
         has_bom = head.startswith(codecs.BOM_UTF8)
-        window.advance(len(codecs.BOM_UTF8) if has_bom else 0)
+        while head.startswith(codecs.BOM_UTF8, cursor.position):  # some tools add a second one
+            window.advance(len(codecs.BOM_UTF8))
         layout = replace(layout, encoding=cursor.encoding, has_bom=has_bom, start=cursor.position)
         as_json = None if options.delimiter else inspect_json(window, layout, source.name)
         if as_json is None:

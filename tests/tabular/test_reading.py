@@ -44,8 +44,9 @@ def zipped(**files):
         BODY + "\x1a",
         BODY.rstrip() + "\x1a",
         '[{"id": 1, "name": "a b", "cost": 9}, {"id": 2, "name": "c", "cost": 10}]\r\n\x1a',
+        "\ufeff\ufeff" + BODY,
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(content):
     assert read(content) == CLEAN

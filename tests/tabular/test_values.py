@@ -57,6 +57,20 @@ def test_a_number_of_up_to_15_digits_is_the_nearest_float(number):
         "25-Mar-2026",
         "March 25th, 2026",
         "20260325",
+        "2026. 03. 25.",
+        "25.03.2026.",
+        "2026年3月25日",
+        "25. MÄRZ 2026",
+        "25-Mrz-26",
+        "25 mars 2026",
+        "25.03.2026 0.00",
+        "25-MAR-26 12.00.00.000000 AM",
+        "25/03/2026, 12:00:00 a.m.",
+        "Wed Mar 25 00:00:00 2026",
+        "Wed Mar 25 01:00:00 +0100 2026",
+        "2026-03-25 01:00:00 +0100 CET",
+        "2026-03-25T01:00:00+01:00[Europe/Paris]",
+        "Wed Mar 25 2026 01:00:00 GMT+0100 (Central European Time)",
     ],
 )
 def test_dates_as_people_write_them(cell):
@@ -86,6 +100,9 @@ def test_any_moment_is_read_back(moment, offset, spelling):
         "2026-03-25 x",
         "1.2.3",
         "May May 2026",
+        "Mar 25 13:30:00",
+        "2026-03-25 13:30 PST",
+        "10.1.20.30",
     ],
 )
 def test_what_is_no_date(cell):

@@ -17,8 +17,25 @@ def _codes(words: str) -> tuple[int, ...]:
     return tuple(sum((letter & 31) << 5 * place for place, letter in each) for each in letters)
 
 
-_NAMES = "january february march april may june july august september october november december"
-_MONTHS = np.array([_codes(f"{name[:3]} {name[:4]} {name}") for name in _NAMES.split()]).ravel()
+# In English, German, French, Spanish, Italian, Portuguese and Dutch. They share some names, so
+# with English alone a file in another language would match in some months and miss in others.
+_NAMES = (
+    "jan janu january januar jän jänner janv janvier ene enero gen gennaio janeiro januari",
+    "feb febr february februar fév févr février febrero febbraio fev fevereiro februari",
+    "mar marc march mär mrz märz mars marzo março mrt maart",
+    "apr apri april avr avril abr abril aprile",
+    "may mai mayo mag maggio maio mei",
+    "jun june juni juin junio giu giugno junho",
+    "jul july juli juil juillet julio lug luglio julho",
+    "aug augu august août ago agosto augustus",
+    "sep sept september septembre septiembre set settembre setembro",
+    "oct octo october okt oktober octobre octubre ott ottobre out outubro",
+    "nov nove november novembre noviembre novembro",
+    "dec dece december dez dezember déc décembre dic diciembre dicembre dezembro",
+)
+_MONTH_CODES, _MONTHS = np.array(
+    sorted((code, month) for month, names in enumerate(_NAMES, 1) for code in _codes(names))
+).T.copy()
 _WEEKDAYS = _codes(
     "mon tue tues wed thu thur thurs fri sat sun "
     "monday tuesday wednesday thursday friday saturday sunday"
@@ -27,6 +44,8 @@ _ORDINALS, _UTC, (_AM, _PM) = _codes("st nd rd th"), _codes("z utc gmt"), _codes
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _EPOCH_DAYS, _LAST_DAY = 719_162, 3_652_058  # since the year 1 began
 _ZERO, _NINE, _A, _Z, _T, _SPACE, _DOT, _COMMA, _COLON, _DASH, _SLASH, _PLUS = b"09azt .,:-/+"
+_ACCENT, _M, _ROUND, _SQUARE = b"\xc3m(["
+_YEAR, _MONTH, _DAY = (int.from_bytes(sign.encode()) for sign in "年月日")
 _NAMED = 0  # the digits of a month that is a word
 
 
@@ -50,9 +69,18 @@ def _number(data: Bytes, at: int, end: int, most: int) -> tuple[int, int, int]:
 def _word(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """Its letters as one number, and the position after it."""
     code, start = 0, at
-    while at - start < 12 and _A <= _peek(data, at, end) <= _Z:
+    while at - start < 12 and (
+        _A <= _peek(data, at, end) <= _Z
+        or (at < end and (data[at] == _ACCENT or (at > start and data[at - 1] == _ACCENT)))
+    ):
         code, at = code << 5 | data[at] & 31, at + 1
     return code, at
+
+
+@inline
+def _wide_sign(data: Bytes, at: int, end: int) -> int:
+    """The next three bytes as one number."""
+    return int(data[at] * 65_536 + data[at + 1] * 256 + data[at + 2]) if at + 2 < end else 0
 
 
 @inline
@@ -71,11 +99,14 @@ def _part(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
     if not digits:
         value = -1
         for place in range(len(_MONTHS)):
-            value = place // 3 + 1 if _MONTHS[place] == code else value
+            value = _MONTHS[place] if _MONTH_CODES[place] == code else value
     elif code and code not in _ORDINALS:
         value = -1
+    if digits and _wide_sign(data, at, end) == (_YEAR if digits == 4 else _MONTH):
+        return value, digits, at + 3
     mark = _peek(data, at, end)
-    spaced = mark in (_DOT, _COMMA) and _peek(data, at + 1, end) == _SPACE
+    spaced = mark in (_DOT, _COMMA, _SPACE) and _peek(data, at + 1, end) == _SPACE
+    spaced |= mark == _DOT and not digits and _peek(data, at + 1, end) == _DASH  # 25-févr.-26
     return value if spaced or mark in (_DASH, _SLASH, _DOT, _SPACE) else -1, digits, at + 1 + spaced
 
 
@@ -84,8 +115,9 @@ def _clock(data: Bytes, at: int, end: int, compact: bool) -> tuple[int, int]:
     """The time of day in microseconds or -1, and the position after it."""
     hour, digits, at = _number(data, at, end, 2)
     seconds, last_unit, valid = 0, 3600, digits > 0 and hour < 24
+    between = _DOT if _peek(data, at, end) == _DOT else _COLON
     for unit in (60, 1):
-        if compact or _peek(data, at, end) == _COLON:
+        if compact or _peek(data, at, end) == between:
             value, digits, at = _number(data, at + (not compact), end, 2)
             seconds, last_unit = seconds + value * unit, unit
             valid = valid and digits == 2 and value < 60
@@ -95,6 +127,8 @@ def _clock(data: Bytes, at: int, end: int, compact: bool) -> tuple[int, int]:
         micros, valid = micros * 10 ** (6 - digits), valid and digits > 0
         at = _number(data, at, end, 12)[2]
     half, after = _word(data, _after_spaces(data, at, end), end)
+    if _peek(data, after, end) == _DOT and _peek(data, after + 1, end) == _M:  # p.m.
+        half, after = half << 5 | _M & 31, after + 2 + (_peek(data, after + 2, end) == _DOT)
     if half in (_AM, _PM):
         hour, at = hour % 12 + 12 * (half == _PM), after
     return (hour * 3600 + seconds) * SECOND + micros if valid else -1, at
@@ -114,6 +148,9 @@ def _time(data: Bytes, at: int, end: int, compact: bool) -> int:
         minutes, more, at = _number(data, at + (_peek(data, at, end) == _COLON), end, 2)
         time -= (hours * 60 + minutes) * 60 * SECOND * (1 if sign == _PLUS else -1)
         valid = valid and digits == 2 and more != 1
+        # The zone's name may follow, and adds nothing: CET, (Central Time), [Europe/Paris].
+        at = _after_spaces(data, at, end)
+        at = end if at < end and data[at] in (_ROUND, _SQUARE) else _word(data, at, end)[1]
     return time if valid and at == end else NO_DATE
 
 
@@ -146,7 +183,17 @@ def _read(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
     mark = _peek(data, _number(data, at, end, 4)[2], end)
     a, a_digits, at = _part(data, at, end)
     b, b_digits, at = _part(data, at, end)
-    c, c_digits, at = _number(data, at, end, 4)
+    c, c_digits, after = _number(data, at, end, 4)
+    if a_digits == _NAMED and c_digits == 2 and _peek(data, after, end) == _COLON:
+        # As Unix has it, with the year last: Wed Mar 25 13:30:00 2026.
+        c, c_digits, _ = _number(data, end - 4, end, 4)
+        at, end = at - 1, end - 5
+        if c_digits != 4 or data[end] != _SPACE or at >= end:
+            return NO_DATE, NO_DATE, 0
+    elif _wide_sign(data, after, end) == _DAY:
+        at = after + 3
+    else:
+        at = after + (mark == _DOT and _peek(data, after, end) == _DOT)  # 2026. 03. 25.
     time, flags = (_time(data, at, end, False), HAS_TIME) if at < end else (0, 0)
     year_first = a_digits == 4
     if min(a, b) < 0 or a_digits == 3 or b_digits > 2 or a_digits + b_digits == _NAMED:
