@@ -50,6 +50,10 @@ class Asker:
         probes = self._probes([[value] for value in values])
         return self.table.rows(self.step.matcher.ranked_rows(probes, 0, _MOST_TIED, tied=True))
 
+    def cells_for(self, values: Values) -> list[str | None]:
+        """What a row needs in order to match, as the table spells it. None where no cell would."""
+        return self.step.matcher.draft(self._probes([[value] for value in values]))
+
     def _probes(self, columns: Sequence[Sequence[str]]) -> Probes:
         spellings = spellings_for(self.plan, lambda: block_of([], []), self.layout, self.readings)
         fields = (match.field or "" for match in self.rule.match)

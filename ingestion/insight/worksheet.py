@@ -1,13 +1,12 @@
 """The rows that would mend one rule's misses, drafted for somebody to fill in."""
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from enrichment.models import LookupVersion
 from enrichment.recipes import Cells, Changeset, RowChange
 from ingestion.insight.gaps import Gap, Gaps
-from lookupsite.errors import Conflict
+from lookupsite.errors import Conflict, Refusal
 from lookupsite.tabular.names import find_name, quoted
 
 
@@ -60,16 +59,15 @@ class Worksheet:
         return ""
 
     def draft(self, gap: Gap) -> Cells | None:
-        """The row that matched but was blank, or one that would match. An empty value has none."""
+        """The row that matched but was blank, or else one that would match, if any could."""
         if gap.blank_row is not None:
             return self.table.rows([gap.blank_row])[0]
-        if not all(gap.values):
+        cells = self.gaps.askers[self.position].cells_for(gap.values)
+        if not (all(gap.values) and all(cells)):
             return None
         row = dict.fromkeys(self.table.names, "")
-        for match, value in zip(self.rule.match, gap.values, strict=True):
-            row[match.column] = f"^{re.escape(value)}$" if match.op == "regex" else value
-            if match.end_column:
-                row[match.end_column] = value
+        for match, cell in zip(self.rule.match, filter(None, cells), strict=True):
+            row[match.column] = row[match.end_column or match.column] = cell
         return row
 
     def changes(self, rows: Iterable[Cells]) -> Changeset:
@@ -80,16 +78,25 @@ class Worksheet:
             self._identity(row): (number, row)
             for number, row in zip(numbers, self.table.rows(numbers), strict=True)
         }
-        add, update = [], []
+        add: list[Cells] = []
+        filled: dict[int, Cells] = {}
         for row in rows:
             if blank := blanks.get(self._identity(row)):
-                if cells := {
-                    name: cell for name, cell in row.items() if blank[1].get(name) != cell
-                }:
-                    update.append(RowChange(id=blank[0], cells=cells))
+                self._fill(filled.setdefault(blank[0], {}), blank[1], row)
             elif cells := {name: cell for name, cell in row.items() if cell}:
                 add.append(cells)
+        update = [RowChange(id=number, cells=cells) for number, cells in filled.items() if cells]
         return Changeset(seen=self.version.number, add=add, update=update)
+
+    def _fill(self, changed: Cells, blank: Cells, row: Cells) -> None:
+        """Several values may have found the same blank row."""
+        for name, cell in row.items():
+            if blank.get(name) != cell and changed.setdefault(name, cell) != cell:
+                raise Refusal(
+                    f"Several values share the row {quoted(blank[self.matched[0]])}, and give its "
+                    f"{quoted(name)} as both {quoted(changed[name])} and {quoted(cell)}. "
+                    "Give them one answer, or a row each in the lookup."
+                )
 
     def _identity(self, row: Cells) -> Sequence[str]:
         return tuple(row.get(name, "") for name in (*self.matched, *self.version.key))

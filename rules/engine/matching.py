@@ -105,6 +105,10 @@ class Matcher:
             order = order[rank[order] == rank[order[:1]]]
         return list(rows[order[:limit]].tolist())
 
+    def draft(self, probes: Probes) -> list[str | None]:
+        """For one probe: each match's cell in a row that it would find."""
+        return [each.draft(one) for each, one in zip(self._operators, probes.inputs, strict=True)]
+
     def _search(self, probes: Probes) -> Search:
         groups = None
         if self._groups:

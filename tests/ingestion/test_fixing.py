@@ -106,6 +106,35 @@ def test_the_drafted_row_matches_under_other_operators_too(site, op, cells, valu
     assert fix(site, run, {"k": row["k"], "v": "new"}) == ["new"]
 
 
+@pytest.mark.parametrize(
+    ("op", "cells", "types", "value", "drafted"),
+    [
+        ("range", "2026-04-30", {}, "2026-03-01 10:00:00", "2026-03-01"),
+        ("exact", "03/25/2026", {}, "03/04/2026", "2026-04-03"),
+        ("exact", "1.5", {"k": "number"}, "1.234", "1234"),
+        ("range", "7.5", {}, "2,5", "2.5"),
+    ],
+)
+def test_a_draft_is_spelled_as_the_table_reads_it(site, op, cells, types, value, drafted):
+    lookup = site.lookup(f"k,v\n{cells},x\n", types=types)
+    run = site.run(site.pipeline(rule(lookup, op), date_order="dmy", decimal=","), f'in\n"{value}"')
+    [row] = records(site.send("GET", f"runs/{run['id']}/worksheet/"))
+    assert row["k"] == drafted
+    assert fix(site, run, {"k": row["k"], "v": "new"}) == ["new"]
+
+
+@pytest.mark.parametrize(("op", "value"), [("one_of", "c|d"), ("range", "n/a")])
+def test_no_row_is_drafted_for_a_value_that_none_could_match(site, op, value):
+    run = site.run(site.pipeline(rule(site.lookup("k,v\n5,x\n"), op)), f"in,n\n{value},1\n2,1\n")
+    assert [row["k"] for row in records(site.send("GET", f"runs/{run['id']}/worksheet/"))] == ["2"]
+
+
+def test_values_that_share_a_blank_row_must_agree_on_its_answer(site):
+    run = site.run(site.pipeline(rule(site.lookup("k,v\na,\n"), "prefix")), "in\nab\nac\n")
+    refused(lambda: fix(site, run, {"k": "a", "v": "x"}, {"k": "a", "v": "y"}), "“x” and “y”")
+    assert fix(site, run, {"k": "a", "v": "x"}, {"k": "a", "v": "x"}) == ["x", "x"]
+
+
 def test_a_rule_that_writes_only_a_constant_takes_ticks(site, cast, pages):
     listed = rule(lookup := site.lookup("k\na\n")) | {"output": [{"field": "out", "value": True}]}
     run = site.run(site.pipeline(listed), "in\nx\nx\ny\n")

@@ -38,6 +38,10 @@ class Operator(ABC):
     def rank(self, read: Any, values: Array, rows: Array) -> Array:
         """For pairs that match: the lower, the better the row."""
 
+    def draft(self, given: Input) -> str | None:
+        """A cell that an input of one value would match, if there can be one."""
+        return str(given.trimmed[0].as_py())
+
 
 class Searcher(Operator):
     """An operator other than exact. In a rule, one finds the candidates and the rest test them."""

@@ -14,6 +14,7 @@ from lookupsite.tabular.values.numbers import number_keys
 from lookupsite.tabular.values.text import normalize
 from lookupsite.tabular.values.types import TableColumn
 from rules.engine.document import Document, Match
+from rules.engine.drafting import cell_of
 from rules.engine.inputs import Input
 from rules.engine.operators.base import Operator, holding
 
@@ -55,6 +56,9 @@ class Exact(Operator):
             return np.zeros(len(rows), bool)
         inputs, cells = arrays.take(read.trimmed, values), arrays.take(self.cells, rows)
         return arrays.to_mask(pc.not_equal(normalize(inputs), normalize(cells)))
+
+    def draft(self, given: Input) -> str | None:
+        return cell_of(given, self.column.type, self.column.spelling)
 
     @cached_property
     def _takes_integers(self) -> bool:

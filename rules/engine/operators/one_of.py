@@ -9,6 +9,7 @@ from lookupsite.tabular.keys import KeyIndex, index_keys
 from lookupsite.tabular.table import Index
 from lookupsite.tabular.values.text import trim
 from rules.engine.buckets import Pairs, open_buckets
+from rules.engine.inputs import Input
 from rules.engine.operators.base import holding
 from rules.engine.operators.terms import TermOperator, split_terms
 
@@ -27,6 +28,10 @@ class OneOf(TermOperator):
             trim(lists.flatten()), arrays.to_numpy(pc.list_parent_indices(lists), np.int64)
         )
         return {**split, "slots": index_keys(split["pieces"])[0].slots}
+
+    def draft(self, given: Input) -> str | None:
+        value = str(given.trimmed[0].as_py())
+        return None if self.match.separator in value else value
 
     def find(self, inputs: Text) -> Pairs:
         pieces = KeyIndex(self.stored["pieces"], self.stored["slots"]).find(inputs)

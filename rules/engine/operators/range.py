@@ -15,6 +15,7 @@ from lookupsite.tabular.values.numbers import Numbers, parse_numbers
 from lookupsite.tabular.values.text import clear_empty
 from lookupsite.tabular.values.types import TableColumn, TypeSurvey
 from rules.engine.document import Document, Match
+from rules.engine.drafting import cell_of
 from rules.engine.inputs import Input
 from rules.engine.operators.intervals import Bounds, IntervalOperator, span_widths
 from rules.engine.points import compare_points, integer_points, number_points
@@ -72,6 +73,10 @@ class Range(IntervalOperator):
             moments = given.moments()
             return integer_points(moments), moments != NO_DATE
         return integer_points(np.zeros(len(given.filled))), given.filled  # every bound is open
+
+    def draft(self, given: Input) -> str | None:
+        in_days = any(self.table.columns[name].type == "date" for name in self._names)
+        return cell_of(given, "date" if in_days else self._type, self._spelling_of(0))
 
     def _spelling_of(self, side: int) -> str:
         column = self.table.columns[self._names[side]]

@@ -1,5 +1,7 @@
 """The cell, a regular expression, is found in the input."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import re2
@@ -10,6 +12,7 @@ from lookupsite.tabular.arrays import Text
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.table import Index
 from rules.engine.buckets import Pairs
+from rules.engine.inputs import Input
 from rules.engine.operators.terms import TermOperator
 from rules.engine.patterns import compile_pattern, options
 
@@ -28,6 +31,9 @@ class Regex(TermOperator):
             column = quoted(self.match.column)
             raise Refusal(f"In column {column}: {refusal.message}", refusal.code) from None
         return {}
+
+    def draft(self, given: Input) -> str | None:
+        return f"^{re.escape(given.trimmed[0].as_py())}$"
 
     def load(self) -> None:
         filled = arrays.lengths(self.terms).nonzero()[0].tolist()
