@@ -91,8 +91,10 @@ def dialog(content: str, title: str, id: str = "", wide: bool = False) -> str:
 
 
 @register.inclusion_tag("ui/paging.html", takes_context=True)
-def paging(context: template.Context, page: "Page[Any]") -> Values:
-    return {"page": page, "request": context["request"]}
+def paging(context: template.Context, page: "Page[Any]", path: str = "") -> Values:
+    """`path` is the page to link to, for a list that is also drawn alone at another address."""
+    request = context["request"]
+    return {"page": page, "request": request, "path": path or request.path}
 
 
 @register.inclusion_tag("ui/filter_chip.html", takes_context=True)

@@ -12,9 +12,21 @@ from lookupsite.errors import Refusal
 from lookupsite.tenants.pages import PageRequest, page_url
 from rules.models import Pipeline
 
+RULES_A_PAGE = 50
 
-def back_to(pipeline: Pipeline) -> HttpResponse:
-    return redirect(page_url("rules:detail", pipeline.id))
+
+def page_number_of(position: int) -> int:
+    return position // RULES_A_PAGE + 1
+
+
+def url_showing(pipeline: Pipeline, position: int) -> str:
+    """The pipeline's page that lists the rule at `position`."""
+    number = page_number_of(position)
+    return page_url("rules:detail", pipeline.id) + (f"?page={number}" if number > 1 else "")
+
+
+def back_to(pipeline: Pipeline, position: int = 0) -> HttpResponse:
+    return redirect(url_showing(pipeline, position))
 
 
 def form_page(request: PageRequest, template: str, **values: Any) -> HttpResponse:

@@ -20,7 +20,7 @@ from rules.forms.filters import condition_fields
 from rules.forms.redrawing import Place, redraw
 from rules.forms.rules import rule_draft, rule_of
 from rules.models import Pipeline
-from rules.pages.answers import back_to, form_page
+from rules.pages.answers import back_to, form_page, url_showing
 from rules.pages.choices import RULE_CHOICES, lookup_choices
 from rules.previewing import preview_rule
 from rules.samples import common_values, json_keys, known_fields, records_of, sample_of
@@ -46,7 +46,7 @@ def edit(request: PageRequest, id: str, position: int | None = None) -> HttpResp
         raise Http404
     if request.method == "POST" and "do" not in request.POST:
         try:
-            return back_to(_save(place, draft, mark))
+            return back_to(pipeline, _save(place, draft, mark))
         except Refusal as refusal:
             error = refusal.message
     values = _sentence(place, draft, do)
@@ -54,7 +54,8 @@ def edit(request: PageRequest, id: str, position: int | None = None) -> HttpResp
         response = render(request, "rules/_sentence.html", values)
         return trigger_client_event(response, "redrawn", after="settle")
     title = "New rule" if position is None else "Edit rule"
-    return form_page(request, "rule", title=title, mark=mark, error=error, **values)
+    back = url_showing(pipeline, position or 0)
+    return form_page(request, "rule", title=title, mark=mark, error=error, back=back, **values)
 
 
 @page()
@@ -80,11 +81,13 @@ def preview(request: PageRequest, id: str) -> HttpResponse:
     return render(request, "rules/_preview.html", values | {"preview": found, "offers": offers})
 
 
-def _save(place: Place, draft: RuleDraft, mark: str) -> Pipeline:
+def _save(place: Place, draft: RuleDraft, mark: str) -> int:
+    """Gives the saved rule's position."""
     if place.position is None:
-        return add_rule(place.pipeline, rule_of(draft))
+        return len(add_rule(place.pipeline, rule_of(draft)).document.rules) - 1
     position = locate_rule(place.pipeline, str(place.position), mark)
-    return replace_rule(place.pipeline, position, rule_of(draft))
+    replace_rule(place.pipeline, position, rule_of(draft))
+    return position
 
 
 def _sentence(place: Place, draft: RuleDraft, do: str) -> dict[str, Any]:
