@@ -229,3 +229,32 @@ def test_an_extract_rule_suggests_the_keys_in_the_sample(page, live):
     screenshot(page, "rule-keys")
     page.get_by_role("listbox").get_by_role("option", name="env").click()
     expect(control(page, "combobox", "Key")).to_have_value("env")
+
+
+def test_a_block_list_is_matched_as_wildcards(page, live):
+    live.site.lookup("domain,bad\n*.a.example,yes\n*.b.example,yes\n", "domain", name="Blocked")
+    start_pipeline(page, "DNS", event={"type": "A", "query": "www.b.example"})
+    choose(page, "Lookup", "Blocked")
+    expect(control(page, "combobox", "Operator")).to_have_value("wildcard")
+    expect(page.locator("#preview")).to_contain_text("1 of 1 record matches")
+
+
+def test_a_long_list_of_rules_is_paged_and_follows_the_rule_that_changed(page, live):
+    rules = [{"name": f"R{n}", "type": "set", "field": "f", "value": "v"} for n in range(1, 52)]
+    page.goto(live.url(f"pipelines/{live.site.pipeline(*rules)['id']}/"))
+    names = page.locator("#rules h3")
+    expect(names).to_have_count(50)
+    page.get_by_role("button", name="Move R50 down").click()
+    expect(names).to_have_text(["R50"])
+    expect(page.get_by_role("button", name="Move R50 up")).to_be_focused()
+    page.reload()
+    screenshot(page, "pipeline-paged")
+    control(page, "link", "R50").click()
+    control(page, "textbox", "Label").fill("Last")
+    save(page, live)
+    expect(names).to_have_text(["Last"])
+    page.get_by_role("switch", name="Use Last").click()
+    expect(page.locator("#rules .badge")).to_have_text("Off")
+    control(page, "link", "Previous").click()
+    expect(names.last).to_have_text("R51")
+    expect(page.get_by_role("heading", name="Try an event")).to_be_visible()
