@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 import pyarrow.compute as pc
 
+from enrichment.likely_keys import Columns, first_clash, is_unique, likely_key
 from enrichment.models import LookupVersion
 from enrichment.recipes import Recipe
 from enrichment.tables import columns
@@ -17,7 +18,7 @@ from lookupsite.limits import lookup_limits
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.limits import LineFault
-from lookupsite.tabular.names import find_name
+from lookupsite.tabular.names import find_name, quoted
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.reading import preview_file, what_was_read
 from lookupsite.tabular.source import Source
@@ -41,6 +42,7 @@ class Preview:
     layout: Layout
     columns: list[PreviewColumn]
     rows: list[tuple[str, ...]]
+    likely_key: list[str]
     likely_empty: list[str]
     problems: list[str]  # that would fail the version
     sign_of_data: tuple[str, str] | None  # a first row's cell and type that speak against a header
@@ -64,6 +66,8 @@ def preview(source: Source, recipe: Recipe, base: LookupVersion | None = None) -
         for name, column in cells.items()
         if not columns.is_leftover(name, len(arrays.content(column)), known)
     }
+    texts = {name: column.to_pylist() for name, column in cells.items()}
+    problems += _repeated_key(texts, head.lines, recipe)
     return Preview(
         layout,
         [
@@ -71,11 +75,12 @@ def preview(source: Source, recipe: Recipe, base: LookupVersion | None = None) -
                 name,
                 known.get(name) or _infer(name, column, recipe, layout),
                 is_new=name not in known,
-                is_unique=len({*column.to_pylist()} - {""}) == len(column),
+                is_unique=is_unique(texts[name]),
             )
             for name, column in cells.items()
         ],
-        list(zip(*(column[:_SHOWN_ROWS].to_pylist() for column in cells.values()), strict=True)),
+        list(islice(zip(*texts.values(), strict=True), _SHOWN_ROWS)),
+        likely_key(texts),
         [
             word
             for word in likely_empty_in(list(cells.values()))
@@ -97,6 +102,19 @@ def _misfits(
                 TypeSurvey(name, type_, empty_values=recipe.empty_values or ()).add(column, lines)
             except Refusal as refusal:
                 yield refusal.message
+
+
+def _repeated_key(texts: Columns, lines: Array, recipe: Recipe) -> Iterator[str]:
+    key = [name for wanted in recipe.key if (name := find_name(wanted, list(texts)))]
+    if recipe.duplicates or len(key) < len(recipe.key):
+        return
+    if clash := first_clash(texts, key, recipe.empty_values or ()):
+        one, other = clash
+        cells = " + ".join(quoted(texts[name][one]) for name in key)
+        yield (
+            f"The key {cells} has different values on lines {lines[one]} and {lines[other]}. "
+            "Change the key, or choose which rows to keep when a key is repeated."
+        )
 
 
 def _sign_of_data(cells: list[Text], layout: Layout) -> tuple[str, str] | None:

@@ -155,6 +155,7 @@ class PreviewSerializer(Serializer):
     sheet = serializers.CharField(source="layout.sheet", allow_null=True)
     columns = PreviewColumnSerializer(many=True)
     rows = serializers.ListField(child=_words())
+    likely_key = _words(help_text="Columns that would make a key.")
     likely_empty = _words(help_text="Words that may belong in `empty_values`.")
     problems = _words(help_text="What would fail the version.")
 

@@ -43,9 +43,9 @@ def empty_template(request: PageRequest) -> HttpResponse:
 
 @page(read=Role.EDITOR)
 def upload(request: PageRequest) -> HttpResponseBase:
-    form = TemplateForm(request.POST or None)
+    form = TemplateForm(request.POST or request.GET or None)
     with showing_refusals(form):
-        if not request.htmx and form.is_valid():
+        if request.POST and not request.htmx and form.is_valid():
             made = templates.upload_template(form.required_file(), _choices(form))
             sent = f"The file was sent to {len(made)} lookup{pluralize(made)}."
             messages.info(request, f"{sent} Each shows below whether it took its rows.")

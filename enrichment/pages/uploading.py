@@ -27,7 +27,9 @@ _FIRST_PAGE = 24
 
 @page(read=Role.EDITOR)
 def create(request: PageRequest) -> HttpResponseBase:
-    form = NewLookupForm(request.POST or None)
+    if request.method != "POST":
+        return _show(request, NewLookupForm(request.GET if "upload" in request.GET else None), None)
+    form = NewLookupForm(request.POST)
     with showing_refusals(form):
         if not request.htmx and form.is_valid():
             said = {n: form.given(n) for n in ("description", "tags", "version_description")}
@@ -46,9 +48,10 @@ def new_version(request: PageRequest, id: str) -> HttpResponseBase:
         number = request.GET.get("mend", "")
         failed = lookup.versions.filter(status=Status.FAILED)
         mended = get_object_or_404(failed, number=number) if number.isdecimal() else None
-        return _show(
-            request, VersionForm(entries_of(mended or lookup.current, bool(mended))), lookup
-        )
+        entries = entries_of(mended or lookup.current, bool(mended))
+        if upload := request.GET.get("upload"):
+            entries["upload"] = upload
+        return _show(request, VersionForm(entries), lookup)
     form = VersionForm(request.POST)
     with showing_refusals(form):
         if not request.htmx and form.is_valid():
@@ -93,7 +96,7 @@ def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) ->
     key = [name for wanted in recipe.key if (name := find_name(wanted, names))]
     # Propose a key, unless the user has just taken the last one off.
     if names and not key and (recipe.key or not previewed):
-        key = [next((c.name for c in found.columns if c.is_unique), names[0])]
+        key = found.likely_key
         found = preview(source, replace(recipe, key=key), base)
     columns = [(each, each.name in key, recipe.types.get(each.name)) for each in found.columns]
     return {"preview": found, "columns": columns, "key": key}

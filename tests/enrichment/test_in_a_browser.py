@@ -269,3 +269,33 @@ def test_a_file_with_no_header_keeps_its_first_row_unless_told_otherwise(page, l
     expect(page.get_by_text("The key is column_1.")).to_be_visible()
     press(page, "Create lookup")
     expect(page.get_by_role("article")).to_contain_text("2 rows")
+
+
+def test_an_uploaded_file_is_still_there_after_a_reload_or_back(page, live):
+    lookup = live.site.lookup(TOWERS, "Service", name="Towers")
+    for path in ("template", f"{lookup['id']}/versions/new", "new"):
+        page.goto(live.url(f"lookups/{path}/"))
+        choose_file(page, TOWERS)
+        expect(cell(page, "CDN")).to_be_visible()
+        page.reload()
+        expect(cell(page, "CDN")).to_be_visible()
+        follow(page, "Pipelines")
+        page.go_back()
+        expect(cell(page, "CDN")).to_be_visible()
+    assert [each["latest_version"] for each in live.site.get("lookups/")["results"]] == [1]
+    press(page, "Create lookup")
+    expect(page.get_by_role("article").filter(has_text="Service towers")).to_contain_text("3 rows")
+
+
+def test_the_preview_proposes_a_key_that_holds_and_warns_of_one_that_repeats(page, live):
+    follow(page, "Upload a table")
+    choose_file(page, "id,code,name\n302672,AD,Andorra\n302618,NA,Namibia\n")
+    expect(page.get_by_text("The key is code.")).to_be_visible()
+    choose_file(page, "sku,unit,region\n,x,eu\n,x,us\na,x,eu\na,x,eu\na,x,us\n")
+    expect(page.get_by_text("The key is sku + region.")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.locator(".key-toggle", has_text="region").click()
+    expect(page.get_by_role("alert")).to_contain_text("“a” has different values on lines 4 and 6")
+    look(page, "repeated-key")
+    page.get_by_label("If a key is repeated").select_option("first")
+    expect(page.get_by_role("alert")).to_have_count(0)

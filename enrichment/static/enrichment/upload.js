@@ -7,3 +7,18 @@ document.addEventListener("chosen", ({ detail: [file] }) => {
   const words = file.name.replace(/(\.\w{2,7}){1,2}$/, "").replaceAll(/[_-]+/g, " ").trim();
   name.value = name.dataset.proposed = words.charAt(0).toUpperCase() + words.slice(1);
 });
+
+// The address names the uploaded file, so that a reload or Back does not mean sending it again.
+
+function remember() {
+  const url = new URL(location);
+  const upload = document.querySelector(".drop-zone li input:enabled")?.value;
+  for (const [key, value] of Object.entries({ upload, name: upload && name?.value })) {
+    if (value) url.searchParams.set(key, value);
+    else url.searchParams.delete(key);
+  }
+  history.replaceState(history.state, "", url);
+}
+
+document.addEventListener("uploaded", remember);
+name?.addEventListener("change", remember);
