@@ -1,7 +1,7 @@
-"""A list of words, shown as chips."""
+"""The fields that the forms about a lookup share."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.core.validators import ProhibitNullCharactersValidator
@@ -35,6 +35,8 @@ class WordsInput(forms.Widget):
 
 
 class WordsField(forms.Field):
+    """A list of words, shown as chips."""
+
     default_validators = [lambda words: ProhibitNullCharactersValidator()("".join(words))]
 
     def __init__(
@@ -42,3 +44,24 @@ class WordsField(forms.Field):
     ) -> None:
         widget = WordsInput(suggest, {"placeholder": placeholder})
         super().__init__(**{"required": False, "widget": widget, **kwargs})
+
+
+class DuplicatesField(forms.ChoiceField):
+    KEEPING = [
+        ("first", "Keep its first row"),
+        ("last", "Keep its last row"),
+        ("keep", "Keep all of its rows"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(
+            label="If a key is repeated with different values",
+            required=False,
+            choices=[("", "Stop and show me"), *self.KEEPING],
+        )
+
+
+def offer_duplicates(form: forms.BaseForm, chosen: str) -> None:
+    """A lookup's choice can be changed, but not taken back."""
+    if chosen:
+        cast(DuplicatesField, form.fields["duplicates"]).choices = DuplicatesField.KEEPING

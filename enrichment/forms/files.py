@@ -6,7 +6,7 @@ from django import forms
 from django.http import QueryDict
 from msgspec import to_builtins
 
-from enrichment.forms.fields import WordsField
+from enrichment.forms.fields import DuplicatesField, WordsField
 from enrichment.forms.lookups import DescribeForm
 from enrichment.models import LookupVersion
 from enrichment.recipes import Recipe
@@ -36,16 +36,7 @@ class FileForm(FileOptionsForm):
     previewed = forms.CharField(required=False)  # once the user has seen the columns
     key = ManyField(required=False)
     mode = forms.ChoiceField(required=False, choices=[("replace", ""), ("merge", "")])
-    duplicates = forms.ChoiceField(
-        label="If a key is repeated with different values",
-        required=False,
-        choices=[
-            ("", "Stop and show me"),
-            ("first", "Keep its first row"),
-            ("last", "Keep its last row"),
-            ("keep", "Keep all of its rows"),
-        ],
-    )
+    duplicates = DuplicatesField()
 
     def given(self, name: str) -> Any:
         """A field's value, if it is valid, though others may not be yet."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django import forms
 
-from enrichment.forms.fields import WordsField
-from enrichment.models import NAME_LENGTH
+from enrichment.forms.fields import DuplicatesField, WordsField, offer_duplicates
+from enrichment.models import NAME_LENGTH, LookupVersion
 from enrichment.tags import tag_names
 from lookupsite.errors import Refusal
 from lookupsite.files.forms import FileOptionsForm
@@ -32,11 +33,15 @@ class DescribeForm(TagsForm):
 
 
 class ChangeForm(DescribeForm):
-    empty_values = WordsField(
-        label="Words that count as empty",
-        placeholder="Such as NULL",
-        help_text="The cells stay as they are. A change here makes a new version.",
-    )
+    key = WordsField(label="Key columns", placeholder="Add a column")
+    duplicates = DuplicatesField()
+    empty_values = WordsField(label="Words that count as empty", placeholder="Such as NULL")
+
+    def __init__(self, data: Any, initial: dict[str, Any], active: LookupVersion) -> None:
+        settings = {name: getattr(active, name) for name in ("key", "duplicates", "empty_values")}
+        super().__init__(data, initial=initial | settings)
+        self.fields["key"].widget.suggest = lambda: active.names
+        offer_duplicates(self, active.duplicates)
 
 
 class RefreshForm(FileOptionsForm):

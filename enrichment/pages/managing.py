@@ -28,9 +28,9 @@ def edit(request: PageRequest, id: str) -> HttpResponseBase:
         "name": lookup.name,
         "description": lookup.description,
         "tags": [tag.name for tag in lookup.tags.all()],
-        "empty_values": lookup.current.empty_values,
     }
-    form = (ChangeForm if lookup.active else DescribeForm)(request.POST or None, initial=initial)
+    data, active = request.POST or None, lookup.active
+    form = ChangeForm(data, initial, active) if active else DescribeForm(data, initial=initial)
     with showing_refusals(form):
         if form.is_valid():
             change_lookup(lookup, **form.cleaned_data)

@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from msgspec.structs import replace
 
 from enrichment.actions.creating import add_version, create_lookup
+from enrichment.forms.fields import offer_duplicates
 from enrichment.forms.files import NewLookupForm, VersionForm, entries_of
 from enrichment.forms.lookups import showing_refusals
 from enrichment.models import Lookup, LookupVersion, Status
@@ -66,9 +67,7 @@ def new_version(request: PageRequest, id: str) -> HttpResponseBase:
 def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> HttpResponseBase:
     """The page, or for htmx just its preview."""
     base = lookup.active if lookup else None
-    if base and base.duplicates:  # a choice can be changed, but not taken back
-        choices = form.fields["duplicates"].choices  # type: ignore[attr-defined]
-        form.fields["duplicates"].choices = choices[1:]  # type: ignore[attr-defined]
+    offer_duplicates(form, base.duplicates if base else "")
     context: dict[str, Any] = {"form": form, "lookup": lookup, "base": base, "types": TYPES}
     try:
         if file := form.stored_file():

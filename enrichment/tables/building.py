@@ -111,8 +111,8 @@ def _settle_file(loaded: Loaded, choice: str | None) -> Settled:
 def _refuse_clashes(repeats: Repeats, clashes: Array) -> None:
     if len(clashes):
         raise Refusal(
-            f"Two rows would have the key {repeats.spell_key(int(clashes[0]))}. Change the row "
-            "that has it already, or use another key.",
+            f"Two rows would have the key {repeats.spell_key(int(clashes[0]))}. Change one of "
+            "them, or use another key.",
             "key_taken",
         )
 

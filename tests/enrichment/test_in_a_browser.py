@@ -299,3 +299,22 @@ def test_the_preview_proposes_a_key_that_holds_and_warns_of_one_that_repeats(pag
     look(page, "repeated-key")
     page.get_by_label("If a key is repeated").select_option("first")
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_key_is_changed_without_another_file(page, live):
+    lookup = live.site.lookup("id,code\n1,AD\n2,NA\n3,NA\n", "id", name="Countries")
+    open_lookup(page, live, lookup)
+    press(page, "Edit details")
+    press(page, "Remove id")
+    page.get_by_label("Key columns").fill("code")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("Two rows would have the key “NA”")
+    look(page, "new-key")
+    page.get_by_label("If a key is repeated").select_option("last")
+    press(page, "Save")
+    expect(page.get_by_text("2 rows · 2 columns")).to_contain_text("key: code")
+    press(page, "Edit details")
+    page.get_by_label("Name", exact=True).fill("Lands")
+    press(page, "Save")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Lands")
+    expect(page.locator(".tree li")).to_have_count(2)

@@ -258,3 +258,12 @@ def test_a_long_list_of_rules_is_paged_and_follows_the_rule_that_changed(page, l
     control(page, "link", "Previous").click()
     expect(names.last).to_have_text("R51")
     expect(page.get_by_role("heading", name="Try an event")).to_be_visible()
+
+
+def test_a_rule_is_moved_one_place_on_a_phone(page, live):
+    rules = [{"name": name, "type": "set", "field": "f", "value": "v"} for name in "ABC"]
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(live.url(f"pipelines/{live.site.pipeline(*rules)['id']}/"))
+    control(page, "button", "Actions for C").click()
+    control(page, "button", "Move up").click()
+    expect(page.locator("#rules h3")).to_have_text(["A", "C", "B"])
