@@ -21,6 +21,7 @@ BLOCK_RECORDS = 1 << 16  # about: rules need memory by the record, however short
 SLACK = 128  # after the text of every buffer, so that kernels can read whole vectors
 CR, LF = b"\r\n"
 _PAST_STOP = 16 << 10
+_ADVICE_BYTES = 1 << 20  # Linux heeds only the start of a longer request to read ahead
 
 
 class Window:
@@ -66,12 +67,16 @@ class Window:
         self.limits.check_file(self.cursor.position + self.size)
 
     def _map(self, wanted: int) -> None:
-        """Nothing is copied, and the system reads well ahead of a file that it has not cached."""
+        """Nothing is copied, and the disk fetches the next block while this one is worked on."""
         start = self.cursor.position
-        lead = start % mmap.ALLOCATIONGRANULARITY
-        file, size = self._stream.fileno(), lead + wanted + SLACK
-        pages = mmap.mmap(file, size, mmap.MAP_PRIVATE, mmap.PROT_READ, offset=start - lead)
-        self.buffer, self.size = np.frombuffer(pages, np.uint8, offset=lead), wanted
+        first = start - start % mmap.ALLOCATIONGRANULARITY
+        size = min(start + 2 * wanted + SLACK, self._mappable_bytes) - first
+        file = self._stream.fileno()
+        pages = mmap.mmap(file, size, mmap.MAP_PRIVATE, mmap.PROT_READ, offset=first)
+        for at in range(0, size, _ADVICE_BYTES):
+            pages.madvise(mmap.MADV_WILLNEED, at, _ADVICE_BYTES)
+        self.buffer = np.frombuffer(pages, np.uint8, wanted + SLACK, start - first)
+        self.size = wanted
         self._stream.seek(start + wanted)
 
     def _read(self, wanted: int) -> None:
