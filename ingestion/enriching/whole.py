@@ -23,13 +23,11 @@ def enrich_file(
     limits: Limits,
     on_progress: Callable[[float], object] = float,
 ) -> Summary:
-    """`output` must be seekable: what the end of a file settles can make it start again."""
+    """`output` must be empty and seekable: what the end of a file settles can make it start again."""
     assignments = plan_chunks(source, recipe, 2 * source.size + limits.file_bytes)
     with tempfile.NamedTemporaryFile(prefix="rejects-") as scratch:
         piece = Path(scratch.name)
         while True:
-            output.seek(0)
-            output.truncate()
             with piece.open("wb") as aside:
                 report = enrich_chunk(
                     source, recipe, plan, assignments[0], output, aside, limits, on_progress
@@ -37,6 +35,7 @@ def enrich_file(
             if not (redo := review(recipe, assignments, [report])):
                 break
             assignments = [redo[0]]
+            output.truncate(output.seek(0))  # only now: ext4 is slow to close a file once emptied
         output.write(ending(recipe, [report]))
         write_rejects([report], lambda _: piece.open("rb"), rejects)
     return summarize(plan, [report])
