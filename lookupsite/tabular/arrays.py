@@ -18,7 +18,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 TEXT = pa.large_string()
 _POOLED_BYTES = 1 << 16
 _LARGEST = 1 << 30
-_FETCH_AHEAD = 16
+_FETCH_AHEAD = 48
 
 
 def empty(size: int, dtype: DTypeLike) -> Array:
@@ -157,6 +157,7 @@ def slices(sizes: Array, limit: int) -> Iterator[slice]:
 def _locate(bounds: Longs, rows: Longs, starts: OutLongs, offsets: OutLongs) -> int:
     offsets[0] = size = 0
     for i in range(len(rows)):
+        prefetch(bounds, rows[min(i + _FETCH_AHEAD, len(rows) - 1)])
         row = rows[i]
         if row >= len(bounds) - 1:
             return -1

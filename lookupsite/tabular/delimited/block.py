@@ -21,7 +21,7 @@ from lookupsite.tabular.machine import LANES, copy, positions_of, prefetch
 from lookupsite.tabular.native import Bytes, Ints, Longs, OutBytes, OutLongs, kernel
 from lookupsite.tabular.options import Layout
 
-_AHEAD = 8
+_AHEAD = 32
 
 
 class DelimitedBlock(Block):
@@ -97,7 +97,9 @@ def _unquote(data: Bytes, starts: Longs, padded: bool, offsets: OutLongs, out: O
     """Copy the cells out. `offsets` comes with their sizes as written, and is corrected."""
     at = written = 0
     for row in range(len(starts)):
-        prefetch(data, starts[min(row + _AHEAD, len(starts) - 1)])
+        coming = starts[min(row + _AHEAD, len(starts) - 1)]
+        prefetch(data, coming)
+        prefetch(data, coming + LANES - 1)
         start = starts[row]
         end = start + offsets[row + 1] - written
         written = offsets[row + 1]
