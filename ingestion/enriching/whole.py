@@ -23,7 +23,7 @@ def enrich_file(
     limits: Limits,
     on_progress: Callable[[float], object] = float,
 ) -> Summary:
-    """`output` must be empty and seekable: what the end of a file settles can make it start again."""
+    """`output` must be empty and seekable: what a file's end settles can make it start again."""
     assignments = plan_chunks(source, recipe, 2 * source.size + limits.file_bytes)
     with tempfile.NamedTemporaryFile(prefix="rejects-") as scratch:
         piece = Path(scratch.name)

@@ -22,7 +22,7 @@ from rules.plans import plan_of_text
 
 SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
 # These two cannot be entered in the middle, so each page costs all that comes before it.
-FURTHEST_PACKED_BLOCK = 64
+FURTHEST_PACKED_BLOCK = 128
 LARGEST_WORKBOOK = 10 << 20
 _MOST_CUTS = 64
 

@@ -16,7 +16,7 @@ from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.unpacking import unpacked
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20  # twice that if mapped, since the text then takes none of our memory
 BLOCK_RECORDS = 1 << 16  # about: rules need memory by the record, however short it is
 SLACK = 128  # after the text of every buffer, so that kernels can read whole vectors
 CR, LF = b"\r\n"
@@ -55,7 +55,7 @@ class Window:
 
     def fill(self, wanted: int | None = None) -> None:
         if wanted is None:
-            wanted = min(BLOCK_BYTES, self._stride)
+            wanted = min(BLOCK_BYTES * (2 if self._mappable_bytes else 1), self._stride)
             if self.cursor.stop is not None:
                 wanted = min(wanted, self.cursor.stop - self.cursor.position + _PAST_STOP)
         if self.ended or self.size >= wanted:
