@@ -63,6 +63,10 @@ class Searcher(Operator):
         """Every position in `values` with each row of its group that it matches, in batches."""
 
 
+def equal_to(cells: Text, value: str) -> Mask:
+    return arrays.to_mask(pc.equal(cells, arrays.texts([value])[0]))
+
+
 def holding(cells: Text, value: str) -> Mask:
     return arrays.to_mask(pc.match_substring(cells, value))
 

@@ -16,13 +16,13 @@ from lookupsite.tabular.values.types import TableColumn
 from rules.engine.document import Document, Match
 from rules.engine.drafting import cell_of
 from rules.engine.inputs import Input
-from rules.engine.operators.base import Operator, holding
+from rules.engine.operators.base import Operator, equal_to
 
 
 class Exact(Operator):
     label = "equals"
     example = "eastus matches eastus, but not eastus2"
-    could_match = holding
+    could_match = equal_to
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         super().__init__(table, match, document)
