@@ -16,10 +16,11 @@ from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.unpacking import unpacked
 
-BLOCK_BYTES = 8 << 20  # twice that if mapped, since the text then takes none of our memory
+BLOCK_BYTES = 16 << 20
 BLOCK_RECORDS = 1 << 16  # about: rules need memory by the record, however short it is
 SLACK = 128  # after the text of every buffer, so that kernels can read whole vectors
 CR, LF = b"\r\n"
+_COPIED_BYTES = 8 << 20  # a block that is not mapped takes the worker's own memory
 _PAST_STOP = 16 << 10
 _ADVICE_BYTES = 1 << 20  # Linux heeds only the start of a longer request to read ahead
 
@@ -55,7 +56,9 @@ class Window:
 
     def fill(self, wanted: int | None = None) -> None:
         if wanted is None:
-            wanted = min(BLOCK_BYTES * (2 if self._mappable_bytes else 1), self._stride)
+            wanted = min(BLOCK_BYTES, self._stride)
+            if not self._mappable_bytes:
+                wanted = min(wanted, _COPIED_BYTES)
             if self.cursor.stop is not None:
                 wanted = min(wanted, self.cursor.stop - self.cursor.position + _PAST_STOP)
         if self.ended or self.size >= wanted:
