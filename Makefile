@@ -5,13 +5,17 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test test-stack lint bench lock
+.PHONY: run test test-bounds test-stack lint bench lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/lookupsite serve --demo --port $(PORT)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(ARGS)
+
+# Numba's cache does not know this setting, so the checked code gets a cache of its own.
+test-bounds: $(VENV)/.dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $(VENV))/checked-kernels $(MAKE) test
 
 # Needs PostgreSQL's and Redis's server programs. It starts its own servers on free ports.
 test-stack: $(VENV)/.dev

@@ -10,6 +10,7 @@ from django.utils import timezone
 from enrichment.recipes import Recipe
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.jobs.models import Status as JobStatus
+from lookupsite.tabular.options import FileOptions
 from lookupsite.tenants.models import TenantModel
 from lookupsite.tenants.scope import ScopedManager
 
@@ -31,11 +32,17 @@ class Status(models.TextChoices):
 
 
 BUILT = (Status.ACTIVE, Status.PREVIOUS, Status.HELD)
-_NOTES = {
+NOTES = {
     "identical_rows": "Copies of a row, left out",
     "repeated_keys": "Rows with a repeated key, left out",
     "empty_keys": "Rows with an empty key",
-    "skipped_lines": "Lines skipped above the header",
+    "skipped_lines": "Lines skipped",
+    "comment_lines": "Of those, comments among the rows",
+    "repeated_headers": "Of those, repeats of the header",
+    "footer_lines": "Of those, totals or notes at the end",
+    "kept_total": "Last rows named like a total, kept since they do not add up",
+    "short_rows": "Rows with too few cells, padded",
+    "other_files": "Other files in the archive, passed over",
 }
 
 
@@ -82,6 +89,7 @@ class Lookup(TenantModel):
     tags = models.ManyToManyField(Tag, blank=True, related_name="lookups")
     active = models.ForeignKey("LookupVersion", models.SET_NULL, null=True, related_name="+")
     latest = models.ForeignKey("LookupVersion", models.SET_NULL, null=True, related_name="+")
+    file_options = models.JSONField(default=dict, editable=False)  # as chosen for earlier files
     last_number = models.PositiveIntegerField(default=0)  # a discarded number is not used again
     updated_at = models.DateTimeField(default=timezone.now)
     removed_at = models.DateTimeField(null=True)
@@ -125,6 +133,10 @@ class Lookup(TenantModel):
     def status(self) -> str:
         latest = self.latest.status if self.latest else Status.PROCESSING
         return str(Status.ACTIVE if latest == Status.PREVIOUS else latest)
+
+    @property
+    def usual_options(self) -> FileOptions:
+        return FileOptions(**self.file_options)
 
     @property
     def purged_at(self) -> datetime | None:
@@ -177,7 +189,9 @@ class LookupVersion(TenantModel):
 
     @property
     def notes_in_words(self) -> list[str]:
-        return [f"{_NOTES[name]}: {count:,}" for name, count in self.notes.items()]
+        return [
+            f"{said}: {self.notes[name]:,}" for name, said in NOTES.items() if name in self.notes
+        ]
 
 
 class Export(TenantModel):

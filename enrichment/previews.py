@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from enrichment.likely_keys import Columns, first_clash, is_unique, likely_key
 from enrichment.models import LookupVersion
 from enrichment.recipes import Recipe
+from enrichment.stored import table_of
 from enrichment.tables import columns
 from enrichment.tables.incoming import cleaned
 from lookupsite.errors import Refusal
@@ -19,10 +20,10 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.limits import LineFault
 from lookupsite.tabular.names import find_name, quoted
-from lookupsite.tabular.options import Layout
-from lookupsite.tabular.reading import preview_file, what_was_read
+from lookupsite.tabular.options import FileOptions, Layout
+from lookupsite.tabular.reading import first_rows_of, what_was_read
 from lookupsite.tabular.source import Source
-from lookupsite.tabular.values.types import TYPES, TypeSurvey
+from lookupsite.tabular.values.types import TYPES, TableColumn, TypeSurvey
 
 LIKELY_EMPTY = ("NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "(null)", "-")
 _YEAR = re.compile(r"(19|20)\d\d")  # often the name of a column of numbers
@@ -50,9 +51,12 @@ class Preview:
 
 def preview(source: Source, recipe: Recipe, base: LookupVersion | None = None) -> Preview:
     recipe, limits = recipe.completed(base), lookup_limits()
-    known = {column["name"]: column["type"] for column in base.columns} if base else {}
-    options = columns.options_for(source, recipe.options, list(known), limits)
-    layout, head = preview_file(source, options, limits, _SURVEYED_ROWS, recipe.key)
+    known = table_of(base).columns if base else {}
+    usual = base.lookup.usual_options if base else FileOptions()
+    layout = columns.inspect_for_lookup(
+        source, recipe.options, usual, recipe.key, list(known), limits
+    )
+    head = first_rows_of(source, layout, limits, _SURVEYED_ROWS)
     names = columns.known_names(layout.names, known)
     cells = {names[header]: cleaned(cells) for header, cells in head.cells.items()}
     problems = [LineFault(reject.line, reject.reason).message for reject in head.rejects[:1]]
@@ -73,7 +77,7 @@ def preview(source: Source, recipe: Recipe, base: LookupVersion | None = None) -
         [
             PreviewColumn(
                 name,
-                known.get(name) or _infer(name, column, recipe, layout),
+                known[name].type if name in known else _infer(name, column, recipe, layout),
                 is_new=name not in known,
                 is_unique=is_unique(texts[name]),
             )
@@ -92,14 +96,17 @@ def preview(source: Source, recipe: Recipe, base: LookupVersion | None = None) -
 
 
 def _misfits(
-    cells: dict[str, Text], lines: Array, known: dict[str, str], recipe: Recipe
+    cells: dict[str, Text], lines: Array, known: dict[str, TableColumn], recipe: Recipe
 ) -> Iterator[str]:
     """What the columns whose types are given, and not inferred, will be refused for."""
     asked = {find_name(name, list(cells)): type_ for name, type_ in recipe.types.items()}
     for name, column in cells.items():
-        if (type_ := asked.get(name) or known.get(name)) in TYPES:
+        if asked.get(name) in TYPES or (name in known and name not in asked):
             try:
-                TypeSurvey(name, type_, empty_values=recipe.empty_values or ()).add(column, lines)
+                empty = recipe.empty_values or ()
+                columns.survey_for(name, known.get(name), asked.get(name), empty_values=empty).add(
+                    column, lines
+                )
             except Refusal as refusal:
                 yield refusal.message
 

@@ -4,6 +4,8 @@ import functools
 import tempfile
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from enrichment.models import Lookup, LookupVersion
 from lookupsite.errors import Refusal
 from lookupsite.files import store
@@ -16,7 +18,8 @@ def table_of(version: LookupVersion) -> Table:
             f"Version {version.number} has no rows, because its status is {version.status}.",
             "not_ready",
         )
-    return _open(version.table_key, tuple(version.empty_values))
+    chosen = tuple(column["name"] for column in version.columns if column.get("is_chosen"))
+    return _open(version.table_key, tuple(version.empty_values), chosen)
 
 
 def lookup_folder(lookup: Lookup) -> str:
@@ -42,5 +45,8 @@ def delete_table(key: str) -> None:
 
 
 @functools.lru_cache(maxsize=64)
-def _open(key: str, empty_values: tuple[str, ...]) -> Table:
-    return open_table(store.local_path(key), empty_values, store.shelf(key))
+def _open(key: str, empty_values: tuple[str, ...], chosen: tuple[str, ...]) -> Table:
+    table = open_table(store.local_path(key), empty_values, store.shelf(key))
+    for name in chosen:  # the files of release 0.1 do not say
+        table.columns[name] = replace(table.columns[name], is_chosen=True)
+    return table

@@ -4,10 +4,10 @@ from django.conf import settings
 from django.template.defaultfilters import filesizeformat
 
 from ingestion.models import Run
-from ingestion.naming import counted, percent
+from ingestion.naming import percent
 from lookupsite.files.downloads import link_to
 from lookupsite.mail.sending import absolute_url, notify
-from lookupsite.tabular.names import quoted
+from lookupsite.tabular.names import counted, quoted
 from lookupsite.tenants.pages import page_url
 
 _MOST_FIELDS = 5

@@ -3,17 +3,15 @@
 import re
 
 _ENDINGS = re.compile(
-    r"(\.(csv|tsv|txt|xls[xmb]?|ods|json|jsonl|ndjson|parquet))?(\.gz|\.zip)?$", re.I
+    r"(\.(csv|tsv|txt|xls[xmb]?|ods|json|jsonl|ndjson|parquet))?"
+    r"(\.tar)?(\.(gz|tgz|zip|zstd?|bz2|xz))?$",
+    re.I,
 )
 
 
 def stem(file_name: str) -> str:
     """The name without the endings that tell its format."""
     return _ENDINGS.sub("", file_name, count=1) or "file"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def percent(share: float) -> str:
@@ -30,8 +28,3 @@ def amount(weight: float) -> str:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
-
-
-def delimiters(delimiter: str) -> str:
-    names = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-    return names.get(delimiter, f"“{delimiter}”")

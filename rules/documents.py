@@ -18,8 +18,8 @@ MAX_DEPTH = 100
 MAX_VALUES = 200_000
 # What the API adds to a document. They are passed over, so an answer can be sent back as it is.
 STATE_KEYS = ("id", "paused", "paused_reason", "preparing", "preparing_error", "updated_at")
-_FLAG_KEYS = ("enabled", "bypass", "ignore_case", "as_number")
-_CONSTANT_KEYS = ("value", "default", "version")
+_FLAG_KEYS = ("enabled", "bypass", "ignore_case", "as_number", "header")
+_CONSTANT_KEYS = ("value", "default", "version", "skip_rows", "skip_footer")
 _NULLS = ("", "~", "null")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _CONSTANT = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+][0-9]+)?")

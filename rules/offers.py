@@ -51,7 +51,7 @@ def _alternatives(match: Match, table: Table, try_columns: bool) -> Iterator[tup
     others += [
         (op, None) for op, sign in (("wildcard", "*"), ("one_of", "|")) if sign in "".join(head)
     ]
-    for op, end in others:
+    for op, end in dict.fromkeys(others):
         if op != "exact":
             other = replace(match, op=op, end_column=end, as_number=False)
             yield f"Use “{OPERATORS[op].label}”", other

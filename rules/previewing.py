@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from lookupsite.tabular.arrays import Array
 from rules.engine.document import ExtractRule, LookupRule, Rule
+from rules.engine.field_names import fields_tested, fields_used
 from rules.engine.plan import Outcome
 from rules.engine.steps.base import Effect
-from rules.fields import fields_tested, fields_used
 from rules.models import Pipeline
 from rules.offers import Offer, better_options
 from rules.trials import Trial

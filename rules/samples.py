@@ -16,7 +16,9 @@ from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.reading import first_block, inspect_file
 from lookupsite.tabular.source import Source
+from rules.engine.document import Document
 from rules.engine.events import read_events
+from rules.engine.field_names import expected_by, input_fields
 from rules.engine.steps.extracting import members_of
 from rules.models import Pipeline, Sample
 
@@ -42,9 +44,7 @@ class Records(msgspec.Struct):
     def block(self) -> Block:
         if self.events:
             return read_events(b"[%b]" % b",".join(self.events), False, run_limits())
-        block = block_of(list(self.examples), self.rows)
-        block.layout = self.layout
-        return block
+        return block_of(list(self.examples), self.rows, self.layout)
 
 
 def sample_of(pipeline: Pipeline) -> Sample | None:
@@ -82,8 +82,12 @@ def common_values(block: Block, field: str) -> list[tuple[str, int]]:
     return Counter(cell for cell in cells if 0 < len(cell) <= _LONGEST_VALUE).most_common(MAX_KEYS)
 
 
-def records_in_file(source: Source, options: FileOptions) -> Records:
-    return _head(source, inspect_file(source, options, run_limits()))
+def records_in_file(source: Source, options: FileOptions, document: Document | None) -> Records:
+    if document is None:
+        return records_in(source, inspect_file(source, options, run_limits()))
+    expected = expected_by(document, input_fields(document))
+    options = options.over(document.file_options)
+    return records_in(source, inspect_file(source, options, run_limits(), expected))
 
 
 def records_in_events(body: bytes, lines: bool) -> Records:
@@ -91,10 +95,6 @@ def records_in_events(body: bytes, lines: bool) -> Records:
     if not records.size:
         raise Refusal("There is no event to learn from. Give at least one, of under 1 MB.")
     return records
-
-
-def learn_from_file(pipeline: Pipeline, source: Source, layout: Layout) -> None:
-    learn(pipeline, _head(source, layout))
 
 
 def learn(pipeline: Pipeline, records: Records) -> None:
@@ -108,7 +108,7 @@ def learn(pipeline: Pipeline, records: Records) -> None:
     Sample.objects.update_or_create(pipeline=pipeline, defaults=learnt)
 
 
-def _head(source: Source, layout: Layout) -> Records:
+def records_in(source: Source, layout: Layout) -> Records:
     return _records(source.name, first_block(source, layout, run_limits(), MAX_BYTES))
 
 

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from enrichment.finding import find_version
 from enrichment.models import Lookup, LookupVersion
-from rules.engine.document import Document, LookupRule, Rule
+from rules.engine.document import Document, LookupRule, Rule, to_data
+
+_NEWER = ("file_options",)
 
 
 class UsedVersion(msgspec.Struct, frozen=True):
@@ -58,7 +60,9 @@ class Snapshot(msgspec.Struct, frozen=True):
         """Equal for snapshots that give equal results: labels and comments are left out."""
         rules = [self._essence(rule) for rule in self.document.rules if rule.enabled]
         essence = replace(self.document, name="", description="", tags=[], notify=[], rules=rules)
-        return hashlib.sha256(msgspec.json.encode(essence)).hexdigest()
+        # Keys that are newer than stored fingerprints count only where they are set.
+        data = {key: value for key, value in to_data(essence).items() if value or key not in _NEWER}
+        return hashlib.sha256(msgspec.json.encode(data)).hexdigest()
 
     def _essence(self, rule: Rule) -> Rule:
         if isinstance(rule, LookupRule) and (used := self.version_of(rule)):

@@ -2,6 +2,8 @@
 
 from django.db import transaction
 from django.utils import timezone
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from enrichment import hooks
 from enrichment.actions.creating import QUICK_BYTES
@@ -54,6 +56,10 @@ def switch_to(lookup: Lookup, version: LookupVersion) -> None:
     version.lookup, version.status = lookup, Status.ACTIVE
     version.save(update_fields=["status"])
     lookup.active, lookup.updated_at = version, timezone.now()
+    if version.file_id and not version.recipe.template:
+        # Whether there is a header shows in the columns' names.
+        chosen = replace(version.recipe.options.over(lookup.usual_options), header=None)
+        lookup.file_options = to_builtins(chosen)
     lookup.save()
     hooks.on_activated(version)
 

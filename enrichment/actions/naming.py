@@ -1,7 +1,8 @@
 """A lookup's name, description and tags."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+import msgspec
 from django.db import IntegrityError, transaction
 
 from enrichment import hooks
@@ -10,6 +11,7 @@ from enrichment.models import NAME_LENGTH, Lookup
 from enrichment.tags import tags_named
 from lookupsite.errors import Refusal
 from lookupsite.tabular.names import quoted
+from lookupsite.tabular.options import FileOptions
 from lookupsite.tenants.audit import audit
 
 
@@ -19,12 +21,18 @@ def describe_lookup(
     name: str | None = None,
     description: str | None = None,
     tags: Iterable[str] | None = None,
+    file_options: Mapping[str, object] | None = None,
 ) -> Lookup:
     """Whatever is None stays as it is."""
     lookup = lookup.locked()
     old_name = lookup.name
     if description is not None:
         lookup.description = description
+    if file_options is not None:
+        try:
+            lookup.file_options = msgspec.to_builtins(msgspec.convert(file_options, FileOptions))
+        except msgspec.ValidationError as error:
+            raise Refusal(f"file_options cannot be used: {error}.") from None
     if tags is not None:
         lookup.tags.set(tags_named(tags))
     save_named(lookup, old_name if name is None else name)

@@ -18,7 +18,8 @@ from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular.names import quoted
-from lookupsite.tabular.reading import inspect_with, naming_guesses
+from lookupsite.tabular.options import Expected
+from lookupsite.tabular.reading import inspect_file, naming_guesses
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
     limits = replace(lookup_limits(), file_bytes=settings.MAX_TEMPLATE_BYTES)
     source = file.source()
     needed = [header for header in choices.mapping.values() if header] or [KEY]
-    layout = inspect_with(needed, source, choices.recipe.options, limits)
+    layout = inspect_file(source, choices.recipe.options, limits, Expected.columns(needed))
     if not names_are_final(layout):
         names = (name for rows in whole_rows(source, layout, limits) for name in rows.cells)
         layout = msgspec.structs.replace(layout, names=list(dict.fromkeys(names)))

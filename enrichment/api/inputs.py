@@ -102,6 +102,9 @@ class LookupChangeSerializer(WithEmptyValues):
     tags = Words(TAG_LENGTH)
     empty_values = Words(help_text="A change to these makes a new version.")
     key = Words()
+    file_options = serializers.DictField(
+        required=False, help_text="Replaces those that are remembered. `{}` forgets them."
+    )
     duplicates = serializers.ChoiceField(DUPLICATES, required=False)
 
 

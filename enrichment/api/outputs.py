@@ -3,12 +3,15 @@
 from functools import cached_property
 from typing import Any
 
+import msgspec
 from rest_framework import serializers
 
 from enrichment.api.inputs import CellsField, Serializer
 from enrichment.filters import STATUSES
-from enrichment.models import Export, Lookup, LookupVersion, Refresh, Status, Tag
+from enrichment.models import NOTES, Export, Lookup, LookupVersion, Refresh, Status, Tag
+from enrichment.previews import Preview
 from enrichment.studies import CHANGES
+from lookupsite.files.api.serializers import LayoutSerializer
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tabular.values.types import TYPES
 
@@ -41,13 +44,14 @@ class LookupSerializer(serializers.ModelSerializer[Lookup]):
     size = _count("active.size")
     empty_values = _words(source="current.empty_values")
     duplicates = serializers.SerializerMethodField()
+    file_options = serializers.DictField(help_text="Those that were chosen, for its next files.")
 
     class Meta:
         model = Lookup
         fields = [
             *("id", "name", "description", "key", "tags", "status", "active_version"),
             *("latest_version", "rows", "size", "duplicates", "empty_values"),
-            *("created_at", "updated_at", "removed_at"),
+            *("file_options", "created_at", "updated_at", "removed_at"),
         ]
 
     def get_duplicates(self, lookup: Lookup) -> str | None:
@@ -72,7 +76,7 @@ class VersionSerializer(serializers.ModelSerializer[LookupVersion]):
     file = serializers.CharField(source="file.name", allow_null=True)
     notes = serializers.DictField(
         child=serializers.IntegerField(),
-        help_text="Counts of `identical_rows`, `repeated_keys`, `empty_keys` and `skipped_lines`.",
+        help_text=f"Counts of what was left out or is unusual: {', '.join(NOTES)}.",
     )
     progress = serializers.SerializerMethodField()
 
@@ -146,18 +150,19 @@ class PreviewColumnSerializer(ColumnSerializer):
     is_unique = serializers.BooleanField()
 
 
-class PreviewSerializer(Serializer):
-    format = serializers.CharField(source="layout.format")
-    encoding = serializers.CharField(source="layout.encoding", allow_null=True)
-    delimiter = serializers.CharField(source="layout.delimiter", allow_null=True)
-    header = serializers.BooleanField(source="layout.has_header")
-    skipped_lines = serializers.IntegerField(source="layout.skipped")
-    sheet = serializers.CharField(source="layout.sheet", allow_null=True)
+class PreviewSerializer(LayoutSerializer):
     columns = PreviewColumnSerializer(many=True)
     rows = serializers.ListField(child=_words())
     likely_key = _words(help_text="Columns that would make a key.")
     likely_empty = _words(help_text="Words that may belong in `empty_values`.")
     problems = _words(help_text="What would fail the version.")
+
+    def to_representation(self, instance: Preview) -> dict[str, Any]:
+        layout = instance.layout
+        both = (
+            msgspec.structs.asdict(layout) | vars(instance) | {"records_path": layout.records_path}
+        )
+        return super().to_representation(both)
 
 
 class TotalsSerializer(Serializer):

@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from django import forms
 from django.http import QueryDict
-from msgspec import to_builtins
 
 from enrichment.forms.fields import DuplicatesField, WordsField
 from enrichment.forms.lookups import DescribeForm
@@ -12,10 +11,9 @@ from enrichment.models import LookupVersion
 from enrichment.recipes import Recipe
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import bucket_file
-from lookupsite.files.forms import FileOptionsForm
+from lookupsite.files.forms import FileOptionsForm, option_entries
 from lookupsite.files.incoming import finished_upload
 from lookupsite.files.models import StoredFile
-from lookupsite.tabular.options import FileOptions
 
 
 class ManyField(forms.Field):
@@ -116,9 +114,3 @@ def entries_of(version: LookupVersion, with_file: bool) -> QueryDict:
         entries["version_description"] = version.description
         entries.setlist("types", [f"{type_}:{name}" for name, type_ in recipe.types.items()])
     return entries
-
-
-def option_entries(options: FileOptions) -> dict[str, str]:
-    """The options as their form's fields spell them."""
-    spelled = {"\t": "tab", "True": "true", "False": "false"}
-    return {name: spelled.get(str(v), str(v)) for name, v in to_builtins(options).items()}

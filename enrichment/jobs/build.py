@@ -65,7 +65,7 @@ def revive(job: Attempt) -> None:
 def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Attempt) -> Built:
     recipe = version.recipe.completed(base)
     version.duplicates = recipe.duplicates or ""
-    start = Base(table_of(base), base.key) if base else None
+    start = Base(table_of(base), base.key, version.lookup.usual_options) if base else None
     if version.file:
         version.file = _own_copy(version.file)
         source = version.file.source()

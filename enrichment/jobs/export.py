@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from enrichment.models import Export
 from enrichment.stored import table_of
+from enrichment.tables.exports import csv_of
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.downloads import link_to, publish
@@ -15,8 +16,6 @@ from lookupsite.files.pieces import Piece
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import Status
 from lookupsite.mail.sending import notify
-from lookupsite.tabular import arrays, spool
-from lookupsite.tabular.delimited.writing import csv_bytes
 
 
 def export(job: Attempt) -> None:
@@ -55,10 +54,6 @@ def revive(job: Attempt) -> None:
 
 
 def _parts(asked: Export, job: Attempt) -> Iterator[bytes | memoryview]:
-    table = table_of(asked.version)
     if asked.version.needs_bom:
         yield codecs.BOM_UTF8
-    yield csv_bytes([arrays.texts([name]) for name in table.names], asked.raw)
-    for rows in spool.row_slices(*table.cells.values()):
-        yield csv_bytes([cells[rows] for cells in table.cells.values()], asked.raw)
-        job.progress(rows.stop / table.size)
+    yield from csv_of(table_of(asked.version), asked.raw, job.progress)

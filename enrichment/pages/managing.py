@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from enrichment.actions.editing import change_lookup
 from enrichment.actions.removing import remove_lookup, restore_lookup, uses_of
 from enrichment.actions.scheduling import schedule_refresh, stop_refresh
-from enrichment.forms.files import option_entries
 from enrichment.forms.lookups import ChangeForm, DescribeForm, RefreshForm, showing_refusals
 from enrichment.models import Lookup, Refresh
 from enrichment.pages.finding import go_to, lookup_or_404
 from enrichment.recipes import Recipe
+from lookupsite.files.forms import option_entries
 from lookupsite.files.models import BucketGrant
 from lookupsite.tabular.names import quoted
 from lookupsite.tenants.models import Role

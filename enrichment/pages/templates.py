@@ -19,6 +19,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular.names import find_name
+from lookupsite.tabular.options import Expected
 from lookupsite.tabular.reading import preview_file
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
@@ -84,7 +85,9 @@ def _choices(form: TemplateForm) -> templates.TemplateChoices:
 
 def _review(file: StoredFile, form: TemplateForm, context: dict[str, Any]) -> None:
     """Fills `context` step by step, so that what was read is shown beside a refusal."""
-    layout, head = preview_file(file.source(), form.file_options(), lookup_limits(), 20, [KEY])
+    layout, head = preview_file(
+        file.source(), form.file_options(), lookup_limits(), 20, Expected.columns([KEY])
+    )
     choices, seen = _choices(form), " ".join(" ".join(layout.names).split())
     if form.given("previewed") != seen:
         choices = replace(choices, mapping=guess_mapping(layout.names), custom=layout.names)

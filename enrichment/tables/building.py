@@ -15,7 +15,8 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular.arrays import Array
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import quoted
-from lookupsite.tabular.options import Layout
+from lookupsite.tabular.notes import SKIPPED_LINES
+from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.source import Source
 from lookupsite.tabular.table import Table
 
@@ -26,6 +27,7 @@ _LINES_SHOWN = 10
 class Base:
     table: Table
     key: Sequence[str]
+    options: FileOptions  # that were chosen for earlier files
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,11 @@ def from_file(
     limits: Limits,
     report: Callable[[float], None],
 ) -> Built:
-    loaded = load(source, recipe, base.table.columns if base else {}, limits, report)
+    known, usual = (base.table.columns, base.options) if base else ({}, FileOptions())
+    loaded = load(source, recipe, known, usual, limits, report)
     settled = _settle_file(loaded, recipe.duplicates)
-    notes = _notes(settled) | {"skipped_lines": loaded.layout.skipped}
+    notes = _notes(settled) | {kind: note.count for kind, note in loaded.notes.items()}
+    notes["skipped_lines"] = loaded.layout.skipped + sum(notes.get(k, 0) for k in SKIPPED_LINES)
     if base and recipe.mode == "merge":
         if not set(base.key) <= set(loaded.key):
             raise Refusal(

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from enrichment.recipes import Cells, Changeset, Recipe
+from enrichment.tables.columns import survey_for
 from enrichment.tables.rows import all_rows, rows_where, splice
 from enrichment.tables.spelling import hints_from, joint_column
 from enrichment.tables.targets import Edits, resolve
@@ -15,7 +17,7 @@ from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.names import find_name, quoted
 from lookupsite.tabular.spool import row_slices
 from lookupsite.tabular.table import Table
-from lookupsite.tabular.values.types import TableColumn, TypeSurvey
+from lookupsite.tabular.values.types import TableColumn, lossy_cell
 
 
 def apply_changes(
@@ -45,8 +47,13 @@ def apply_changes(
 
 def reinterpret(table: Table, recipe: Recipe) -> Table:
     """The same cells, with the recipe's empty words, and as text in the columns that it widens."""
-    widened = {find_name(name, table.names) for name, to in recipe.types.items() if to == "text"}
-    columns = [TableColumn(n) if n in widened else column for n, column in table.columns.items()]
+    asked = {find_name(name, table.names): to for name, to in recipe.types.items()}
+    columns = [
+        TableColumn(name)
+        if asked.get(name) == "text"
+        else replace(column, is_chosen=column.is_chosen or asked.get(name) == column.type)
+        for name, column in table.columns.items()
+    ]
     result = Table(columns, list(table.cells.values()), recipe.empty_values or ())
     if no_longer_empty := [word for word in table.empty_values if word not in result.empty_values]:
         words = arrays.texts(no_longer_empty)
@@ -76,9 +83,10 @@ def _new_rows(table: Table, key: Sequence[str], edits: Edits) -> tuple[list[Cell
 
 def _checked(column: TableColumn, cells: Text, table: Table) -> TableColumn:
     hints = hints_from(column)
-    survey = TypeSurvey(
+    survey = survey_for(
         column.name,
-        column.type,
+        column,
+        None,
         empty_values=table.empty_values,
         decimal=hints.get("decimal"),
         date_order=hints.get("date_order"),
@@ -90,6 +98,9 @@ def _checked(column: TableColumn, cells: Text, table: Table) -> TableColumn:
         cell = f"{quoted(refusal.details['value'])} in column {quoted(column.name)}"
         if refusal.code == "undecided":
             raise Refusal(f"{cell} can be read in two ways. Write it as 2026-01-31.") from None
+        if refusal.details.get("type"):
+            message = lossy_cell(refusal.details["value"], column.name, column.type)
+            raise Refusal(message, "misfit", column=column.name, type=column.type) from None
         problem = f"{cell} does not fit its type, {column.type}."
         mend = "Correct the cell, or make the column text."
         raise Refusal(f"{problem} {mend}", "misfit", column=column.name) from None

@@ -1,6 +1,8 @@
 """Matching a file's columns with those that the lookup has and the user named."""
 
 from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,10 +12,12 @@ from lookupsite.tabular.formulas import unguard
 from lookupsite.tabular.headers import is_numbered
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import find_name, quoted, suggest_name
-from lookupsite.tabular.options import FileOptions, Layout
+from lookupsite.tabular.options import Expected, FileOptions, Layout
 from lookupsite.tabular.reading import inspect_file
 from lookupsite.tabular.source import Source
-from lookupsite.tabular.values.types import TYPES, TableColumn
+from lookupsite.tabular.values.types import TYPES, TableColumn, TypeSurvey
+
+_LASTING_OPTIONS = ("sheet", "member", "date_order")
 
 
 def is_leftover(name: str, filled_bytes: int, wanted: Container[str]) -> bool:
@@ -21,15 +25,48 @@ def is_leftover(name: str, filled_bytes: int, wanted: Container[str]) -> bool:
     return not filled_bytes and is_numbered(name) and name not in wanted
 
 
-def options_for(
-    source: Source, options: FileOptions, known: Sequence[str], limits: Limits
-) -> FileOptions:
-    """The next file of a lookup that came without a header has none either, unless it shows one."""
-    if options.header is not None or not known or not all(map(is_numbered, known)):
-        return options
-    layout = inspect_file(source, options, limits)
-    headed = layout.format not in ("csv", "xlsx") or set(known) <= set(layout.names)
-    return options if headed else replace(options, header=False)
+def inspect_for_lookup(
+    source: Source,
+    options: FileOptions,
+    usual: FileOptions,
+    key: Sequence[str],
+    known: Sequence[str],
+    limits: Limits,
+) -> Layout:
+    """`usual` was chosen for earlier files, and `known` are the columns that they had.
+
+    How one file was saved says little of the next, so the usual delimiter, titles and the like give
+    way if the columns are not found by them. The usual sheet does not: another year's has the
+    same columns.
+    """
+    code_page = None if (usual.encoding or "utf").startswith("utf") else usual.encoding
+    expected = Expected.columns([*key, *known], code_page)
+    usual = replace(usual, encoding=None)
+    lasting = FileOptions(**{name: getattr(usual, name) for name in _LASTING_OPTIONS})
+
+    def inspect(defaults: FileOptions) -> Layout:
+        chosen = options.over(defaults)
+        try:
+            layout = inspect_file(source, chosen, limits, expected)
+        except Refusal as refusal:
+            choices = refusal.details.get(f"{refusal.code}s", ())
+            if len(choices) != 1 or getattr(options, refusal.code):
+                raise
+            chosen = replace(chosen, **{refusal.code: None})  # there is just one to take
+            layout = inspect_file(source, chosen, limits, expected)
+        # After a file with no header, the next has none either, unless it shows one.
+        is_bare = known and all(map(is_numbered, known)) and not set(known) <= set(layout.names)
+        if is_bare and options.header is None and layout.format in ("csv", "xlsx"):
+            layout = inspect_file(source, replace(chosen, header=False), limits, expected)
+        # Only text is written with a decimal comma.
+        return layout if layout.format == "csv" else replace(layout, decimal=options.decimal)
+
+    if usual != lasting:
+        with suppress(Refusal):
+            layout = inspect(usual)
+            if not names_are_final(layout) or expected.is_met_by(layout.names):
+                return layout
+    return inspect(lasting)
 
 
 def names_are_final(layout: Layout) -> bool:
@@ -82,8 +119,10 @@ def check_type_names(types: dict[str, str]) -> None:
             )
 
 
-def type_to_check(existing: TableColumn | None, asked: str | None) -> str | None:
-    """The type that a column's cells must fit, or None if it is to be inferred."""
+def survey_for(
+    name: str, existing: TableColumn | None, asked: str | None, **settings: Any
+) -> TypeSurvey:
+    """It checks the type that is asked for or that the column has, and else infers one."""
     if existing and asked not in (None, "text", existing.type):
         raise Refusal(
             f"Column {quoted(existing.name)} has the type {existing.type}, and cannot become "
@@ -91,4 +130,6 @@ def type_to_check(existing: TableColumn | None, asked: str | None) -> str | None
             "retyped",
             column=existing.name,
         )
-    return asked or (existing.type if existing else None)
+    if asked or not existing:
+        return TypeSurvey(name, asked, **settings)
+    return TypeSurvey(name, existing.type, inherited=not existing.is_chosen, **settings)

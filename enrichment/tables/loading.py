@@ -14,8 +14,9 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import find_name
-from lookupsite.tabular.options import Layout
-from lookupsite.tabular.reading import Rows, inspect_with, naming_guesses
+from lookupsite.tabular.notes import Notes
+from lookupsite.tabular.options import Expected, FileOptions, Layout
+from lookupsite.tabular.reading import Rows, first_cursor, inspect_file, naming_guesses
 from lookupsite.tabular.source import Source
 from lookupsite.tabular.spool import Spool
 from lookupsite.tabular.table import Table
@@ -50,6 +51,7 @@ class Loaded:
     key: list[str]
     lines: Lines
     layout: Layout
+    notes: Notes
 
 
 class _Column:
@@ -68,13 +70,18 @@ def load(
     source: Source,
     recipe: Recipe,
     known: dict[str, TableColumn],
+    usual: FileOptions,
     limits: Limits,
     report: Callable[[float], None],
 ) -> Loaded:
     """`known` holds the columns of the version that this one is built on."""
-    options = columns.options_for(source, recipe.options, list(known), limits)
-    part = recipe.template
-    layout = inspect_with(part.headers if part else recipe.key, source, options, limits)
+    if part := recipe.template:
+        layout = inspect_file(source, recipe.options, limits, Expected.columns(part.headers))
+    else:
+        layout = columns.inspect_for_lookup(
+            source, recipe.options, usual, recipe.key, list(known), limits
+        )
+    cursor = first_cursor(layout)
     loader = _Loader(recipe, known, layout)
     loader.meet(list(dict(part.columns)) if part else layout.names)
     if columns.names_are_final(layout):
@@ -82,12 +89,12 @@ def load(
     # While one batch is checked and stored, the next is read.
     with ThreadPoolExecutor(1) as pool:
         storing: Future[None] = pool.submit(lambda: None)
-        for rows in whole_rows(source, layout, limits):
+        for rows in whole_rows(source, layout, limits, cursor):
             storing.result()
             storing = pool.submit(loader.add, rows)
             report(rows.progress)
         storing.result()
-    return loader.finish()
+    return loader.finish(cursor.notes)
 
 
 class _Loader:
@@ -128,7 +135,7 @@ class _Loader:
             self.columns[self.names[header]].add(cells, rows.lines)
         self.lines.extend(rows.lines)
 
-    def finish(self) -> Loaded:
+    def finish(self, notes: Notes) -> Loaded:
         if not any(column.bytes for column in self.columns.values()):
             raise Refusal("The file has no rows. A version needs at least one.", "empty")
         key = self.check_names()
@@ -143,17 +150,17 @@ class _Loader:
             [column.spool.finish() for column in kept],
             self.recipe.empty_values or (),
         )
-        return Loaded(table, key, self.lines, self.layout)
+        return Loaded(table, key, self.lines, self.layout, notes)
 
     def _survey(self, name: str, asked: str | None, is_key: bool) -> TypeSurvey:
         existing = self.known.get(name)
-        chosen = columns.type_to_check(existing, asked)
         hints = hints_from(existing) if existing else {}
         if self.layout.format != "csv" and hints.get("decimal") == ",":
             del hints["decimal"]  # this file's own numbers have a point, whatever the last had
-        return TypeSurvey(
+        return columns.survey_for(
             name,
-            chosen or ("text" if self.recipe.template else None),
+            existing,
+            asked or ("text" if self.recipe.template and not existing else None),
             is_key=is_key,
             empty_values=self.recipe.empty_values or (),
             decimal=self.layout.decimal or hints.get("decimal"),

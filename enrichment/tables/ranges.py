@@ -12,9 +12,9 @@ from lookupsite.tabular.names import end_names
 from lookupsite.tabular.native import Ints, OutBytes, Words, kernel
 from lookupsite.tabular.table import Table
 from lookupsite.tabular.values.addresses import parse_addresses
-from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
+from lookupsite.tabular.values.dates import NO_DATE, parse_dates
 from lookupsite.tabular.values.numbers import parse_numbers
-from lookupsite.tabular.values.text import is_empty
+from lookupsite.tabular.values.text import clean, is_empty
 
 _ORDERED = {"number": "number", "date": "date", "datetime": "date", "ip": "ip"}
 _SIGN, _TOP = np.uint64(1 << 63), np.uint64(2**64 - 1)
@@ -68,7 +68,7 @@ def _points(table: Table, name: str, scale: str | None, is_end: bool) -> tuple[A
     words = spool.zeros(2 * table.size, np.uint64).reshape(2, -1)
     known = np.zeros(table.size, bool)
     for rows in spool.row_slices(table.cells[name]):
-        cells = table.cells[name][rows]
+        cells = clean(table.cells[name][rows])
         read = _read(cells, scale, table.columns[name].spelling, is_end)
         words[0, rows], words[1, rows], known[rows] = read
         is_open = is_empty(cells, table.empty_values)
@@ -87,8 +87,8 @@ def _read(
     if scale == "date":
         dates = parse_dates(cells)
         moments = dates.read(spelling or "dmy")
-        whole_day = (DAY - 1) * (is_end & ~dates.has_time)
-        return 0, (moments + whole_day).view(np.uint64) ^ _SIGN, moments != NO_DATE
+        bounds = dates.last_moments(moments) if is_end else moments
+        return 0, bounds.view(np.uint64) ^ _SIGN, moments != NO_DATE
     values = parse_numbers(cells).read(spelling or ".") + 0.0
     bits = values.view(np.uint64)
     return 0, np.where(values < 0, ~bits, bits | _SIGN), ~np.isnan(values)

@@ -1,5 +1,7 @@
 """A column has one decimal mark or date order, so new cells must agree with the old ones."""
 
+from msgspec.structs import replace
+
 from lookupsite.errors import Refusal
 from lookupsite.tabular import spool
 from lookupsite.tabular.arrays import Text
@@ -36,7 +38,7 @@ def joint_column(
             "misfit",
             column=new.name,
         )
-    return old if before else new
+    return replace(new, spelling=old.spelling) if before else new
 
 
 def _relied_on(column: TableColumn, cells: Text) -> str | None:

@@ -12,11 +12,11 @@ from enrichment.recipes import Cells
 from ingestion.actions.starting import input_of, input_today, pipeline_of, rerun
 from ingestion.insight.worksheet import Worksheet
 from ingestion.models import Fix
-from ingestion.naming import counted
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import Status
 from lookupsite.jobs.queue import enqueue
+from lookupsite.tabular.names import counted
 
 
 def fix_and_rerun(

@@ -6,6 +6,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from ingestion.models import Fix, Run, Watch
+from lookupsite.files.api.serializers import LayoutSerializer
 
 Plain = serializers.Serializer[Any]
 
@@ -42,6 +43,10 @@ class RuleCountsSerializer(Plain):
     skipped = serializers.IntegerField(help_text="By a filter.")
     ambiguous = serializers.IntegerField(help_text="Among the matched.")
     applied = serializers.IntegerField(help_text="Of a rule that is not a lookup.")
+    unreadable = serializers.IntegerField(
+        default=0,
+        help_text="With a number, a date or an address that it needed and could not read.",
+    )
 
 
 class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
@@ -64,15 +69,7 @@ class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
         ]
 
 
-class LayoutSerializer(Plain):
-    format = serializers.CharField()
-    compression = OptionalText()
-    encoding = OptionalText(help_text="Null while only ASCII has been seen.")
-    delimiter = OptionalText()
-    header = serializers.BooleanField(source="has_header")
-    skipped_lines = serializers.IntegerField(source="skipped")
-    sheet = OptionalText()
-    sheets = _texts()
+class ReadAsSerializer(LayoutSerializer):
     columns = _texts(source="names")
 
 
@@ -95,7 +92,7 @@ class RunSummarySerializer(Plain):
     weight_field = OptionalText()
     total_weight = _weight()
     approximate = serializers.BooleanField(help_text="Too many values were missed to list all.")
-    read_as = LayoutSerializer()
+    read_as = ReadAsSerializer()
     versions = UsedVersionSerializer(many=True)
     changes_since = _texts(help_text="Why the run is stale.")
     document = serializers.DictField(help_text="The pipeline, as the run used it.")
@@ -144,7 +141,7 @@ class RejectSerializer(Plain):
 
 class RunPreviewSerializer(Plain):
     error = OptionalText(help_text="What the run would fail with.")
-    read_as = LayoutSerializer(source="layout", allow_null=True)
+    read_as = ReadAsSerializer(source="layout", allow_null=True)
     read = _cells(source="fields", help_text="The header that each field is read from.")
     written = _texts()
     likely_empty = _texts(help_text="Words that may belong in the pipeline's `empty_values`.")

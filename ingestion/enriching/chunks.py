@@ -17,7 +17,7 @@ from lookupsite.tabular.column import TEXT
 from lookupsite.tabular.limits import Limits, LineFault
 from lookupsite.tabular.overlap import read_ahead, write_behind
 from lookupsite.tabular.reading import first_block, read_blocks
-from lookupsite.tabular.shapes import Shape, widen
+from lookupsite.tabular.shapes import Shape, ShapeSurvey
 from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.writers import Target, Writer, needs_bom
 from lookupsite.tabular.writing import writer_for
@@ -50,6 +50,7 @@ def enrich_chunk(
     cursor = work.cursor
     report.start = assignment.start if cursor.start is None else cursor.start
     report.end, report.lines, report.encoding = cursor.position, cursor.lines, cursor.encoding
+    report.notes = cursor.notes
     return report
 
 
@@ -115,9 +116,8 @@ class _Work:
         given = self.assignment
         lines = self.layout.lines if given.is_first else 0
         # From the byte before, so that a record that starts just at `start` is seen to.
-        return Cursor(
-            given.start - (not given.exact), given.stop, given.exact, lines, given.encoding
-        )
+        start, notes = given.start - (not given.exact), self.layout.notes if given.is_first else {}
+        return Cursor(start, given.stop, given.exact, lines, given.encoding, notes=dict(notes))
 
     def _outcomes(self, begin: float, end: float) -> Generator[tuple[Block, Outcome], None, None]:
         self.cursor = self._new_cursor()
@@ -128,15 +128,15 @@ class _Work:
                 self._on_progress(begin + (end - begin) * self.cursor.progress)
 
     def _shape(self) -> Shape:
-        shape: Shape = {}
-        typed = self.recipe.format != "csv"
+        survey = ShapeSurvey(typed=self.recipe.format != "csv")
         if self.recipe.needs_survey:
             for block, outcome in self._outcomes(0, 0.5):
-                widen(shape, block, outcome.changes, typed)
-                self.limits.check_columns(sum(not each.written for each in shape.values()))
-        if not shape and self.recipe.format not in ("json", "jsonl"):
+                survey.add(block, outcome.changes)
+                self.limits.check_columns(sum(not each.written for each in survey.shape.values()))
+        if not survey.shape and self.recipe.format not in ("json", "jsonl"):
             outcome = rehearse(self.plan, self.source, self.layout, self.limits)
-            widen(shape, outcome.fields.block, outcome.changes, typed)
+            survey.add(outcome.fields.block, outcome.changes)
+        shape = survey.shape
         texts = self.layout.names if self.layout.format == "csv" else []
         for name in shape.keys() & {*texts, *self.assignment.as_text}:
             shape[name].kinds.add(TEXT)

@@ -27,11 +27,11 @@ class Misses:
         self.ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
         self.coverage: defaultdict[str, Share] = defaultdict(Share)
         self.total_weight = 0.0
-        self.lacks_weight = False
+        self.has_weight = False
 
     def add(self, outcome: Outcome) -> None:
         weights = outcome.weights()
-        self.lacks_weight |= weights is None
+        self.has_weight = self.has_weight or outcome.has_weight()
         kept = np.ones(outcome.fields.size, bool) if outcome.kept is None else outcome.kept
         self.total_weight += _share(kept, weights).weight
         mapped = _mapped(outcome)

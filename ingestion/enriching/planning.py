@@ -4,15 +4,15 @@ import numpy as np
 
 from ingestion.enriching.recipes import Recipe
 from ingestion.enriching.reports import Assignment
-from lookupsite.tabular.decoding import is_wide
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.parquet.reading import row_group_sizes
 from lookupsite.tabular.source import Source
+from lookupsite.tabular.window import is_seekable
 
 
 def is_stream(layout: Layout) -> bool:
     """Whether the file can be read only from its start."""
-    return bool(layout.compression) or is_wide(layout.encoding) or layout.format == "xlsx"
+    return not is_seekable(layout) or layout.format == "xlsx" or bool(layout.records)
 
 
 def plan_chunks(source: Source, recipe: Recipe, chunk_bytes: int) -> list[Assignment]:
@@ -25,7 +25,7 @@ def plan_chunks(source: Source, recipe: Recipe, chunk_bytes: int) -> list[Assign
     elif layout.format == "parquet":
         starts = _first_row_groups(source, chunk_bytes)
     else:
-        size = source.size - layout.start
+        size = (source.size if layout.end is None else layout.end) - layout.start
         count = max(1, -(-size // chunk_bytes))
         starts = [layout.start + size * number // count for number in range(count)]
     stops = [*starts[1:], None]

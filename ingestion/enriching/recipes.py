@@ -7,8 +7,9 @@ from lookupsite.tabular.blocks import block_of, result_names
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import FileOptions, Layout
-from lookupsite.tabular.reading import first_block, inspect_for, naming_guesses
+from lookupsite.tabular.reading import first_block, inspect_file, naming_guesses
 from lookupsite.tabular.source import Source
+from rules.engine.field_names import expected_by
 from rules.engine.plan import Outcome, Plan, enrich_part, spellings_for
 
 FORMATS = ("csv", "xlsx", "jsonl", "parquet")
@@ -66,18 +67,12 @@ def make_recipe(
 
 
 def layout_for(plan: Plan, source: Source, options: FileOptions, limits: Limits) -> Layout:
-    def suits(layout: Layout) -> bool:
-        try:
-            rehearse(plan, source, layout, limits)
-        except Refusal as refusal:
-            return refusal.code != "no_field"
-        return True
-
-    return inspect_for(suits, source, options, limits)
+    expected = expected_by(plan.document, plan.input_fields)
+    return inspect_file(source, options.over(plan.document.file_options), limits, expected)
 
 
 def rehearse(plan: Plan, source: Source, layout: Layout, limits: Limits) -> Outcome:
     """The plan on no rows, which shows the result's columns and refuses a missing field."""
     nested = layout.format in ("json", "jsonl")
-    block = first_block(source, layout, limits) if nested else block_of(layout.names, [])
+    block = first_block(source, layout, limits) if nested else block_of(layout.names, [], layout)
     return enrich_part(plan, block, spellings_for(plan, lambda: block, layout))

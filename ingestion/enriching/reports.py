@@ -1,5 +1,6 @@
 """What a chunk is asked to do, and what it says that it did."""
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -7,6 +8,9 @@ import msgspec
 from ingestion.enriching.misses import Misses, Share
 from ingestion.enriching.tallies import StoredTally
 from lookupsite.tabular.blocks import Block
+from lookupsite.tabular.names import quoted
+from lookupsite.tabular.notes import Notes, add_note
+from rules.engine.inputs import Unreadable
 from rules.engine.plan import Outcome
 from rules.engine.spellings import Readings
 from rules.engine.steps.base import Counts
@@ -52,6 +56,9 @@ class Report(msgspec.Struct):
     rows_dropped: int = 0
     rows_rejected: int = 0
     rules: list[Counts] = []
+    notes: Notes = {}  # of the reader
+    unreadable: Notes = {}  # by the start of a notice: who could not read which field as what
+    absent: list[str] | None = None  # fields that rules read and no record had, if there were any
     lacks_weight: bool = False
     total_weight: float = 0.0
     coverage: dict[str, Share] = {}
@@ -69,9 +76,37 @@ class Report(msgspec.Struct):
         self.rows_rejected += len(block.rejects)
         for total, counts in zip(self.rules, outcome.counts, strict=True):
             total.add(counts)
+        self._note_unreadable(block, outcome)
+        if block.size:
+            unseen = outcome.plan.input_fields if self.absent is None else self.absent
+            self.absent = [field for field in unseen if not outcome.fields.is_in_block(field)]
+
+    def _note_unreadable(self, block: Block, outcome: Outcome) -> None:
+        rules = outcome.plan.document.rules
+        found = [
+            ("The pipeline's filter" if n < 0 else f"Rule {quoted(rules[n].name)}", each)
+            for n, unreadable in outcome.unreadable.items()
+            for each in unreadable
+        ]
+        found += [("The weight", each) for each in outcome.unreadable_weights()]
+        # Two conditions on one field name the same records.
+        merged: dict[str, Unreadable] = {}
+        for who, each in found:
+            key = f"{who}: {quoted(each.given.name)} could not be read as {each.needed}"
+            merged[key] = replace(each, records=each.records | merged.get(key, each).records)
+        for key, each in merged.items():
+            if count := int(each.records.sum()):
+                first = int(each.records.argmax())
+                add_note(
+                    self.unreadable,
+                    key,
+                    count,
+                    int(block.lines[first]),
+                    each.given.column.cell(first),
+                )
 
     def keep(self, misses: Misses) -> None:
-        self.total_weight, self.lacks_weight = misses.total_weight, misses.lacks_weight
+        self.total_weight, self.lacks_weight = misses.total_weight, not misses.has_weight
         self.coverage = dict(misses.coverage)
         self.unmatched = {number: tally.stored() for number, tally in misses.unmatched.items()}
         self.ambiguous = {number: tally.stored() for number, tally in misses.ambiguous.items()}

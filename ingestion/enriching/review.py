@@ -9,6 +9,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from ingestion.enriching.misses import Share
+from ingestion.enriching.notices import Notices
 from ingestion.enriching.recipes import Recipe
 from ingestion.enriching.reports import Assignment, Fault, Report
 from ingestion.enriching.tallies import Tally
@@ -17,7 +18,7 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.blocks import Reject
 from lookupsite.tabular.delimited.writing import csv_bytes
 from lookupsite.tabular.limits import LineFault
-from lookupsite.tabular.names import quoted
+from lookupsite.tabular.options import Layout
 from lookupsite.tabular.writers import needs_bom
 from lookupsite.tabular.writing import file_ending
 from rules.engine.plan import Plan
@@ -88,11 +89,11 @@ def review(
     return redo
 
 
-def summarize(plan: Plan, reports: Iterable[Report]) -> Summary:
-    summary = Summary([Counts(rule.name) for rule in plan.document.rules], plan.notices)
+def summarize(plan: Plan, layout: Layout, reports: Iterable[Report]) -> Summary:
+    summary = Summary([Counts(rule.name) for rule in plan.document.rules], [])
     unmatched: defaultdict[int, Tally] = defaultdict(Tally)
     ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
-    lacks_weight = False
+    notices = Notices()
     for report in reports:
         for count in ("rows_in", "rows_out", "rows_dropped", "rows_rejected", "total_weight"):
             setattr(summary, count, getattr(summary, count) + getattr(report, count))
@@ -105,11 +106,8 @@ def summarize(plan: Plan, reports: Iterable[Report]) -> Summary:
                 tallies[rule].add_stored(part)
         summary.encoding = summary.encoding or report.encoding
         summary.readings = merge_readings([summary.readings, report.readings])
-        lacks_weight |= report.lacks_weight
-    if lacks_weight and (weight := plan.document.weight):
-        summary.notices.append(
-            f"The file has no field {quoted(weight)} to weigh by, so misses are ranked by rows."
-        )
+        notices.add(report)
+    summary.notices = list(notices.in_words(plan, layout))
     summary.total_weight = _tidy(summary.total_weight)
     for share in summary.coverage.values():
         share.weight = _tidy(share.weight)

@@ -38,4 +38,4 @@ def enrich_file(
             output.truncate(output.seek(0))  # only now: ext4 is slow to close a file once emptied
         output.write(ending(recipe, [report]))
         write_rejects([report], lambda _: piece.open("rb"), rejects)
-    return summarize(plan, [report])
+    return summarize(plan, recipe.layout, [report])

@@ -14,7 +14,7 @@ from lookupsite.limits import run_limits
 from lookupsite.tabular.options import FileOptions
 from lookupsite.tabular.reading import preview_file
 
-_REJECTS = FileOptions(encoding="utf-8", delimiter=",", header=True, skip_rows=0)
+_REJECTS = FileOptions(encoding="utf-8", delimiter=",", header=True, skip_rows=0, skip_footer=0)
 
 
 def summary_of(run: Run) -> Summary:

@@ -48,13 +48,20 @@ def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOption
     preview, block, changes = Preview(file.name), None, Changes()
     try:
         source = file.source()
-        preview.layout = inspect_file(source, options, run_limits())
-        block = first_block(source, preview.layout, run_limits())
-        if pipeline and not pipeline.preparing:
-            plan = plan_of(pipeline.take_snapshot())
-            # The rules may show that another line is the header.
-            if (layout := layout_for(plan, source, options, run_limits())) != preview.layout:
-                preview.layout, block = layout, first_block(source, layout, run_limits())
+        options = options.over(pipeline.document.file_options) if pipeline else options
+        plan = None
+        try:
+            if pipeline and not pipeline.preparing:
+                plan = plan_of(pipeline.take_snapshot())
+        finally:  # a paused pipeline still shows how the file reads
+            limits = run_limits()
+            preview.layout = (
+                layout_for(plan, source, options, limits)
+                if plan
+                else inspect_file(source, options, limits)
+            )
+            block = first_block(source, preview.layout, limits)
+        if plan:
             changes = _apply(preview, plan, block)
     except Refusal as refusal:
         preview.error, preview.error_code = refusal.message, refusal.code

@@ -17,8 +17,8 @@ from lookupsite.limits import lookup_limits
 from lookupsite.tabular import arrays
 from lookupsite.tabular.delimited.writing import csv_bytes
 from lookupsite.tabular.names import find_name, free_name, quoted
-from lookupsite.tabular.options import FileOptions
-from lookupsite.tabular.reading import inspect_with, what_was_read
+from lookupsite.tabular.options import Expected, FileOptions
+from lookupsite.tabular.reading import inspect_file, what_was_read
 from lookupsite.tabular.source import Source
 
 _SUGGESTED = 500  # of the largest misses
@@ -54,7 +54,7 @@ def _lines(sheet: Worksheet) -> Iterator[list[str]]:
 
 
 def _read(sheet: Worksheet, source: Source, options: FileOptions) -> Iterator[Cells]:
-    layout = inspect_with(sheet.matched, source, options, lookup_limits())
+    layout = inspect_file(source, options, lookup_limits(), Expected.columns(sheet.matched))
     headers = {name: find_name(name, layout.names) for name in sheet.table.names}
     if lacking := [name for name in sheet.matched if not headers[name]]:
         message = f"The file has no column {quoted(lacking[0])}.{what_was_read(layout)}"

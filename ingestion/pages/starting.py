@@ -16,7 +16,7 @@ from ingestion.models import Format, Run
 from ingestion.pages.tables import row_table
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import bucket_file
-from lookupsite.files.forms import FileOptionsForm, file_options
+from lookupsite.files.forms import FileOptionsForm, file_options, option_entries
 from lookupsite.files.incoming import finished_upload
 from lookupsite.files.models import BucketGrant, StoredFile
 from lookupsite.tabular.names import find_name
@@ -125,8 +125,7 @@ def _fresh_form(request: PageRequest) -> RunForm:
         chosen = request.GET.get("pipeline") or (only[0] if len(only) == 1 else None)
         return RunForm(None, {"pipeline": chosen})
     run = get_object_or_404(Run, id=earlier)
-    spelled = {True: "true", False: "false", "\t": "tab"}
-    options = {n: v if n == "skip_rows" else spelled.get(v, v) for n, v in run.options.items()}
+    options = option_entries(Choices.of(run).options)
     given = {"pipeline": run.pipeline_id, "format": run.format, "raw": run.raw, "previous": run.id}
     file = input_of(run)
     form = RunForm(None, options | given | {"object": file.address})

@@ -1,7 +1,8 @@
 from django import template
 
 from ingestion import naming
+from lookupsite.tabular.names import counted
 
 register = template.Library()
-for words in (naming.amount, naming.counted, naming.delimiters, naming.duration, naming.percent):
+for words in (naming.amount, counted, naming.duration, naming.percent):
     register.filter(words)

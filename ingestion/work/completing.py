@@ -12,7 +12,7 @@ from ingestion.enriching.reports import Report
 from ingestion.enriching.review import Summary, ending, summarize, write_rejects
 from ingestion.insight.shares import mapped_in
 from ingestion.models import Findings, Run
-from ingestion.naming import counted, stem
+from ingestion.naming import stem
 from ingestion.watching import deliver
 from ingestion.work.task import Task, Written, update_run
 from lookupsite.errors import Refusal
@@ -22,7 +22,7 @@ from lookupsite.files.pieces import Piece, join
 from lookupsite.jobs import queue
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import UNFINISHED, Status
-from lookupsite.tabular.options import Layout
+from lookupsite.tabular.names import counted
 from rules.usage import record_usage
 
 
@@ -30,7 +30,7 @@ def complete(
     job: Attempt, task: Task, reports: Sequence[Report], written: Sequence[Written]
 ) -> None:
     run, extension = task.run, task.recipe.extension
-    summary = summarize(task.plan, reports)
+    summary = summarize(task.plan, task.recipe.layout, reports)
     pieces = _result(task, reports, written)
     rejects = _rejects(run, reports, written) if summary.rows_rejected else None
     delivered_to = deliver(run, extension, pieces)
@@ -45,7 +45,7 @@ def complete(
             output=publish(f"{name}-enriched{extension}", pieces, title),
             rejects=rejects and publish(f"{name}-rejects.csv", [rejects], title, listed=False),
             delivered_to=delivered_to,
-            notices=[*_skipped(task.recipe.layout), *summary.notices],
+            notices=summary.notices,
             mapped=[[each.field, each.share] for each in mapped_in(summary)],
             mapped_by=(summary.total_weight and task.plan.document.weight) or "",
             **_counts(summary),
@@ -86,12 +86,6 @@ def _rejects(run: Run, reports: Sequence[Report], written: Sequence[Written]) ->
     with store.create(key := store.new_key(run.folder)) as file:
         write_rejects(reports, open_piece, file)
         return Piece(key, file.tell())
-
-
-def _skipped(layout: Layout) -> list[str]:
-    lines, verb = counted(layout.skipped, "line"), "was" if layout.skipped == 1 else "were"
-    place = "above the header" if layout.has_header else "at the top"
-    return [f"{lines} {place} {verb} skipped."] if layout.skipped else []
 
 
 def _counts(summary: Summary) -> dict[str, object]:

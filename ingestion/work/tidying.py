@@ -9,9 +9,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import Status
-from lookupsite.limits import run_limits
-from lookupsite.tabular.reading import inspect_file
-from rules.samples import learn_from_file, sample_of
+from rules.samples import learn, records_in, records_in_file, sample_of
 
 
 def tidy(job: Attempt) -> None:
@@ -30,7 +28,7 @@ def _teach_pipeline(run: Run) -> None:
     """A file that failed may be the wrong one, so it is only better than no sample at all."""
     if run.pipeline and run.input and (run.status == Status.DONE or not sample_of(run.pipeline)):
         source, options = run.input.source(), Choices.of(run).options
-        layout = (
-            recipe_of(run).layout if run.recipe else inspect_file(source, options, run_limits())
-        )
-        learn_from_file(run.pipeline, source, layout)
+        if run.recipe:
+            learn(run.pipeline, records_in(source, recipe_of(run).layout))
+        else:
+            learn(run.pipeline, records_in_file(source, options, run.snapshot.document))

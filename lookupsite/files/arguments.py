@@ -17,9 +17,15 @@ def add_file_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("file options, for where the guess is wrong").add_argument
     add("--encoding")
     add("--delimiter")
+    add("--quote", choices=('"', "none"))
+    add("--escape", choices=('"', "\\"), help="what comes before a quote inside a cell")
+    add("--comment", metavar="MARK", help="how a comment line starts, or none")
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     add("--skip-rows", type=int, metavar="N")
+    add("--skip-footer", type=int, metavar="N")
     add("--sheet")
+    add("--member", metavar="PATTERN", help="the file to read in an archive")
+    add("--records", metavar="PATH", help="the array that holds a JSON document's records")
     add("--date-order", choices=("dmy", "mdy"))
     add("--decimal", choices=(".", ","), metavar="MARK")
 

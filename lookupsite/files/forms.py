@@ -1,11 +1,13 @@
-from typing import Any
+from typing import Any, cast
 
 from django import forms
+from msgspec import to_builtins
 
 from lookupsite.errors import Refusal
-from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.options import DELIMITERS, MOST_FOOTER_LINES, NONE, FileOptions
 
 _DETECT = ("", "Detect")
+_ENTRIES = {"\t": "tab", " ": "space"}
 
 
 def file_options(values: dict[str, Any]) -> FileOptions:
@@ -14,13 +16,37 @@ def file_options(values: dict[str, Any]) -> FileOptions:
     return FileOptions(**{name: values[name] for name in names})
 
 
+def option_entries(options: FileOptions) -> dict[str, str]:
+    """The options as their form's fields spell them."""
+    return {
+        name: str(value).lower() if name == "header" else _ENTRIES.get(value, str(value))
+        for name, value in to_builtins(options).items()
+    }
+
+
 class FileOptionsForm(forms.Form):
     encoding = forms.CharField(
         required=False, max_length=40, widget=forms.TextInput({"placeholder": "Detect"})
     )
     delimiter = forms.ChoiceField(
         required=False,
-        choices=[_DETECT, (",", "Comma"), (";", "Semicolon"), ("tab", "Tab"), ("|", "Bar")],
+        choices=[_DETECT, *((_ENTRIES.get(d, d), name.title()) for d, name in DELIMITERS.items())],
+    )
+    quote = forms.ChoiceField(
+        label="Quotes",
+        required=False,
+        choices=[_DETECT, ('"', "Enclose cells"), (NONE, "Are just text")],
+    )
+    escape = forms.ChoiceField(
+        label="A quote in a cell",
+        required=False,
+        choices=[_DETECT, ('"', 'Is doubled: ""'), ("\\", 'Has a backslash: \\"')],
+    )
+    comment = forms.CharField(
+        label="Comments start with",
+        required=False,
+        strip=False,
+        widget=forms.TextInput({"placeholder": "Detect, or none"}),
     )
     header = forms.NullBooleanField(
         label="First row",
@@ -28,14 +54,33 @@ class FileOptionsForm(forms.Form):
         widget=forms.Select(choices=[_DETECT, ("true", "Column names"), ("false", "Data")]),
     )
     skip_rows = forms.IntegerField(
-        label="Lines to skip",
+        label="Lines to skip at the top",
         required=False,
         min_value=0,
         max_value=1_000_000,
         widget=forms.NumberInput({"placeholder": "Detect"}),
     )
+    skip_footer = forms.IntegerField(
+        label="Lines to skip at the end",
+        required=False,
+        min_value=0,
+        max_value=MOST_FOOTER_LINES,
+        widget=forms.NumberInput({"placeholder": "Detect"}),
+    )
     sheet = forms.CharField(
-        required=False, strip=False, widget=forms.TextInput({"placeholder": "First with data"})
+        required=False, strip=False, widget=forms.TextInput({"placeholder": "Detect"})
+    )
+    member = forms.CharField(
+        label="File in the archive",
+        required=False,
+        strip=False,
+        widget=forms.TextInput({"placeholder": "Detect, or *.csv"}),
+    )
+    records = forms.CharField(
+        label="JSON array of records",
+        required=False,
+        strip=False,
+        widget=forms.TextInput({"placeholder": "Detect, or data.items"}),
     )
     date_order = forms.ChoiceField(
         required=False, choices=[_DETECT, ("dmy", "Day first"), ("mdy", "Month first")]
@@ -44,9 +89,25 @@ class FileOptionsForm(forms.Form):
         label="Decimal mark", required=False, choices=[_DETECT, (".", "Point"), (",", "Comma")]
     )
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        given = self.initial.get("delimiter") or self["delimiter"].data
+        menu = cast(forms.ChoiceField, self.fields["delimiter"])
+        if given and len(given) == 1 and not menu.valid_value(given):  # set through the API
+            menu.choices = [*cast(list[tuple[str, str]], menu.choices), (given, given)]
+
     def clean_encoding(self) -> str:
+        return self._checked("encoding")
+
+    def clean_comment(self) -> str:
+        return self._checked("comment")
+
+    def clean_delimiter(self) -> str:
+        return self._checked("delimiter")
+
+    def _checked(self, name: str) -> str:
         try:
-            return FileOptions(encoding=self.cleaned_data["encoding"] or None).encoding or ""
+            return getattr(file_options({name: self.cleaned_data[name]}), name) or ""
         except Refusal as refusal:
             raise forms.ValidationError(refusal.message) from None
 

@@ -1,6 +1,7 @@
 """How large things may be, and how long they are kept."""
 
 from lookupsite.settings.environment import number, size, text
+from lookupsite.tabular import limits
 
 MAX_LOOKUP_BYTES = size("MAX_LOOKUP_BYTES", "8GB")
 MAX_TEMPLATE_BYTES = size("MAX_TEMPLATE_BYTES", "200MB")
@@ -14,7 +15,7 @@ MAX_EVENTS_BYTES = size("MAX_EVENTS_BYTES", "32MB")
 MAX_JSON_DEPTH = number("MAX_JSON_DEPTH", 64)
 MAX_RULES = number("MAX_RULES", 500)
 MAX_FILTER_DEPTH = number("MAX_FILTER_DEPTH", 16)
-ENCODINGS = text("ENCODINGS", "utf-8,utf-16,utf-16-le,utf-16-be,cp1252").replace(",", " ").split()
+ENCODINGS = text("ENCODINGS", ",".join(limits.ENCODINGS)).replace(",", " ").split()
 
 QUICK_INDEX_ROWS = number("QUICK_INDEX_ROWS", 2_000_000)
 CHUNK_BYTES = size("CHUNK_BYTES", "128MB")

@@ -11,6 +11,7 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.column import Column, encode, overlay
 from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import Layout
 
 
@@ -24,7 +25,7 @@ class Block(ABC):
     names: list[str]
     lines: Array  # where each record starts
     rejects: Sequence[Reject] = ()
-    layout: Layout | None = None  # of a CSV file, whose delimiter says how numbers are written
+    layout: Layout | None = None  # of its file
     limits = Limits()
     nested = False  # JSON records, which have paths and need not have the same fields
 
@@ -41,6 +42,14 @@ class Block(ABC):
     def field(self, name: str) -> Column:
         """The column that a rule means by `name`."""
         return self.column(name)
+
+    def path_of(self, field: str) -> str | None:
+        """`field` as a path into a Parquet map or struct, with the column's own name."""
+        parents = self.layout.nested_names if self.layout else []
+        for dot in reversed([at for at, letter in enumerate(field) if letter == "."]):
+            if parents and (parent := find_name(field[:dot], parents)):
+                return parent + field[dot:]
+        return None
 
     def has(self, name: str) -> Mask:
         """The records in which that field is not absent."""
@@ -82,9 +91,18 @@ class Changes:
         )
 
 
-def block_of(names: Sequence[str], rows: Sequence[Sequence[str]]) -> Block:
+def check_cells(column: Column, lines: Array, limits: Limits) -> None:
+    if (sizes := arrays.lengths(column.values)).max(initial=0) > limits.cell_bytes:
+        raise limits.oversized_cell(int(lines[sizes[column.codes].argmax()]))
+
+
+def block_of(
+    names: Sequence[str], rows: Sequence[Sequence[str]], layout: Layout | None = None
+) -> Block:
     columns = {name: encode(arrays.texts(row[n] for row in rows)) for n, name in enumerate(names)}
-    return ColumnBlock(columns, np.arange(1, len(rows) + 1))
+    block = ColumnBlock(columns, np.arange(1, len(rows) + 1))
+    block.layout = layout
+    return block
 
 
 def result_names(names: Sequence[str], changes: Changes) -> list[str]:

@@ -1,6 +1,7 @@
 """From the bytes of a text file to UTF-8."""
 
 import codecs
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -9,26 +10,57 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array
 from lookupsite.tabular.limits import Limits, LineFault
+from lookupsite.tabular.names import quoted
 from lookupsite.tabular.source import Cursor
 
-UTF8 = "utf-8"
-_CONTEXT_BYTES = 2048
+UTF8, WESTERN = "utf-8", "cp1252"
+_OTHER_LATIN = re.compile(r"cp125[0478]|iso8859-(2|3|4|9|1[0346])")
+_SAMPLE_BYTES = 256 << 10
+_LONGEST_CELL = 2048
+_CLEAR_LEAD = 1.25  # with less, Western text is asked about more often, and little is gained
 
 
-def detect_encoding(data: Array, limits: Limits) -> str:
+class EncodingInDoubt(LineFault):
+    def __init__(self, line: int, text: bytes, encoding: str) -> None:
+        readings = " or as ".join(
+            f"{quoted(text.decode(each, 'replace'))} ({each.replace('cp', 'windows-')})"
+            for each in (encoding, WESTERN)
+        )
+        problem = f"The text could be read as {readings}."
+        super().__init__(line, f"{problem} Set the encoding, or save it as UTF-8.", "encoding")
+        self.encoding = encoding
+
+
+def detect_encoding(
+    data: Array, limits: Limits, code_page: str | None = None, lines_before: int = 0
+) -> str:
+    """`code_page` is what to take if the text is not Unicode."""
     import chardet
 
-    # Up to the end of the first line that tells. One bad byte further on must not change the
-    # answer, but be refused by line. The start is even, for the sake of UTF-16.
-    telling = int((data >= 0x80).argmax())
-    start = max(0, telling - _CONTEXT_BYTES) & ~1
-    sample = data[start : telling + _CONTEXT_BYTES].tobytes()
-    if not has_zeros(data[: 2 * _CONTEXT_BYTES]):
-        sample = sample[: telling - start] + sample[telling - start :].splitlines()[0]
-    encoding = chardet.detect(sample, include_encodings=limits.encodings)["encoding"]
-    if encoding is None:
+    # Only the cells that are not ASCII: a page of English would outvote them.
+    start = max(0, int((data >= 0x80).argmax()) - _LONGEST_CELL)
+    head = data[start : start + _SAMPLE_BYTES].tobytes()
+    cells = [cell for cell in dict.fromkeys(re.split(rb'[\r\n\t,;"]', head)) if not cell.isascii()]
+    if has_zeros(data[:_LONGEST_CELL]) or data[:2].tobytes() in (b"\xff\xfe", b"\xfe\xff"):
+        cells = [data[:_LONGEST_CELL].tobytes()]
+    elif 2 * sum(map(_is_utf8_cell, cells)) >= len(cells):
+        return UTF8  # a bad byte in such a file is refused by line
+    found = chardet.detect_all(
+        b"\n".join(cells), ignore_threshold=True, include_encodings=limits.encodings
+    )
+    scores = {_codec(each["encoding"]): each["confidence"] for each in found if each["encoding"]}
+    if not scores:
         raise not_a_table()
-    return codecs.lookup(encoding).name.removesuffix("-sig")
+    best = next(iter(scores))
+    if best.startswith("utf") or not (code_page or _OTHER_LATIN.fullmatch(best)):
+        return best
+    if code_page or scores[best] <= _CLEAR_LEAD * scores.get(WESTERN, -1):
+        return code_page or WESTERN
+    for number, line in enumerate(head.splitlines(), lines_before + count_lines(data[:start]) + 1):
+        if line.decode(best, "replace") != line.decode(WESTERN, "replace"):
+            at = next(n for n, byte in enumerate(line) if _differs(byte, best))
+            raise EncodingInDoubt(number, line[max(0, at - 40) : at + 40], best)
+    return WESTERN
 
 
 def has_zeros(data: Array) -> bool:
@@ -40,7 +72,7 @@ def not_a_table() -> Refusal:
     return Refusal(
         "The file is not a table: it is binary data or another kind of document. "
         "Send CSV, XLSX, JSON, JSON Lines or Parquet; "
-        "the text formats may be inside gzip or zip. If it is text, set its encoding.",
+        "the text formats may be compressed, or in an archive. If it is text, set its encoding.",
         "unreadable",
     )
 
@@ -50,14 +82,25 @@ def is_wide(encoding: str | None) -> bool:
     return encoding is not None and "\n".encode(encoding) != b"\n"
 
 
-def to_utf8(data: Array, cursor: Cursor, limits: Limits) -> Array:
+def to_text(data: bytes, encoding: str | None) -> str:
+    """For guessing and for messages, where a bad byte does no harm."""
+    return data.decode(UTF8 if not encoding or is_wide(encoding) else encoding, "replace")
+
+
+def to_utf8(data: Array, cursor: Cursor, limits: Limits, code_page: str | None = None) -> Array:
     """Whole lines from `cursor` on, checked. It is `data` itself if that is UTF-8 already."""
     if is_wide(cursor.encoding) or arrays.is_ascii(data):  # a wide stream arrives converted
         return data
-    if cursor.encoding is None:  # what came before was ASCII, which rules out the wide ones
-        cursor.encoding = UTF8 if is_wide(found := detect_encoding(data, limits)) else found
-    if cursor.encoding == UTF8 and is_utf8(data):
+    if cursor.encoding in (None, UTF8) and is_utf8(data):
+        cursor.encoding = UTF8
         return data
+    if cursor.encoding is None:  # what came before was ASCII, which rules out the wide ones
+        try:
+            found = detect_encoding(data, limits, code_page, cursor.lines)
+        except EncodingInDoubt as doubt:
+            cursor.encoding = doubt.encoding  # an earlier chunk may know better
+            raise
+        cursor.encoding = UTF8 if is_wide(found) else found
     try:
         return np.frombuffer(str(data.data, cursor.encoding).encode(), np.uint8)
     except UnicodeDecodeError as error:
@@ -80,3 +123,19 @@ def wrong_encoding(encoding: str | None) -> str:
 def count_lines(data: Array) -> int:
     text = data.tobytes()
     return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
+def _codec(name: str) -> str:
+    return codecs.lookup(name).name.removesuffix("-sig")
+
+
+def _differs(byte: int, encoding: str) -> bool:
+    return bytes([byte]).decode(encoding, "replace") != bytes([byte]).decode(WESTERN, "replace")
+
+
+def _is_utf8_cell(cell: bytes) -> bool:
+    """The sample may end within a character, but then the cell has whole ones too."""
+    try:
+        return not codecs.utf_8_decode(cell, None, False)[0].isascii()
+    except UnicodeDecodeError:
+        return False

@@ -7,7 +7,8 @@ from itertools import dropwhile, takewhile
 from typing import TypeAlias
 
 from lookupsite.errors import Refusal
-from lookupsite.tabular.names import free_name
+from lookupsite.tabular.limits import LineFault
+from lookupsite.tabular.names import INVISIBLE, free_name
 from lookupsite.tabular.options import FileOptions
 
 Row: TypeAlias = Sequence[str]
@@ -53,9 +54,29 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max(lower, key=lambda width: (lower[width], width > 1, everywhere[width], width))
 
 
+def bare_name(header: str) -> str:
+    return header.strip().strip(INVISIBLE).strip()
+
+
+def repeats_header(row: Row, names: Sequence[str], line: int) -> bool:
+    """Files that were joined end to end have their headers among the rows."""
+    given = [bare_name(bare_name(cell).strip('"')) for cell in row[: extent(row)]]
+    named = distinct_names(given)
+    if named == list(names[: len(named)]) and all(map(is_numbered, names[len(named) :])):
+        return True
+    shared = set(given) & set(names)
+    if len(shared) > 1 and (shared == set(names) or (len(shared) > 2 and shared == set(given))):
+        raise LineFault(
+            line,
+            "The header comes again here with other columns, or in another order, so the rows "
+            "below it do not fit the first header. Send the two tables as separate files.",
+        )
+    return False
+
+
 def distinct_names(headers: Sequence[str]) -> list[str]:
     """A name for each header: blanks become `column_3`, and a repeated `id` becomes `id_2`."""
-    headers = [header.strip() for header in headers]
+    headers = list(map(bare_name, headers))
     taken, seen, names = set(headers), {""}, []
     for number, header in enumerate(headers, 1):
         name = free_name(header or f"column_{number}", taken) if header in seen else header

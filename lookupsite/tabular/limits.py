@@ -1,8 +1,18 @@
 """What a file may be. Sites pass their own settings in."""
 
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from lookupsite.errors import Refusal
+
+# Unicode, and the code pages in which Windows saves text.
+ENCODINGS = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251", "cp1253"),
+    *("cp1254", "cp1255", "cp1256", "cp1257", "cp1258", "cp874", "cp932", "gb18030", "cp949"),
+    "big5hkscs",
+)
 
 
 @dataclass(frozen=True)
@@ -13,8 +23,7 @@ class Limits:
     record_bytes: int = 64 << 20
     workbook_bytes: int = 200 << 20
     json_depth: int = 64
-    # A guess among few encodings is far more often right than one among all.
-    encodings: tuple[str, ...] = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+    encodings: tuple[str, ...] = ENCODINGS  # that are guessed among
 
     def check_file(self, size: int) -> None:
         if size > self.file_bytes:
@@ -54,11 +63,22 @@ class LineFault(Refusal):
         self.line, self.problem = line, problem
 
 
-def damaged(kind: str, error: Exception) -> Refusal:
-    return Refusal(
-        f"The {kind} is cut off or damaged ({str(error).strip()[:200]}). Save it again.",
-        "unreadable",
-    )
+@contextmanager
+def refusing_damage(kind: str, errors: tuple[type[BaseException], ...]) -> Iterator[None]:
+    """Libraries raise many kinds of error for a broken file."""
+    try:
+        yield
+    except errors as error:
+        if isinstance(error, MemoryError) or _is_the_systems(error):
+            raise
+        problem = f"The {kind} is cut off or damaged ({str(error).strip()[:200]})."
+        raise Refusal(f"{problem} Save it again.", "unreadable") from None
+
+
+def _is_the_systems(error: BaseException) -> bool:
+    """Whether the disk or the network is to blame. A seek to a negative offset gives EINVAL."""
+    is_numbered = isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+    return is_numbered or isinstance(error, ConnectionError | TimeoutError)
 
 
 def spell_size(size: int) -> str:

@@ -7,7 +7,12 @@ from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 
 _NAMES_LISTED = 8
-_IGNORED = re.compile(r"[\s_-]+")
+# Zero-width characters, direction marks, the soft hyphen and the byte order mark.
+INVISIBLE = (
+    "\u00ad\u061c\u180e\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
+    "\u2060\u2061\u2062\u2063\u2064\u2066\u2067\u2068\u2069\ufeff"
+)
+_IGNORED = re.compile(rf"^#(?=\s*\w)|[\s_\-{INVISIBLE}]+")
 _ENDS = {
     "start": ("end", "stop", "last"),
     "begin": ("end",),
@@ -29,7 +34,7 @@ def alike_names(wanted: str, names: Iterable[str]) -> list[str]:
 
 
 def find_name(wanted: str, names: Sequence[str]) -> str | None:
-    """That name, else the only one that differs just by case, spaces, `_` or `-`."""
+    """That name, else the only one that differs just by case, spaces, `_`, `-` or a first `#`."""
     if wanted in names:
         return wanted
     alike = alike_names(wanted, names)
@@ -65,6 +70,10 @@ def suggest_name(wanted: str, names: Sequence[str]) -> str:
 
 def quoted(text: str, longest: int = 80) -> str:
     return f"“{text if len(text) <= longest else text[:longest] + '…'}”"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def free_name(name: str, taken: Container[str]) -> str:

@@ -1,8 +1,7 @@
 """Loops over bytes, compiled to machine code by Numba.
 
 A kernel's annotations are its one signature, so it compiles once and is then loaded from Numba's
-cache. Kernels check no bounds, so callers size their outputs. While changing one, test it with
-NUMBA_BOUNDSCHECK=1 and a NUMBA_CACHE_DIR of its own.
+cache. Kernels check no bounds, so callers size their outputs. `make test-bounds` turns the checks on.
 """
 
 import functools
@@ -63,6 +62,11 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """A step that kernels call. Keep it in their file: Numba's cache watches only that one."""
     return cast(Callable[P, R], numba.njit(forceinline=True, _nrt=False)(function))
+
+
+def step(function: Callable[P, R]) -> Callable[P, R]:
+    """Like `inline`, for a long step that is called from several places."""
+    return cast(Callable[P, R], numba.njit(_nrt=False)(function))
 
 
 def load_kernels() -> None:

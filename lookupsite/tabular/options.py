@@ -1,38 +1,51 @@
-"""What a user can say about a file, and what was made of it."""
+"""What a user can say about a file, what a caller expects of it, and what was made of it."""
 
 import codecs
-from typing import Literal, TypeAlias
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
 
 import msgspec
 
 from lookupsite.errors import Refusal
-from lookupsite.tabular.names import quoted
+from lookupsite.tabular.names import find_name, quoted
+from lookupsite.tabular.notes import Notes
 
 Format: TypeAlias = Literal["csv", "xlsx", "jsonl", "json", "parquet"]
+
+NONE = "none"  # as a value of `quote` or `comment`
+MOST_FOOTER_LINES = 1000
 
 # For messages: what a page calls each setting and its choices, and then what the API does.
 SETTING_IN_WORDS = {
     "decimal": "decimal mark (decimal) to a point (“.”) or a comma (“,”)",
     "date_order": "date order (date_order) to day first (dmy) or month first (mdy)",
 }
-_DELIMITER_NAMES = {
-    "comma": ",",
-    "semicolon": ";",
-    "tab": "\t",
-    "\\t": "\t",
-    "bar": "|",
-    "pipe": "|",
+DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
+_DELIMITER_NAMES = {name: each for each, name in DELIMITERS.items()} | {"\\t": "\t", "pipe": "|"}
+_CHOICES = {
+    "date_order": ("dmy", "mdy"),
+    "decimal": (".", ","),
+    "quote": ('"', NONE),
+    "escape": ('"', "\\"),
 }
+_LONGEST_COMMENT_MARK = 8
 
 
-class FileOptions(msgspec.Struct, frozen=True, omit_defaults=True):
+class FileOptions(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Whatever is None is taken from the file."""
 
     encoding: str | None = None
     delimiter: str | None = None
+    quote: str | None = None
+    escape: str | None = None
+    comment: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    skip_footer: int | None = None
     sheet: str | None = None
+    member: str | None = None
+    records: str | None = None
     date_order: str | None = None
     decimal: str | None = None
 
@@ -43,35 +56,93 @@ class FileOptions(msgspec.Struct, frozen=True, omit_defaults=True):
             msgspec.structs.force_setattr(self, "delimiter", _delimiter(self.delimiter))
         if self.skip_rows is not None and self.skip_rows < 0:
             raise Refusal("skip_rows is a number of lines, so it cannot be negative.")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise Refusal("date_order must be dmy or mdy.")
-        if self.decimal not in (None, ".", ","):
-            raise Refusal("decimal must be “.” or “,”.")
+        if not 0 <= (self.skip_footer or 0) <= MOST_FOOTER_LINES:
+            raise Refusal(f"skip_footer is a number of lines, from 0 to {MOST_FOOTER_LINES:,}.")
+        if self.comment is not None and not _is_comment_mark(self.comment):
+            raise Refusal(
+                f"comment is how a comment line starts, such as “#”, in up to "
+                f"{_LONGEST_COMMENT_MARK} ASCII characters; or the word {NONE}."
+            )
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise Refusal(f"{name} must be {' or '.join(map(quoted, choices))}.")
+
+    def over(self, defaults: "FileOptions") -> "FileOptions":
+        """These options, with `defaults` for those that are not set."""
+        return msgspec.structs.replace(defaults, **msgspec.to_builtins(self))
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the caller knows of a file. It decides between readings that fit equally well."""
+
+    names: Sequence[Sequence[str]] = ()  # of columns that are needed, each with its aliases
+    is_lookup: bool = False
+    code_page: str | None = None  # the encoding, if the text turns out not to be Unicode
+
+    @classmethod
+    def columns(cls, names: Iterable[str], code_page: str | None = None) -> Self:
+        """Of a file that is read into a lookup."""
+        return cls([[name] for name in dict.fromkeys(names)], True, code_page)
+
+    def count_in(self, names: Sequence[str], paths: bool = False) -> int:
+        """How many needed columns are among `names`. With `paths`, `a` may hold `a.b`."""
+        parents = tuple(f"{name}." for name in names) if paths else ()
+        return sum(
+            any(find_name(name, names) or name.startswith(parents) for name in spellings)
+            for spellings in self.names
+        )
+
+    def is_met_by(self, names: Sequence[str]) -> bool:
+        return self.count_in(names) == len(self.names)
 
 
 class Layout(msgspec.Struct, frozen=True, kw_only=True):
-    """How a file is written, as learned from its head."""
+    """How a file is written, as learned from its head.
+
+    Runs store it, so a new field's default must mean what was done before the field existed.
+    """
 
     format: Format
     names: list[str]  # of a JSON file, only those seen in the head
-    compression: Literal["gzip", "zip"] | None = None
+    compression: str | None = None
+    archive: str | None = None  # tar, where that lies inside the compression
+    member: str | None = None
     encoding: str | None = None  # None while only ASCII has been seen
+    code_page: str | None = None
     has_bom: bool = False
     has_header: bool = True
     skipped: int = 0  # lines above the header
     start: int = 0  # the position of the first record
     lines: int = 0  # before the first record
+    end: int | None = None  # the position after the last record, if that is known
+    # Lines after the last record. None where the end is too far into a stream to look at.
+    skip_footer: int | None = 0
+    notes: Notes = {}  # about what lies outside `start` and `end`
     delimiter: str | None = None
-    padded: bool = False  # a space follows each delimiter
+    quote: str = '"'
+    escape: str = '"'
+    comment: str | None = None
+    fields_line: str | None = None  # the comment that names a log's columns
+    padded: bool = False  # spaces follow each delimiter
     newline: str = "\n"
     header_cells: list[str] = []  # as written, quotes and all; empty where the name is new
     usual_width: int = 0
+    most_cells: int | None = None  # in a row, empty ones included
+    skips_headers: bool = False  # that come again further down
     bracketed: bool = False  # the JSON records are in an array
+    records: list[str] = []  # the keys that lead to that array, if it lies in an object
+    is_dictionary: bool = False  # one JSON object, whose members are the rows
+    nested_names: list[str] = []  # Parquet columns that a path can lead into
     sheet: str | None = None
     sheets: list[str] = []
     decimal: str | None = None
     date_order: str | None = None
-    given: list[str] = []  # which of those two the user set
+    given: list[str] = []  # the options that were set, and not guessed
+
+    @property
+    def records_path(self) -> str | None:
+        return ".".join(self.records) or None
 
 
 def _codec(encoding: str) -> str:
@@ -89,6 +160,11 @@ def _delimiter(given: str) -> str:
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
         raise Refusal(
             f"The delimiter {quoted(given)} cannot be used. Give one character, such as “,”, “;” "
-            "or “|”, or the word tab."
+            "or “|”, or the word tab or space."
         )
     return delimiter
+
+
+def _is_comment_mark(mark: str) -> bool:
+    is_plain = mark.isascii() and mark.isprintable() and mark[:1] not in ("", " ", '"')
+    return is_plain and len(mark) <= _LONGEST_COMMENT_MARK

@@ -5,12 +5,10 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import partial
-from typing import IO, Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 T = TypeVar("T")
 _DEPTH = 2
-_PIECE_BYTES = 2 << 20
 
 
 def read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
@@ -23,9 +21,8 @@ def read_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
 
 
 @contextmanager
-def stream_ahead(stream: IO[bytes]) -> Iterator[BinaryIO]:
-    """For a stream that is slow to read, as unpacking is."""
-    pieces = (piece for piece in iter(partial(stream.read, _PIECE_BYTES), b""))
+def stream_ahead(pieces: Generator[bytes, None, None]) -> Iterator[BinaryIO]:
+    """For bytes that are slow to come by, as unpacked ones are. No piece is empty."""
     with closing(read_ahead(pieces)) as coming:
         yield io.BufferedReader(_Pieces(coming))
 

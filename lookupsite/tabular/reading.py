@@ -1,42 +1,54 @@
 """The one reader. Lookups, templates, previews and runs all come through here."""
 
 import codecs
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 
+import msgspec
 from msgspec.structs import replace
 
 from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.blocks import Block, ColumnBlock, Reject, block_of
-from lookupsite.tabular.decoding import UTF8, detect_encoding, has_zeros, not_a_table
-from lookupsite.tabular.delimited.reading import inspect_delimited, read_delimited
+from lookupsite.tabular.decoding import (
+    UTF8,
+    EncodingInDoubt,
+    detect_encoding,
+    has_zeros,
+    not_a_table,
+    to_text,
+)
+from lookupsite.tabular.delimited.inspection import footer_size, inspect_delimited
+from lookupsite.tabular.delimited.reading import read_delimited
 from lookupsite.tabular.headers import empty_file, is_numbered
 from lookupsite.tabular.jsontext.reading import inspect_json, read_json
-from lookupsite.tabular.limits import Limits
-from lookupsite.tabular.names import find_name, quoted
-from lookupsite.tabular.options import FileOptions, Layout
+from lookupsite.tabular.limits import Limits, spell_size
+from lookupsite.tabular.names import quoted
+from lookupsite.tabular.notes import FOOTER, Notes, add_note
+from lookupsite.tabular.options import NONE, Expected, FileOptions, Layout
 from lookupsite.tabular.parquet.reading import inspect_parquet, read_parquet
 from lookupsite.tabular.source import Cursor, Source
-from lookupsite.tabular.unpacking import zip_members
-from lookupsite.tabular.window import open_window
+from lookupsite.tabular.unpacking import (
+    MARK_BYTES,
+    compression_of,
+    inspect_packing,
+    is_tar,
+    zip_members,
+)
+from lookupsite.tabular.window import CTRL_Z, HEAD_BYTES, TAIL_BYTES, is_seekable, open_window
 from lookupsite.tabular.workbooks.reading import (
     check_workbook_size,
-    inspect_workbook,
+    inspect_sheet,
     read_workbook,
+    sheets_to_try,
+    with_footer,
 )
 
-HEAD_BYTES = 256 << 10
 _TITLES_TRIED = 16
-_GZIP, _ZIP, _PARQUET, _OLD_EXCEL = (
-    b"\x1f\x8b",
-    (b"PK\x03\x04", b"PK\x05\x06"),
-    b"PAR1\x15",
-    b"\xd0\xcf\x11\xe0",
-)
-_TAR_MARKS, _TAR_MARK_AT = (b"ustar\x0000", b"ustar  \x00"), 257
+_PARQUET, _OLD_EXCEL = b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _CONTROLS = bytes(range(32)).translate(None, b"\t\n\r\x1b")
 _OTHER_DOCUMENTS = (b"%pdf-", b"<?xml", b"<!doctype", b"<html", b"<table", b"{\\rtf")
@@ -50,8 +62,13 @@ class Rows:
     progress: float
 
 
-def inspect_file(source: Source, options: FileOptions, limits: Limits) -> Layout:
-    """How the file is written, from its content and not from its name."""
+def inspect_file(
+    source: Source, options: FileOptions, limits: Limits, expected: Expected = Expected()
+) -> Layout:
+    """How the file is written, from its content and not from its name.
+
+    Where the first guess lacks the `expected` columns, other sheets and headers are tried.
+    """
     limits.check_file(source.size)
     layout = Layout(
         format="csv",
@@ -59,51 +76,23 @@ def inspect_file(source: Source, options: FileOptions, limits: Limits) -> Layout
         has_header=options.header is not False,
         decimal=options.decimal,
         date_order=options.date_order,
-        given=[setting for setting in ("decimal", "date_order") if getattr(options, setting)],
+        code_page=expected.code_page,
+        given=list(msgspec.to_builtins(options)),
     )
     with source.open() as file:
-        mark = file.read(8)
-        members = zip_members(file) if mark.startswith(_ZIP) else []
+        mark = file.read(MARK_BYTES)
+        members = zip_members(file) if compression_of(mark) == "zip" else []
     if mark.startswith(_PARQUET):
         return inspect_parquet(source, replace(layout, format="parquet"), limits)
     if mark.startswith(_OLD_EXCEL) or _WORKBOOK_PARTS & {member.filename for member in members}:
         check_workbook_size(source.size, sum(m.file_size for m in members), limits)
-        return inspect_workbook(source, replace(layout, format="xlsx"), options, limits)
-    if mark.startswith((_GZIP, *_ZIP)):
-        layout = replace(layout, compression="gzip" if mark.startswith(_GZIP) else "zip")
-    return _inspect_text(source, layout, options, limits)
-
-
-def inspect_for(
-    suits: Callable[[Layout], bool], source: Source, options: FileOptions, limits: Limits
-) -> Layout:
-    """`inspect_file`, for a caller that knows which names it needs.
-
-    A header of one name can look like a title, and a full title like a header. If the guess does
-    not suit and one of the first lines does, that is the header.
-    """
-    layout = inspect_file(source, options, limits)
-    is_guess = layout.format in ("csv", "xlsx") and layout.has_header and options.skip_rows is None
-    if not is_guess or suits(layout):
-        return layout
-    options = replace(options, sheet=layout.sheet)
-    for skip_rows in range(_TITLES_TRIED):
-        with suppress(Refusal):
-            other = inspect_file(source, replace(options, skip_rows=skip_rows), limits)
-            if _could_be_header(other, skip_rows, layout) and suits(other):
-                return other
-    return layout
-
-
-def inspect_with(
-    names: Collection[str], source: Source, options: FileOptions, limits: Limits
-) -> Layout:
-    """`inspect_for` a header that has these names."""
-
-    def has_names(layout: Layout) -> bool:
-        return all(find_name(name, layout.names) for name in names)
-
-    return inspect_for(has_names, source, options, limits)
+        inspect = partial(inspect_sheet, source, replace(layout, format="xlsx"), limits)
+        sheets = (replace(options, sheet=name) for name in sheets_to_try(source, options.sheet))
+        return with_footer(source, _best_sheet(inspect, sheets, expected), options)
+    layout = inspect_packing(source, layout, options.member, limits)
+    layout = replace(layout, encoding=options.encoding or _encoding_of(source, layout, limits))
+    inspect = partial(_inspect_text, source, layout, limits, expected)
+    return _with_end(source, _best_header(inspect, options, expected), options, limits)
 
 
 def what_was_read(layout: Layout) -> str:
@@ -112,7 +101,10 @@ def what_was_read(layout: Layout) -> str:
     if others := [quoted(sheet) for sheet in layout.sheets if sheet != layout.sheet]:
         said += f" The sheet {quoted(layout.sheet or '')} was read;"
         said += f" set the sheet to read {' or '.join(others[:5])}."
-    if layout.skipped and layout.has_header:
+    if layout.records:
+        said += f" The records in {quoted('.'.join(layout.records))} were read;"
+        said += " set records to read others."
+    if layout.skipped and layout.has_header and not layout.fields_line:
         said += f" Line {layout.skipped + 1} was taken as the header;"
         said += " if it is not, set the lines to skip (skip_rows)."
     return said
@@ -134,7 +126,9 @@ def naming_guesses(layout: Layout) -> Iterator[None]:
 
 
 def first_cursor(layout: Layout) -> Cursor:
-    return Cursor(layout.start, lines=layout.lines, encoding=layout.encoding)
+    return Cursor(
+        layout.start, lines=layout.lines, encoding=layout.encoding, notes=dict(layout.notes)
+    )
 
 
 def read_blocks(
@@ -146,13 +140,15 @@ def read_blocks(
     """
     with closing(_blocks(source, layout, limits, cursor or first_cursor(layout), ahead)) as blocks:
         for block in blocks:
-            block.limits = limits
+            block.limits, block.layout = limits, layout
             yield block
 
 
-def read_rows(source: Source, layout: Layout, limits: Limits) -> Iterator[Rows]:
+def read_rows(
+    source: Source, layout: Layout, limits: Limits, cursor: Cursor | None = None
+) -> Iterator[Rows]:
     """Every cell as text. A JSON file may bring new names in any batch, and keeps the old."""
-    cursor, names = first_cursor(layout), dict.fromkeys(layout.names)
+    cursor, names = cursor or first_cursor(layout), dict.fromkeys(layout.names)
     for block in read_blocks(source, layout, limits, cursor):
         names |= dict.fromkeys(block.names)
         limits.check_columns(len(names))
@@ -168,17 +164,64 @@ def first_block(source: Source, layout: Layout, limits: Limits, size: int = HEAD
     with closing(read_blocks(source, layout, limits, cursor, size)) as blocks:
         block = next(blocks, None)
         if block is not None and layout.format == "parquet":  # its columns need the file open
-            return ColumnBlock({name: block.column(name) for name in block.names}, block.lines)
-    return block_of(layout.names, []) if block is None else block
+            block = ColumnBlock({name: block.column(name) for name in block.names}, block.lines)
+            block.layout = layout
+    return block_of(layout.names, [], layout) if block is None else block
 
 
 def preview_file(
-    source: Source, options: FileOptions, limits: Limits, rows: int, needed: Collection[str] = ()
+    source: Source, options: FileOptions, limits: Limits, rows: int, expected: Expected = Expected()
 ) -> tuple[Layout, Rows]:
-    layout = inspect_with(needed, source, options, limits)
+    layout = inspect_file(source, options, limits, expected)
+    return layout, first_rows_of(source, layout, limits, rows)
+
+
+def first_rows_of(source: Source, layout: Layout, limits: Limits, count: int) -> Rows:
     block = first_block(source, layout, limits)
-    cells = {name: block.cells(name)[:rows] for name in layout.names}
-    return layout, Rows(cells, block.lines[:rows], block.rejects[:rows], 0.0)
+    cells = {name: block.cells(name)[:count] for name in layout.names}
+    return Rows(cells, block.lines[:count], block.rejects[:count], 0.0)
+
+
+def _best_sheet(
+    inspect: Callable[[FileOptions], Layout], sheets: Iterable[FileOptions], expected: Expected
+) -> Layout:
+    """The first that has what is expected. With nothing expected, a cover sheet is passed over."""
+    found, refusals = [], []
+    for options in sheets:
+        try:
+            found.append(layout := _best_header(inspect, options, expected))
+        except Refusal as refusal:
+            if refusal.code != "empty":
+                raise
+            refusals.append(refusal)
+            continue
+        if expected.is_met_by(layout.names) and (expected.names or _named(layout) > 1):
+            return layout
+    if not found:
+        raise refusals[0] if refusals else empty_file(FileOptions())
+    return max(found, key=lambda layout: expected.count_in(layout.names))
+
+
+def _best_header(
+    inspect: Callable[[FileOptions], Layout], options: FileOptions, expected: Expected
+) -> Layout:
+    """A header of one name can look like a title, or be names with spaces between them. A full
+    title can look like a header."""
+    layout = inspect(options)
+    if layout.format not in ("csv", "xlsx") or expected.is_met_by(layout.names):
+        return layout
+    if layout.format == "csv" and not options.delimiter:
+        with suppress(Refusal):
+            spaced = inspect(replace(options, delimiter=" "))
+            is_table = spaced.usual_width == len(spaced.names) and len(layout.names) == 1
+            if is_table and expected.count_in(spaced.names) > expected.count_in(layout.names):
+                return spaced
+    for skip_rows in range(_TITLES_TRIED if layout.has_header and options.skip_rows is None else 0):
+        with suppress(Refusal):
+            other = inspect(replace(options, skip_rows=skip_rows))
+            if _could_be_header(other, skip_rows, layout) and expected.is_met_by(other.names):
+                return other
+    return layout
 
 
 def _could_be_header(other: Layout, skip_rows: int, guess: Layout) -> bool:
@@ -201,43 +244,90 @@ def _blocks(
     elif layout.format == "xlsx":
         yield from read_workbook(source, layout, cursor, limits)
     else:
-        with open_window(source, layout.compression, cursor, limits) as window:
+        is_known = layout.end is not None or layout.skip_footer == 0
+        find_footer = None if is_known else partial(_footer_size, layout, cursor.notes)
+        with open_window(source, layout, cursor, limits, find_footer) as window:
             window.fill(ahead)
             yield from (read_delimited if layout.format == "csv" else read_json)(window, layout)
 
 
-def _inspect_text(source: Source, layout: Layout, options: FileOptions, limits: Limits) -> Layout:
-    cursor = Cursor(0, encoding=options.encoding or _encoding_of(source, layout, limits))
-    with open_window(source, layout.compression, cursor, limits) as window:
+def _inspect_text(
+    source: Source, layout: Layout, limits: Limits, expected: Expected, options: FileOptions
+) -> Layout:
+    cursor = Cursor(0, encoding=layout.encoding)
+    with open_window(source, layout, cursor, limits) as window:
         window.fill(HEAD_BYTES)
         head = window.buffer[: window.size].tobytes()
         _check_is_text(head, options)
         has_bom = head.startswith(codecs.BOM_UTF8)
         while head.startswith(codecs.BOM_UTF8, cursor.position):  # some tools add a second one
             window.advance(len(codecs.BOM_UTF8))
-        layout = replace(layout, encoding=cursor.encoding, has_bom=has_bom, start=cursor.position)
-        as_json = None if options.delimiter else inspect_json(window, layout, source.name)
+        comment = None if options.comment == NONE else options.comment
+        layout = replace(layout, has_bom=has_bom, start=cursor.position, comment=comment)
+        as_json = None
+        if not options.delimiter:
+            as_json = inspect_json(window, layout, layout.member or source.name, options, expected)
         if as_json is None:
-            return replace(inspect_delimited(window, layout, options), encoding=cursor.encoding)
+            layout = inspect_delimited(window, layout, options, expected)
+            return replace(layout, encoding=cursor.encoding)
     names = first_block(source, as_json, limits).names
     return replace(as_json, names=names[: limits.columns + 1], has_header=True)
 
 
+def _with_end(source: Source, layout: Layout, options: FileOptions, limits: Limits) -> Layout:
+    """Where the records end. That of a long stream is found only by reading it."""
+    wanted = options.skip_footer
+    if layout.format == "json" or wanted == 0 or (layout.format == "jsonl" and not wanted):
+        return layout
+    layout = replace(layout, skip_footer=wanted)
+    with open_window(source, layout, Cursor(0, encoding=layout.encoding), limits) as window:
+        window.fill(TAIL_BYTES + 1)
+        head = tail = window.buffer[: window.size].tobytes()
+        size, is_whole = window.size, window.ended
+    if not is_whole and not is_seekable(layout):
+        return layout
+    if not is_whole:
+        with source.open() as file:
+            size = file.seek(source.size - TAIL_BYTES) + len(tail := file.read())
+    notes = dict(layout.notes)
+    end = size - _footer_size(layout, notes, head[:HEAD_BYTES], tail, is_whole)
+    lines = wanted or (notes[FOOTER].count if FOOTER in notes else 0)
+    return replace(layout, end=end, skip_footer=lines, notes=notes)
+
+
+def _footer_size(layout: Layout, notes: Notes, head: bytes, tail: bytes, is_whole: bool) -> int:
+    text = tail.removesuffix(CTRL_Z)
+    if not layout.skip_footer:
+        return len(tail) - len(text) + footer_size(head, text, is_whole, layout, notes)
+    lines = (text[layout.start :] if is_whole else text).rstrip().splitlines(keepends=True)
+    if len(lines) <= layout.skip_footer and not is_whole:
+        problem = f"The lines that skip_footer skips are over {spell_size(TAIL_BYTES)} in all."
+        raise Refusal(f"{problem} Take them out of the file.", "limit")
+    if not (skipped := lines[-layout.skip_footer :]):
+        return 0
+    add_note(notes, FOOTER, len(skipped), text=to_text(skipped[0], layout.encoding))
+    return len(tail) - len(text.rstrip()) + sum(map(len, skipped))
+
+
 def _encoding_of(source: Source, layout: Layout, limits: Limits) -> str | None:
-    with open_window(source, layout.compression, Cursor(0), limits) as window:
+    with open_window(source, layout, Cursor(0), limits) as window:
         window.fill(HEAD_BYTES)
         head = window.buffer[: window.size]
-    if head[:3].tobytes() == codecs.BOM_UTF8:
+    mark = head[:MARK_BYTES].tobytes()
+    if mark.startswith(codecs.BOM_UTF8):
         return UTF8
-    if layout.compression and head[:8].tobytes().startswith((_PARQUET, _OLD_EXCEL, _GZIP, *_ZIP)):
+    if mark.startswith((_PARQUET, _OLD_EXCEL)) or compression_of(mark) or is_tar(mark):
         raise Refusal(
             "The archive holds a workbook, a Parquet file or another archive. Send that unpacked.",
             "unreadable",
         )
-    if head[_TAR_MARK_AT:][:8].tobytes() in _TAR_MARKS:
-        raise Refusal("A tar archive cannot be read. Send the file inside it.", "unreadable")
-    is_plain = arrays.is_ascii(head) and not has_zeros(head)
-    return None if is_plain else detect_encoding(head, limits)
+    if has_zeros(head) or not arrays.is_ascii(head):
+        try:
+            return detect_encoding(head, limits, layout.code_page)
+        except EncodingInDoubt:
+            _check_is_text(head.tobytes(), FileOptions())
+            raise
+    return None
 
 
 def _check_is_text(head: bytes, options: FileOptions) -> None:

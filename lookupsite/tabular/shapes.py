@@ -25,14 +25,30 @@ class ColumnShape:
 Shape: TypeAlias = dict[str, ColumnShape]
 
 
-def widen(shape: Shape, block: Block, changes: Changes, typed: bool) -> None:
-    """Make `shape` hold this block's result too. Written columns stay at the right."""
-    block = block.without(changes.removed)
-    for name in result_names(block.names, changes):
-        seen = shape.setdefault(name, ColumnShape())
-        seen.written |= name in changes.written
-        if typed:
-            seen.hold(result_column(block, changes, name))
-    for name in changes.written:
-        if block.nested and name not in block.names:
-            shape[name] = shape.pop(name)
+class ShapeSurvey:
+    """Sees the result of every block. What it gives does not depend on where they were cut."""
+
+    def __init__(self, typed: bool) -> None:
+        self._typed = typed
+        self._columns: Shape = {}
+        self._read: dict[str, None] = {}
+        self._written: list[str] = []
+
+    @property
+    def shape(self) -> Shape:
+        """The input's columns in the order first seen, and then the new ones in rule order."""
+        return {name: self._columns[name] for name in [*self._read, *self._written]}
+
+    def add(self, block: Block, changes: Changes) -> None:
+        block = block.without(changes.removed)
+        self._read |= {name: None for name in block.names if name not in changes.removed}
+        at = 0
+        for name in changes.written:
+            if name not in self._written:
+                self._written.insert(at, name)
+            at = self._written.index(name) + 1
+        for name in result_names(block.names, changes):
+            seen = self._columns.setdefault(name, ColumnShape())
+            seen.written |= name in changes.written
+            if self._typed:
+                seen.hold(result_column(block, changes, name))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
+from lookupsite.tabular.notes import Notes
+
 
 @dataclass(frozen=True)
 class Source:
@@ -36,3 +38,4 @@ class Cursor:
     encoding: str | None = None  # known from the first byte that is not ASCII
     start: int | None = None  # where the first record was taken to be
     progress: float = 0.0
+    notes: Notes = field(default_factory=dict)

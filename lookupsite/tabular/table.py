@@ -21,7 +21,7 @@ from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.values.types import TableColumn
 
 TABLE_FORMAT = 1
-INDEX_FORMAT = 1  # indexes can be built again, so a new number needs no migration
+INDEX_FORMAT = 2  # indexes can be built again, so a new number needs no migration
 _DESCRIPTION = b"lookupsite"
 
 Index = Mapping[str, Any]  # NumPy arrays of one dimension and text columns, by name

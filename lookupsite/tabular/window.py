@@ -1,18 +1,21 @@
 """A text file, a block at a time, from a cursor on."""
 
+import codecs
 import mmap
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
 from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array
-from lookupsite.tabular.decoding import UTF8, is_wide, wrong_encoding
+from lookupsite.tabular.decoding import is_wide, wrong_encoding
 from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.options import Layout
+from lookupsite.tabular.overlap import stream_ahead
 from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.unpacking import unpacked
 
@@ -20,6 +23,14 @@ BLOCK_BYTES = 16 << 20
 BLOCK_RECORDS = 1 << 16  # about: rules need memory by the record, however short it is
 SLACK = 128  # after the text of every buffer, so that kernels can read whole vectors
 CR, LF = b"\r\n"
+HEAD_BYTES = 256 << 10  # from which a file's layout is guessed
+TAIL_BYTES = 256 << 10  # in which its footer is looked for
+
+# From a text's head, its tail, and whether that tail is all of it: the size of the footer.
+FindFooter: TypeAlias = Callable[[bytes, bytes, bool], int]
+
+CTRL_Z = b"\x1a"  # the end mark that `copy a.csv+b.csv` and older exports leave
+_PIECE_BYTES = 2 << 20
 _COPIED_BYTES = 8 << 20  # a block that is not mapped takes the worker's own memory
 _PAST_STOP = 16 << 10
 _ADVICE_BYTES = 1 << 20  # Linux heeds only the start of a longer request to read ahead
@@ -34,9 +45,10 @@ class Window:
         cursor: Cursor,
         limits: Limits,
         share_read: Callable[[], float],
+        end: int | None,
         mappable_bytes: int = 0,
     ) -> None:
-        self.cursor, self.limits = cursor, limits
+        self.cursor, self.limits, self._end = cursor, limits, end
         self.buffer: Array = np.zeros(SLACK, np.uint8)
         self.size = 0
         self.ended = False
@@ -85,10 +97,13 @@ class Window:
     def _read(self, wanted: int) -> None:
         buffer = arrays.empty(wanted + SLACK, np.uint8)
         buffer[: self.size] = self.buffer[: self.size]
+        most = wanted if self._end is None else min(wanted, self._end - self.cursor.position)
         while self.size < wanted and not self.ended:
-            count = self._stream.readinto(buffer.data[self.size : wanted])
+            count = self._stream.readinto(buffer.data[self.size : max(most, 0)])
             self.size += count
             self.ended = not count
+        if self.ended and self.size and buffer[self.size - 1] == ord(CTRL_Z):
+            self.size -= 1
         self.buffer = buffer
 
     def grow(self) -> None:
@@ -111,30 +126,63 @@ class Window:
         return self.size - int(not self.ended and self.size and self.buffer[self.size - 1] == CR)
 
 
+def is_seekable(layout: Layout) -> bool:
+    """Whether a position in the text is that position in the file."""
+    return not (layout.compression or layout.archive or is_wide(layout.encoding))
+
+
 @contextmanager
 def open_window(
-    source: Source, compression: str | None, cursor: Cursor, limits: Limits
+    source: Source,
+    layout: Layout,
+    cursor: Cursor,
+    limits: Limits,
+    find_footer: FindFooter | None = None,
 ) -> Iterator[Window]:
-    with source.open() as file, unpacked(file, compression, limits) as stream:
-        if not compression and not is_wide(cursor.encoding):
-            begin, end = file.seek(cursor.position), cursor.stop or source.size
-            yield Window(
-                file,
-                cursor,
-                limits,
-                lambda: (cursor.position - begin) / max(end - begin, 1),
-                source.size if source.is_on_disk else 0,
-            )
+    """`find_footer` is for a stream whose end the layout does not know."""
+    with source.open() as file, unpacked(file, layout, limits) as stream:
+        if is_seekable(layout):
+            size = source.size if layout.end is None else layout.end
+            begin, stop = file.seek(cursor.position), cursor.stop or size
+
+            def share_read() -> float:
+                return (cursor.position - begin) / max(stop - begin, 1)
+
+            yield Window(file, cursor, limits, share_read, size, size * source.is_on_disk)
             return
         try:
-            if is_wide(cursor.encoding):
-                stream = pa.transcoding_input_stream(
-                    pa.PythonFile(stream, "r"), cursor.encoding, UTF8
-                )
-            stream.read(cursor.position)
-            yield Window(stream, cursor, limits, lambda: file.tell() / source.size)
+            with stream_ahead(_pieces(stream, layout.encoding, find_footer)) as text:
+                text.read(cursor.position)
+                yield Window(text, cursor, limits, lambda: file.tell() / source.size, layout.end)
         except UnicodeError:
             raise Refusal(wrong_encoding(cursor.encoding), "encoding") from None
+
+
+def _pieces(
+    stream: Any, encoding: str | None, find_footer: FindFooter | None
+) -> Generator[bytes, None, None]:
+    """The first pieces are small, for whoever wants only the head. The last are held back."""
+    read = stream.read
+    if encoding and is_wide(encoding):
+        decoder = codecs.getincrementaldecoder(encoding)()
+
+        def read(size: int) -> bytes:
+            text = ""
+            while not text and (data := stream.read(size)):
+                text = decoder.decode(data)
+            return (text or decoder.decode(b"", final=True)).encode()
+
+    held: deque[bytes] = deque()
+    head, size = b"", 0
+    while piece := read(min(max(size // 2, HEAD_BYTES), _PIECE_BYTES)):
+        head, size = head + piece[: HEAD_BYTES - len(head)], size + len(piece)
+        held.append(piece)
+        while held and sum(map(len, held)) - len(held[0]) >= TAIL_BYTES * bool(find_footer):
+            yield held.popleft()
+    if find_footer:
+        last = b"".join(held)
+        if last := last[: len(last) - find_footer(head, last[-TAIL_BYTES:], size <= TAIL_BYTES)]:
+            yield last
 
 
 def with_slack(data: Array | bytes) -> Array:

@@ -13,7 +13,7 @@ from lookupsite.tabular.decoding import UTF8
 from lookupsite.tabular.delimited.block import DelimitedBlock
 from lookupsite.tabular.delimited.splicing import splice
 from lookupsite.tabular.delimited.writing import csv_bytes, escape, join_rows
-from lookupsite.tabular.jsontext.block import json_records
+from lookupsite.tabular.jsontext.block import JsonBlock, json_records
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.shapes import Shape
 from lookupsite.tabular.source import Source
@@ -96,14 +96,19 @@ class JsonLinesWriter:
 
 
 class JsonWriter:
-    """An array, or objects one after another if the source had them so."""
+    """The records as the source had them: in an array, perhaps inside an object, or bare."""
 
     def __init__(self, target: Target) -> None:
         self._write, self._bracketed = target.write, target.layout.bracketed
         self._between, self._lead = (",\n", b"[\n") if self._bracketed else ("\n", b"")
         self._any = False
+        if target.layout.records:  # the object around the array comes with the blocks
+            self._lead, self._bracketed = b"\n", False
 
     def write(self, block: Block, changes: Changes) -> None:
+        if isinstance(block, JsonBlock) and block.before:
+            self._write(b"\n" * self._any + block.before)
+            self._any = False
         if len(text := arrays.content(json_records(block, changes, self._between))):
             self._write(self._between.encode() if self._any else self._lead)
             self._write(text[: -len(self._between)].data)
@@ -112,6 +117,6 @@ class JsonWriter:
     def finish(self) -> bytes:
         if self._bracketed:
             self._write(b"\n]\n" if self._any else b"[]\n")
-        elif self._any:
+        elif self._any or self._lead:
             self._write(b"\n")
         return b""

@@ -17,6 +17,9 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
+from lookupsite.tabular.descriptions import read_as
+from lookupsite.tabular.notes import notes_in_words
+from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.ui.charts import place
 from lookupsite.ui.icons import ICONS
 
@@ -143,13 +146,21 @@ def drop_zone(
 
 @register.inclusion_tag("ui/file_options.html")
 def file_options(form: BaseForm, layout: Any = None, without: str = "") -> Values:
-    names = ("encoding", "delimiter", "header", "skip_rows", "sheet", "date_order", "decimal")
+    names = [name for name in FileOptions.__struct_fields__ if name in form.fields]
     if layout and layout.sheets:
-        sheets = [("", "First with data"), *zip(layout.sheets, layout.sheets, strict=True)]
+        sheets = [("", "Detect"), *zip(layout.sheets, layout.sheets, strict=True)]
         form.fields["sheet"].widget = Select(choices=sheets)
     fields = [form[name] for name in names if name != without]
     is_open = any(bound.errors or bound.data not in (None, "", "unknown") for bound in fields)
     return {"fields": fields, "layout": layout, "open": is_open}
+
+
+register.filter(read_as)
+
+
+@register.filter
+def layout_notes(layout: Layout | None) -> list[str]:
+    return list(notes_in_words(layout.notes)) if layout else []
 
 
 @register.simple_block_tag

@@ -147,7 +147,9 @@ class PipelineViewSet(TenantViewSet):
         if request.content_type.startswith("multipart/"):
             given = FileInputSerializer(data=request.data)
             given.is_valid(raise_exception=True)
-            records = records_in_file(given.stored_file().source(), given.file_options())
+            records = records_in_file(
+                given.stored_file().source(), given.file_options(), pipeline.document
+            )
         else:
             body = read_body(request, settings.MAX_EVENTS_BYTES)
             records = records_in_events(body, is_json_lines(request))

@@ -2,9 +2,9 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -16,13 +16,17 @@ from lookupsite.tabular.column import BOOLEAN, NUMBER
 from lookupsite.tabular.keys import index_keys
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.values.addresses import parse_addresses
-from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
+from lookupsite.tabular.values.dates import CODE_LIKE, MONTH, NO_DATE
 from lookupsite.tabular.values.numbers import number_keys
-from rules.engine.inputs import Input
+from rules.engine.inputs import A_DATE, A_NUMBER, AN_ADDRESS, Input
 from rules.engine.patterns import compile_pattern
 from rules.engine.points import build_ladder, climb, compare_points, just_after, number_points
 
-Test: TypeAlias = Callable[[Input], Mask]
+
+@dataclass(frozen=True)
+class Test:
+    holds: Callable[[Input], Mask]  # for each value
+    needs: str | None = None  # what a value must be for the answer to mean anything
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,10 @@ class Condition:
 
 
 def _among(values: Input, fold: bool) -> Test:
-    """Text is compared as text, and a number as a number, so that 0 equals `0.00`."""
+    """Text is compared as text, and a number as a number, so that 0 equals `0.00`.
+
+    Text that is plainly a date also equals any time in it, however that is written.
+    """
     kinds = values.column.kinds
     forms: list[tuple[Mask, Callable[[Input], Text]]] = [
         (kinds == NUMBER, _as_numbers),
@@ -46,14 +53,29 @@ def _among(values: Input, fold: bool) -> Test:
         for chosen, form in forms
         if chosen.any()
     ]
+    dates = values.dates
+    is_date = dates.valid & (kinds != NUMBER) & (dates.flags & (CODE_LIKE | MONTH) != CODE_LIKE)
+    is_date &= ~dates.in_doubt | values.spellings.is_given("date_order")
+    firsts = lasts = np.zeros(0, np.int64)
+    if is_date.any():
+        chosen = replace(values, column=values.column.only(is_date.nonzero()[0]))
+        order = (moments := chosen.moments()).argsort()
+        firsts, lasts = (
+            moments[order],
+            np.maximum.accumulate(chosen.dates.last_moments(moments)[order]),
+        )
 
     def test(given: Input) -> Mask:
         found = np.zeros(len(given.trimmed), bool)
         for index, form in indexes:
             found |= index.find(form(given)) >= 0
+        if len(firsts):
+            places = firsts.searchsorted(moments := given.moments(), "right") - 1
+            found |= (places >= 0) & (moments <= lasts[places])
         return found
 
-    return test
+    needs = A_NUMBER if (kinds == NUMBER).all() else A_DATE if is_date.all() else None
+    return Test(test, needs if len(kinds) else None)
 
 
 def _as_numbers(given: Input) -> Text:
@@ -64,10 +86,13 @@ def _as_numbers(given: Input) -> Text:
 def _text(function: Any, strip: Callable[[str], str], values: Input, fold: bool) -> Test:
     """Spaces count where they fall inside the input: “Zinc” does not end with “ inc”."""
     typed = strip(values.column.cell(0))
+    if typed.strip() and not values.filled[0]:  # it looks for an invisible character
+        options = pc.MatchSubstringOptions(typed)
+        return Test(lambda given: arrays.to_mask(function(given.as_written(), options=options)))
     options = pc.MatchSubstringOptions(
         typed.replace(typed.strip(), values.text(fold)[0].as_py(), 1)
     )
-    return lambda given: arrays.to_mask(function(given.text(fold), options=options))
+    return Test(lambda given: arrays.to_mask(function(given.text(fold), options=options)))
 
 
 _contains = partial(_text, pc.match_substring, str)
@@ -76,9 +101,14 @@ _contains = partial(_text, pc.match_substring, str)
 def _matches(values: Input, fold: bool) -> Test:
     compile_pattern(pattern := values.column.cell(0))
     options = pc.MatchSubstringOptions(pattern, ignore_case=fold)
-    return lambda given: arrays.to_mask(
-        pc.match_substring_regex(given.text(False), options=options)
-    )
+
+    def test(given: Input) -> Mask:
+        found = arrays.to_mask(pc.match_substring_regex(given.text(False), options=options))
+        if given.was_cleaned:
+            found |= arrays.to_mask(pc.match_substring_regex(given.as_written(), options=options))
+        return found
+
+    return Test(test)
 
 
 def _ordered(compare: Callable[[Any, Any], Mask], values: Input, _: bool) -> Test:
@@ -89,16 +119,17 @@ def _ordered(compare: Callable[[Any, Any], Mask], values: Input, _: bool) -> Tes
             read = given.numbers()
             return read.valid & compare(compare_points(number_points(given.plain, read), bound), 0)
 
-        return by_number
+        return Test(by_number, A_NUMBER)
     if (moment := values.moments()[0]) == NO_DATE:
         raise Refusal(f"{quoted(values.column.cell(0))} is neither a number nor a date.")
-    unit = 1 if parse_dates(values.plain).has_time[0] else DAY  # a date stands for its whole day
+    last = values.dates.last_moments(values.moments())[0]
 
     def by_date(given: Input) -> Mask:
         moments = given.moments()
-        return np.asarray((moments != NO_DATE) & compare(moments // unit, moment // unit))
+        sides = (moments > last).view(np.int8) - (moments < moment).view(np.int8)
+        return np.asarray((moments != NO_DATE) & compare(sides, 0))
 
-    return by_date
+    return Test(by_date, A_DATE)
 
 
 def _in_networks(values: Input, _: bool) -> Test:
@@ -116,14 +147,14 @@ def _in_networks(values: Input, _: bool) -> Test:
     covered = (opened - closed).cumsum() > 0
 
     def test(given: Input) -> Mask:
-        addresses = parse_addresses(given.trimmed)
+        addresses = given.addresses()
         return np.asarray(covered[climb(ladder, addresses.first)] & (addresses.host_bits == 0))
 
-    return test
+    return Test(test, AN_ADDRESS)
 
 
 def _filled(_values: Input, _fold: bool) -> Test:
-    return lambda given: given.filled
+    return Test(lambda given: given.filled)
 
 
 CONDITIONS = {

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 import msgspec
 from msgspec import Meta, field
 
+from lookupsite.tabular.options import FileOptions
+
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 FieldName = Annotated[str, Meta(min_length=1, max_length=1000)]
 Scalar: TypeAlias = str | int | float | bool
@@ -96,6 +98,7 @@ class Document(Part, frozen=True, kw_only=True):
     notify: list[str] = []
     bypass: bool = False
     when: Filter | None = None
+    file_options: FileOptions = FileOptions()
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     empty_values: list[str] = []

@@ -9,11 +9,12 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular.arrays import Mask
 from lookupsite.tabular.blocks import Block, Changes
 from lookupsite.tabular.column import ABSENT, NOTHING, Column, overlay, pool
-from lookupsite.tabular.jsontext.block import JsonBlock, json_records
+from lookupsite.tabular.jsontext.block import JsonBlock, field_inside, json_records
 from lookupsite.tabular.jsontext.objects import Objects
 from lookupsite.tabular.jsontext.paths import splits
 from lookupsite.tabular.names import alike_names, find_name, quoted, suggest_name
 from rules.engine.document import Document, Write
+from rules.engine.field_names import aliases_of
 from rules.engine.inputs import Input
 from rules.engine.spellings import Spellings
 
@@ -103,7 +104,17 @@ class Fields:
             return field
         names, wanted = self._names(), [field, *self._aliases(field)]
         alike = filter(None, (find_name(name, names) for name in wanted))
-        return next((name for name in wanted if name in names), None) or next(alike, None)
+        found = next((name for name in wanted if name in names), None) or next(alike, None)
+        return found or next(filter(None, map(self.block.path_of, wanted)), None)
+
+    def is_in_block(self, field: str) -> bool:
+        """Whether some record brought the field, under any of its names."""
+        if self.block.nested:
+            return any(self.block.has(name).any() for name in (field, *self._aliases(field)))
+        name = self.name_of(field)
+        return name is not None and (
+            not self._is_path(name) or bool(self._original(name).present.any())
+        )
 
     def removed(self) -> list[str]:
         wanted = [
@@ -114,24 +125,32 @@ class Fields:
                 n for n in self.written if n.startswith(tuple(f"{w}." for w in wanted))
             ]
         names = self._names()
+        if inner := [name for name in wanted if name not in names and self.block.path_of(name)]:
+            problem = f"remove_fields cannot take {quoted(inner[0])} out of a Parquet column."
+            raise Refusal(f"{problem} Remove the whole column.")
         return [name for w in wanted for name in ([w] if w in names else alike_names(w, names))]
+
+    def _is_path(self, name: str) -> bool:
+        return name not in self.block.names and self.block.path_of(name) == name
 
     def _names(self) -> list[str]:
         return list(dict.fromkeys([*self.block.names, *self.written]))
 
     def _aliases(self, field: str) -> list[str]:
-        aliases = self.document.aliases
-        return aliases.get(find_name(field, list(aliases)) or "", []) if aliases else []
+        return aliases_of(self.document, field)
 
     def _current(self, name: str) -> Column:
         if self._overlaps_written(name):
             return self._edited().field(name)
         if name not in self._originals:
-            if not (self.block.nested or name in self.block.names):
+            if not (self.block.nested or name in self.block.names or self._is_path(name)):
                 return self.written[name]
-            self._originals[name] = self.block.field(name)
+            self._originals[name] = self._original(name)
         original = self._originals[name]
         return overlay(original, self.written[name]) if name in self.written else original
+
+    def _original(self, name: str) -> Column:
+        return field_inside(self.block, name) if self._is_path(name) else self.block.field(name)
 
     def _has(self, name: str) -> Mask:
         if self._overlaps_written(name):

@@ -11,7 +11,7 @@ from lookupsite.tabular.names import quoted
 from rules.engine.conditions import CONDITIONS
 from rules.engine.document import Document, Filter, as_text
 from rules.engine.fields import Fields
-from rules.engine.inputs import constant_input
+from rules.engine.inputs import Unreadable, constant_input
 
 
 class Check:
@@ -36,10 +36,13 @@ class Check:
             elements, starts, counts = given.unpacked
             owners, positions = arrays.expand(starts, counts)
             holds = np.zeros(len(starts), bool)
-            holds[owners[self._test(elements)[positions]]] = True
+            holds[owners[self._test.holds(elements)[positions]]] = True
         else:
-            holds = self._test(given)
+            holds = self._test.holds(given)
         return np.asarray((~holds if self._condition.negated else holds).take(given.column.codes))
+
+    def unreadable(self, fields: Fields) -> list[Unreadable]:
+        return fields.read(self._field).unreadable(self._test.needs)
 
     def failure(self, fields: Fields, record: int) -> str:
         wanted = ", ".join(quoted(as_text(value)) for value in self._values[:10])
@@ -55,6 +58,17 @@ class Group:
 
     def passes(self, fields: Fields) -> Mask:
         return reduce(self._combine, (member.passes(fields) for member in self._members))
+
+    def unreadable(self, fields: Fields) -> list[Unreadable]:
+        """But not in the records that another member decides by itself."""
+        found = [member.unreadable(fields) for member in self._members]
+        if not any(found):
+            return []
+        is_open = np.ones(fields.size, bool)
+        for member, own in zip(self._members, found, strict=True):
+            leaves_open = member.passes(fields) == (self._combine is np.logical_and)
+            is_open &= reduce(np.logical_or, (each.records for each in own), leaves_open)
+        return [each.among(is_open) for own in found for each in own]
 
     def failure(self, fields: Fields, record: int) -> str:
         failed = [member for member in self._members if not member.passes(fields)[record]]

@@ -14,11 +14,28 @@ from lookupsite.tabular.column import BOOLEAN, LIST, NOTHING, NUMBER, TEXT, Colu
 from lookupsite.tabular.jsontext.tokens import split_lists
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import SETTING_IN_WORDS
+from lookupsite.tabular.values.addresses import Addresses, parse_addresses
 from lookupsite.tabular.values.dates import Dates, parse_dates
 from lookupsite.tabular.values.numbers import COMMA, IN_DOUBT, POINT, Numbers, parse_numbers
-from lookupsite.tabular.values.text import clear_empty, normalize, trim
+from lookupsite.tabular.values.text import clean, compared, normalize, trim
 from rules.engine.document import Document, Scalar, as_text
 from rules.engine.spellings import Spellings
+
+# What a value can be needed as, in the words of a notice.
+A_NUMBER, A_DATE, AN_ADDRESS = "a number", "a date", "an address"
+AN_ADDRESS_OR_INTEGER = "an address or an integer"
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Records in which a field is filled, but not with what was needed."""
+
+    given: "Input"
+    needed: str
+    records: Mask
+
+    def among(self, records: Mask | None) -> "Unreadable":
+        return self if records is None else replace(self, records=self.records & records)
 
 
 @dataclass(frozen=True)
@@ -30,7 +47,7 @@ class Input:
 
     @cached_property
     def trimmed(self) -> Text:
-        return clear_empty(trim(self.column.values), self.empty_values)
+        return compared(self.column.values, self.empty_values)
 
     @cached_property
     def filled(self) -> Mask:
@@ -41,7 +58,7 @@ class Input:
         """`trimmed`, with what earlier rules wrote spelled so that no setting is needed."""
         if self.column.respelled is None:
             return self.trimmed
-        return arrays.only(trim(self.column.respelled), self.filled)
+        return arrays.only(clean(self.column.respelled), self.filled)
 
     @cached_property
     def has_lists(self) -> bool:
@@ -50,21 +67,68 @@ class Input:
     def text(self, fold: bool) -> Text:
         return normalize(self.trimmed, fold)
 
+    def as_written(self, fold: bool = False) -> Text:
+        """`text`, with invisible characters and the like left in, for a pattern that seeks them."""
+        return normalize(arrays.only(trim(self.column.values), self.filled), fold)
+
+    @cached_property
+    def was_cleaned(self) -> bool:
+        return self.trimmed is not self.column.values and not self.as_written().equals(
+            self.text(False)
+        )
+
     def numbers(self, vital: bool = True) -> Numbers:
         """The values are final: NaN for what is no number."""
+        mark = self.spellings.choose("decimal", self.name, self._numbers, self.plain, vital)
+        return Numbers(self._numbers.read(mark), self._numbers.flags)
+
+    @cached_property
+    def _numbers(self) -> Numbers:
         parsed = parse_numbers(self.plain)
-        if (typed := self.column.kinds == NUMBER).any():  # these neither doubt nor give evidence
-            unmarked = parsed.flags & ~np.uint8(POINT | COMMA | IN_DOUBT)
-            parsed = Numbers(
-                np.where(typed, parsed.read("."), parsed.values),
-                np.where(typed, unmarked, parsed.flags),
-            )
-        mark = self.spellings.choose("decimal", self.name, parsed, self.plain, vital)
-        return Numbers(parsed.read(mark), parsed.flags)
+        if not (typed := self.column.kinds == NUMBER).any():
+            return parsed
+        unmarked = parsed.flags & ~np.uint8(POINT | COMMA | IN_DOUBT)  # no doubt, and no evidence
+        return Numbers(
+            np.where(typed, parsed.read("."), parsed.values),
+            np.where(typed, unmarked, parsed.flags),
+        )
+
+    @cached_property
+    def dates(self) -> Dates:
+        return parse_dates(self.plain)
 
     def moments(self) -> Array:
-        parsed = parse_dates(self.plain)
-        return parsed.read(self.spellings.choose("date_order", self.name, parsed, self.plain))
+        return self.dates.read(
+            self.spellings.choose("date_order", self.name, self.dates, self.plain)
+        )
+
+    def addresses(self, integers: bool = False) -> Addresses:
+        return self._integer_addresses if integers else self._addresses
+
+    @cached_property
+    def _addresses(self) -> Addresses:
+        return parse_addresses(self.trimmed)
+
+    @cached_property
+    def _integer_addresses(self) -> Addresses:
+        return parse_addresses(self.trimmed, integers=True)
+
+    def unreadable(self, needed: str | None) -> list[Unreadable]:
+        """Nothing, if every filled value is what is `needed`."""
+        if needed is None:
+            return []
+        if self.has_lists:
+            elements, starts, counts = self.unpacked
+            owners, positions = arrays.expand(starts, counts)
+            bad = np.bincount(owners, elements._misfits(needed)[positions], len(starts)) > 0
+        else:
+            bad = self._misfits(needed)
+        return [Unreadable(self, needed, bad.take(self.column.codes))] if bad.any() else []
+
+    def _misfits(self, needed: str) -> Mask:
+        if needed in (A_NUMBER, A_DATE):
+            return self.filled & ~(self._numbers if needed == A_NUMBER else self.dates).valid
+        return self.filled & ~self.addresses(needed == AN_ADDRESS_OR_INTEGER).valid
 
     @cached_property
     def unpacked(self) -> tuple["Input", Array, Array]:

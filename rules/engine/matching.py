@@ -43,6 +43,7 @@ class Matcher:
         self._operators = [
             OPERATORS[match.op or ""](table, match, document) for match in rule.match
         ]
+        self.needs = [each.needs for each in self._operators]
         self._exact = {n: each for n, each in enumerate(self._operators) if isinstance(each, Exact)}
         self._searchers = {
             n: each for n, each in enumerate(self._operators) if isinstance(each, Searcher)

@@ -9,7 +9,7 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular import spool
 from lookupsite.tabular.arrays import Mask, Text
 from lookupsite.tabular.table import Table
-from lookupsite.tabular.values.text import normalize
+from lookupsite.tabular.values.text import clean, normalize
 from rules.engine.document import Document, LookupRule, Match
 from rules.engine.matching import Matcher
 from rules.engine.operators import CASELESS_OPERATORS, OPERATORS
@@ -55,7 +55,7 @@ def _shortlist(table: Table, match: Match, value: Text) -> Table:
     cells, wanted = table.cells[match.column], normalize(value, fold=True)[0].as_py()
 
     def kept_in(rows: slice) -> Mask:
-        return could_match(normalize(cells[rows], fold=True), wanted)
+        return could_match(normalize(clean(cells[rows]), fold=True), wanted)
 
     with ThreadPoolExecutor(_THREADS) as threads:
         kept = list(threads.map(kept_in, spool.row_slices(cells)))

@@ -2,15 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
 
 from lookupsite.tabular.arrays import Array, Mask
 from lookupsite.tabular.blocks import Block, Changes
+from lookupsite.tabular.jsontext.paths import splits
+from lookupsite.tabular.names import alike_names
 from lookupsite.tabular.options import Layout
 from rules.engine.document import Document, ExtractRule, LookupRule, Rule, SetRule
+from rules.engine.field_names import fields_tested, fields_used, fields_written
 from rules.engine.fields import Fields
 from rules.engine.filters import Check, Group, compile_filter
+from rules.engine.inputs import A_NUMBER, Unreadable
 from rules.engine.settling import settle_matches
 from rules.engine.spellings import Readings, Spellings, check_settled
 from rules.engine.steps.base import Counts, Effect, Step
@@ -37,6 +42,21 @@ class Plan:
     when: Check | Group | None
     stages: Sequence[Stage]
 
+    @cached_property
+    def input_fields(self) -> list[str]:
+        """Those that a record must bring, since no earlier rule writes them."""
+        needed, written = list(fields_tested(self.document.when) if self.when else ()), list[str]()
+        for stage in self.stages:
+            for field in (*fields_tested(stage.rule.when), *fields_used(stage.rule)):
+                parents = (parent for parent, _ in splits(field))
+                if not any(alike_names(name, written) for name in (field, *parents)):
+                    needed.append(field)
+            step = stage.step
+            written += (
+                step.written if isinstance(step, LookupStep) else fields_written([stage.rule])
+            )
+        return list(dict.fromkeys(needed))
+
     @property
     def notices(self) -> list[str]:
         steps = (stage.step for stage in self.stages)
@@ -49,6 +69,8 @@ class Outcome:
     def __init__(self, plan: Plan, block: Block, spellings: Spellings) -> None:
         self.plan, self.fields = plan, Fields(block, plan.document, spellings)
         self.chosen = plan.when.passes(self.fields) if plan.when else None
+        # By rule. The pipeline's own filter has no number.
+        self.unreadable = {-1: plan.when.unreadable(self.fields) if plan.when else []}
         self.kept: Mask | None = None
         self.effects: dict[int, Effect] = {}
         self.counts = [Counts(rule.name) for rule in plan.document.rules]
@@ -56,9 +78,13 @@ class Outcome:
     def advance(self, stage: Stage) -> Effect:
         with naming_rule(stage.rule, stage.number):
             passing = stage.when.passes(self.fields) if stage.when else None
-            active = both(both(self.chosen, self.kept), passing)
+            active = both(arriving := both(self.chosen, self.kept), passing)
+            unsure = stage.when.unreadable(self.fields) if stage.when else []
             effect = self.effects[stage.number] = stage.step.apply(self.fields, active)
         counts, reached = self.counts[stage.number], self._count(active)
+        if unreadable := [*(each.among(arriving) for each in unsure), *effect.unreadable]:
+            self.unreadable[stage.number] = unreadable
+            counts.unreadable = self._count(reduce(np.logical_or, (u.records for u in unreadable)))
         counts.skipped = self._count(self.kept) - reached
         if found := effect.lookups:
             counts.matched = self._count(self.matched(stage.number))
@@ -99,6 +125,16 @@ class Outcome:
         sizes = np.fmax(np.abs(given.numbers(vital=False).values), 0).clip(0, _HEAVIEST)
         return np.asarray(sizes.take(given.column.codes))
 
+    def has_weight(self) -> bool:
+        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
+            return False
+        return bool(self.fields.read(field).column.present.any())
+
+    def unreadable_weights(self) -> list[Unreadable]:
+        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
+            return []
+        return [each.among(self.kept) for each in self.fields.read(field).unreadable(A_NUMBER)]
+
     def _count(self, records: Mask | None) -> int:
         return self.fields.size if records is None else int(np.count_nonzero(records))
 
@@ -131,7 +167,7 @@ def spellings_for(
     given = {"decimal": plan.document.decimal, "date_order": plan.document.date_order}
     if layout is None:
         return Spellings(given, head, {}, known)
-    given |= {setting: getattr(layout, setting) for setting in layout.given}
+    given |= {setting: getattr(layout, setting) for setting in given if setting in layout.given}
     return Spellings(given, head, {"decimal": layout.decimal}, known)
 
 

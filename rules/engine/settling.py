@@ -1,5 +1,7 @@
 """Checking a document against its tables, and filling in what it left open."""
 
+import re
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -12,7 +14,7 @@ from lookupsite.tabular.names import end_names, quoted
 from lookupsite.tabular.table import Index, Table
 from lookupsite.tabular.values.addresses import parse_addresses
 from lookupsite.tabular.values.comparable import comparable
-from lookupsite.tabular.values.text import clear_empty
+from lookupsite.tabular.values.text import compared
 from rules.engine.document import Document, ExtractRule, LookupRule, Match, Rule
 from rules.engine.filters import compile_filter
 from rules.engine.operators import OPERATORS
@@ -21,6 +23,7 @@ from rules.engine.steps.extracting import ExtractStep
 from rules.engine.tables import Tables, VersionTable, naming_rule
 
 _SAMPLE_ROWS = 10_000
+_REGEX_SIGN = re.compile(r"[\\^$(\[]")
 
 
 def settle(document: Document, tables: Tables) -> Document:
@@ -42,7 +45,7 @@ def propose_match(table: Table, column: str) -> tuple[str, str | None]:
     """The operator that suits a column, and the end column that goes with it."""
     addresses = _host_bits(table, column)
     if addresses is None:
-        return "exact", None
+        return "wildcard" if _holds_wildcards(table.cells[column]) else "exact", None
     if addresses.any():
         return "cidr", None
     ends = end_names(column, table.names) or _next_if_ordered(table, column)
@@ -100,13 +103,21 @@ def _settle_match(match: Match, version: VersionTable) -> Match:
     return replace(match, column=column, end_column=end, op=op)
 
 
+def _holds_wildcards(cells: Text) -> bool:
+    filled = [cell for cell in cells[:_SAMPLE_ROWS].to_pylist() if cell]
+    starred = [cell for cell in filled if "*" in cell]
+    return len(starred) * 2 > len(filled) and not any(map(_REGEX_SIGN.search, starred))
+
+
 def _host_bits(table: Table, column: str) -> Array | None:
     """The size of the widest network in each stretch of the column, if it holds addresses."""
     typed = table.columns[column].type == "ip"
 
     def read(cells: Text) -> Array:
-        cells = clear_empty(cells, table.empty_values)
-        return np.asarray(parse_addresses(cells, typed).host_bits[arrays.lengths(cells) > 0])
+        cells = compared(cells, table.empty_values)
+        return np.asarray(
+            parse_addresses(cells, typed, ports=typed).host_bits[arrays.lengths(cells) > 0]
+        )
 
     cells = table.cells[column]
     if not typed and not (len(head := read(cells[:_SAMPLE_ROWS])) and (head >= 0).all()):

@@ -52,6 +52,9 @@ class Spellings:
         self.guesses: dict[str, str] = {}  # in this batch: a doubtful value of each reading
         self.flipped: Collection[str] = ()  # the guesses to make the other way
 
+    def is_given(self, setting: str) -> bool:
+        return bool(self._given.get(setting))
+
     def choose(
         self, setting: str, field: str, parsed: Numbers | Dates, cells: Text, vital: bool = True
     ) -> str:

@@ -1,16 +1,20 @@
 """Between the filter builder and a document's filter."""
 
+import json
+import re
 from typing import Any
 
 from lookupsite.errors import Refusal
 from rules.engine.conditions import CONDITIONS
-from rules.engine.document import Filter
+from rules.engine.document import Filter, Scalar
 from rules.forms.constants import shown, typed
 from rules.forms.drafts import FilterDraft
 
 LIST_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "many"]
 BARE_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "none"]
 CASELESS_OPS = ("gt", "gte", "lt", "lte", "in_cidr", *BARE_OPS)
+_EQUALITY_OPS = ("equals", "not_equals", "in", "not_in")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,8})\.[0-9]{1,6}0*")
 
 
 def filter_draft(when: Filter | None) -> FilterDraft:
@@ -30,9 +34,9 @@ def filter_data(draft: FilterDraft) -> dict[str, Any] | None:
         return None
     data: dict[str, Any] = {"field": draft.field.strip(), "op": draft.op}
     if draft.op in LIST_OPS:
-        data["value"] = [typed(value) for value in draft.values]
+        data["value"] = [_typed(value, draft.op) for value in draft.values]
     elif draft.op not in BARE_OPS:
-        data["value"] = typed(draft.value)
+        data["value"] = _typed(draft.value, draft.op)
     if not (draft.op in BARE_OPS or draft.value or draft.values):
         raise Refusal(f"The condition on {draft.field} has no value. Type one.", "unfinished")
     return data | {"ignore_case": draft.ignore_case and draft.op not in CASELESS_OPS}
@@ -52,7 +56,16 @@ def _draft(when: Filter) -> FilterDraft:
         return FilterDraft(mode="all" if when.any is None else "any", items=items)
     values = when.value if isinstance(when.value, list) else [when.value]
     draft = FilterDraft(field=when.field, op=when.op or "equals", ignore_case=when.ignore_case)
-    draft.values = [shown(value) for value in values if value is not None]
+    draft.values = [_shown(value, draft.op) for value in values if value is not None]
     if draft.op not in LIST_OPS:
         draft.value, draft.values = "".join(draft.values), []
     return draft
+
+
+def _typed(text: str, op: str) -> Scalar:
+    """Nothing is written here, so `0.00` can be a number though it would lose its zeros."""
+    return float(text) if op in _EQUALITY_OPS and _DECIMAL.fullmatch(text) else typed(text)
+
+
+def _shown(value: Scalar, op: str) -> str:
+    return shown(value) if _typed(shown(value), op) == value else json.dumps(value)

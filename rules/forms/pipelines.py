@@ -5,6 +5,7 @@ from django import forms
 from enrichment.forms.fields import WordsField
 from enrichment.tags import tag_names
 from lookupsite.errors import Refusal
+from lookupsite.files.forms import FileOptionsForm
 from lookupsite.tenants.models import Member
 from rules.documents import MAX_BYTES, load_text
 
@@ -21,6 +22,13 @@ class PipelineForm(forms.Form):
     name = forms.CharField(max_length=200, widget=forms.TextInput({"autocomplete": "off"}))
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
     tags = WordsField(suggest=tag_names, required=False)
+
+
+class PipelineFileOptionsForm(FileOptionsForm):
+    """The settings have a date order and a decimal mark of their own, which events use too."""
+
+    prefix = "file"
+    date_order = decimal = None  # type: ignore[assignment]
 
 
 class SettingsForm(PipelineForm):

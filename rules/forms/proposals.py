@@ -1,6 +1,5 @@
 """What the rule form fills in once a lookup or a column is picked."""
 
-import re
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -17,8 +16,6 @@ from rules.samples import records_of
 from rules.trials import Trial
 
 _MOST_FIELDS = 150
-_SURVEYED_CELLS = 1000
-_REGEX_SIGN = re.compile(r"[\\^$(\[]")
 _FEW_COLUMNS = 3  # of a wider table, only the first is proposed
 _PLAIN_COLUMNS = ("Lookup Value",)  # of the template: a field is better named after the lookup
 
@@ -63,10 +60,8 @@ def name_field(draft: RuleDraft, output: OutputDraft, table: Table, fields: list
 
 def suit_column(match: MatchDraft, table: Table) -> None:
     op, end = propose_match(table, match.column)
-    if op != "exact" or match.op in CASELESS_OPERATORS:
+    if op in CASELESS_OPERATORS or match.op in ("exact", *CASELESS_OPERATORS):
         match.op, match.end_column = op, end or ""
-    if match.op == "exact" and _holds_wildcards(table, match.column):
-        match.op = "wildcard"
     match.ignore_case = not differs_only_by_case(table, match.column)
 
 
@@ -100,12 +95,6 @@ def _likeliest(
     hits = dict(zip(fields, counts[-len(fields) :], strict=False))
     best = max(fields, key=lambda name: (hits[name], name == draft.field), default="")
     return best if hits.get(best) else draft.field
-
-
-def _holds_wildcards(table: Table, column: str) -> bool:
-    cells = [cell for cell in table.cells[column][:_SURVEYED_CELLS].to_pylist() if cell]
-    starred = [cell for cell in cells if "*" in cell]
-    return len(starred) * 2 > len(cells) and not any(map(_REGEX_SIGN.search, starred))
 
 
 def _new_name(column: str, lookup: str, fields: list[str]) -> str:

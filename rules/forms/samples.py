@@ -4,6 +4,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.forms import FileOptionsForm
 from lookupsite.files.incoming import finished_upload
 from lookupsite.files.models import StoredFile
+from rules.engine.document import Document
 from rules.samples import Records, records_in_events, records_in_file
 
 
@@ -25,8 +26,8 @@ class SampleForm(FileOptionsForm):
             self.add_error(None, refusal.message)
         return upload
 
-    def records(self) -> Records | None:
+    def read(self, document: Document | None = None) -> Records | None:
         if self.file:
-            return records_in_file(self.file.source(), self.file_options())
+            return records_in_file(self.file.source(), self.file_options(), document)
         events = self.cleaned_data["events"]
         return records_in_events(events.encode(), lines=False) if events else None

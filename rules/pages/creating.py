@@ -19,7 +19,7 @@ def create(request: PageRequest) -> HttpResponse:
     lookup = Lookup.objects.present().filter(id=request.GET.get("lookup")).first()
     if all([form.is_valid(), sample.is_valid()]):
         with refusals_shown_on(form):
-            records = sample.records()  # first, so an unreadable sample leaves no pipeline behind
+            records = sample.read()  # first, so an unreadable sample leaves no pipeline behind
             pipeline = save_pipeline(form.cleaned_data | {"rules": []})
             if records:
                 give_sample(pipeline, records)

@@ -14,7 +14,7 @@ from lookupsite.errors import Refusal
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
 from rules.actions.editing import add_rule, locate_rule, mark_of, replace_rule
-from rules.fields import fields_written
+from rules.engine.field_names import fields_written
 from rules.forms.drafts import RuleDraft, read_draft
 from rules.forms.filters import condition_fields
 from rules.forms.redrawing import Place, redraw

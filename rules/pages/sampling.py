@@ -18,7 +18,7 @@ def give(request: PageRequest, id: str) -> HttpResponse:
     sample = SampleForm(request.POST if request.method == "POST" else None)
     if sample.is_valid():
         with refusals_shown_on(sample):
-            if records := sample.records():
+            if records := sample.read(pipeline.document):
                 give_sample(pipeline, records)
                 stay = HttpResponse(status=204, headers={"HX-Trigger": "sampled, closeDialog"})
                 return stay if "stay" in request.GET else HttpResponseClientRefresh()

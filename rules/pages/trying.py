@@ -14,7 +14,7 @@ from lookupsite.mail.sending import absolute_url
 from lookupsite.tabular.names import find_name
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
-from rules.fields import input_fields
+from rules.engine.field_names import input_fields
 from rules.models import Pipeline
 from rules.samples import records_of
 from rules.serving import explain_event

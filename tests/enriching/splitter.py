@@ -11,7 +11,11 @@ import sys
 import time
 
 from lookupsite.tabular.limits import LineFault
-from tests.support.engine import MARK, plan_of, rows_of, run
+from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.reading import inspect_file
+from tests.support.engine import LIMITS, MARK, plan_of, rows_of, run, source_of
+
+OPTIONS = {"delimiter": ",", "skip_rows": 0, "skip_footer": 0, "encoding": "utf-8"}
 
 PIECES = [
     "a",
@@ -54,8 +58,11 @@ def reference(text):
     """The rows that fit three columns, and the lines of those that do not."""
     reader = csv.reader(io.StringIO(text, newline=""), strict=True)
     rows, rejected, line = [], [], 1
+    most = inspect_file(source_of(text), FileOptions(**OPTIONS), LIMITS).most_cells
     for row in reader:
-        if any(cell.strip(" ") for cell in row[3:]):
+        if any(cell.strip(" ") for cell in row[3:]) or (
+            len(row) > most and "".join(row).strip(" ")
+        ):
             rejected.append(line)
         elif any(cell.strip(" ") for cell in row) or (len(row) == 1 and _is_quoted(text, line)):
             rows.append([*(row + [""] * 3)[:3], "x"])
@@ -70,7 +77,7 @@ def _is_quoted(text, line):
 def outcome(plan, text, **sizes):
     """As `reference` has it, or the line of the fault."""
     try:
-        result = run(plan, text, delimiter=",", skip_rows=0, encoding="utf-8", **sizes)
+        result = run(plan, text, **OPTIONS, **sizes)
     except LineFault as fault:
         return fault.line
     return rows_of(result.content)[1:], [int(row[0]) for row in rows_of(result.rejects)[1:]]

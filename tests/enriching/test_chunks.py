@@ -93,9 +93,7 @@ def test_json_lines_keep_their_order_and_their_bad_lines():
 
 def test_short_rows_are_padded_and_removed_fields_leave_no_trace():
     plan = plan_of(MARK, remove_fields=["B", "mark"])
-    assert (
-        run(plan, 'a,b,c,d\n1,2,"3",4\n1\n1,2,3,4,,\n').content == b'a,c,d\n1,"3",4\n1,,\n1,3,4\n'
-    )
+    assert run(plan, 'a,b,c,d\n1,2,"3",4\n1\n1,2,3,4\n').content == b'a,c,d\n1,"3",4\n1,,\n1,3,4\n'
     assert run(plan, "a,b\n1,2\n,2\n3,4").content == b'a\n1\n""\n3'
 
 

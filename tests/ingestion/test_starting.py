@@ -20,7 +20,7 @@ def test_a_tower_is_filled_in_for_the_rows_that_pass_the_filter(site):
         b"Cloud,Service Name,Tower\nNorth,Disks,Storage\nSouth,Functions,\nNorth,Queues,\n"
     )
     counts = {"matched": 1, "unmatched": 1, "skipped": 1, "ambiguous": 0, "applied": 0}
-    assert run["rules"] == [{"name": "Tower", **counts}]
+    assert run["rules"] == [{"name": "Tower", **counts, "unreadable": 0}]
     assert (run["progress"], run["error"], run["stale"]) == (1, None, False)
 
 

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import tarfile
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -16,7 +18,7 @@ from ingestion.enriching.planning import plan_chunks
 from ingestion.enriching.recipes import make_recipe
 from lookupsite.tabular import arrays, window
 from lookupsite.tabular.limits import Limits
-from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.options import Expected, FileOptions
 from lookupsite.tabular.reading import inspect_file, read_rows
 from lookupsite.tabular.source import Source
 from lookupsite.tabular.table import Table
@@ -46,14 +48,36 @@ def source_of(content, name="file"):
     return Source(name, len(content), lambda: io.BytesIO(content))
 
 
-def read(content, name="file", limits=LIMITS, **options):
-    """The names, then each row."""
+def read(content, name="file", limits=LIMITS, key=None, **options):
+    """The names, then each row. With a `key`, as a lookup reads them."""
     source = source_of(content, name)
-    layout = inspect_file(source, FileOptions(**options), limits)
+    layout = inspect_file(
+        source,
+        FileOptions(**options),
+        limits,
+        Expected.columns(key) if key is not None else Expected(),
+    )
     batches = list(read_rows(source, layout, limits))
     names = list(batches[-1].cells) if batches else layout.names
     columns = ([cells.to_pylist() for cells in batch.cells.values()] for batch in batches)
     return [names, *(list(row) for batch in columns for row in zip(*batch, strict=True))]
+
+
+def zipped(files):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+def tarred(files, compression=""):
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode=f"w:{compression}") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data := content.encode() if isinstance(content, str) else content)
+            archive.addfile(member, io.BytesIO(data))
+    return out.getvalue()
 
 
 def rows_of(content, delimiter=","):
@@ -67,7 +91,7 @@ def table_of(rows, empty_values=(), **types):
     names, *rows = rows_of(rows.encode()) if isinstance(rows, str) else rows
     described = [types.get(name, "text") for name in names]
     columns = [
-        TableColumn(name, *([type_] if isinstance(type_, str) else type_))
+        TableColumn(name, *([type_] if isinstance(type_, str) else type_), is_chosen=True)
         for name, type_ in zip(names, described, strict=True)
     ]
     cells = [arrays.texts(row[n] for row in rows) for n in range(len(names))]
@@ -153,4 +177,6 @@ def _in_chunks(source, recipe, plan, chunk, block, limits):
     output = b"".join(piece.getvalue() for piece, _ in pieces.values()) + review.ending(
         recipe, reports
     )
-    return Result(output, rejects.getvalue(), review.summarize(plan, reports), redone)
+    return Result(
+        output, rejects.getvalue(), review.summarize(plan, recipe.layout, reports), redone
+    )

@@ -165,6 +165,17 @@ class Site:
         assert run["rows_in"] == run["rows_out"] + run["rows_dropped"] + run["rows_rejected"]
         return {**run, "content": self.send("GET", f"runs/{run['id']}/output/")}
 
+    def outs(self, lookup, file, op="exact", field="in", **options):
+        """What the simplest rule writes to each record of a file."""
+        pipeline = self.pipeline(rule(lookup, op, field=field))
+        run = self.run(pipeline, file, format="jsonl", **options)
+        assert run["rows_rejected"] == 0
+        return [json.loads(line).get("out") or None for line in run["content"].splitlines()]
+
+    def current(self, lookup):
+        number = self.get(f"lookups/{lookup['id']}/")["active_version"]
+        return self.rows(lookup, number, page_size=1000)
+
     def gives(self, rules, expected, fields=("in",)):
         """Check the `out` of each input (None for none), both as an event and as a file's row."""
         pipeline = self.pipeline(*(rules if isinstance(rules, list) else [rules]))

@@ -3,7 +3,7 @@ import io
 import pytest
 import xlsxwriter
 
-from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.options import Expected, FileOptions
 from lookupsite.tabular.reading import preview_file
 from tests.support.engine import LIMITS, MARK, plan_of, rows_of, run, source_of
 
@@ -18,7 +18,9 @@ def workbook(*rows):
 
 def account(content, *needed):
     """The header's names, the lines of the records, and those of the rejects."""
-    layout, head = preview_file(source_of(content), FileOptions(), LIMITS, 99, needed)
+    layout, head = preview_file(
+        source_of(content), FileOptions(), LIMITS, 99, Expected.columns(needed)
+    )
     return layout.names, head.lines.tolist(), [reject.line for reject in head.rejects]
 
 

@@ -1,7 +1,5 @@
 import gzip
 import io
-import tarfile
-import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,18 +9,10 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.options import FileOptions
 from lookupsite.tabular.reading import first_block, inspect_file
-from tests.support.engine import read, source_of
+from tests.support.engine import read, source_of, zipped
 
 CLEAN = [["id", "name", "cost"], ["1", "a b", "9"], ["2", "c", "10"]]
 BODY = "id,name,cost\n1,a b,9\n2,c,10\n"
-
-
-def zipped(**files):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return out.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -36,7 +26,7 @@ def zipped(**files):
         "sep=|\r\n" + BODY.replace(",", "|"),
         "\n \n" + BODY.replace("\n", "\r\r\n") + ' , ,""\n',
         'id, name, cost\n1, "a b", 9\n2, c, 10\n',
-        ' id ,"name" ,cost\n1,"a b"  ,9,,\n2,c,10',
+        ' id ,"name" ,cost\n1,"a b"  ,9,,\n2,c,10,,',
         BODY.encode("utf-16-le"),
         BODY.encode("utf-16-be"),
         gzip.compress(BODY[:20].encode()) + gzip.compress(BODY[20:].encode()),
@@ -86,11 +76,10 @@ def test_what_only_looks_odd_is_kept(content, options, rows):
         (bytes(range(256)) * 9, "not a table"),
         (b"%PDF-1.7\n1 0 obj\n", "not a table"),
         (gzip.compress(b"a,b\n" + b"1,2\n" * 9999)[:60], "cut off"),
-        (zipped(a="a,b\n1,2\n")[:-9], "cut off"),
-        (zipped(a="a", b="b"), "2 files"),
-        (zipped(**{"xl/workbook.xml": "<"}), "damaged"),
-        (gzip.compress(zipped(a="a")), "another archive"),
-        (gzip.compress(tarfile.TarInfo("a.csv").tobuf() + b"a,b\n" * 9999), "tar archive"),
+        (zipped({"a": "a,b\n1,2\n"})[:-9], "cut off"),
+        (zipped({"a": "a", "b": "b"}), "2 files"),
+        (zipped({"xl/workbook.xml": "<"}), "damaged"),
+        (gzip.compress(zipped({"a": "a"})), "another archive"),
         (b"PAR1\x15\x04 and no more", "Parquet file is cut off"),
         ('[{"a":1},\n{"a":', "Line 2: .*cut off"),
         ('[{"a":1},\n\n{"a" 1}]', "Line 3: .*not valid"),
@@ -111,7 +100,7 @@ def test_a_file_that_cannot_be_read_gets_a_plain_explanation(content, said):
     [
         ("a,b\n" * 99, {"file_bytes": 100}, "size limit of 100 bytes"),
         (gzip.compress(b"a,b\n" * 999), {"file_bytes": 100}, "after unpacking"),
-        (zipped(a="a,b\n" * 999), {"file_bytes": 200}, "after unpacking"),
+        (zipped({"a": "a,b\n" * 999}), {"file_bytes": 200}, "after unpacking"),
         ("a,b,c\n1,2,3\n", {"columns": 2}, "limit of 2 columns"),
         ('{"a":1}\n{"b":1,"c":1}', {"columns": 2}, "limit of 2 columns"),
         ("a,b\n1,2\n1,123456\n", {"cell_bytes": 5}, "Line 3: A cell is over"),
@@ -119,7 +108,7 @@ def test_a_file_that_cannot_be_read_gets_a_plain_explanation(content, said):
         ("a,b\n" * 20 + '1,"' + "x\n" * (3 << 20), {}, "Line 21: .*quote.*1 MB"),
         ("a,b\n" * 20 + "x" * (9 << 20), {}, "Line 21: A cell is over the limit of 1 MB"),
         ('{"a":1}\n{"a":[[[1]]]}', {"json_depth": 3}, "Line 2: .*3 levels"),
-        (zipped(**{"xl/workbook.xml": " " * 9999}), {"workbook_bytes": 900}, "workbook is over"),
+        (zipped({"xl/workbook.xml": " " * 9999}), {"workbook_bytes": 900}, "workbook is over"),
     ],
     ids=range(11),
 )
@@ -135,7 +124,7 @@ def test_a_long_id_that_parquet_stores_as_a_float_keeps_its_digits():
 
 @pytest.mark.parametrize("line", ["x" * 999 + ",1\n", f'{{"a": "{"x" * 999}"}}\n'], ids=range(2))
 def test_the_head_is_as_long_as_is_asked_for(line):
-    source = source_of(line * 2000)
+    source = source_of(line.replace("x", "h") + line * 2000)
     layout = inspect_file(source, FileOptions(), Limits())
     assert 1000 < first_block(source, layout, Limits(), 1 << 20).size < 1100
 

@@ -57,7 +57,7 @@ class Command(TenantCommand):
                 summary = enrich_file(
                     source, recipe, plan, output, rejects, limits, self._show_progress
                 )
-            self._report(plan, summary, recipe.layout.skipped)
+            self._report(plan, summary)
             if summary.rows_rejected:
                 path = options["rejects"] or Path(f"{out or Path(source.name).stem}.rejects.csv")
                 _copy(rejects, path)
@@ -67,12 +67,11 @@ class Command(TenantCommand):
         if self.stderr.isatty():
             self.stderr.write(f"{done:4.0%}\r", ending="")
 
-    def _report(self, plan: Plan, summary: Summary, skipped: int) -> None:
+    def _report(self, plan: Plan, summary: Summary) -> None:
         lines = [
             f"{summary.rows_in:,} rows in, {summary.rows_out:,} out, "
             f"{summary.rows_dropped:,} dropped, {summary.rows_rejected:,} rejected."
         ]
-        lines += [f"Lines skipped above the table: {skipped:,}."] if skipped else []
         for number, (rule, counts) in enumerate(
             zip(plan.document.rules, summary.rules, strict=True)
         ):

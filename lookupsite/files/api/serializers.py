@@ -37,7 +37,10 @@ class FileInputSerializer(serializers.Serializer[Any]):
     object = _text("In place of `file`: `s3://bucket/key`, in a granted bucket.")
 
     encoding = _text("Such as `utf-8` or `windows-1252`.")
-    delimiter = _text("One character, or `tab`.")
+    delimiter = _text("One character, or `tab` or `space`.")
+    quote = _text('`"`, or `none` if quotes are just text.')
+    escape = _text('What comes before a quote inside a cell: `"` or `\\`.')
+    comment = _text("How a comment line starts, such as `#`; or `none`.")
     header = serializers.BooleanField(
         required=False, allow_null=True, help_text="Whether the first row names the columns."
     )
@@ -48,7 +51,12 @@ class FileInputSerializer(serializers.Serializer[Any]):
         max_value=1_000_000,
         help_text="Lines above the header.",
     )
+    skip_footer = serializers.IntegerField(
+        required=False, allow_null=True, help_text="Last lines that are not records."
+    )
     sheet = _text("The name of a workbook's sheet.")
+    member = _text("The file to read in an archive, or a pattern such as `*Blocks*.csv`.")
+    records = _text("The path of the array that holds a JSON document's records.")
     date_order = serializers.ChoiceField(["dmy", "mdy"], required=False, allow_null=True)
     decimal = serializers.ChoiceField([".", ","], required=False, allow_null=True)
 
@@ -78,6 +86,27 @@ class FileInputSerializer(serializers.Serializer[Any]):
 
     def file_options(self) -> FileOptions:
         return file_options(self.validated_data)
+
+
+class LayoutSerializer(serializers.Serializer[Any]):
+    """How a file is read."""
+
+    format = serializers.CharField()
+    compression = serializers.CharField(allow_null=True)
+    member = serializers.CharField(allow_null=True)
+    encoding = serializers.CharField(allow_null=True, help_text="Null while only ASCII was seen.")
+    delimiter = serializers.CharField(allow_null=True)
+    quote = serializers.CharField()
+    escape = serializers.CharField()
+    comment = serializers.CharField(allow_null=True)
+    header = serializers.BooleanField(source="has_header")
+    skipped_lines = serializers.IntegerField(source="skipped", help_text="Above the header.")
+    skip_footer = serializers.IntegerField(
+        allow_null=True, help_text="Null where the end is too far into a compressed file to tell."
+    )
+    sheet = serializers.CharField(allow_null=True)
+    sheets = serializers.ListField(child=serializers.CharField())
+    records = serializers.CharField(source="records_path", allow_null=True)
 
 
 class PartSerializer(serializers.Serializer[Any]):

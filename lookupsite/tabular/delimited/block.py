@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+import pyarrow.compute as pc
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
@@ -17,24 +18,23 @@ from lookupsite.tabular.delimited.scanning import (
     Scan,
     filled_widths,
 )
+from lookupsite.tabular.headers import repeats_header
 from lookupsite.tabular.machine import LANES, copy, positions_of, prefetch
+from lookupsite.tabular.names import INVISIBLE
 from lookupsite.tabular.native import Bytes, Ints, Longs, OutBytes, OutLongs, kernel
-from lookupsite.tabular.options import Layout
+from lookupsite.tabular.notes import HEADERS, SHORT_ROWS, Notes, add_note
+from lookupsite.tabular.options import NONE, Layout
 
 _AHEAD = 32
 
 
 class DelimitedBlock(Block):
-    """Its rows are no wider than the header. Those that cannot be made so are rejects."""
-
     layout: Layout
 
     def __init__(self, buffer: Array, scan: Scan, layout: Layout, lines_before: int) -> None:
         self.buffer, self.bounds, self.rows, self.bytes = buffer, scan.bounds, scan.rows, scan.size
         self.longest = scan.longest
         self.names, self.layout, self._first_line = layout.names, layout, lines_before + 1
-        if len(self.rows) and self.rows[:, WIDTH].max() > len(self.names):
-            self._set_aside_long_rows()
 
     @property
     def size(self) -> int:
@@ -45,31 +45,64 @@ class DelimitedBlock(Block):
         return self.rows[:, LINE].astype(np.int64) + self._first_line
 
     def cells(self, name: str) -> Text:
-        starts, offsets = arrays.empty(self.size, np.int64), arrays.empty(self.size + 1, np.int64)
-        _locate(self.bounds, self.rows.ravel(), self.names.index(name), starts, offsets)
-        out = arrays.empty(int(offsets[-1]) + LANES, np.uint8)
-        _unquote(self.buffer, starts, self.layout.padded, offsets, out)
-        return arrays.text_of(offsets, out)
+        return self._cells(self.rows, self.names.index(name))
 
     def column(self, name: str) -> Column:
         return encode_repeats(self.cells(name))
 
+    def keep_records(self, suspects: Array, notes: Notes) -> None:
+        """Leave out the header where it comes again, and reject rows that are too long.
+
+        `suspects` are the rows that start as the header does.
+        """
+        if self.layout.skips_headers and len(suspects):
+            self._skip_headers(suspects, notes)
+        widths = self.rows[:, WIDTH]
+        if len(short := (widths < len(self.names)).nonzero()[0]):
+            add_note(notes, SHORT_ROWS, len(short), self._line(short[0]))
+        if widths.max(initial=0) > len(self.names):
+            self._set_aside_long_rows()
+
+    def _line(self, row: int) -> int:
+        return int(self.rows[row, LINE]) + self._first_line
+
+    def _cells(self, rows: Array, position: int) -> Text:
+        starts, offsets = arrays.empty(len(rows), np.int64), arrays.empty(len(rows) + 1, np.int64)
+        _locate(self.bounds, rows.ravel(), position, starts, offsets)
+        out = arrays.empty(int(offsets[-1]) + LANES, np.uint8)
+        _unquote(self.buffer, starts, self.layout.padded, self.layout.quote != NONE, offsets, out)
+        return arrays.text_of(offsets, out)
+
+    def _skip_headers(self, suspects: Array, notes: Notes) -> None:
+        names = arrays.texts(["", *self.names])
+        for position in range(min(len(self.names), 3)):
+            cells = pc.utf8_trim(self._cells(self.rows[suspects], position), f'" \t{INVISIBLE}')
+            suspects = suspects[arrays.to_mask(pc.is_in(cells, names))]
+        rows = self.rows[suspects]
+        columns = (self._cells(rows, n).to_pylist() for n in range(rows[:, WIDTH].max(initial=0)))
+        repeats = [
+            row
+            for row, *cells in zip(suspects.tolist(), *columns, strict=True)
+            if repeats_header(cells, self.names, self._line(row))
+        ]
+        if repeats:
+            add_note(notes, HEADERS, len(repeats), self._line(repeats[0]))
+            self.rows = np.delete(self.rows, repeats, axis=0)
+
     def _set_aside_long_rows(self) -> None:
-        width = len(self.names)
-        filled = filled_widths(self.buffer, self.bounds, self.rows)
-        long = self.rows[filled > width]
+        widths = self.rows[:, WIDTH]
+        is_long = filled_widths(self.buffer, self.bounds, self.rows) > len(self.names)
+        is_long |= widths > (self.layout.most_cells or widths)
+        long = self.rows[is_long]
         starts = self.bounds[long[:, FIRST]].astype(np.int64) + 1
         texts = arrays.gather(self.buffer, starts, self.bounds[long[:, FIRST] + long[:, WIDTH]])
         self.rejects = [
             Reject(line + self._first_line, _too_wide(cells, self.layout), text)
             for line, cells, text in zip(
-                long[:, LINE].tolist(),
-                filled[filled > width].tolist(),
-                texts.to_pylist(),
-                strict=True,
+                long[:, LINE].tolist(), long[:, WIDTH].tolist(), texts.to_pylist(), strict=True
             )
         ]
-        self.rows = self.rows[filled <= width]
+        self.rows = self.rows[~is_long]
 
 
 def _too_wide(cells: int, layout: Layout) -> str:
@@ -93,7 +126,9 @@ def _locate(bounds: Ints, rows: Ints, column: int, starts: OutLongs, offsets: Ou
 
 
 @kernel
-def _unquote(data: Bytes, starts: Longs, padded: bool, offsets: OutLongs, out: OutBytes) -> None:
+def _unquote(
+    data: Bytes, starts: Longs, padded: bool, quoting: bool, offsets: OutLongs, out: OutBytes
+) -> None:
     """Copy the cells out. `offsets` comes with their sizes as written, and is corrected."""
     at = written = 0
     for row in range(len(starts)):
@@ -106,7 +141,7 @@ def _unquote(data: Bytes, starts: Longs, padded: bool, offsets: OutLongs, out: O
         while padded and start < end and data[start] == SPACE:
             start += 1
         escaped = False
-        if start < end and data[start] == QUOTE:
+        if quoting and start < end and data[start] == QUOTE:
             start, end = start + 1, end - 1
             while data[end] != QUOTE:
                 end -= 1

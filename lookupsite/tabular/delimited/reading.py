@@ -1,62 +1,41 @@
-"""Reading CSV: its header, and then its rows from any position."""
+"""Reading the rows of a CSV file, from any position."""
 
 import re
 from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-from msgspec.structs import replace
 
-from lookupsite.errors import Refusal
 from lookupsite.tabular.arrays import Array
-from lookupsite.tabular.decoding import count_lines, to_utf8
+from lookupsite.tabular.decoding import count_lines, to_text, to_utf8
 from lookupsite.tabular.delimited import scanning
 from lookupsite.tabular.delimited.block import DelimitedBlock
-from lookupsite.tabular.delimited.dialect import guess_dialect
-from lookupsite.tabular.delimited.scanning import FIRST, LINE, QUOTE, WIDTH, Scan, scan
-from lookupsite.tabular.headers import distinct_names, empty_file, numbered_names
+from lookupsite.tabular.delimited.dialect import FIELDS_LINE
+from lookupsite.tabular.delimited.rewriting import (
+    Rewritten,
+    is_standard,
+    may_be_literal,
+    may_escape,
+    rewrite_rows,
+)
+from lookupsite.tabular.delimited.scanning import (
+    CR,
+    FIRST,
+    LF,
+    LINE,
+    QUOTE,
+    WIDTH,
+    Scan,
+    rows_starting,
+    scan,
+)
 from lookupsite.tabular.limits import Limits, LineFault, spell_size
-from lookupsite.tabular.options import FileOptions, Layout
+from lookupsite.tabular.notes import COMMENTS, add_note
+from lookupsite.tabular.options import Layout
 from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
 
-_ENOUGH_ROWS = 10
-_LONGEST_HEAD = 2 << 20
 _GUESSES = 256
-_CTRL_Z = 0x1A
 _TRIAL_BYTES = 8 << 10
-_NEWLINE = re.compile(rb"\r\n?|\n|")
-
-
-def inspect_delimited(window: Window, layout: Layout, options: FileOptions) -> Layout:
-    while True:
-        # One character to a byte: delimiters and line ends are ASCII whatever the rest is.
-        head = str(window.buffer[: window.size].data, "latin-1")
-        guess = guess_dialect(head, options)
-        if window.ended or (guess and len(guess.rows) >= _ENOUGH_ROWS):
-            break
-        if window.size >= _LONGEST_HEAD and (guess or not options.skip_rows):
-            break
-        window.grow()
-    if guess is None and not window.ended:
-        size = spell_size(_LONGEST_HEAD)
-        raise Refusal(f"The first {size} of the file are blank. Take the blank lines out.", "empty")
-    if guess is None:
-        raise empty_file(options)
-    window.limits.check_columns(len(guess.rows[0]))
-    window.advance(guess.size, guess.skipped)
-    width = len(guess.rows[0])
-    first_line = re.split("[\r\n]", head[guess.size :], maxsplit=1)[0]
-    layout = replace(
-        layout,
-        delimiter=guess.delimiter,
-        padded=0 < width - 1 <= first_line.count(f"{guess.delimiter} "),
-        skipped=guess.skipped,
-        start=window.cursor.position,
-        lines=guess.skipped,
-        usual_width=guess.width,
-        decimal=options.decimal or ("," if guess.delimiter == ";" else None),
-    )
-    return _with_first_row(window, layout)
 
 
 def read_delimited(window: Window, layout: Layout) -> Iterator[DelimitedBlock]:
@@ -65,79 +44,103 @@ def read_delimited(window: Window, layout: Layout) -> Iterator[DelimitedBlock]:
     window.cursor.start = window.cursor.position
     while not window.finished:
         window.fill()
-        block = _next_block(window, layout, window.room)
+        lines = window.cursor.lines
+        buffer, found, suspects = next_rows(window, layout, window.room)
+        block = DelimitedBlock(buffer, found, layout, lines)
+        block.keep_records(suspects, window.cursor.notes)
         if block.size or block.rejects:
             yield block
 
 
-def _with_first_row(window: Window, layout: Layout) -> Layout:
-    buffer, found = _next_rows(window, layout, 1)
-    if not len(found.rows):
-        raise empty_file(FileOptions())
-    width = int(found.rows[0, WIDTH])
-    bounds = found.bounds[: width + 1].tolist()
-    ending = _NEWLINE.match(buffer[bounds[-1] : found.size].tobytes())
-    names = numbered_names(width if layout.has_header else max(width, layout.usual_width))
-    window.limits.check_columns(len(names))
-    layout = replace(layout, names=names, newline=(ending and ending[0].decode()) or "\n")
-    if not layout.has_header:
-        return layout
-    header = DelimitedBlock(buffer, found, layout, 0)
-    given = [header.cells(name)[0].as_py().strip() for name in names]
-    names = distinct_names(given)
-    spelled = [str(buffer[bounds[n] + 1 : bounds[n + 1]].data, "utf-8") for n in range(width)]
-    return replace(
-        layout,
-        names=names,
-        header_cells=[spelled[n] if given[n] == names[n] else "" for n in range(width)],
-        start=window.cursor.position,
-        lines=window.cursor.lines,
-    )
+def next_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan, Array]:
+    """Take the rows that start in the next `room` bytes, in UTF-8 and standard CSV.
 
-
-def _next_block(window: Window, layout: Layout, room: int) -> DelimitedBlock:
-    lines = window.cursor.lines
-    return DelimitedBlock(*_next_rows(window, layout, room), layout, lines)
-
-
-def _next_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan]:
-    """Take the rows that start in the next `room` bytes, in UTF-8."""
+    Also gives those of them that start as a comment or as one of the names does.
+    """
     cursor, limits = window.cursor, window.limits
-    while True:
-        buffer = window.buffer
-        if window.ended and window.size and buffer[window.size - 1] == _CTRL_Z:
-            window.size -= 1  # the end mark that `copy a.csv+b.csv` and older exports leave
-        found = _scan(buffer, window.whole_size(), room, layout, window.ended)
-        if found.size or not window.size:  # a fault is met again once these rows are done
-            break
-        _check_unfinished(window, found)
+    starts = [layout.comment or "\ufeff", "\ufeff", *layout.names]
+    while not (rows := _scan_rows(window, layout, room, starts)):
         window.grow()
-    size, text = found.size, buffer[: found.size]
-    if (converted := to_utf8(text, cursor, limits)) is not text:
+    buffer, found, suspects, taken = rows
+    text = buffer[: found.size]
+    if (converted := to_utf8(text, cursor, limits, layout.code_page)) is not text:
         buffer = with_slack(converted)
-        found = _scan(buffer, len(converted), len(converted), layout, final=True)
+        found = scan(buffer, len(converted), len(converted), layout, final=True)
+        suspects = rows_starting(buffer, found, starts)
     if found.longest > limits.cell_bytes:
         _check_cells(buffer, found, cursor.lines, limits)
-    window.advance(size, found.lines)
-    return buffer, found
+    window.advance(taken, found.lines)
+    return buffer, found, suspects
 
 
-def _scan(buffer: Array, size: int, room: int, layout: Layout, final: bool) -> Scan:
-    return scan(buffer, size, room, layout.delimiter or ",", layout.padded, final)
+def _scan_rows(
+    window: Window, layout: Layout, room: int, starts: list[str]
+) -> tuple[Array, Scan, Array, int] | None:
+    """Last comes how many of the window's bytes they took. None if no row ends in the window.
+
+    A fault after the first row is met again once the rows before it are done.
+    """
+    buffer, size, limits = window.buffer, window.whole_size(), window.limits
+    found = scan(buffer, size, room, layout, window.ended)
+    suspects = rows_starting(buffer, found, starts)
+    if not window.size or not _needs_rewriting(buffer, found, suspects, layout):
+        return buffer, found, suspects, found.size
+    standard = rewrite_rows(buffer, size, room, layout, window.ended, limits.cell_bytes)
+    if not standard.taken:
+        _check_unfinished(window, found, standard.is_stuck)
+        return None
+    _note_comments(window, standard, layout)
+    found = scan(standard.buffer, standard.size, standard.size, layout, final=True)
+    return standard.buffer, found, rows_starting(standard.buffer, found, starts), standard.taken
 
 
-def _check_unfinished(window: Window, found: Scan) -> None:
+def _needs_rewriting(buffer: Array, found: Scan, suspects: Array, layout: Layout) -> bool:
+    """Unless it is plain that `rewrite_rows` would leave these rows as they are."""
+    if not (is_standard(layout) and found.size):
+        return True
+    if layout.comment:
+        firsts = buffer[found.bounds[found.rows[suspects, FIRST]] + 1]
+        if np.isin(firsts, [ord(" "), ord(layout.comment[0])]).any():
+            return True
+    if found.ending == scanning.BAD_QUOTE:
+        return True
+    widths, usual = found.rows[:, WIDTH], (len(layout.names), layout.usual_width)
+    if may_escape(layout) and widths.max(initial=0) > max(usual):
+        return b'\\"' in buffer[: found.size].tobytes() or may_be_literal(layout)
+    lines = found.lines + (buffer[found.size - 1] not in (CR, LF))
+    if may_be_literal(layout) and not (lines == len(widths) and np.isin(widths, usual).all()):
+        return bool((buffer[: found.size] == QUOTE).any())
+    return False
+
+
+def _note_comments(window: Window, found: Rewritten, layout: Layout) -> None:
+    if not found.comments:
+        return
+    cursor, before = window.cursor, window.buffer[: found.first_comment]
+    line = cursor.lines + count_lines(before) + 1
+    text = to_text(window.buffer[found.first_comment : found.taken].tobytes(), cursor.encoding)
+    add_note(cursor.notes, COMMENTS, found.comments, line, re.split("[\r\n]", text, maxsplit=1)[0])
+    for named in FIELDS_LINE.finditer(text) if layout.fields_line else ():
+        if named[1] != layout.fields_line:
+            problem = "The log's fields change here, so its later rows do not fit the first names."
+            line += text.count("\n", 0, named.start())
+            raise LineFault(line, f"{problem} Send its two parts as separate files.")
+
+
+def _check_unfinished(window: Window, found: Scan, is_stuck: bool) -> None:
+    """No whole row is in the window. `found` is the scanner's view of why."""
+    limits = window.limits
     line = window.cursor.lines + count_lines(window.buffer[: found.last_cell]) + 1
-    oversized = window.size - found.last_cell > 2 * window.limits.cell_bytes + len('""\r')
-    mend = "Close it, and write any quote inside it twice."
-    if found.ending == scanning.BAD_QUOTE or (found.ending == scanning.IN_QUOTES and window.ended):
+    oversized = window.size - found.last_cell > 2 * limits.cell_bytes + len('""\r')
+    mend = "Close it, and write any quote in it twice. If quotes are just text, set quote to none."
+    if is_stuck and (window.ended or found.ending != scanning.IN_QUOTES):
         raise LineFault(line, f"A quote opens a cell here and never closes properly. {mend}")
-    if oversized and found.ending == scanning.IN_QUOTES:
-        limit = spell_size(window.limits.cell_bytes)
+    if is_stuck:
+        limit = spell_size(limits.cell_bytes)
         problem = f"A quote opens a cell here and does not close within the cell limit of {limit}."
         raise LineFault(line, f"{problem} {mend}", "limit")
-    if oversized:
-        raise window.limits.oversized_cell(line)
+    if oversized and found.ending == scanning.IN_ROW:
+        raise limits.oversized_cell(line)
 
 
 def _check_cells(buffer: Array, found: Scan, lines_before: int, limits: Limits) -> None:
@@ -155,9 +158,16 @@ def _seek_row(window: Window, layout: Layout) -> None:
     seek_line(window)
     sound = []
     for start in islice(line_starts(window), _GUESSES):
-        size = window.whole_size() - start
-        trial = _scan(window.buffer[start:], size, min(size, _TRIAL_BYTES), layout, window.ended)
-        unclosed = trial.ending == scanning.IN_QUOTES and window.ended
+        buffer, size, final = window.buffer[start:], window.whole_size() - start, window.ended
+        if not is_standard(layout):
+            found = rewrite_rows(
+                buffer, size, _TRIAL_BYTES, layout, final, window.limits.cell_bytes
+            )
+            if found.is_stuck:
+                continue
+            buffer, size, final = found.buffer, found.size, True
+        trial = scan(buffer, size, min(size, _TRIAL_BYTES), layout, final)
+        unclosed = trial.ending == scanning.IN_QUOTES and final
         if trial.ending != scanning.BAD_QUOTE and not unclosed:
             sound.append(start)
             if (trial.rows[:3, WIDTH] == layout.usual_width).all():

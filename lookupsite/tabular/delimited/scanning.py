@@ -5,19 +5,22 @@ inside quotes. That is wrong after a quote in the middle of a cell, as in `27" s
 opening quote is checked, and a stray one is taken out of the mask.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array
-from lookupsite.tabular.machine import LANES, count_bits, lowest_bit, positions_of
-from lookupsite.tabular.native import Bytes, Ints, OutInts, inline, kernel
+from lookupsite.tabular.machine import LANES, count_bits, lowest_bit, positions_of, prefetch
+from lookupsite.tabular.native import Bytes, Ints, OutInts, OutLongs, inline, kernel
+from lookupsite.tabular.options import NONE, Layout
 
 QUOTE, CR, LF, SPACE, TAB = b'"\r\n \t'
 # Why a scan ended: at a row's end, in a row, in a quoted cell, or at text after a closing quote.
 COMPLETE, IN_ROW, IN_QUOTES, BAD_QUOTE = range(4)
 FIRST, WIDTH, LINE = range(3)
+_AHEAD = 16
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,13 @@ class Scan:
     last_cell: int  # where the cell starts in which the scan ended
 
 
-def scan(buffer: Array, size: int, room: int, delimiter: str, padded: bool, final: bool) -> Scan:
+def scan(buffer: Array, size: int, room: int, layout: Layout, final: bool) -> Scan:
     """The whole rows of `buffer[:size]` that start in its first `room` bytes."""
     bounds = arrays.empty(size + 2 * LANES, np.int32)
     rows = arrays.empty(3 * (size // 2 + 1), np.int32)
-    count, *rest = _scan(buffer, size, room, ord(delimiter), padded, final, bounds, rows)
+    delimiter = ord(layout.delimiter or ",")
+    dialect = delimiter, layout.padded and delimiter != SPACE, layout.quote != NONE
+    count, *rest = _scan(buffer, size, room, *dialect, final, bounds, rows)
     return Scan(bounds, rows[: 3 * count].reshape(-1, 3), *rest)
 
 
@@ -108,6 +113,7 @@ def _scan(
     room: int,
     delimiter: int,
     padded: bool,
+    quoting: bool,
     final: bool,
     bounds: OutInts,
     rows: OutInts,
@@ -118,7 +124,7 @@ def _scan(
     # Carried from the last 64 bytes: all ones inside quotes, and two single bits.
     quoted, may_open, just_closed = 0, 1, 0
     for at in range(0, size + final, LANES):
-        quotes = positions_of(data, at, QUOTE, QUOTE)
+        quotes = positions_of(data, at, QUOTE, QUOTE) if quoting else 0
         breaks = positions_of(data, at, CR, LF)
         ends = positions_of(data, at, delimiter, delimiter)
         if size - at < LANES:
@@ -187,3 +193,30 @@ def _scan(
         if bad:
             return count, taken, row_line, longest, BAD_QUOTE, bounds[found - 1] + 1
     return count, taken, row_line, longest, IN_QUOTES if quoted else IN_ROW, bounds[found - 1] + 1
+
+
+def rows_starting(buffer: Array, found: Scan, words: Iterable[str]) -> Array:
+    """The rows that may start with one of `words`, judged by two bytes. Quotes are passed over."""
+    pairs = np.zeros((256, 256), np.uint8)
+    for word in map(str.encode, words):
+        pairs[word[0], word[1] if len(word) > 1 else slice(None)] = 1
+    rows = arrays.empty(len(found.rows), np.int64)
+    return rows[
+        : _find_starting(buffer, found.size, found.bounds, found.rows.ravel(), pairs.ravel(), rows)
+    ]
+
+
+@kernel
+def _find_starting(
+    data: Bytes, size: int, bounds: Ints, rows: Ints, pairs: Bytes, found: OutLongs
+) -> int:
+    count = 0
+    for row in range(len(found)):
+        prefetch(bounds, rows[3 * min(row + 2 * _AHEAD, len(found) - 1) + FIRST])
+        prefetch(data, bounds[rows[3 * min(row + _AHEAD, len(found) - 1) + FIRST]] + 1)
+        at = bounds[rows[3 * row + FIRST]] + 1
+        while at < size and (data[at] == QUOTE or data[at] == SPACE):
+            at += 1
+        found[count] = row
+        count += pairs[np.int64(data[at]) * 256 + data[at + 1]]
+    return count

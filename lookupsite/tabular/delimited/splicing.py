@@ -13,6 +13,7 @@ from lookupsite.tabular.delimited.scanning import CR, FIRST, LF, QUOTE, WIDTH
 from lookupsite.tabular.delimited.writing import escape
 from lookupsite.tabular.machine import copy
 from lookupsite.tabular.native import Bytes, Ints, Longs, OutBytes, kernel
+from lookupsite.tabular.options import NONE
 
 _COPIED = -1
 
@@ -26,7 +27,7 @@ def splice(block: DelimitedBlock, changes: Changes, raw: bool) -> Iterator[memor
     pooled = 0
     for row, name in zip(codes, written, strict=True):
         column = changes.written[name]
-        pieces.append(escape(column.values, delimiter, raw))
+        pieces.append(escape(column.values, delimiter, raw, block.layout.quote != NONE))
         positions = np.arange(pooled, pooled + len(column.values), dtype=np.int32)
         positions[column.kinds == ABSENT] = _COPIED
         positions.take(column.codes, out=row, mode="clip")

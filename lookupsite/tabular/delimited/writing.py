@@ -30,37 +30,43 @@ def join_rows(escaped: Sequence[Text], delimiter: str, newline: str) -> memoryvi
     return arrays.content(pc.binary_join_element_wise(*others, ended, between)).data
 
 
-def escape(cells: Text, delimiter: str, raw: bool) -> Text:
+def escape(cells: Text, delimiter: str, raw: bool, quoting: bool = True) -> Text:
+    """Without `quoting`, a cell gets quotes only if it could not be told from the next."""
+    quote = QUOTE if quoting else LF
     cells = cells if raw else guard(cells)
     text = arrays.content(cells)
-    if not _needs_quotes(text, ord(delimiter)):
+    if not _needs_quotes(text, ord(delimiter), quote):
         return cells
     offsets = arrays.empty(len(cells) + 1, np.int64)
     out = arrays.empty(2 * (len(text) + len(cells)), np.uint8)
-    _quote(*arrays.parts(cells), ord(delimiter), offsets, out)
+    _quote(*arrays.parts(cells), ord(delimiter), quote, offsets, out)
     return arrays.text_of(offsets, out)
 
 
 @inline
-def _has_special(data: Bytes, start: int, end: int, delimiter: int) -> bool:
+def _has_special(data: Bytes, start: int, end: int, delimiter: int, quote: int) -> bool:
     special = False
     for at in range(np.uint64(start), np.uint64(end)):  # no early way out, so that it vectorises
         byte = data[at]
-        special |= (byte == np.uint8(delimiter)) | (byte == QUOTE) | (byte == LF) | (byte == CR)
+        special |= (
+            (byte == np.uint8(delimiter)) | (byte == np.uint8(quote)) | (byte == LF) | (byte == CR)
+        )
     return special
 
 
 @kernel
-def _needs_quotes(data: Bytes, delimiter: int) -> bool:
-    return _has_special(data, 0, len(data), delimiter)
+def _needs_quotes(data: Bytes, delimiter: int, quote: int) -> bool:
+    return _has_special(data, 0, len(data), delimiter, quote)
 
 
 @kernel
-def _quote(offsets: Longs, data: Bytes, delimiter: int, ends: OutLongs, out: OutBytes) -> None:
+def _quote(
+    offsets: Longs, data: Bytes, delimiter: int, quote: int, ends: OutLongs, out: OutBytes
+) -> None:
     ends[0] = at = 0
     for cell in range(len(offsets) - 1):
         start, end = offsets[cell], offsets[cell + 1]
-        if _has_special(data, start, end, delimiter):
+        if _has_special(data, start, end, delimiter, quote):
             out[at] = QUOTE
             for source in range(start, end):
                 out[at + 1] = out[at + 2] = data[source]

@@ -19,6 +19,7 @@ from lookupsite.tabular.window import with_slack
 
 class JsonBlock(Block):
     nested = True
+    before = b""  # the text of the object around the records, since the last block
 
     def __init__(self, objects: Objects, lines: Array, rejects: Sequence[Reject] = ()) -> None:
         self.objects, self.lines, self.rejects = objects, lines, rejects
@@ -40,6 +41,18 @@ class JsonBlock(Block):
         if not names:
             return self
         return JsonBlock(Objects.of(edit(self.objects, {}, names)), self.lines, self.rejects)
+
+
+def field_inside(block: Block, path: str) -> Column:
+    """The field that `Block.path_of` gave a path to."""
+    assert block.layout
+    parent = max((n for n in block.layout.nested_names if path.startswith(f"{n}.")), key=len)
+    whole = block.column(parent)
+    opening, closing, null, nothing = arrays.texts(['{"_":', "}", "null", ""])
+    values = pc.if_else(arrays.to_arrow(arrays.lengths(whole.values) > 0), whole.values, null)
+    objects = Objects.of(pc.binary_join_element_wise(opening, values, closing, nothing))
+    found = _column(tokens_at(objects, "_" + path[len(parent) :]))
+    return found.at(whole.codes)
 
 
 def json_records(block: Block, changes: Changes, end: str) -> Text:

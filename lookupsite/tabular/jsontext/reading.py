@@ -1,5 +1,7 @@
 """Reading JSON Lines and JSON arrays. msgspec judges what is valid."""
 
+import codecs
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,14 +13,22 @@ from msgspec.structs import replace
 from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask
-from lookupsite.tabular.blocks import Reject
+from lookupsite.tabular.blocks import Block, Reject
 from lookupsite.tabular.decoding import UTF8, count_lines, to_utf8, wrong_encoding
 from lookupsite.tabular.jsontext.block import JsonBlock
+from lookupsite.tabular.jsontext.documents import (
+    Outline,
+    dictionary_block,
+    inspect_document,
+    outline_of,
+)
 from lookupsite.tabular.jsontext.objects import CLOSE, OPEN, OPEN_LIST, VALUE, VALUE_END, Objects
 from lookupsite.tabular.jsontext.splitting import Split, split_lines, split_values
 from lookupsite.tabular.jsontext.tokens import loads
 from lookupsite.tabular.limits import Limits, LineFault
-from lookupsite.tabular.options import Layout
+from lookupsite.tabular.names import quoted
+from lookupsite.tabular.notes import COMMENTS, add_note
+from lookupsite.tabular.options import NONE, Expected, FileOptions, Layout
 from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
 
 _VALUE = msgspec.json.Decoder(msgspec.Raw)
@@ -27,10 +37,14 @@ _ARRAY_OF_VALUES = re.compile(rb'\s*\[\s*(\[\s*[-"\d]|"[^"]*"\s*,\s*[-"\d])')
 _OBJECT_START = re.compile(rb'\s*\{\s*["}]')
 _LATE_START = re.compile(rb'[\r\n](?=\[\s*\{\s*"|\{\s*")')
 _TRIAL_LINES = 20
+_SMALL_BYTES = 16 << 10
+_CUT_OFF = "The JSON is cut off, or other text follows it. Save it again."
 NOT_AN_OBJECT = "The record is not a JSON object."
 
 
-def inspect_json(window: Window, layout: Layout, name: str) -> Layout | None:
+def inspect_json(
+    window: Window, layout: Layout, name: str, options: FileOptions, expected: Expected
+) -> Layout | None:
     """The layout, if the file is JSON. Its name only settles what its head leaves open."""
     head = window.buffer[: window.size].tobytes()
     named = re.search(r"\.(json|jsonl|ndjson)(\.\w+)?$", name.lower())
@@ -50,26 +64,42 @@ def inspect_json(window: Window, layout: Layout, name: str) -> Layout | None:
     whole = [line.startswith(b"{") and line.endswith(b"}") for line in lines_]
     if _OBJECT_START.match(head):
         several_lines = len(whole) > 1 and not whole[0] and 2 * sum(whole) < len(whole)
-        return replace(layout, format="json" if several_lines else "jsonl")
-    objects = sum(bool(_OBJECT_START.match(line)) for line in lines_)
-    if objects and (
-        named or (2 * objects > len(lines_) > 2 and lines_[0].startswith((b"{", b"#")))
-    ):
-        return replace(layout, format="jsonl")
+        layout = replace(layout, format="json" if several_lines else "jsonl")
+        return inspect_document(window, layout, options, expected)
+    mark = layout.comment or next((m for m in ("#", "//") if head.startswith(m.encode())), None)
+    rest = [
+        line.removeprefix(codecs.BOM_UTF8)
+        for line in lines_
+        if not (mark and line.startswith(mark.encode()))
+    ]
+    objects = sum(bool(_OBJECT_START.match(line)) for line in rest)
+    is_likely = 2 * objects > len(rest) and (mark or (len(rest) > 2 and rest[0].startswith(b"{")))
+    if objects and (named or is_likely):
+        return replace(layout, format="jsonl", comment=None if options.comment == NONE else mark)
     if named and (late := _LATE_START.search(head)):
         line = count_lines(window.buffer[: late.end()]) + 1
         raise LineFault(1, f"This is not JSON, which starts only on line {line}. Take it out.")
     return None
 
 
-def read_json(window: Window, layout: Layout) -> Iterator[JsonBlock]:
+def read_json(window: Window, layout: Layout) -> Iterator[Block]:
     cursor = window.cursor
     if not cursor.exact:
         seek_line(window)
         window.advance(next(line_starts(window), window.size))
     cursor.start = cursor.position
-    closed = False
-    while not (window.finished or closed):
+    if layout.is_dictionary:
+        yield _read_dictionary(window, layout)
+    elif layout.records:
+        yield from _read_documents(window, layout)
+    else:
+        yield from _read_records(window, layout)
+        if layout.format == "json" and cursor.stop is None:
+            _check_end(window)
+
+
+def _read_records(window: Window, layout: Layout) -> Iterator[JsonBlock]:
+    while not window.finished:
         window.fill()
         split = _split(window.buffer, window.whole_size(), window.room, window.ended, layout)
         if not split.size:
@@ -79,23 +109,92 @@ def read_json(window: Window, layout: Layout) -> Iterator[JsonBlock]:
             continue
         block = _next_block(window, split, layout)
         window.advance(split.size, split.lines, len(split.starts))
-        closed = split.closed
         yield block
-    if layout.format == "json" and (closed or window.ended):
-        _check_end(window, layout.bracketed and not closed)
+        if split.closed:
+            return
+    if layout.bracketed and window.ended:
+        problem = "The JSON array never closes: the file is cut off. Save it again."
+        raise LineFault(_next_line(window), problem)
+
+
+def _read_dictionary(window: Window, layout: Layout) -> Block:
+    while not window.ended:
+        window.grow()
+    text = _take(window, window.size, layout)
+    limits = dataclasses.replace(window.limits, cell_bytes=window.limits.record_bytes)
+    block = dictionary_block(json_document(with_slack(text), len(text), limits), window.limits)
+    window.cursor.progress = 1.0
+    return block
+
+
+def _read_documents(window: Window, layout: Layout) -> Iterator[JsonBlock]:
+    """Objects one after another, each with its records in the same array."""
+    cursor, before = window.cursor, b""
+    cursor.stop = None  # only a preview sets one, and that takes the first block alone
+    while _has_more(window):
+        line = _next_line(window)
+        outline = _whole_outline(window, wanted=layout.records)
+        if not outline.arrays:
+            path = quoted(".".join(layout.records))
+            raise LineFault(line, f"The object here has no array at {path}, where the records are.")
+        opening = _take(window, outline.arrays[0].start, layout)
+        before += opening
+        for block in _read_records(window, layout):
+            if block.size or block.rejects:
+                block.before, before = before, b""
+                yield block
+        closing = b"]" + _take(
+            window, _whole_outline(window, inside=layout.records).end or 0, layout
+        )
+        _problem(np.frombuffer(opening + closing, np.uint8), line, window.limits, by_line=False)
+        before += closing
+    nothing = np.zeros(0, np.int64)
+    block = JsonBlock(Objects(with_slack(b""), nothing, nothing), nothing)
+    block.before = before
+    yield block
+
+
+def _has_more(window: Window) -> bool:
+    window.fill(_SMALL_BYTES)
+    return not window.ended or bool(window.buffer[: window.size].tobytes().strip())
+
+
+def _whole_outline(window: Window, **where: Sequence[str]) -> Outline:
+    while not ((outline := outline_of(window, **where)).end or outline.arrays):
+        if window.ended:
+            raise LineFault(window.cursor.lines + 1, _CUT_OFF)
+        window.grow()
+    return outline
+
+
+def _take(window: Window, size: int, layout: Layout) -> bytes:
+    text = to_utf8(window.buffer[:size], window.cursor, window.limits, layout.code_page)
+    window.advance(size)
+    window.cursor.lines += count_lines(text)
+    return text.tobytes()
 
 
 def _next_block(window: Window, split: Split, layout: Layout) -> JsonBlock:
     buffer, cursor, by_line, valid = window.buffer, window.cursor, layout.format == "jsonl", None
     try:
-        if (converted := to_utf8(text := buffer[: split.size], cursor, window.limits)) is not text:
+        if (
+            converted := to_utf8(
+                text := buffer[: split.size], cursor, window.limits, layout.code_page
+            )
+        ) is not text:
             buffer = with_slack(converted)
             split = _split(buffer, len(converted), len(converted), True, layout)
     except LineFault:
         if not by_line or cursor.encoding != UTF8:
             raise
         valid = False  # the lines at fault are rejects, like any other bad line
-    return json_block(buffer, split, cursor.lines, window.limits, by_line, valid)
+    block = json_block(buffer, split, cursor.lines, window.limits, by_line, valid)
+    if layout.comment and (
+        comments := [r for r in block.rejects if r.text.startswith(layout.comment)]
+    ):
+        add_note(cursor.notes, COMMENTS, len(comments), comments[0].line, comments[0].text)
+        block.rejects = [each for each in block.rejects if not each.text.startswith(layout.comment)]
+    return block
 
 
 def json_document(buffer: Array, size: int, limits: Limits) -> JsonBlock:
@@ -193,11 +292,13 @@ def _checked(
     return JsonBlock(objects, lines, rejects)
 
 
-def _check_end(window: Window, unclosed: bool) -> None:
+def _check_end(window: Window) -> None:
     window.fill()
-    rest = window.buffer[: window.size].tobytes()
-    line = window.cursor.lines + count_lines(window.buffer[: len(rest) - len(rest.lstrip())]) + 1
-    if unclosed:
-        raise LineFault(line, "The JSON array never closes: the file is cut off. Save it again.")
-    if rest.removesuffix(b"\x1a").strip():  # Ctrl-Z, an old end mark
-        raise LineFault(line, "The JSON is cut off, or other text follows it. Save it again.")
+    if window.buffer[: window.size].tobytes().strip():
+        raise LineFault(_next_line(window), _CUT_OFF)
+
+
+def _next_line(window: Window) -> int:
+    """The first line from the cursor on that is not blank."""
+    rest = window.buffer[: min(window.size, _SMALL_BYTES)].tobytes()
+    return window.cursor.lines + count_lines(window.buffer[: len(rest) - len(rest.lstrip())]) + 1

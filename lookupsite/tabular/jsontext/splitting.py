@@ -20,6 +20,9 @@ from lookupsite.tabular.machine import LANES, lowest_bit, positions_of
 from lookupsite.tabular.native import Bytes, OutLongs, inline, kernel
 from lookupsite.tabular.window import CR, LF
 
+_FEW_VALUES = 1 << 17
+_BOM = (0xEF, 0xBB, 0xBF)
+
 
 @dataclass(frozen=True)
 class Split:
@@ -39,8 +42,13 @@ def split_lines(buffer: Array, size: int, room: int, final: bool) -> Split:
 
 def split_values(buffer: Array, size: int, bracketed: bool) -> Split:
     """The whole values of an array whose `[` is behind us, or objects that follow one another."""
-    found = arrays.empty(3 * (size + 1), np.int64)
-    return _split(found, *_values(buffer, size, bracketed, found))
+    most = _FEW_VALUES
+    while True:  # room for a value at every byte would be 24 times the text
+        found = arrays.empty(3 * most, np.int64)
+        count, taken, lines, closed = _values(buffer, size, bracketed, found)
+        if count < most:
+            return _split(found, count, taken, lines, closed)
+        most *= 8
 
 
 def _split(found: Array, count: int, size: int, lines: int, closed: bool) -> Split:
@@ -50,6 +58,8 @@ def _split(found: Array, count: int, size: int, lines: int, closed: bool) -> Spl
 
 @inline
 def _note(data: Bytes, start: int, end: int, line: int, found: OutLongs, count: int) -> bool:
+    if start + 2 < end and (data[start], data[start + 1], data[start + 2]) == _BOM:
+        start += 3  # of a file that was joined on
     while start < end and data[start] <= SPACE and data[start]:
         start += 1
     while start < end and data[end - 1] <= SPACE and data[end - 1]:
@@ -95,7 +105,7 @@ def _string_end(data: Bytes, at: int, size: int) -> int:
 def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> tuple[int, int, int, bool]:
     count = taken = taken_lines = line = depth = at = 0
     first_line = -1
-    while at < size:
+    while at < size and 3 * count < len(found):
         byte = data[at]
         if first_line < 0 and byte > SPACE:
             first_line = line

@@ -6,18 +6,26 @@ is in Thrift's compact encoding; fields that are not named here are carried over
 """
 
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 Struct: TypeAlias = dict[int, tuple[int, Any]]  # field number: its type and its value
 TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
 MAGIC = b"PAR1"
 
 SCHEMA, ROWS, ROW_GROUPS, KEY_VALUES, COLUMN_ORDERS = 2, 3, 4, 5, 7  # of the footer
-CHILDREN = 5  # of a schema element
+_TYPE, _TYPE_LENGTH, _REPETITION, _NAME, CHILDREN = range(1, 6)  # of a schema element
+_FIXED_LENGTH = I32, 7
 COLUMNS, GROUP_BYTES, GROUP_ROWS = 1, 2, 3  # of a row group
 FILE_OFFSET, DETAILS = 2, 3  # of a stored column
 UNPACKED_BYTES, BYTES, DATA_OFFSET, DICTIONARY_OFFSET = 6, 7, 9, 11  # of its details
 _UNCOPIED_OFFSETS = (10, 14, 15)  # index pages and Bloom filters lie outside the column's bytes
+
+
+class Field(NamedTuple):
+    """A top-level field: its schema elements, and which of the stored columns are its own."""
+
+    elements: list[Struct]
+    leaves: slice
 
 
 def items(struct: Struct, field: int) -> list[Any]:
@@ -53,18 +61,37 @@ def with_row_groups(footer: Struct, groups: list[Struct]) -> Struct:
     return footer | {ROWS: (I64, rows), ROW_GROUPS: struct_list(groups)}
 
 
-def fields_of(footer: Struct) -> list[tuple[list[Struct], slice]]:
-    """For each top-level field: its schema elements, and which stored columns are its own."""
-    fields: list[tuple[list[Struct], slice]] = []
+def fields_of(footer: Struct) -> list[Field]:
+    fields: list[Field] = []
     elements, leaves, owed = [], 0, 1
     for element in items(footer, SCHEMA)[1:]:
         children = element.get(CHILDREN, (I32, 0))[1]
         elements.append(element)
         leaves, owed = leaves + (not children), owed + children - 1
         if not owed:
-            fields.append((elements, slice(fields[-1][1].stop if fields else 0, leaves)))
+            fields.append(Field(elements, slice(fields[-1].leaves.stop if fields else 0, leaves)))
             elements, owed = [], 1
     return fields
+
+
+def with_types_of(field: Field, original: Field) -> list[Struct]:
+    """The elements of `field` with the original's logical types, if the two are stored alike."""
+    pairs = list(zip(field.elements, original.elements, strict=False))
+    if len(field.elements) != len(original.elements) or any(
+        one.get(part) != other.get(part)
+        for one, other in pairs
+        for part in (_TYPE, _REPETITION, *([_TYPE_LENGTH] * (one.get(_TYPE) == _FIXED_LENGTH)))
+    ):
+        return field.elements
+    return [other | {_NAME: one[_NAME]} for one, other in pairs]
+
+
+def key_values(footer: Struct) -> dict[bytes, bytes]:
+    return {pair[1][1]: pair[2][1] for pair in items(footer, KEY_VALUES) if 2 in pair}
+
+
+def key_value_list(pairs: dict[bytes, bytes]) -> tuple[int, Any]:
+    return struct_list([{1: (BINARY, key), 2: (BINARY, value)} for key, value in pairs.items()])
 
 
 def footer_size(last_bytes: bytes) -> int:

@@ -1,52 +1,54 @@
 """Reading Parquet, by row group. A column is decoded only when it is asked for."""
 
-import base64
 from collections.abc import Iterator
-from contextlib import contextmanager
-from decimal import Decimal
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from lookupsite.tabular import arrays, column
-from lookupsite.tabular.arrays import Text
-from lookupsite.tabular.blocks import Block
-from lookupsite.tabular.column import Column, encode_repeats
+from lookupsite.tabular import arrays
+from lookupsite.tabular.blocks import Block, check_cells
+from lookupsite.tabular.column import Column
 from lookupsite.tabular.headers import distinct_names
-from lookupsite.tabular.limits import Limits, damaged
+from lookupsite.tabular.limits import Limits, refusing_damage
 from lookupsite.tabular.options import Layout
+from lookupsite.tabular.parquet.cells import column_from
 from lookupsite.tabular.source import Cursor, Source
-from lookupsite.tabular.values.text import rewrite
 
 BLOCK_ROWS = 1 << 16
 _BLOCK_BYTES = 16 << 20
-_ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
+_DAMAGE = (
+    *(pa.ArrowException, OSError, ValueError, TypeError, LookupError, StopIteration),
+    *(AttributeError, OverflowError, RecursionError),
+)
 
 
 class RowGroup:
     """Gives any column's next batch, so long as the batches are asked for in order."""
 
-    def __init__(self, file: pq.ParquetFile, number: int) -> None:
-        self.file, self.number = file, number
+    def __init__(
+        self, file: pq.ParquetFile, number: int, finer: pq.ParquetFile | None = None
+    ) -> None:
+        """`finer` is the same file with its INT96 times in nanoseconds, if it has any."""
+        self.file, self.number, self.finer = file, number, finer and RowGroup(finer, number)
         metadata = file.metadata.row_group(number)
         self.size: int = metadata.num_rows
         by_bytes = _BLOCK_BYTES * self.size // max(metadata.total_byte_size, 1)
         self.step = max(1, min(BLOCK_ROWS, by_bytes))
+        self._owners = leaf_owners(file)
         self._readers: dict[int, tuple[Iterator[pa.RecordBatch], int, pa.Array]] = {}
 
     def read(self, position: int, start: int) -> pa.Array:
-        if position in self._readers and self._readers[position][1] <= start:
-            batches, at, values = self._readers[position]
-        else:
-            leaves = [n for n, owner in enumerate(leaf_owners(self.file)) if owner == position]
-            batches = self.file.reader.iter_batches(self.step, [self.number], leaves, False)
-            at, values = -self.step, pa.nulls(0)
-        with refusing_damage():
+        with refusing_parquet_damage():
+            if position in self._readers and self._readers[position][1] <= start:
+                batches, at, values = self._readers[position]
+            else:
+                leaves = [n for n, owner in enumerate(self._owners) if owner == position]
+                batches = self.file.reader.iter_batches(self.step, [self.number], leaves, False)
+                at, values = -self.step, pa.nulls(0)
             while at < start:
                 at, values = at + self.step, next(batches).column(0)
                 values.validate(full=True)
@@ -62,32 +64,54 @@ class ParquetBlock(Block):
         self.lines = np.arange(min(group.step, group.size - start)) + (before + 1)
 
     def array(self, name: str) -> pa.Array:
-        return self.group.read(self.names.index(name), self.start)
+        values, finer = (
+            self.group.read(position := self.names.index(name), self.start),
+            self.group.finer,
+        )
+        if finer and pa.types.is_timestamp(values.type) and position in int96_fields(finer.file):
+            return _finest(values, finer.read(position, self.start))
+        return values
 
     def column(self, name: str) -> Column:
-        read = column_from(self.array(name))
-        if (sizes := arrays.lengths(read.values)).max(initial=0) > self.limits.cell_bytes:
-            raise self.limits.oversized_cell(int(self.lines[sizes[read.codes].argmax()]))
+        check_cells(read := column_from(self.array(name)), self.lines, self.limits)
         return read
 
 
-@contextmanager
-def refusing_damage() -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError, ValueError, TypeError, LookupError, StopIteration) as error:
-        is_ours = isinstance(error, OSError) and (error.errno or type(error) is not OSError)
-        if is_ours or isinstance(error, MemoryError):  # the disk, the network or the memory
-            raise
-        raise damaged("Parquet file", error) from None
+def _finest(micros: pa.Array, nanos: pa.Array) -> pa.Array:
+    """The times in nanoseconds, if some need them and none has overflowed."""
+    whole, finer = (pc.fill_null(each.view(pa.int64()), 0) for each in (micros, nanos))
+    below = arrays.to_numpy(finer, np.int64) // 1000 == arrays.to_numpy(whole, np.int64)
+    return nanos if below.all() and (arrays.to_numpy(finer, np.int64) % 1000).any() else micros
+
+
+def refusing_parquet_damage() -> AbstractContextManager[None]:
+    return refusing_damage("Parquet file", _DAMAGE)
 
 
 @contextmanager
-def open_parquet(source: Source) -> Iterator[pq.ParquetFile]:
+def open_parquet(source: Source, int96_unit: str = "us") -> Iterator[pq.ParquetFile]:
+    """In nanoseconds, Spark's INT96 times would overflow after the year 2262."""
     with source.open() as file:
-        with refusing_damage():
-            opened = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        with refusing_parquet_damage():
+            opened = pq.ParquetFile(
+                file,
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit=int96_unit,
+                page_checksum_verification=True,
+            )
+            groups = list(map(opened.metadata.row_group, range(opened.num_row_groups)))
+            sizes = [group.num_rows for group in groups]
+            if min(sizes, default=0) < 0 or sum(sizes) != opened.metadata.num_rows:
+                raise ValueError("its counts of rows disagree")
+            if {len(leaf_owners(opened)), *(g.num_columns for g in groups)} != {len(opened.schema)}:
+                raise ValueError("its lists of columns disagree")
         yield opened
+
+
+def int96_fields(file: pq.ParquetFile) -> set[int]:
+    owners = enumerate(leaf_owners(file))
+    return {owner for leaf, owner in owners if file.schema.column(leaf).physical_type == "INT96"}
 
 
 def leaf_owners(file: pq.ParquetFile) -> list[int]:
@@ -108,86 +132,27 @@ def row_group_sizes(source: Source) -> list[int]:
 
 def inspect_parquet(source: Source, layout: Layout, limits: Limits) -> Layout:
     limits.check_file(sum(row_group_sizes(source)))
-    with open_parquet(source) as file:
-        limits.check_columns(len(file.schema_arrow))
-        return replace(layout, names=distinct_names(file.schema_arrow.names), has_header=True)
+    with open_parquet(source) as file, refusing_parquet_damage():
+        limits.check_columns(len(schema := file.schema_arrow))
+        names = distinct_names(schema.names)
+        nested = [
+            name for name, t in zip(names, schema.types, strict=True) if pa.types.is_nested(t)
+        ]
+        return replace(layout, names=names, nested_names=nested, has_header=True)
 
 
 def read_parquet(source: Source, layout: Layout, cursor: Cursor) -> Iterator[ParquetBlock]:
-    with open_parquet(source) as file:
+    with open_parquet(source) as file, ExitStack() as others:
+        finer = others.enter_context(open_parquet(source, "ns")) if int96_fields(file) else None
         cursor.start = cursor.position
         numbers = range(
             cursor.position, file.num_row_groups if cursor.stop is None else cursor.stop
         )
         for done, number in enumerate(numbers):
-            group = RowGroup(file, number)
+            group = RowGroup(file, number, finer)
             for start in range(0, group.size, group.step):
                 block = ParquetBlock(group, start, layout, cursor.lines)
                 cursor.lines += block.size
                 cursor.progress = (done + (start + block.size) / group.size) / len(numbers)
                 yield block
             cursor.position = number + 1
-
-
-def column_from(values: pa.Array) -> Column:
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    kind = kind_of(values.type)
-    cells = _spell(values, kind)
-    if cells.null_count:
-        cells = pc.coalesce(cells, arrays.blanks(1)[0])
-    if pa.types.is_floating(values.type):
-        cells = _in_full(cells, values)
-    read = encode_repeats(cells, kind)
-    if pa.types.is_floating(values.type):
-        not_in_json = pc.is_in(read.values, arrays.texts(["nan", "inf", "-inf"]))
-        read.kinds[arrays.to_mask(not_in_json)] = column.TEXT
-    if not values.null_count:
-        return read
-    if kind in (column.LIST, column.OBJECT):  # the blank that stood in for a null is not JSON
-        read.kinds[arrays.lengths(read.values) == 0] = column.NULL
-    codes = np.where(arrays.to_mask(values.is_null()), len(read.values), read.codes)
-    return column.pool([read, column.constant("", 1, column.NULL)], codes)
-
-
-def kind_of(type_: pa.DataType) -> int:
-    is_ = pa.types
-    kinds = {
-        column.NUMBER: is_.is_integer(type_) or is_.is_floating(type_) or is_.is_decimal(type_),
-        column.BOOLEAN: is_.is_boolean(type_),
-        column.DATE: is_.is_date(type_),
-        column.DATETIME: is_.is_timestamp(type_),
-        column.OBJECT: is_.is_struct(type_) or is_.is_map(type_),
-        column.LIST: is_.is_nested(type_),
-    }
-    return next((kind for kind, holds in kinds.items() if holds), column.TEXT)
-
-
-def _spell(values: pa.Array, kind: int) -> Text:
-    if kind == column.DATETIME:
-        zone = "Z" if values.type.tz else ""
-        spelled = values.cast(pa.timestamp(values.type.unit)).cast(arrays.TEXT)
-        return pc.replace_substring_regex(spelled, r" (.{8})(?:\.0+|(\.\d+))?$", rf"T\1\2{zone}")
-    if kind not in (column.LIST, column.OBJECT) and not isinstance(
-        values.type, pa.BaseExtensionType
-    ):
-        try:
-            return values.cast(arrays.TEXT)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            pass  # bytes that are not text
-    return arrays.texts(map(_spell_value, values.to_pylist(maps_as_pydicts="lossy")))
-
-
-def _in_full(cells: Text, floats: pa.Array) -> Text:
-    """pandas stores ids as floats if one is missing, and Arrow gives long ones an exponent."""
-    sizes = np.abs(arrays.to_numpy(floats.cast(pa.float64()), np.float64))
-    is_long = (sizes >= 1e10) & (sizes < 1e21) & (arrays.lengths(cells) > 0)
-    return rewrite(cells, is_long.nonzero()[0], lambda cell: f"{Decimal(cell):f}")
-
-
-def _spell_value(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return _ENCODER.encode(value).decode()
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return "" if value is None else str(value)

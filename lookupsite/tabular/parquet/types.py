@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from lookupsite.tabular import arrays, column
 from lookupsite.tabular.column import Column
-from lookupsite.tabular.parquet.reading import kind_of
+from lookupsite.tabular.parquet.cells import kind_of
 from lookupsite.tabular.shapes import ColumnShape
 from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
 from lookupsite.tabular.values.numbers import (
@@ -78,6 +78,22 @@ def to_array(values: Column, type_: pa.DataType) -> pa.Array:
         present &= arrays.lengths(values.plain) > 0
         typed = _or_null(spell_numbers(values.plain), present)
     return _or_null(typed, present).cast(type_).take(arrays.to_arrow(values.codes))
+
+
+def without_views(type_: pa.DataType) -> pa.DataType:
+    """Arrow cannot filter `string_view`, which Parquet stores as any other text."""
+    if pa.types.is_struct(type_):
+        return pa.struct([each.with_type(without_views(each.type)) for each in type_])
+    if pa.types.is_map(type_):
+        key, item = (
+            f.with_type(without_views(f.type)) for f in (type_.key_field, type_.item_field)
+        )
+        return pa.map_(key, item, type_.keys_sorted)
+    if pa.types.is_nested(type_) and (inner := without_views(type_.value_type)) != type_.value_type:
+        return pa.large_list(type_.value_field.with_type(inner))
+    if pa.types.is_string_view(type_):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(type_) else type_
 
 
 def _or_null(values: pa.Array, present: arrays.Mask) -> pa.Array:

@@ -1,10 +1,12 @@
 """Writing Parquet in pieces that need no second pass: only the footer is made at the end.
 
-From Parquet to Parquet, columns that no rule wrote are copied as they are stored.
+From Parquet to Parquet, columns that no rule wrote are copied as they are stored, unless rows can
+be dropped. Either way they keep their types, even those that Arrow does not know.
 """
 
 import base64
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,14 +16,49 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.blocks import Block, Changes, result_column
 from lookupsite.tabular.parquet import footers
 from lookupsite.tabular.parquet.footers import Struct, items, struct_list
-from lookupsite.tabular.parquet.reading import ParquetBlock, open_parquet, refusing_damage
-from lookupsite.tabular.parquet.types import arrow_type, fits, to_array
+from lookupsite.tabular.parquet.metadata import carried_over
+from lookupsite.tabular.parquet.reading import (
+    ParquetBlock,
+    int96_fields,
+    leaf_owners,
+    open_parquet,
+    refusing_parquet_damage,
+)
+from lookupsite.tabular.parquet.types import arrow_type, fits, to_array, without_views
 from lookupsite.tabular.writers import Target
 
 _GROUP_BYTES = 64 << 20
 _MOST_GROUP_ROWS = 64 << 20  # Arrow would split a larger one
 _COPY_BYTES = 8 << 20
-_ARROW_SCHEMA = b"ARROW:schema"
+
+
+@dataclass
+class _Field:
+    """One of the result's top-level columns."""
+
+    name: str
+    described: pa.Field
+    stored: footers.Field | None = None  # how the input has it, if no rule writes it
+    is_copied: bool = False
+    is_int96: bool = False
+    held: list[pa.Array] = field(default_factory=list)
+
+    def encode(self) -> tuple[pa.Buffer, Struct]:
+        """A Parquet file of the values that are held, and its footer."""
+        type_ = self.held[0].type if self.held else without_views(self.described.type)
+        schema = pa.schema([self.described.with_type(type_)])
+        table = pa.Table.from_arrays([pa.chunked_array(self.held, type_)], schema=schema)
+        out, self.held = pa.BufferOutputStream(), []
+        pq.write_table(
+            table,
+            out,
+            row_group_size=_MOST_GROUP_ROWS,
+            use_deprecated_int96_timestamps=self.is_int96,
+        )
+        data = out.getvalue()
+        return data, footers.decode(
+            data[-footers.footer_size(data[-8:].to_pybytes()) :].to_pybytes()
+        )
 
 
 class ParquetWriter:
@@ -31,141 +68,129 @@ class ParquetWriter:
                 "The result has no columns, which Parquet cannot hold. Choose another format."
             )
         # Every piece counts as if it were the first, since an offset of 0 means that there is none.
-        self._target, self._size = target, len(footers.MAGIC)
+        self._target, self._size, self._rows = target, len(footers.MAGIC), 0
         self._groups: list[Struct] = []
-        self._held: list[pa.RecordBatch] = []
-        self._before: dict[str, pa.Field] = {}
         self._source: Struct = {}
+        self._fields = [
+            _Field(name, pa.field(name, arrow_type(shape, None)))
+            for name, shape in target.shape.items()
+        ]
         if target.layout.format == "parquet":
             self._study_source()
-        self._schema = pa.schema(map(self._field, target.shape))
-        self._positions = {name: position for position, name in enumerate(target.layout.names)}
-        self._copied = [
-            name for name, shape in target.shape.items() if self._source and not shape.written
-        ]
-        self._encoded = pa.schema(
-            field
-            for name, field in zip(target.shape, self._schema, strict=True)
-            if name not in self._copied
-        )
+        self._copies = any(each.is_copied for each in self._fields)
         if target.is_first:
             target.write(footers.MAGIC)
 
     def write(self, block: Block, changes: Changes) -> None:
         block = block.without(changes.removed)
-        names = [name for name in self._target.shape if name not in self._copied]
-        columns = [
-            self._array(block, changes, *pair)
-            for pair in zip(names, self._encoded.types, strict=True)
-        ]
-        self._held.append(pa.record_batch(columns, schema=self._encoded))
-        if self._source and isinstance(block, ParquetBlock):
+        # Even a column that is copied is read, or damage in it would go on into the result.
+        pairs = [(each, self._array(block, changes, each)) for each in self._fields]
+        if any(each.held and each.held[0].type != values.type for each, values in pairs):
+            self._flush({})  # INT96 times come in the unit that holds them
+        for each, values in pairs:
+            each.held += [] if each.is_copied else [values]
+        self._rows += len(pairs[0][1])
+        if self._copies and isinstance(block, ParquetBlock):
             if block.start + block.size == block.group.size:
                 self._flush(items(self._source, footers.ROW_GROUPS)[block.group.number])
-        elif sum(batch.nbytes for batch in self._held) > _GROUP_BYTES:
-            self._flush(None)
+        elif sum(values.nbytes for each in self._fields for values in each.held) > _GROUP_BYTES:
+            self._flush({})
 
     def finish(self) -> bytes:
-        if any(map(len, self._held)):
-            self._flush(None)
-        _, footer = self._encode([])
-        if self._source:
-            with refusing_damage():
-                footer = self._merged_schema(footer)
-        return footers.encode(footers.with_row_groups(footer, self._groups))
+        self._flush({})
+        with refusing_parquet_damage():
+            return footers.encode(footers.with_row_groups(self._footer(), self._groups))
 
     def _study_source(self) -> None:
-        source = self._target.source
-        with open_parquet(source) as file:
-            self._before = dict(zip(self._target.layout.names, file.schema_arrow, strict=True))
+        source, target = self._target.source, self._target
+        with open_parquet(source) as file, source.open() as raw, refusing_parquet_damage():
+            raw.seek(source.size - 8)
+            raw.seek(source.size - footers.footer_size(raw.read(8)))
+            self._source = footers.decode(raw.read())
+            stored, int96 = footers.fields_of(self._source), int96_fields(file)
+            owners = [
+                n
+                for n, each in enumerate(stored)
+                for _ in range(each.leaves.start, each.leaves.stop)
+            ]
+            groups = items(self._source, footers.ROW_GROUPS)
+            if owners != leaf_owners(file) or any(
+                len(items(g, footers.COLUMNS)) != len(owners) for g in groups
+            ):
+                raise ValueError("its lists of columns disagree")
             sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
-        if self._target.keeps_every_row and max(sizes, default=0) <= _MOST_GROUP_ROWS:
-            with source.open() as file, refusing_damage():
-                file.seek(source.size - 8)
-                file.seek(source.size - footers.footer_size(file.read(8)))
-                self._source = footers.decode(file.read())
+            can_copy = target.keeps_every_row and max(sizes, default=0) <= _MOST_GROUP_ROWS
+            positions = {name: position for position, name in enumerate(target.layout.names)}
+            schema = file.schema_arrow
+            for each in (each for each in self._fields if each.name in positions):
+                shape, before = target.shape[each.name], schema[at := positions[each.name]]
+                if shape.written:
+                    each.described = pa.field(each.name, arrow_type(shape, before.type))
+                else:
+                    is_unique = schema.get_field_index(before.name) == at
+                    each.described = before if is_unique else before.with_name(each.name)
+                    each.stored, each.is_int96 = stored[at], at in int96
+                    each.is_copied = can_copy and is_unique
 
-    def _field(self, name: str) -> pa.Field:
-        shape, before = self._target.shape[name], self._before.get(name)
-        if before is not None and not shape.written:
-            return before
-        return pa.field(name, arrow_type(shape, None if before is None else before.type))
-
-    def _array(self, block: Block, changes: Changes, name: str, type_: pa.DataType) -> pa.Array:
-        if isinstance(block, ParquetBlock) and name not in changes.written:
-            values = block.array(name)
+    def _array(self, block: Block, changes: Changes, each: _Field) -> pa.Array:
+        if isinstance(block, ParquetBlock) and each.stored:
+            values = block.array(each.name)
+            if not each.is_copied and (plain := without_views(values.type)) != values.type:
+                values = values.cast(plain)
             return values if changes.kept is None else values.filter(arrays.to_arrow(changes.kept))
-        if fits(values := result_column(block, changes, name), type_):
-            return to_array(values, type_)
-        self._target.misfits.add(name)
-        return pa.nulls(len(values.codes), type_)
+        if fits(cells := result_column(block, changes, each.name), each.described.type):
+            return to_array(cells, each.described.type)
+        self._target.misfits.add(each.name)
+        return pa.nulls(len(cells.codes), each.described.type)
 
-    def _encode(self, batches: list[pa.RecordBatch]) -> tuple[pa.Buffer, Struct]:
-        out = pa.BufferOutputStream()
-        pq.write_table(
-            pa.Table.from_batches(batches, self._encoded), out, row_group_size=_MOST_GROUP_ROWS
-        )
-        data = out.getvalue()
-        return data, footers.decode(
-            data[-footers.footer_size(data[-8:].to_pybytes()) :].to_pybytes()
-        )
-
-    def _flush(self, original: Struct | None) -> None:
-        data, footer = self._encode(self._held)
-        self._held = []
-        (group,) = items(footer, footers.ROW_GROUPS)
+    def _flush(self, original: Struct) -> None:
+        if not self._rows:
+            for each in self._fields:
+                each.held = []
+            return
         columns = []
-        with self._target.source.open() as file, refusing_damage():
-            for copied, leaves in self._order(footer):
-                for column in items(original if copied and original else group, footers.COLUMNS)[
-                    leaves[1]
-                ]:
+        with self._target.source.open() as file, refusing_parquet_damage():
+            for each in self._fields:
+                if each.is_copied and each.stored:
+                    source, stored = file, items(original, footers.COLUMNS)[each.stored.leaves]
+                else:
+                    data, footer = each.encode()
+                    (group,) = items(footer, footers.ROW_GROUPS)
+                    source, stored = pa.BufferReader(data), items(group, footers.COLUMNS)
+                for column in stored:
                     start, size = footers.extent(column)
                     columns.append(footers.moved(column, self._size - start))
-                    if not copied:
-                        self._write(data[start : start + size])
-                        continue
-                    file.seek(start)
+                    source.seek(start)
                     for at in range(0, size, _COPY_BYTES):
-                        self._write(file.read(min(_COPY_BYTES, size - at)))
-        self._groups.append(footers.row_group(columns, (original or group)[footers.GROUP_ROWS][1]))
+                        self._target.write(source.read(min(_COPY_BYTES, size - at)))
+                    self._size += size
+        self._groups.append(footers.row_group(columns, self._rows))
+        self._rows = 0
 
-    def _order(self, encoded: Struct) -> list[tuple[bool, tuple[list[Struct], slice]]]:
-        """The result's fields: whether each is copied, and what its own footer says of it."""
-        before, new = footers.fields_of(self._source), iter(footers.fields_of(encoded))
-        return [
-            (True, before[self._positions[name]]) if name in self._copied else (False, next(new))
-            for name in self._target.shape
-        ]
-
-    def _merged_schema(self, encoded: Struct) -> Struct:
-        order = self._order(encoded)
-        root = items(encoded, footers.SCHEMA)[0] | {footers.CHILDREN: (footers.I32, len(order))}
-        elements = [element for _, (field, _) in order for element in field]
-        described = base64.b64encode(self._schema.serialize())
-        pairs = [
-            pair for pair in items(self._source, footers.KEY_VALUES) if pair[1][1] != _ARROW_SCHEMA
-        ]
-        pairs.append({1: (footers.BINARY, _ARROW_SCHEMA), 2: (footers.BINARY, described)})
-        merged = self._source | {
-            footers.SCHEMA: struct_list([root, *elements]),
-            footers.KEY_VALUES: struct_list(pairs),
+    def _footer(self) -> Struct:
+        """With no row groups."""
+        elements, orders = [], []
+        for each in self._fields:
+            footer = self._source if each.is_copied else each.encode()[1]
+            own = each.stored if each.is_copied and each.stored else footers.fields_of(footer)[0]
+            elements += footers.with_types_of(own, each.stored or own)
+            orders += items(footer, footers.COLUMN_ORDERS)[own.leaves]
+        _, footer = _Field("", pa.field("", pa.bool_())).encode()
+        root = items(footer, footers.SCHEMA)[0] | {
+            footers.CHILDREN: (footers.I32, len(self._fields))
         }
-        if footers.COLUMN_ORDERS in merged:
-            merged[footers.COLUMN_ORDERS] = struct_list(
-                [
-                    each
-                    for copied, (_, leaves) in order
-                    for each in items(self._source if copied else encoded, footers.COLUMN_ORDERS)[
-                        leaves
-                    ]
-                ]
-            )
-        return merged
-
-    def _write(self, data: bytes | pa.Buffer) -> None:
-        self._target.write(memoryview(data))
-        self._size += len(data)
+        untouched = [each.described.name for each in self._fields if each.stored]
+        metadata = carried_over(footers.key_values(self._source), untouched)
+        schema = pa.schema([each.described for each in self._fields], metadata)
+        metadata[b"ARROW:schema"] = base64.b64encode(schema.serialize())
+        # Readers work round old writers' faults, so they must know who wrote the copied columns.
+        footer = (self._source if self._copies else footer) | {
+            footers.SCHEMA: struct_list([root, *elements]),
+            footers.KEY_VALUES: footers.key_value_list(metadata),
+        }
+        if footers.COLUMN_ORDERS in footer:
+            footer[footers.COLUMN_ORDERS] = struct_list(orders)
+        return footer
 
 
 def whole_footer(pieces: Iterable[tuple[int, bytes]]) -> bytes:

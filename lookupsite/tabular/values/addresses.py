@@ -16,6 +16,7 @@ from lookupsite.tabular.native import Bytes, Longs, OutInts, OutWords, inline, k
 from lookupsite.tabular.values.text import rewrite
 
 _ZERO, _NINE, _DOT, _COLON, _SLASH, _PERCENT, _A, _F, _LOWER_CASE = b"09.:/%af "
+_OPEN, _CLOSE = b"[]"
 _ALL = np.uint64(2**64 - 1)
 IPV4_POINTS = np.uint64(2**32)
 _MAPPED = np.uint64(0xFFFF << 32)
@@ -40,14 +41,14 @@ class Addresses:
         return self.points[:, 2:]
 
 
-def parse_addresses(trimmed: Text, integers: bool = False) -> Addresses:
-    """With `integers`, `167772161` is `10.0.0.1`."""
+def parse_addresses(trimmed: Text, integers: bool = False, ports: bool = True) -> Addresses:
+    """With `integers`, `167772161` is `10.0.0.1`. With `ports`, so is `10.0.0.1:443`."""
     if integers:
         whole = arrays.to_mask(pc.ascii_is_decimal(trimmed)) & (arrays.lengths(trimmed) < 40)
         trimmed = rewrite(trimmed, whole.nonzero()[0], _from_integer)
     points = arrays.empty(4 * len(trimmed), np.uint64)
     host_bits = arrays.empty(len(trimmed), np.int32)
-    _parse(*arrays.parts(trimmed), points, host_bits)
+    _parse(*arrays.parts(trimmed), ports, points, host_bits)
     return Addresses(points.reshape(-1, 4), host_bits)
 
 
@@ -147,6 +148,23 @@ def _ipv6(data: Bytes, at: int, end: int) -> tuple[np.uint64, np.uint64, int]:
 
 
 @inline
+def _is_port(data: Bytes, at: int, end: int) -> bool:
+    port = 0 if 2 <= end - at <= 6 and data[at] == _COLON else 1 << 16
+    for byte in data[at + 1 : min(end, at + 6)]:
+        port = port * 10 + byte - _ZERO if _ZERO <= byte <= _NINE else 1 << 16
+    return port < 1 << 16
+
+
+@inline
+def _inside_brackets(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    close = start
+    while close < end and data[close] != _CLOSE:
+        close += 1
+    is_whole = close == end - 1 or (close < end and _is_port(data, close + 1, end))
+    return (start + 1, close) if is_whole else (start, end)
+
+
+@inline
 def _low_bits(count: int) -> np.uint64:
     return _ALL if count >= 64 else (_ONE << np.uint64(max(count, 0))) - _ONE
 
@@ -162,14 +180,18 @@ def _place(high: np.uint64, low: np.uint64, is_ipv4: bool) -> np.uint64:
 
 
 @kernel
-def _parse(offsets: Longs, data: Bytes, points: OutWords, host_bits: OutInts) -> None:
+def _parse(offsets: Longs, data: Bytes, ports: bool, points: OutWords, host_bits: OutInts) -> None:
     for i in range(len(host_bits)):
         start, end = offsets[i], offsets[i + 1]
+        if ports and start < end and data[start] == _OPEN:
+            start, end = _inside_brackets(data, start, end)
         address, at = _ipv4(data, start, end)
         high, low, width = _NONE, _MAPPED | np.uint64(address), 32
         if address < 0:
             high, low, at = _ipv6(data, start, end)
             width = 128
+        elif ports and _is_port(data, at, end):
+            end = at
         prefix = width
         if 0 <= at < end - 1 and end - at <= 4 and data[at] == _SLASH:
             prefix, at = 0, at + 1

@@ -9,7 +9,7 @@ from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.values.addresses import address_keys
 from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
 from lookupsite.tabular.values.numbers import number_keys, parse_numbers
-from lookupsite.tabular.values.text import clear_empty, normalize
+from lookupsite.tabular.values.text import compared, normalize
 from lookupsite.tabular.values.types import TableColumn, parse_booleans
 
 
@@ -19,7 +19,7 @@ def comparable(
     """A key for each trimmed cell, empty for an empty one. It is `cells` itself if none differs."""
 
     def keys(piece: Text) -> Text:
-        return typed_keys(clear_empty(piece, empty_values), column, fold)
+        return typed_keys(compared(piece, empty_values), column, fold)
 
     pieces = (cells[rows] for rows in spool.row_slices(cells))
     if column.type == "text" and all(keys(piece).equals(piece) for piece in pieces):

@@ -8,7 +8,8 @@ NO_DATE = np.iinfo(np.int64).min
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 # DOTTED dates put the day first wherever they are written. CODE_LIKE ones are never inferred.
-HAS_TIME, DOTTED, CODE_LIKE = 1, 2, 4
+# A MONTH has no day.
+HAS_TIME, DOTTED, CODE_LIKE, MONTH = 1, 2, 4, 8
 
 
 def _codes(words: str) -> tuple[int, ...]:
@@ -45,6 +46,7 @@ _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _EPOCH_DAYS, _LAST_DAY = 719_162, 3_652_058  # since the year 1 began
 _ZERO, _NINE, _A, _Z, _T, _SPACE, _DOT, _COMMA, _COLON, _DASH, _SLASH, _PLUS = b"09azt .,:-/+"
 _ACCENT, _M, _ROUND, _SQUARE = b"\xc3m(["
+_E, _SHEET_EPOCH = ord("e"), 25_569  # 1970 began on that day of a spreadsheet
 _YEAR, _MONTH, _DAY = (int.from_bytes(sign.encode()) for sign in "年月日")
 _NAMED = 0  # the digits of a month that is a word
 
@@ -170,9 +172,57 @@ def _moment(year: int, month: int, day: int, time: int) -> int:
 
 
 @inline
+def _count(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """A number as a Unix time, in the unit that its size shows, or as a spreadsheet's day.
+
+    Gives the moment and the flags. Other short numbers are more likely years, codes or mistakes.
+    """
+    sign = -1 if _peek(data, at, end) == _DASH else 1
+    value, digits, at = _number(data, at + (sign < 0), end, 18)  # the 19th is below a microsecond
+    _, more, at = _number(data, at, end, 1)
+    places = whole = digits + more
+    if _peek(data, at, end) in (_DOT, _COMMA):
+        fraction, places, at = _number(data, at + 1, end, 18 - digits)
+        value, digits, at = (
+            value * 10**places + fraction,
+            digits + places,
+            _number(data, at, end, 40)[2],
+        )
+    if _peek(data, at, end) == _E and whole == 1:
+        power, places, at = _number(data, at + 1 + (_peek(data, at + 1, end) == _PLUS), end, 2)
+        whole += power
+    if at != end or not places or value < 10 ** max(digits - 1, 0):
+        return NO_DATE, 0
+    if whole == 5 and sign > 0:
+        days = value * 10.0 ** (5 - digits) - _SHEET_EPOCH
+        moment = int(np.rint(days * 86_400_000)) * 1000  # a spreadsheet keeps milliseconds
+        return moment, CODE_LIKE | HAS_TIME * (moment % DAY != 0)
+    if not 9 <= whole <= 19:
+        return NO_DATE, 0
+    shift = (whole - 9) % 3 + 15 - digits  # seconds have 9 to 11 digits, and so on by threes
+    moment = value * 10**shift if shift >= 0 else value // 10**-shift
+    return (sign * moment, CODE_LIKE | HAS_TIME) if sign > 0 or moment < 10**16 else (NO_DATE, 0)
+
+
+@inline
 def _read(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
     """The moment if the day comes first, the moment if the month does, and the flags."""
-    packed, digits, after = _number(data, at, end, 9)
+    packed, digits, after = _number(data, at, end, 15)
+    if digits == 4 and _peek(data, after, end) in (_DASH, _SLASH) and end - at == 7:
+        month, digits, _ = _number(data, after + 1, end, 2)
+        moment = _moment(packed, month, 1, 0) if digits == 2 and packed >= 1900 else NO_DATE
+        return moment, moment, CODE_LIKE | MONTH
+    if digits in (12, 14) and after == end:  # as a Unix time it would be before 1977 or after 2500
+        day, time = packed // 10 ** (digits - 8), _clock(data, at + 8, end, True)[0]
+        if digits == 12:
+            time = (packed // 100 % 100 * 60 + packed % 100) * 60 * SECOND
+        moment = _moment(day // 10_000, day // 100 % 100, day % 100, time)
+        if 1970 <= day // 10_000 < 2100 and 0 <= time < DAY and moment != NO_DATE:
+            return moment, moment, CODE_LIKE | HAS_TIME
+    if digits > 4 or _peek(data, at, end) == _DASH or (digits == 1 and end - at > 4):
+        moment, flags = _count(data, at, end)
+        if moment != NO_DATE:
+            return moment, moment, flags
     if digits == 8 and 1900 <= packed // 10_000 < 2100:
         time = _time(data, after, end, _peek(data, after, end) == _T) if after < end else 0
         moment = _moment(packed // 10_000, packed // 100 % 100, packed % 100, time)

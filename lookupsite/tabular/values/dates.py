@@ -13,11 +13,21 @@ from lookupsite.tabular.values.date_parsing import (
     DAY,
     DOTTED,
     HAS_TIME,
+    MONTH,
     NO_DATE,
     read_dates,
 )
 
-__all__ = ["CODE_LIKE", "DAY", "NO_DATE", "Dates", "parse_dates", "spell_dates", "to_datetime"]
+__all__ = [
+    "CODE_LIKE",
+    "DAY",
+    "MONTH",
+    "NO_DATE",
+    "Dates",
+    "parse_dates",
+    "spell_dates",
+    "to_datetime",
+]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -42,6 +52,14 @@ class Dates:
     def in_doubt(self) -> Mask:
         both = np.minimum(self.day_first, self.month_first) != NO_DATE
         return np.asarray(both & (self.day_first != self.month_first))
+
+    def last_moments(self, moments: Array, in_days: bool = False) -> Array:
+        """The end of what each stands for: a day lasts until midnight, and a month to its end."""
+        last = moments + (DAY - 1) * (~self.has_time | in_days)
+        if len(rows := ((self.flags & MONTH != 0) & (moments != NO_DATE)).nonzero()[0]):
+            following = moments[rows].view("datetime64[us]").astype("datetime64[M]") + 1
+            last[rows] = following.astype("datetime64[us]").view(np.int64) - 1
+        return np.asarray(last)
 
     def evidence(self) -> set[str]:
         """The orders that some cell can only have been written in."""

@@ -22,6 +22,7 @@ _EXACT_DIGITS = 15
 _LONG_MANTISSA, _FULL_MANTISSA = 10**_EXACT_DIGITS, 10**17
 _POWERS = np.array([float(10**n) for n in range(309)])
 _JSON_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+_PLAIN = _JSON_NUMBER.replace(r"\.", "[.,]")
 _ZERO, _NINE, _DOT, _COMMA, _SPACE, _APOSTROPHE, _MINUS, _PLUS, _OPEN, _CLOSE = b"09., '-+()"
 _DOLLAR, _E, _LOWER_CASE = b"$e "
 
@@ -89,6 +90,15 @@ def widest_number(cells: Text, mark: str) -> Text:
     return arrays.take(cells, number_widths(parse_numbers(cells), mark).argmax(0, keepdims=True))
 
 
+def loses_characters(trimmed: Text, numbers: Numbers) -> Mask:
+    """The cells that would not be the same as JSON numbers, grouping apart: `007`, `$5`, `12-`."""
+    rows = (numbers.flags & CODE_LIKE).nonzero()[0]
+    lossy = np.zeros(len(trimmed), bool)
+    if len(rows):
+        lossy[rows] = ~arrays.to_mask(pc.match_substring_regex(arrays.take(trimmed, rows), _PLAIN))
+    return lossy
+
+
 def spell_numbers(numbers: Text, mark: str = ".") -> Text:
     """The cells as JSON spells numbers, with every digit kept. Empty cells stay so."""
     odd = arrays.lengths(numbers) > 0
@@ -98,13 +108,14 @@ def spell_numbers(numbers: Text, mark: str = ".") -> Text:
 
 
 def spell(number: str, mark: str) -> str:
-    digits, _, exponent = number.lower().partition("e")
+    exponent = re.search("[eE]([-+]?[0-9]+)", number)
+    digits = number.replace(exponent[0], "") if exponent else number
     whole, _, fraction = re.sub(rf"[^0-9{mark}]", "", digits).partition(mark)
     return (
         ("-" if re.search("[-(−]", digits) else "")
         + (whole.lstrip("0") or "0")
         + (f".{fraction}" if fraction else "")
-        + (f"e{re.sub('[^0-9+-]', '', exponent)}" if exponent else "")
+        + (f"e{exponent[1]}" if exponent else "")
     )
 
 

@@ -3,10 +3,15 @@
 import csv
 import datetime as dt
 import io
+import zipfile
+import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeAlias, cast
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 import python_calamine as calamine
@@ -15,8 +20,9 @@ from xlsxwriter.utility import xl_col_to_name
 
 from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays, column
-from lookupsite.tabular.blocks import ColumnBlock, Reject
+from lookupsite.tabular.blocks import ColumnBlock, Reject, check_cells
 from lookupsite.tabular.column import Column
+from lookupsite.tabular.footers import MOST_GUESSED_ROWS, count_footer
 from lookupsite.tabular.headers import (
     SAMPLE_ROWS,
     Row,
@@ -26,15 +32,34 @@ from lookupsite.tabular.headers import (
     find_header,
     is_blank,
     numbered_names,
+    repeats_header,
 )
-from lookupsite.tabular.limits import Limits, damaged, spell_size
+from lookupsite.tabular.limits import Limits, refusing_damage, spell_size
 from lookupsite.tabular.names import find_name, quoted
+from lookupsite.tabular.notes import FOOTER, HEADERS, Notes, add_note
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.source import Cursor, Source
+from lookupsite.tabular.workbooks.padding import Padding, padded, read_padding
 
 _NumberedRow: TypeAlias = tuple[int, Sequence[Any]]
 _BLOCK_CELLS = 200_000
 _UNPACKED_FACTOR = 10  # honest workbooks stay below it at the size limit
+_SUMMED_ROWS = 5000  # to tell a total by
+_DAMAGE = (
+    *(calamine.CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, SyntaxError),
+    *(EOFError, LookupError, OSError, RuntimeError, StopIteration, ValueError),
+)
+
+
+@dataclass
+class _Sheet:
+    cells: calamine.CalamineSheet
+    merged: list[tuple[tuple[int, int], tuple[int, int]]] = field(default_factory=list)
+    padding: Padding = field(default_factory=Padding)
+
+    @property
+    def last_line(self) -> int:
+        return self.cells.end[0] + 1 if self.cells.end else 0
 
 
 def check_workbook_size(packed: int, unpacked: int, limits: Limits) -> None:
@@ -46,14 +71,27 @@ def check_workbook_size(packed: int, unpacked: int, limits: Limits) -> None:
         )
 
 
-def inspect_workbook(
-    source: Source, layout: Layout, options: FileOptions, limits: Limits
-) -> Layout:
+def sheets_to_try(source: Source, wanted: str | None) -> list[str]:
+    """The one that is named, or else the visible ones. Hidden ones count if those are empty."""
     workbook = _workbook(source)
-    for name in _sheets_to_try(workbook, options.sheet):
-        if sample := list(islice(_rows(_sheet(source, name), options.skip_rows or 0), SAMPLE_ROWS)):
-            break
-    else:
+    names = workbook.sheet_names
+    if wanted is None:
+        sheets = [s for s in workbook.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+        visible = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
+        has_data = any(_sheet(source, name).cells.start is not None for name in visible)
+        return visible if has_data else [sheet.name for sheet in sheets]
+    if (name := find_name(wanted, names)) is None:
+        raise Refusal(
+            f"The workbook has no sheet {quoted(wanted)}. It has {', '.join(map(quoted, names))}.",
+            "sheet",
+            sheets=names,
+        )
+    return [name]
+
+
+def inspect_sheet(source: Source, layout: Layout, limits: Limits, options: FileOptions) -> Layout:
+    sheet = _sheet(source, options.sheet or "")
+    if not (sample := list(islice(_rows(sheet, options.skip_rows or 0), SAMPLE_ROWS))):
         raise empty_file(options)
     rows = [_texts(row) for _, row in sample]
     header = find_header(rows, options)
@@ -65,19 +103,59 @@ def inspect_workbook(
         names=names,
         skipped=skipped,
         lines=skipped + layout.has_header,
-        sheet=name,
-        sheets=workbook.sheet_names,
+        skips_headers=layout.has_header,
+        sheet=options.sheet,
+        sheets=_workbook(source).sheet_names,
     )
+
+
+def with_footer(source: Source, layout: Layout, options: FileOptions) -> Layout:
+    """The footer of a long sheet is found only by reading it."""
+    layout, sheet = (
+        replace(layout, skip_footer=options.skip_footer),
+        _sheet(source, layout.sheet or ""),
+    )
+    if layout.skip_footer == 0 or sheet.last_line > _SUMMED_ROWS:
+        return layout
+    notes = dict(layout.notes)
+    records = _without_footer(_rows(sheet, layout.lines), sheet.last_line, layout, notes)
+    end = max((line for line, _ in records), default=layout.lines)
+    lines = options.skip_footer or (notes[FOOTER].count if FOOTER in notes else 0)
+    return replace(layout, end=end, skip_footer=lines, notes=notes)
 
 
 def read_workbook(
     source: Source, layout: Layout, cursor: Cursor, limits: Limits
 ) -> Iterator[ColumnBlock]:
     sheet = _sheet(source, layout.sheet or "")
-    rows = _rows(sheet, layout.lines)
-    while batch := list(islice(rows, _BLOCK_CELLS // sheet.width + 1)):
-        cursor.progress = batch[-1][0] / (sheet.total_height + 1)
-        yield _block(batch, layout.names, limits)
+    rows = _rows(sheet, layout.lines, layout.end)
+    if layout.end is None and layout.skip_footer != 0:
+        rows = _without_footer(rows, sheet.last_line, layout, cursor.notes)
+    while batch := list(islice(rows, _BLOCK_CELLS // sheet.cells.width + 1)):
+        cursor.progress = batch[-1][0] / sheet.last_line
+        yield _block(batch, layout, cursor.notes, limits)
+
+
+def _without_footer(
+    rows: Iterator[_NumberedRow], last_line: int, layout: Layout, notes: Notes
+) -> Iterator[_NumberedRow]:
+    cut = max(layout.lines, last_line - (layout.skip_footer or MOST_GUESSED_ROWS))
+    head: list[Row] = []
+    tail: dict[int, Sequence[Any]] = {}
+    for line, row in rows:
+        if line > cut:
+            tail[line] = row
+            continue
+        if line <= _SUMMED_ROWS:
+            head.append(_texts(row))
+        yield line, row
+    texts = [_texts(tail.get(line, ())) for line in range(cut + 1, last_line + 1)]
+    if layout.skip_footer:
+        count = len(texts)
+        add_note(notes, FOOTER, len(tail), text=", ".join(next(filter(None, texts), ())))
+    else:
+        count = count_footer(head, texts, cut <= _SUMMED_ROWS, notes)
+    yield from ((line, row) for line, row in tail.items() if line <= last_line - count)
 
 
 def _names(table: Sequence[Row]) -> list[str]:
@@ -86,18 +164,22 @@ def _names(table: Sequence[Row]) -> list[str]:
     return distinct_names(table[0][: max(extent(table[0]), most_reach)])
 
 
-def _block(batch: list[_NumberedRow], names: list[str], limits: Limits) -> ColumnBlock:
-    lines, rows, rejects = [], [], []
+def _block(batch: list[_NumberedRow], layout: Layout, notes: Notes, limits: Limits) -> ColumnBlock:
+    names, lines, rows, rejects = layout.names, [], [], []
+    known = {"", *names} if layout.skips_headers else set()
     for line, row in batch:
-        if is_blank(map(str, row[len(names) :])):
+        is_suspect = all(isinstance(cell, str) and cell.strip() in known for cell in row[:2])
+        if is_suspect and repeats_header(_texts(row), names, line):
+            add_note(notes, HEADERS, 1, line)
+        elif is_blank(map(str, row[len(names) :])):
             lines.append(line)
             rows.append(row)
         else:
             rejects.append(_reject(line, _texts(row)))
-    columns = {
-        name: _column([row[n] for row in rows], lines, limits) for n, name in enumerate(names)
-    }
+    columns = {name: _column([row[n] for row in rows]) for n, name in enumerate(names)}
     block = ColumnBlock(columns, np.array(lines, np.int64))
+    for cells in columns.values():
+        check_cells(cells, block.lines, limits)
     block.rejects = rejects
     return block
 
@@ -119,58 +201,71 @@ def _workbook(source: Source) -> calamine.CalamineWorkbook:
     return cast(calamine.CalamineWorkbook, source.loaded["workbook"])
 
 
-def _sheet(source: Source, name: str) -> calamine.CalamineSheet:
+def _sheet(source: Source, name: str) -> _Sheet:
     if (key := f"sheet {name}") not in source.loaded:
-        with _refusing_damage():
-            source.loaded[key] = _workbook(source).get_sheet_by_name(name, load_merged_cells=False)
-    return cast(calamine.CalamineSheet, source.loaded[key])
+        with _refusing_damage(), source.open() as file:
+            cells = _workbook(source).get_sheet_by_name(name, load_merged_cells=True)
+            sheet = source.loaded[key] = _Sheet(cells)
+            with suppress(calamine.MergedCellsNotSupported):
+                sheet.merged = cells.merged_cell_ranges or []
+            if zipfile.is_zipfile(file):
+                sheet.padding = read_padding(zipfile.ZipFile(file), name)
+    return cast(_Sheet, source.loaded[key])
 
 
 @contextmanager
 def _refusing_damage() -> Iterator[None]:
-    try:
-        yield
-    except calamine.PasswordError:
-        raise Refusal("The workbook has a password. Save it without one.", "unreadable") from None
-    except calamine.CalamineError as error:
-        if "limit" in str(error):
-            raise Refusal(f"The sheet is too large ({error}). Save it as CSV.", "limit") from None
-        raise damaged("workbook", error) from None
+    with refusing_damage("workbook", _DAMAGE):
+        try:
+            yield
+        except calamine.PasswordError:
+            raise Refusal(
+                "The workbook has a password. Save it without one.", "unreadable"
+            ) from None
+        except calamine.CalamineError as error:
+            if "limit" in str(error):
+                raise Refusal(
+                    f"The sheet is too large ({error}). Save it as CSV.", "limit"
+                ) from None
+            raise
 
 
-def _sheets_to_try(workbook: calamine.CalamineWorkbook, wanted: str | None) -> list[str]:
-    names = workbook.sheet_names
-    if wanted is None:
-        sheets = [s for s in workbook.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
-        sheets.sort(key=lambda sheet: sheet.visible != calamine.SheetVisibleEnum.Visible)
-        return [sheet.name for sheet in sheets]
-    if (name := find_name(wanted, names)) is None:
-        raise Refusal(
-            f"The workbook has no sheet {quoted(wanted)}. It has {', '.join(map(quoted, names))}."
-        )
-    return [name]
-
-
-def _rows(sheet: calamine.CalamineSheet, skip: int) -> Iterator[_NumberedRow]:
-    """The rows that are not blank."""
-    if sheet.start is None:
+def _rows(sheet: _Sheet, skip: int, end: int | None = None) -> Iterator[_NumberedRow]:
+    """The rows that are not blank, as the sheet shows them."""
+    if sheet.cells.start is None:
         return
-    rows: Iterator[Sequence[Any]] = sheet.iter_rows(preserve_errors=True)
-    for line, row in enumerate(islice(rows, skip, None), skip + 1):
-        if not is_blank(map(str, row)):
-            yield line, row
+    margin = sheet.cells.start[1]  # Calamine leaves out empty columns at the left
+    columns = range(margin, margin + sheet.cells.width)
+    padded_columns = [at - margin for at in sheet.padding.columns if at in columns]
+    merges = defaultdict(list)
+    for (top, left), (bottom, _) in sheet.merged:
+        if top < bottom and left in columns:
+            merges[top].append((left - margin, bottom))
+    filling: dict[int, tuple[int, Any]] = {}
+    rows: Iterator[list[Any]] = sheet.cells.iter_rows(preserve_errors=True)
+    for number, row in enumerate(islice(rows, end)):
+        if is_blank(map(str, row)):  # also where a whole record is merged over several rows
+            continue
+        for at in padded_columns:
+            value, code = row[at], sheet.padding.format_at(number, at + margin)
+            if code and type(value) in (int, float) and abs(value) < 1e21:
+                row[at] = padded(_spell(value)[0], code)
+        if filling := {at: merge for at, merge in filling.items() if number <= merge[0]}:
+            for at, (_, value) in filling.items():
+                row[at] = value
+        filling |= {at: (bottom, row[at]) for at, bottom in merges.get(number, ())}
+        if number >= skip:
+            yield number + 1, row
 
 
 def _texts(row: Sequence[Any]) -> Row:
     return [_spell(value)[0] for value in row]
 
 
-def _column(values: Sequence[Any], lines: Sequence[int], limits: Limits) -> Column:
+def _column(values: Sequence[Any]) -> Column:
     distinct: dict[tuple[str, int], int] = {}
     codes = np.array([distinct.setdefault(_spell(v), len(distinct)) for v in values], np.int32)
     cells, kinds = arrays.texts(text for text, _ in distinct), [kind for _, kind in distinct]
-    if (sizes := arrays.lengths(cells)).max(initial=0) > limits.cell_bytes:
-        raise limits.oversized_cell(lines[int(sizes[codes].argmax())])
     return Column(cells, np.array(kinds, np.uint8), codes)
 
 

@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Mask, Text
 from lookupsite.tabular.table import Index, Table
+from lookupsite.tabular.values.addresses import written_as_integers
 from rules.engine.buckets import Pairs
 from rules.engine.document import Document, Match
-from rules.engine.inputs import Input
+from rules.engine.inputs import A_DATE, A_NUMBER, AN_ADDRESS, AN_ADDRESS_OR_INTEGER, Input
 
 
 class Operator(ABC):
@@ -24,6 +25,7 @@ class Operator(ABC):
     example: ClassVar[str]
     # With no index: which cells one input might match. It may keep too many, but never too few.
     could_match: ClassVar[Callable[[Text, str], Mask] | None] = None
+    needs: str | None = None  # what an input must be, other than text
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         self.table, self.match, self.document = table, match, document
@@ -61,6 +63,13 @@ class Searcher(Operator):
         self, index: Index, read: Any, values: Array, groups: Array | None
     ) -> Iterator[Pairs]:
         """Every position in `values` with each row of its group that it matches, in batches."""
+
+
+def need_of(type_: str, cells: Text) -> str | None:
+    """What an input must be, to be compared with `cells` of that type."""
+    if type_ == "ip":
+        return AN_ADDRESS_OR_INTEGER if written_as_integers(cells) else AN_ADDRESS
+    return {"number": A_NUMBER, "date": A_DATE, "datetime": A_DATE}.get(type_)
 
 
 def equal_to(cells: Text, value: str) -> Mask:

@@ -1,22 +1,20 @@
 """The cell equals the input, as the column's type."""
 
-from functools import cached_property
-
 import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
 from lookupsite.tabular.table import Table
-from lookupsite.tabular.values.addresses import address_keys, written_as_integers
+from lookupsite.tabular.values.addresses import address_keys
 from lookupsite.tabular.values.comparable import comparable, moment_keys, typed_keys
 from lookupsite.tabular.values.numbers import number_keys
-from lookupsite.tabular.values.text import normalize
+from lookupsite.tabular.values.text import clean, normalize
 from lookupsite.tabular.values.types import TableColumn
 from rules.engine.document import Document, Match
 from rules.engine.drafting import cell_of
-from rules.engine.inputs import Input
-from rules.engine.operators.base import Operator, equal_to
+from rules.engine.inputs import AN_ADDRESS_OR_INTEGER, Input
+from rules.engine.operators.base import Operator, equal_to, need_of
 
 
 class Exact(Operator):
@@ -31,6 +29,7 @@ class Exact(Operator):
             self.column = TableColumn(match.column, "number", document.decimal)
             self.recipe.append(self.column)
         self.folds = match.ignore_case and self.column.type == "text"
+        self.needs = need_of(self.column.type, self.cells)
 
     def table_keys(self, fold: bool) -> Text:
         return comparable(self.cells, self.column, self.table.empty_values, fold and self.folds)
@@ -45,7 +44,7 @@ class Exact(Operator):
             case "date" | "datetime":
                 return moment_keys(given.moments(), column.type)
             case "ip":
-                return address_keys(given.trimmed, self._takes_integers)
+                return address_keys(given.trimmed, self.needs == AN_ADDRESS_OR_INTEGER)
         return typed_keys(given.trimmed, column, self.folds)
 
     def read(self, given: Input) -> Input:
@@ -55,11 +54,7 @@ class Exact(Operator):
         if not self.folds:
             return np.zeros(len(rows), bool)
         inputs, cells = arrays.take(read.trimmed, values), arrays.take(self.cells, rows)
-        return arrays.to_mask(pc.not_equal(normalize(inputs), normalize(cells)))
+        return arrays.to_mask(pc.not_equal(normalize(inputs), normalize(clean(cells))))
 
     def draft(self, given: Input) -> str | None:
         return cell_of(given, self.column.type, self.column.spelling)
-
-    @cached_property
-    def _takes_integers(self) -> bool:
-        return written_as_integers(self.cells)

@@ -9,14 +9,15 @@ from lookupsite.tabular.column import encode
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import SETTING_IN_WORDS
 from lookupsite.tabular.table import Table
-from lookupsite.tabular.values.addresses import IPV4_POINTS, parse_addresses, written_as_integers
-from lookupsite.tabular.values.dates import DAY, NO_DATE, parse_dates
+from lookupsite.tabular.values.addresses import IPV4_POINTS, parse_addresses
+from lookupsite.tabular.values.dates import NO_DATE, parse_dates
 from lookupsite.tabular.values.numbers import Numbers, parse_numbers
-from lookupsite.tabular.values.text import clear_empty
+from lookupsite.tabular.values.text import compared
 from lookupsite.tabular.values.types import TableColumn, TypeSurvey
 from rules.engine.document import Document, Match
 from rules.engine.drafting import cell_of
-from rules.engine.inputs import Input
+from rules.engine.inputs import AN_ADDRESS_OR_INTEGER, Input
+from rules.engine.operators.base import need_of
 from rules.engine.operators.intervals import Bounds, IntervalOperator, span_widths
 from rules.engine.points import compare_points, integer_points, number_points
 
@@ -36,13 +37,11 @@ class Range(IntervalOperator):
             ["type", self._names, settings], lambda: {"type": self._find_type(table, document)}
         )
         self._type, self._spelling = found["type"].to_pylist()
-        self._integers = self._type == "ip" and written_as_integers(table.cells[match.column])
+        self.needs = need_of(self._type, table.cells[match.column])
         super().__init__(table, match, document, self._spelling)
 
     def bounds(self) -> Bounds:
-        cells = [
-            clear_empty(self.table.cells[name], self.table.empty_values) for name in self._names
-        ]
+        cells = [compared(self.table.cells[name], self.table.empty_values) for name in self._names]
         firsts, lasts = cells[0], cells[1] if len(cells) > 1 else arrays.blanks(self.table.size)
         has_first, has_last = arrays.lengths(firsts) > 0, arrays.lengths(lasts) > 0
         closed = has_first & has_last
@@ -58,13 +57,13 @@ class Range(IntervalOperator):
             (first, low), (last, high) = self._numbers(firsts, 0), self._numbers(lasts, -1)
             widths = _differences(np.nan_to_num(low), np.nan_to_num(high))
         else:
-            first, last = self._moments(firsts, 0, 0), self._moments(lasts, -1, DAY - 1)
+            first, last = self._moments(firsts, 0), self._moments(lasts, -1)
             widths = span_widths(first, last)
         return Bounds(first, last, has_first, has_last, widths, closed)
 
     def points(self, given: Input) -> tuple[Array, Mask]:
         if self._type == "ip":
-            addresses = parse_addresses(given.trimmed, self._integers)
+            addresses = given.addresses(self.needs == AN_ADDRESS_OR_INTEGER)
             return addresses.first, addresses.host_bits == 0
         if self._type == "number":
             numbers = given.numbers()
@@ -88,19 +87,20 @@ class Range(IntervalOperator):
         numbers = Numbers(parsed.read(self._spelling_of(side) or "."), parsed.flags)
         return number_points(cells, numbers), numbers.values
 
-    def _moments(self, cells: Text, side: int, rest_of_day: int) -> Array:
+    def _moments(self, cells: Text, side: int) -> Array:
         column = encode(cells)
         dates = parse_dates(column.values)
-        whole_day = ~dates.has_time | (self.table.columns[self._names[side]].type == "date")
-        moments = dates.read(self._spelling_of(side) or "dmy") + rest_of_day * whole_day
+        moments = dates.read(self._spelling_of(side) or "dmy")
+        if side:
+            in_days = self.table.columns[self._names[side]].type == "date"
+            moments = dates.last_moments(moments, in_days)
         return integer_points(moments[column.codes])
 
     def _find_type(self, table: Table, document: Document) -> Text:
         """What the bounds are, and how they are spelled."""
         columns = [table.columns[name] for name in self._names]
         cells = [
-            encode(clear_empty(table.cells[name], table.empty_values)).values
-            for name in self._names
+            encode(compared(table.cells[name], table.empty_values)).values for name in self._names
         ]
         bounds = arrays.concat(cells)
         if not arrays.lengths(bounds).any():

@@ -21,7 +21,7 @@ class Regex(TermOperator):
     label = "matches the regex in"
     example = r"vm-12 matches ^vm-\d+$"
     most_terms = 10_000  # one with no literal text is tried on every input
-    folds_cells = False  # or \D would become \d
+    is_pattern = True
 
     def build(self, terms: Text) -> Index:
         try:

@@ -15,6 +15,7 @@ from lookupsite.tabular.keys import KeyIndex, as_keys, first_rows, index_keys, n
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.table import Index, Table
 from lookupsite.tabular.values.comparable import comparable
+from lookupsite.tabular.values.text import clear_empty, normalize
 from lookupsite.tabular.values.types import TableColumn
 from rules.engine.buckets import Pairs, fill_buckets, open_in_turn
 from rules.engine.document import Document, Match
@@ -32,13 +33,13 @@ class TermOperator(Searcher):
     """A subclass says which terms each input matches, and which terms are better."""
 
     most_terms: ClassVar[int | None] = None
-    folds_cells: ClassVar[bool] = True
+    is_pattern: ClassVar[bool] = False  # so that its cells must stay as they are written
     counts_characters: ClassVar[bool] = False
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         super().__init__(table, match, document)
         self.recipe.append(match.separator)
-        self._fold = match.ignore_case and self.folds_cells
+        self._fold = match.ignore_case and not self.is_pattern
         self.stored = table.index(self.recipe, self._build)
         self.terms: Text = self.stored["terms"]
         self.crowding = table.size / max(len(self.terms), 1)
@@ -67,6 +68,9 @@ class TermOperator(Searcher):
             and not arrays.is_ascii(arrays.content(given.trimmed))
         ):
             also = self.find(pc.utf8_lower(given.text(fold=False)))  # folding makes ß two letters
+            values, terms = np.append(values, also[0]), np.append(terms, also[1])
+        if self.is_pattern and given.was_cleaned:
+            also = self.find(given.as_written())
             values, terms = np.append(values, also[0]), np.append(terms, also[1])
         pairs = arrays.distinct(values.astype(np.int64) * len(self.terms) + terms)
         return Found(pairs, pairs.searchsorted(np.arange(len(inputs) + 1) * len(self.terms)))
@@ -108,7 +112,10 @@ class TermOperator(Searcher):
         return as_keys(groups.astype(np.int64) * len(self.terms) + terms)
 
     def _build(self) -> Index:
-        cells = comparable(self.cells, TableColumn(""), self.table.empty_values, self._fold)
+        if self.is_pattern:
+            cells = normalize(clear_empty(self.cells, self.table.empty_values))
+        else:
+            cells = comparable(self.cells, TableColumn(""), self.table.empty_values, self._fold)
         leaders, term_of_row = number_groups(first_rows(cells))
         if self.most_terms and len(leaders) > self.most_terms:
             raise self.too_many("different cells", len(leaders), self.most_terms)

@@ -8,6 +8,7 @@ import msgspec
 
 from lookupsite.tabular.arrays import Array, Mask
 from rules.engine.fields import Fields, Written
+from rules.engine.inputs import Unreadable
 from rules.engine.probes import Probes
 
 
@@ -18,6 +19,7 @@ class Counts(msgspec.Struct):
     skipped: int = 0
     ambiguous: int = 0
     applied: int = 0
+    unreadable: int = 0
 
     def add(self, other: "Counts") -> None:
         for count in self.__struct_fields__[1:]:
@@ -45,6 +47,7 @@ class Effect:
     writes: Sequence[Written] = ()
     lookups: Lookups | None = None
     drops: bool = False
+    unreadable: Sequence[Unreadable] = ()
 
 
 class Step(Protocol):

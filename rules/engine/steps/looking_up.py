@@ -31,6 +31,7 @@ class LookupStep:
             for output, name in zip(outputs, names, strict=True)
             if output.column and not name
         ]
+        self.written = [output.field for output in outputs]
         self._outputs = [OutputValues(table, *pair) for pair in zip(outputs, names, strict=True)]
         self._constants = [
             None if m.value is None else constant_input([m.value], document) for m in rule.match
@@ -71,7 +72,14 @@ class LookupStep:
         found = Lookups(
             probes, of_record, owners, matched, ambiguous, hit, tied, reals, bool(self.rule.output)
         )
-        return Effect(active, writes, found)
+        unreadable = [
+            each.among(active)
+            for given, needed, constant in zip(
+                inputs, self.matcher.needs, self._constants, strict=True
+            )
+            for each in ([] if constant or hit.all() else given.unreadable(needed))
+        ]
+        return Effect(active, writes, found, unreadable=unreadable)
 
     def _find(self, probes: Probes) -> tuple[Mask, Mask, list[tuple[Column, Mask]]]:
         if self.rule.pick != "all":

@@ -7,12 +7,13 @@ import numpy as np
 
 from lookupsite.tabular import arrays, spool
 from lookupsite.tabular.arrays import Array, Mask, Text
-from lookupsite.tabular.column import KIND_OF_TYPE, NOTHING, Column, column_of, pool
+from lookupsite.tabular.column import KIND_OF_TYPE, NOTHING, TEXT, Column, column_of, pool
 from lookupsite.tabular.jsontext.tokens import join_lists
-from lookupsite.tabular.table import Table
+from lookupsite.tabular.table import Index, Table
 from lookupsite.tabular.values.dates import spell_dates
 from lookupsite.tabular.values.numbers import spell_numbers, widest_number
-from lookupsite.tabular.values.text import clear_empty
+from lookupsite.tabular.values.text import clean, clear_empty
+from lookupsite.tabular.values.types import loses_characters
 from rules.engine.document import Output, Scalar
 from rules.engine.inputs import constants
 from rules.engine.probes import Elements
@@ -25,6 +26,7 @@ class OutputValues:
         self.output, self._table, self._name = output, table, name
         self.fallback = fallback_for(output.default)
         self._constant = constants(["" if output.value is None else output.value])
+        self._has_codes = name is not None and self._find_codes(name)
         if name:
             # An unused value, so that even a batch of no records shows what the column can hold.
             self.fallback = pool([self.fallback, self._typed(self._example())], self.fallback.codes)
@@ -51,15 +53,40 @@ class OutputValues:
     def _typed(self, cells: Text) -> Column:
         described = self._table.columns[self._name or ""]
         column = column_of(cells, KIND_OF_TYPE[described.type])
-        if not described.spelling:
+        if KIND_OF_TYPE[described.type] == TEXT:
             return column
-        spell = spell_numbers if described.type == "number" else spell_dates
-        return replace(column, respelled=spell(cells, described.spelling))
+        plain = clean(cells)
+        if described.spelling:
+            spell = spell_numbers if described.type == "number" else spell_dates
+            plain = spell(plain, described.spelling)
+        if self._has_codes and len(codes := loses_characters(cells, described.type).nonzero()[0]):
+            column.kinds[codes], plain = (
+                TEXT,
+                arrays.replace(plain, codes, arrays.take(cells, codes)),
+            )
+        return column if plain is cells else replace(column, respelled=plain)
+
+    def _find_codes(self, name: str) -> bool:
+        """Whether a column whose type was only inferred has cells that are to stay text.
+
+        Release 0.1 let `02134` into a column of numbers.
+        """
+        described, cells = self._table.columns[name], self._table.cells[name]
+        if described.is_chosen or KIND_OF_TYPE[described.type] == TEXT:
+            return False
+
+        def build() -> Index:
+            found = (
+                loses_characters(cells[rows], described.type) for rows in spool.row_slices(cells)
+            )
+            return {"found": np.array([any(each.any() for each in found)])}
+
+        return bool(self._table.index(["codes", name], build)["found"][0])
 
     def _example(self) -> Text:
         described = self._table.columns[self._name or ""]
         if described.type != "number":
-            return arrays.texts(["1" if described.type == "boolean" else "2000-01-01"])
+            return arrays.texts(["true" if described.type == "boolean" else "2000-01-01"])
         widest = partial(widest_number, mark=described.spelling or ".")
         cells = self._table.cells[described.name]
         found = self._table.index(

@@ -8,6 +8,7 @@ from tests.support import routes
 from tests.support.routes import ROLES, every_route
 from tests.support.site import refused, rule
 
+MARK = re.compile(rb"\bxss a")  # of the other tenant's text, which no random token holds
 ROUTES = list(every_route())
 ABSENT = {
     "api:lookup-refresh",
@@ -86,7 +87,7 @@ def test_an_outsider_gets_nothing_for_its_ids_in_their_own_tenant(cast, site, id
     walk = Visitor(site, cast.outsider).walk(IN_A_TENANT, ids | {"t": cast.other_tenant.slug})
     for route, method, answer, body in walk:
         takes_an_id = route.parameters.keys() - {"tenant"}
-        if b"xss" in body or (takes_an_id and answer.status_code not in (404, 405)):
+        if MARK.search(body) or (takes_an_id and answer.status_code not in (404, 405)):
             wrong.append((route.name, method, answer.status_code))
     assert wrong == []
 
@@ -111,7 +112,7 @@ def test_an_outsider_gets_nothing_for_its_ids_in_a_body_or_a_filter(cast, site, 
             address = route.address({"t": cast.other_tenant.slug})
             headers = {"Authorization": f"Bearer {theirs.token}"}
             for send in (browser.get, browser.post):
-                assert b"xss" not in send(address, query, headers=headers).getvalue(), route.name
+                assert not MARK.search(send(address, query, headers=headers).getvalue()), route.name
 
 
 def test_a_made_up_link_opens_nothing(cast, client):

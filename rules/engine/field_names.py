@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from lookupsite.tabular.names import find_name
+from lookupsite.tabular.options import Expected
 from rules.engine.document import Document, ExtractRule, Filter, LookupRule, Rule, SetRule
 
 
@@ -41,3 +43,12 @@ def fields_tested(when: Filter | None) -> Iterator[str]:
     elif when:
         for member in when.all or when.any or ():
             yield from fields_tested(member)
+
+
+def aliases_of(document: Document, field: str) -> list[str]:
+    aliases = document.aliases
+    return aliases.get(find_name(field, list(aliases)) or "", []) if aliases else []
+
+
+def expected_by(document: Document, fields: Iterable[str]) -> Expected:
+    return Expected([[field, *aliases_of(document, field)] for field in fields])

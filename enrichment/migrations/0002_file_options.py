@@ -1,0 +1,40 @@
+from typing import Any
+
+from django.db import migrations, models
+
+
+def recall_choices(apps: Any, _: Any) -> None:
+    """The file options and the types that were chosen are in the versions' recipes."""
+    for lookup in apps.get_model("enrichment", "Lookup").objects.iterator():
+        chosen: dict[str, set[tuple[str, str]]] = {}
+        options: dict[str, dict[str, Any]] = {}
+        for version in lookup.versions.exclude(table_key="").order_by("number"):
+            recipe, parent = version.recipe_data, version.parent_id
+            types = {(_loose(name), type_) for name, type_ in recipe.get("types", {}).items()}
+            chosen[version.id] = chosen.get(parent, set()) | types
+            given = {} if "template" in recipe else recipe.get("options", {})
+            options[version.id] = options.get(parent, {}) | given
+            options[version.id].pop("header", None)
+            for column in version.columns:
+                if (_loose(column["name"]), column["type"]) in chosen[version.id]:
+                    column["is_chosen"] = True
+            version.save(update_fields=["columns"])
+        lookup.file_options = options.get(lookup.active_id, {})
+        lookup.save(update_fields=["file_options"])
+
+
+def _loose(name: str) -> str:
+    return "".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+
+class Migration(migrations.Migration):
+    dependencies = [("enrichment", "0001_initial")]
+
+    operations = [
+        migrations.AddField(
+            model_name="lookup",
+            name="file_options",
+            field=models.JSONField(default=dict, editable=False),
+        ),
+        migrations.RunPython(recall_choices, migrations.RunPython.noop),
+    ]

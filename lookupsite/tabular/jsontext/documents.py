@@ -1,0 +1,161 @@
+"""JSON files whose records lie inside one object: in an array, or as a dictionary's members."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from lookupsite.errors import Refusal
+from lookupsite.tabular import arrays
+from lookupsite.tabular.arrays import Array
+from lookupsite.tabular.blocks import ColumnBlock, check_cells
+from lookupsite.tabular.decoding import to_text
+from lookupsite.tabular.jsontext.block import JsonBlock
+from lookupsite.tabular.jsontext.objects import KEY, KEY_END, OPEN, Objects
+from lookupsite.tabular.jsontext.splitting import Split, split_values
+from lookupsite.tabular.jsontext.tokens import loads, read_tokens
+from lookupsite.tabular.limits import Limits
+from lookupsite.tabular.names import free_name, quoted
+from lookupsite.tabular.options import NONE, Expected, FileOptions, Layout
+from lookupsite.tabular.window import LF, Window
+
+KEY_NAME, VALUE_NAME = "key", "value"
+_TOKEN = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}\[\]"]')
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_SAMPLED_RECORDS = 100
+_MOST_ARRAYS = 50
+
+
+@dataclass(frozen=True)
+class Inner:
+    """An array that keys alone lead to."""
+
+    path: list[str]
+    start: int  # after its bracket
+    names: list[str] | None  # of its first elements, if those are objects
+
+
+@dataclass
+class Outline:
+    keys: list[str] = field(default_factory=list)  # at the top
+    arrays: list[Inner] = field(default_factory=list)
+    end: int | None = None  # of the object, if it ends in the window
+
+
+def outline_of(window: Window, wanted: Sequence[str] = (), inside: Sequence[str] = ()) -> Outline:
+    """Of the object at the cursor, up to the array at `wanted`. It is not checked to be valid.
+
+    With `inside`, the cursor is just after that array.
+    """
+    text, outline, path, at = window.buffer[: window.size].data, Outline(), list(inside), 0
+    while token := _TOKEN.search(text, at):
+        at = token.end()
+        if token[0] == b"{":
+            path.append("")
+        elif token[2] and path:
+            path[-1] = _key(to_text(token[1], window.cursor.encoding))
+            outline.keys += path * (len(path) == 1)
+        elif token[0] == b"[":
+            if path == list(wanted):
+                outline.arrays = [Inner(path, at, None)]
+                break
+            elements = split_values(window.buffer[at:], window.size - at, bracketed=True)
+            if not (wanted or inside) and len(outline.arrays) < _MOST_ARRAYS:
+                names = _names_in(window.buffer[at:], elements, window.cursor.encoding)
+                outline.arrays.append(Inner(list(path), at, names))
+            if not elements.closed:
+                break
+            at += elements.size
+        elif token[0] == b"}" and path:
+            path.pop()
+            if not path:
+                outline.end = at
+                break
+        elif not token[1]:  # a string that is cut off, or a stray bracket
+            break
+    return outline
+
+
+def inspect_document(
+    window: Window, layout: Layout, options: FileOptions, expected: Expected
+) -> Layout:
+    """`layout` is that of a file whose objects are the records, and stays if they are."""
+    if options.records == NONE:
+        return layout
+    while True:
+        outline = outline_of(window)
+        if not options.records and expected.count_in(outline.keys, paths=True):
+            return layout
+        found = _candidates(outline, options.records, expected)
+        is_enough = found and (options.records or _score(found[0], expected) == len(expected.names))
+        if outline.end or is_enough or window.ended or window.size > window.limits.record_bytes:
+            break
+        window.grow()
+    is_alone = not window.buffer[outline.end or window.size : window.size].tobytes().strip()
+    if options.records and not found:
+        paths = ", ".join(quoted(".".join(each.path)) for each in outline.arrays if each.names)
+        mend = f"It has {paths}." if paths else "Leave the option records out."
+        raise Refusal(f"The JSON has no array at {quoted(options.records)}. {mend}", "records")
+    is_wrapper = len(outline.keys) == 1 and bool(found and _score(found[0], expected))
+    if found and (options.records or is_alone or is_wrapper):
+        if len(found) > 1 and _score(found[0], expected):
+            paths = " or ".join(quoted(".".join(each.path)) for each in found[:5])
+            problem = f"The records could be those in {paths}."
+            raise Refusal(f"{problem} Set records to the one to read.", "records")
+        return replace(layout, format="json", bracketed=True, records=found[0].path)
+    if is_alone and expected.is_lookup:
+        return replace(layout, format="json", is_dictionary=True)
+    return layout
+
+
+def dictionary_block(whole: JsonBlock, limits: Limits) -> ColumnBlock:
+    """A row for each member of one object. Values that are all objects become the columns."""
+    objects, buffer = whole.objects, whole.objects.buffer
+    members, starts = np.arange(len(objects.members)), objects.members[:, KEY].astype(np.int64)
+    keys = read_tokens(arrays.gather(buffer, starts - 1, objects.members[:, KEY_END] + 1), members)
+    breaks = (buffer[objects.starts[0] : objects.ends[0]] == LF).nonzero()[0]
+    lines = breaks.searchsorted(starts - objects.starts[0]) + whole.lines[0]
+    if len(members) and (objects.openers(members) == OPEN).all():
+        inner = JsonBlock(Objects(buffer, *objects.spans(members)), lines)
+        limits.check_columns(len(inner.names))
+        columns = {name: inner.column(name) for name in inner.names}
+    else:
+        columns = {VALUE_NAME: read_tokens(objects.tokens(members), members)}
+    columns = {free_name(KEY_NAME, columns): keys} | columns
+    for column in columns.values():
+        check_cells(column, lines, limits)
+    return ColumnBlock(columns, lines)
+
+
+def _key(token: str) -> str:
+    try:
+        return str(loads(token))
+    except msgspec.DecodeError:
+        return token
+
+
+def _names_in(buffer: Array, elements: Split, encoding: str | None) -> list[str] | None:
+    spans = zip(elements.starts[:_SAMPLED_RECORDS], elements.ends, strict=False)
+    try:
+        members = [loads(to_text(buffer[a:b].tobytes(), encoding), _MEMBERS) for a, b in spans]
+    except (msgspec.DecodeError, RecursionError):
+        return None
+    return list(dict.fromkeys(name for each in members for name in each))
+
+
+def _score(inner: Inner, expected: Expected) -> int:
+    return expected.count_in(inner.names or [], paths=True)
+
+
+def _candidates(outline: Outline, records: str | None, expected: Expected) -> list[Inner]:
+    """The array that is named, or else those of objects that have the most of what is needed."""
+    if records:
+        return [each for each in outline.arrays if ".".join(each.path) == records][:1]
+    found = [each for each in outline.arrays if each.names]
+    if not found and len(outline.keys) == 1 and outline.end:
+        return [each for each in outline.arrays if each.names == []][:1]
+    best = max((_score(each, expected) for each in found), default=0)
+    return [each for each in found if _score(each, expected) == best]

@@ -1,0 +1,104 @@
+"""Numbers that an XLSX sheet shows with leading zeros, such as postcodes.
+
+Calamine reads no number formats.
+"""
+
+import re
+import zipfile
+from collections import defaultdict
+from typing import IO
+from xml.etree import ElementTree
+from xml.parsers import expat
+
+from xlsxwriter.utility import xl_cell_to_rowcol
+
+_PIECE = re.compile(r'"([^"]*)"|\\(.)|([0#])|([-/ ()+:])|(_.|\[\$-[^]]*]|\[[A-Za-z]+])')
+_LAST_ROW = 1 << 20
+_MOST_FORMATS = 255
+
+
+class Padding:
+    """The cells of one sheet whose format pads. Rows and columns count from 0."""
+
+    def __init__(self, formats: list[str] | None = None) -> None:
+        self.formats = ["", *(formats or [])]
+        self.columns: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def format_at(self, row: int, column: int) -> str:
+        places = self.columns[column]
+        return self.formats[places[row]] if row < len(places) else ""
+
+
+def read_padding(archive: zipfile.ZipFile, sheet: str) -> Padding:
+    if not {"xl/styles.xml", "xl/workbook.xml"} <= set(archive.namelist()):
+        return Padding()
+    styles = ElementTree.parse(archive.open("xl/styles.xml"))
+    codes = {
+        each.get("numFmtId"): each.get("formatCode", "")
+        for each in styles.iterfind("{*}numFmts/{*}numFmt")
+        if _pads(each.get("formatCode", ""))
+    }
+    padding = Padding(sorted(set(codes.values()))[:_MOST_FORMATS])
+    places = {
+        str(number): padding.formats.index(code)
+        for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+        if (code := codes.get(style.get("numFmtId"))) and code in padding.formats
+    }
+    if places:
+        _find_cells(archive.open(_path_of(archive, sheet)), places, padding)
+    return padding
+
+
+def padded(number: str, code: str) -> str:
+    """`number` as the format shows it, except that a fraction is never rounded."""
+    pieces = _pieces(code) or []
+    sign, (whole, point, fraction) = "-" * number.startswith("-"), number.lstrip("-").partition(".")
+    shown, digits = [], list(whole.zfill(pieces.count(("0", True))))
+    places = [n for n, (_, is_digit) in enumerate(pieces) if is_digit]
+    for n, (text, is_digit) in reversed(list(enumerate(pieces))):
+        if is_digit:
+            taken = len(digits) if n == places[0] else 1
+            text, digits = "".join(digits[-taken:]), digits[:-taken]
+        shown.append(text + (point + fraction) * (n == places[-1]))
+    return sign + "".join(reversed(shown))
+
+
+def _pieces(code: str) -> list[tuple[str, bool]] | None:
+    """The whole number's digits and the text around them. None for a date, a share and the like."""
+    whole = re.sub(r"\.[0#]+$", "", code.partition(";")[0])
+    if _PIECE.sub("", whole):
+        return None
+    return [("".join(found[:4]), bool(found[2])) for found in _PIECE.findall(whole)]
+
+
+def _pads(code: str) -> bool:
+    return (_pieces(code) or []).count(("0", True)) > 1
+
+
+def _path_of(archive: zipfile.ZipFile, name: str) -> str:
+    book = ElementTree.parse(archive.open("xl/workbook.xml"))
+    sheet = next(each for each in book.iterfind("{*}sheets/{*}sheet") if each.get("name") == name)
+    link = next(value for key, value in sheet.attrib.items() if key.endswith("}id"))
+    links = ElementTree.parse(archive.open("xl/_rels/workbook.xml.rels")).getroot()
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _find_cells(sheet: IO[bytes], places: dict[str, int], padding: Padding) -> None:
+    row = column = -1
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column
+        tag = tag.rpartition(":")[2]
+        if tag == "row":
+            row, column = int(attributes.get("r", row + 2)) - 1, -1
+        elif tag == "c":
+            column = xl_cell_to_rowcol(attributes["r"])[1] if "r" in attributes else column + 1
+            if (place := places.get(attributes.get("s", ""))) and 0 <= row < _LAST_ROW:
+                cells = padding.columns[column]
+                cells.extend(bytes(max(0, row + 1 - len(cells))))
+                cells[row] = place
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start
+    parser.ParseFile(sheet)

@@ -1,0 +1,43 @@
+import pytest
+
+from lookupsite.errors import Refusal
+from tests.support.engine import read
+
+PLAIN = "a row in plain English,1\n"
+
+
+def table(words, before):
+    return (
+        "name,n\n"
+        + PLAIN * before
+        + "".join(f"{word},2\n" for word in words.split(";"))
+        + PLAIN * 300
+    )
+
+
+@pytest.mark.parametrize("before", [0, 20_000])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "Zürich;São Paulo;Crème brûlée"),
+        ("cp1252", "£5"),
+        ("cp1252", "España"),
+        ("cp1251", "Москва;Новосибирск"),
+        ("cp1253", "Αθήνα;Θεσσαλονίκη"),
+        ("gbk", "北京;上海;广州"),
+        ("cp932", "東京都;大阪府;ひらがな"),
+        ("cp949", "서울특별시;부산광역시"),
+    ],
+)
+def test_a_windows_code_page_gives_the_right_text(encoding, words, before):
+    text = table(words, before)
+    assert read(text.encode(encoding)) == read(text)
+
+
+@pytest.mark.parametrize("before", [0, 20_000])
+def test_a_latin_page_that_reads_otherwise_than_the_western_is_asked_about(before):
+    content = table("Łódź;Gdańsk", before).encode("cp1250")
+    readings = r"“Łódź,2” \(windows-1250\) or as “£ódŸ,2” \(windows-1252\)"
+    with pytest.raises(Refusal, match=rf"Line {before + 2}: .*{readings}. Set the encoding"):
+        read(content)
+    assert read(content, encoding="windows-1250")[before + 1] == ["Łódź", "2"]

@@ -1,0 +1,153 @@
+"""Parquet from other programs, and ours as other programs read it."""
+
+import datetime as dt
+import io
+import json
+import random
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from lookupsite.errors import Refusal
+from tests.support.engine import MARK, lookup, plan_of, read, run
+
+DROP = {"name": "drop", "type": "drop", "when": {"field": "in", "op": "equals", "value": "b"}}
+EXOTIC = """
+    select "in", interval 3 day as i, 'POINT(1 2)'::geometry as g, {'a': 1}::variant as v,
+    uuid() as u, '{"a":1}'::json as j, 1.5::decimal(9, 2) as d, '10:00'::time as t,
+    'infinity'::date as far, [timestamp_ns '2026-01-01 00:00:00.123456789'] as l, map {'a': 1} as m
+    from (values ('a'), ('b')) as _("in")
+"""
+
+
+def stored(table, **options):
+    pq.write_table(table, out := io.BytesIO(), **options)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("rules", [[MARK], [MARK, DROP]], ids=["copied", "with a drop"])
+@pytest.mark.parametrize("version", ["V1", "V2"])
+def test_untouched_columns_keep_types_that_arrow_does_not_know(rules, version, tmp_path):
+    before, after = tmp_path / "before.parquet", tmp_path / "after.parquet"
+    duckdb.sql(f"copy ({EXOTIC}) to '{before}' (geoparquet_version '{version}')")
+    after.write_bytes(run(plan_of(*rules), before.read_bytes()).content)
+    kept = "true" if len(rules) == 1 else "\"in\" = 'a'"
+    expected = duckdb.sql(f"select *, 'x' as mark from '{before}' where {kept}")
+    got = duckdb.sql(f"from '{after}'")
+    assert (got.columns, got.types) == (expected.columns, expected.types)
+    assert (
+        got.select("columns(*)::text").fetchall() == expected.select("columns(*)::text").fetchall()
+    )
+
+
+def test_infinite_dates_and_nested_nanoseconds_are_spelled(tmp_path):
+    more = "'-infinity'::timestamp as past, date '40000-01-01' as late"
+    duckdb.sql(f"copy (select *, {more} from ({EXOTIC})) to '{tmp_path / 'f'}' (format parquet)")
+    row = json.loads(
+        run(plan_of(MARK), (tmp_path / "f").read_bytes(), format="jsonl").content.splitlines()[0]
+    )
+    assert (row["far"], row["past"], row["late"]) == ("infinity", "-infinity", "40000-01-01")
+    assert (row["l"], row["m"]) == (["2026-01-01T00:00:00.123456789"], {"a": 1})
+
+
+def test_nested_values_are_json_with_their_nulls():
+    values = [
+        {"a": [1, None], "m": [("k", {"x": 'q"'})]},
+        None,
+        {"a": None, "m": None},
+        {"a": [], "m": []},
+    ]
+    type_ = pa.struct(
+        {"a": pa.list_(pa.int8()), "m": pa.map_(pa.string(), pa.struct({"x": pa.string()}))}
+    )
+    assert read(stored(pa.table({"s": pa.array(values, type_)})))[1:] == [
+        ['{"a":[1,null],"m":{"k":{"x":"q\\""}}}'],
+        [""],
+        ['{"a":null,"m":null}'],
+        ['{"a":[],"m":{}}'],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("moment", "spelled"),
+    [
+        (pa.scalar(dt.datetime(9999, 12, 31), pa.timestamp("us")), "9999-12-31T00:00:00"),
+        (pa.scalar(1_000_000_001, pa.timestamp("ns")), "1970-01-01T00:00:01.000000001"),
+    ],
+)
+def test_sparks_times_keep_their_year_and_their_digits(moment, spelled):
+    table = pa.table({"in": ["a", "b"], "to": pa.array([moment, moment])})
+    content = stored(table, use_deprecated_int96_timestamps=True, store_schema=False)
+    result = run(plan_of(DROP), content).content
+    assert read(content)[1] == read(result)[1] == ["a", spelled]
+    assert pq.ParquetFile(io.BytesIO(result)).schema.column(1).physical_type == "INT96"
+
+
+@pytest.mark.parametrize("rules", [[MARK], [MARK, DROP]])
+def test_no_stale_schema_hides_a_new_column(rules):
+    stale = ["org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema", "iceberg.schema"]
+    table = pa.table({"in": ["a", "b"]}).replace_schema_metadata(
+        dict.fromkeys([*stale, "owner"], "old")
+    )
+    file = pq.ParquetFile(io.BytesIO(run(plan_of(*rules), stored(table)).content))
+    assert set(file.metadata.metadata) == {b"owner", b"ARROW:schema"}
+    assert file.schema_arrow.metadata == {b"owner": b"old"}
+
+
+def test_pandas_keeps_its_index_and_forgets_an_overwritten_columns_type():
+    frame = pd.DataFrame(
+        {"in": ["a", "b"], "mark": pd.array([1, None], "Int64")}, pd.Index([7, 8], name="n")
+    )
+    back = pd.read_parquet(io.BytesIO(run(plan_of(MARK, DROP), frame.to_parquet()).content))
+    assert back.to_dict("index") == {7: {"in": "a", "mark": "x"}}
+
+
+def test_polars_reads_the_result_of_dropping_rows_of_string_views():
+    views = pa.array(["a", "b"], pa.string_view())
+    table = pa.table(
+        {
+            "in": views,
+            "l": pa.ListArray.from_arrays([0, 1, 2], views),
+            "s": pa.StructArray.from_arrays([views], ["x"]),
+        }
+    )
+    result = pl.read_parquet(run(plan_of(DROP, MARK), stored(table)).content)
+    assert result.to_dicts() == [{"in": "a", "l": ["a"], "s": {"x": "a"}, "mark": "x"}]
+
+
+def test_a_path_leads_into_a_map_or_a_struct():
+    tags = pa.array([[("user.team", "a")], None, []], pa.map_(pa.string(), pa.string()))
+    content = stored(pa.table({"Tags": tags, "s": [{"x": {"y": "a"}}, {"x": None}, None]}))
+    for field in ("tags.user.team", "s.x.y"):
+        result = run(plan_of(lookup(field=field), t="k,v\na,A\n"), content, format="csv")
+        assert (result.column(), result.summary.notices) == (["A", "", ""], [])
+    [notice] = run(plan_of(lookup(field="s.z"), t="k,v\na,A\n"), content).summary.notices
+    assert "No record had the field “s.z”" in notice
+    with pytest.raises(Refusal, match="whole column"):
+        run(plan_of(MARK, remove_fields=["s.x"]), content)
+
+
+@pytest.mark.parametrize(
+    ("format", "rules"), [("parquet", [MARK]), ("parquet", [DROP]), ("csv", [MARK])]
+)
+def test_a_damaged_file_is_refused_or_gives_a_result_that_opens(format, rules):
+    table = pa.table({"in": ["a", "b"] * 20, "n": range(40), "l": [[1.5]] * 40})
+    chance, whole, plan = (
+        random.Random(1),
+        stored(table, row_group_size=20, store_schema=False),
+        plan_of(*rules),
+    )
+    for _ in range(250):
+        content = bytearray(whole)
+        content[chance.randrange(5, len(content))] = chance.randrange(256)
+        try:
+            result = run(plan, bytes(content), format=format)
+        except Refusal as refusal:
+            assert "damaged" in refusal.message or refusal.code in ("no_field", "limit")  # noqa: PT017
+        else:
+            if format == "parquet":
+                assert len(pq.read_table(io.BytesIO(result.content))) == result.summary.rows_out
