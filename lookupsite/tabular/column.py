@@ -45,7 +45,8 @@ class Column:
         return str(self.values[int(self.codes[record])].as_py())
 
     def at(self, records: Array) -> "Column":
-        return Column(self.values, self.kinds, self.codes[records], self.respelled)
+        codes = self.codes[records] if records.dtype == bool else self.codes.take(records)
+        return Column(self.values, self.kinds, codes, self.respelled)
 
     def only(self, positions: Array) -> "Column":
         """One record for each of the values at `positions`."""

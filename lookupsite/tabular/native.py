@@ -1,7 +1,8 @@
 """Loops over bytes, compiled to machine code by Numba.
 
 A kernel's annotations are its one signature, so it compiles once and is then loaded from Numba's
-cache. Kernels check no bounds, so callers size their outputs. `make test-bounds` turns the checks on.
+cache. Kernels check no bounds, so callers size their outputs.
+`make test-bounds` turns the checks on.
 """
 
 import functools

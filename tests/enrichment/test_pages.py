@@ -153,7 +153,8 @@ def test_a_repeated_key_is_explained_to_people_without_the_names_of_the_api(site
 def test_a_json_file_is_not_said_to_be_split(pages, cast, scope):
     entries = {"upload": receive_bytes("a.json", b'[{"k": "a"}]').id}
     page = pages(cast.editor).post(pages.url("enrichment:create"), entries).text
-    assert ": read as JSON, " in page and "split" not in page.partition("read as")[2][:80]
+    assert ": read as JSON, " in page
+    assert "split" not in page.partition("read as")[2][:80]
 
 
 def test_a_cache_is_told_that_a_page_and_its_fragments_differ(pages, cast):

@@ -122,7 +122,7 @@ def _guess(window: Window, options: FileOptions, expected: Expected) -> tuple[Gu
 
 
 def _with_first_row(window: Window, layout: Layout) -> Layout:
-    buffer, found, _ = next_rows(window, layout, 1)
+    buffer, found = next_rows(window, layout, 1)
     if not len(found.rows):
         raise empty_file(FileOptions())
     width = int(found.rows[0, WIDTH])

@@ -26,7 +26,6 @@ from lookupsite.tabular.delimited.scanning import (
     QUOTE,
     WIDTH,
     Scan,
-    rows_starting,
     scan,
 )
 from lookupsite.tabular.limits import Limits, LineFault, spell_size
@@ -45,61 +44,54 @@ def read_delimited(window: Window, layout: Layout) -> Iterator[DelimitedBlock]:
     while not window.finished:
         window.fill()
         lines = window.cursor.lines
-        buffer, found, suspects = next_rows(window, layout, window.room)
+        buffer, found = next_rows(window, layout, window.room)
         block = DelimitedBlock(buffer, found, layout, lines)
-        block.keep_records(suspects, window.cursor.notes)
+        block.keep_records(found.suspects, window.cursor.notes)
         if block.size or block.rejects:
             yield block
 
 
-def next_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan, Array]:
-    """Take the rows that start in the next `room` bytes, in UTF-8 and standard CSV.
-
-    Also gives those of them that start as a comment or as one of the names does.
-    """
+def next_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan]:
+    """Take the rows that start in the next `room` bytes, in UTF-8 and standard CSV."""
     cursor, limits = window.cursor, window.limits
-    starts = [layout.comment or "\ufeff", "\ufeff", *layout.names]
-    while not (rows := _scan_rows(window, layout, room, starts)):
+    while not (rows := _scan_rows(window, layout, room)):
         window.grow()
-    buffer, found, suspects, taken = rows
+    buffer, found, taken = rows
     text = buffer[: found.size]
-    if (converted := to_utf8(text, cursor, limits, layout.code_page)) is not text:
+    converted = text if found.is_ascii else to_utf8(text, cursor, limits, layout.code_page)
+    if converted is not text:
         buffer = with_slack(converted)
         found = scan(buffer, len(converted), len(converted), layout, final=True)
-        suspects = rows_starting(buffer, found, starts)
     if found.longest > limits.cell_bytes:
         _check_cells(buffer, found, cursor.lines, limits)
     window.advance(taken, found.lines)
-    return buffer, found, suspects
+    return buffer, found
 
 
-def _scan_rows(
-    window: Window, layout: Layout, room: int, starts: list[str]
-) -> tuple[Array, Scan, Array, int] | None:
+def _scan_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan, int] | None:
     """Last comes how many of the window's bytes they took. None if no row ends in the window.
 
     A fault after the first row is met again once the rows before it are done.
     """
     buffer, size, limits = window.buffer, window.whole_size(), window.limits
     found = scan(buffer, size, room, layout, window.ended)
-    suspects = rows_starting(buffer, found, starts)
-    if not window.size or not _needs_rewriting(buffer, found, suspects, layout):
-        return buffer, found, suspects, found.size
+    if not window.size or not _needs_rewriting(buffer, found, layout):
+        return buffer, found, found.size
     standard = rewrite_rows(buffer, size, room, layout, window.ended, limits.cell_bytes)
     if not standard.taken:
         _check_unfinished(window, found, standard.is_stuck)
         return None
     _note_comments(window, standard, layout)
     found = scan(standard.buffer, standard.size, standard.size, layout, final=True)
-    return standard.buffer, found, rows_starting(standard.buffer, found, starts), standard.taken
+    return standard.buffer, found, standard.taken
 
 
-def _needs_rewriting(buffer: Array, found: Scan, suspects: Array, layout: Layout) -> bool:
+def _needs_rewriting(buffer: Array, found: Scan, layout: Layout) -> bool:
     """Unless it is plain that `rewrite_rows` would leave these rows as they are."""
     if not (is_standard(layout) and found.size):
         return True
     if layout.comment:
-        firsts = buffer[found.bounds[found.rows[suspects, FIRST]] + 1]
+        firsts = buffer[found.bounds[found.rows[found.suspects, FIRST]] + 1]
         if np.isin(firsts, [ord(" "), ord(layout.comment[0])]).any():
             return True
     if found.ending == scanning.BAD_QUOTE:

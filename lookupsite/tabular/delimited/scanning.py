@@ -5,22 +5,22 @@ inside quotes. That is wrong after a quote in the middle of a cell, as in `27" s
 opening quote is checked, and a stray one is taken out of the mask.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array
-from lookupsite.tabular.machine import LANES, count_bits, lowest_bit, positions_of, prefetch
-from lookupsite.tabular.native import Bytes, Ints, OutInts, OutLongs, inline, kernel
+from lookupsite.tabular.machine import LANES, count_bits, load_word, lowest_bit, positions_of
+from lookupsite.tabular.native import Bytes, Ints, OutBytes, OutInts, inline, kernel
 from lookupsite.tabular.options import NONE, Layout
 
 QUOTE, CR, LF, SPACE, TAB = b'"\r\n \t'
 # Why a scan ended: at a row's end, in a row, in a quoted cell, or at text after a closing quote.
 COMPLETE, IN_ROW, IN_QUOTES, BAD_QUOTE = range(4)
 FIRST, WIDTH, LINE = range(3)
-_AHEAD = 16
+_HIGH_BITS = np.uint64(0x8080808080808080)
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Scan:
 
     bounds: Array
     rows: Array  # FIRST, WIDTH and LINE of each row that is not blank; lines count from 0
+    suspects: Array  # the rows that start as a comment does, or as one of the names
+    is_ascii: bool  # if not, the rows may still be
     size: int  # the bytes of whole rows
     lines: int
     longest: int
@@ -39,11 +41,23 @@ class Scan:
 def scan(buffer: Array, size: int, room: int, layout: Layout, final: bool) -> Scan:
     """The whole rows of `buffer[:size]` that start in its first `room` bytes."""
     bounds = arrays.empty(size + 2 * LANES, np.int32)
-    rows = arrays.empty(3 * (size // 2 + 1), np.int32)
+    rows, marks = arrays.empty(3 * (size // 2 + 1), np.int32), arrays.empty(size // 2 + 1, np.uint8)
     delimiter = ord(layout.delimiter or ",")
     dialect = delimiter, layout.padded and delimiter != SPACE, layout.quote != NONE
-    count, *rest = _scan(buffer, size, room, *dialect, final, bounds, rows)
-    return Scan(bounds, rows[: 3 * count].reshape(-1, 3), *rest)
+    starts = _pairs(layout.comment or "\ufeff", "\ufeff", *layout.names)
+    is_ascii, count, *rest = _scan(buffer, size, room, *dialect, final, starts, bounds, rows, marks)
+    return Scan(
+        bounds, rows[: 3 * count].reshape(-1, 3), marks[:count].nonzero()[0], is_ascii, *rest
+    )
+
+
+@lru_cache(maxsize=16)
+def _pairs(*words: str) -> Array:
+    """For every two bytes, whether one of `words` starts with them."""
+    pairs = np.zeros((256, 256), np.uint8)
+    for word in map(str.encode, words):
+        pairs[word[0], word[1] if len(word) > 1 else slice(None)] = 1
+    return pairs.ravel()
 
 
 def filled_widths(buffer: Array, bounds: Array, rows: Array) -> Array:
@@ -94,6 +108,13 @@ def _is_blank(data: Bytes, start: int, end: int) -> bool:
 
 
 @inline
+def _first_pair(data: Bytes, at: int, end: int) -> int:
+    while at < end and (data[at] == QUOTE or data[at] == SPACE):
+        at += 1
+    return int(np.int64(data[at]) * 256 + data[at + 1])
+
+
+@inline
 def _filled_width(data: Bytes, bounds: Ints, first: int, width: int) -> int:
     while width and _is_blank(data, bounds[first + width - 1] + 1, bounds[first + width]):
         width -= 1
@@ -115,18 +136,22 @@ def _scan(
     padded: bool,
     quoting: bool,
     final: bool,
+    starts: Bytes,
     bounds: OutInts,
     rows: OutInts,
-) -> tuple[int, int, int, int, int, int]:
+    marks: OutBytes,
+) -> tuple[bool, int, int, int, int, int, int]:
     bounds[0] = -1
     found = 1
     count = first = line = row_line = taken = longest = 0
     # Carried from the last 64 bytes: all ones inside quotes, and two single bits.
-    quoted, may_open, just_closed = 0, 1, 0
+    quoted, may_open, just_closed, wide = 0, 1, 0, np.uint64(0)
     for at in range(0, size + final, LANES):
         quotes = positions_of(data, at, QUOTE, QUOTE) if quoting else 0
         breaks = positions_of(data, at, CR, LF)
         ends = positions_of(data, at, delimiter, delimiter)
+        for word in range(at, at + LANES, 8):
+            wide |= load_word(data, word)
         if size - at < LANES:
             past = 1 << (size - at)
             quotes, ends, breaks = quotes & (past - 1), ends & (past - 1), breaks & (past - 1)
@@ -183,40 +208,23 @@ def _scan(
                 rows[3 * count + FIRST] = first
                 rows[3 * count + WIDTH] = width
                 rows[3 * count + LINE] = row_line
+                marks[count] = starts[_first_pair(data, start, end)]
                 count += 1
                 longest = max(longest, end - start)
             first = last
             if not crlf:
                 taken, row_line = min(end + 1, size), line
                 if taken >= room:
-                    return count, taken, row_line, longest, COMPLETE, taken
+                    return not wide & _HIGH_BITS, count, taken, row_line, longest, COMPLETE, taken
         if bad:
-            return count, taken, row_line, longest, BAD_QUOTE, bounds[found - 1] + 1
-    return count, taken, row_line, longest, IN_QUOTES if quoted else IN_ROW, bounds[found - 1] + 1
-
-
-def rows_starting(buffer: Array, found: Scan, words: Iterable[str]) -> Array:
-    """The rows that may start with one of `words`, judged by two bytes. Quotes are passed over."""
-    pairs = np.zeros((256, 256), np.uint8)
-    for word in map(str.encode, words):
-        pairs[word[0], word[1] if len(word) > 1 else slice(None)] = 1
-    rows = arrays.empty(len(found.rows), np.int64)
-    return rows[
-        : _find_starting(buffer, found.size, found.bounds, found.rows.ravel(), pairs.ravel(), rows)
-    ]
-
-
-@kernel
-def _find_starting(
-    data: Bytes, size: int, bounds: Ints, rows: Ints, pairs: Bytes, found: OutLongs
-) -> int:
-    count = 0
-    for row in range(len(found)):
-        prefetch(bounds, rows[3 * min(row + 2 * _AHEAD, len(found) - 1) + FIRST])
-        prefetch(data, bounds[rows[3 * min(row + _AHEAD, len(found) - 1) + FIRST]] + 1)
-        at = bounds[rows[3 * row + FIRST]] + 1
-        while at < size and (data[at] == QUOTE or data[at] == SPACE):
-            at += 1
-        found[count] = row
-        count += pairs[np.int64(data[at]) * 256 + data[at + 1]]
-    return count
+            return (
+                not wide & _HIGH_BITS,
+                count,
+                taken,
+                row_line,
+                longest,
+                BAD_QUOTE,
+                bounds[found - 1] + 1,
+            )
+    ending = IN_QUOTES if quoted else IN_ROW
+    return not wide & _HIGH_BITS, count, taken, row_line, longest, ending, bounds[found - 1] + 1
