@@ -19,7 +19,7 @@ _EQUALS, _DROPPED = ord("="), 0xFF
 _SUBSTITUTES = np.zeros(1 << 16, np.uint8)
 _SUBSTITUTES[list(map(ord, INVISIBLE))] = _DROPPED
 _SUBSTITUTES[list(map(ord, "\u00a0\u2007\u202f"))] = ord(" ")
-_SUBSTITUTES[ord("０") : ord("９") + 1] = list(b"0123456789")
+_SUBSTITUTES[ord("＋") : ord("：") + 1] = list(b"+,-./0123456789:")
 
 
 def trim(cells: Text) -> Text:
@@ -30,7 +30,7 @@ def trim(cells: Text) -> Text:
 def clean(cells: Text) -> Text:
     """Trimmed, and without what cannot be seen or what only a spreadsheet needs.
 
-    Invisible characters go, a no-break space becomes a space, a full-width digit becomes a digit,
+    Invisible characters go, a no-break space becomes a space, full-width numbers become plain ones,
     and `="0123"` becomes `0123`. It is `cells` itself where nothing changes.
     """
     if not arrays.is_ascii(text := arrays.content(cells)):
