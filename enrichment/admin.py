@@ -1,46 +1,35 @@
 """The operator's view of lookups. It changes them only through their actions."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from django import forms
-from django.contrib import admin, messages
-from django.db.models import QuerySet
+from django.contrib import admin
 from django.http import HttpRequest
 
 from enrichment.actions.activating import activate_version
 from enrichment.actions.naming import check_name, describe_lookup
 from enrichment.actions.removing import remove_lookup, restore_lookup
 from enrichment.models import Export, Lookup, LookupVersion, Refresh, Tag
-from lookupsite.errors import Refusal
-from lookupsite.tenants.admin import ReadOnlyAdmin, TenantAdmin
+from enrichment.tags import delete_tag
+from lookupsite.tenants.admin import (
+    ChangesOnlyForm,
+    ReadOnlyAdmin,
+    TenantAdmin,
+    bulk_action,
+    checking,
+)
 from lookupsite.tenants.scope import acting
 
 
-def _for_each(request: Any, rows: QuerySet[Any], act: Callable[[Any], object], done: str) -> None:
-    for row in rows:
-        try:
-            with acting(row.tenant, request.user):
-                act(row)
-        except Refusal as refusal:
-            messages.error(request, f"{row}: {refusal.message}")
-        else:
-            messages.success(request, f"{done} {row}.")
-
-
-class LookupForm(forms.ModelForm[Lookup]):
+class LookupForm(ChangesOnlyForm):
     class Meta:
         model = Lookup
         fields = ["name", "description"]
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
-        with acting(self.instance.tenant):
-            try:
-                check_name(name, self.instance)
-            except Refusal as refusal:
-                raise forms.ValidationError(refusal.message) from None
+        with checking(self.instance.tenant):
+            check_name(name, self.instance)
         return name
 
 
@@ -56,7 +45,14 @@ class VersionInline(admin.TabularInline[LookupVersion, Lookup]):
 class LookupAdmin(TenantAdmin):
     form = LookupForm
     inlines = [VersionInline]
-    actions = ["remove", "restore"]
+    actions = [
+        bulk_action(
+            partial(remove_lookup, confirmed=True),
+            "remove",
+            "Remove, and pause the pipelines that use them",
+        ),
+        bulk_action(restore_lookup, "restore", "Restore"),
+    ]
     list_display = ["name", "tenant", "state", "updated_at", "removed_at"]
     list_select_related = ["tenant", "latest"]
     readonly_fields = ["tenant", "tags", "key_columns", "state", "removed_at"]
@@ -77,27 +73,15 @@ class LookupAdmin(TenantAdmin):
         with acting(obj.tenant, request.user):
             describe_lookup(obj, obj.name, obj.description)
 
-    @admin.action(description="Remove, and pause the pipelines that use them")
-    def remove(self, request: HttpRequest, lookups: QuerySet[Lookup]) -> None:
-        _for_each(request, lookups, partial(remove_lookup, confirmed=True), "Removed")
-
-    @admin.action(description="Restore")
-    def restore(self, request: HttpRequest, lookups: QuerySet[Lookup]) -> None:
-        _for_each(request, lookups, restore_lookup, "Restored")
-
 
 @admin.register(LookupVersion)
 class VersionAdmin(ReadOnlyAdmin):
-    actions = ["activate"]
+    actions = [bulk_action(activate_version, "activate", "Make active")]
     list_display = ["lookup", "number", "tenant", "status", "rows", "author", "created_at"]
     list_filter = ["status", "tenant"]
     list_select_related = ["lookup", "tenant"]
     ordering = ["-created_at"]
     search_fields = ["lookup__name"]
-
-    @admin.action(description="Make active")
-    def activate(self, request: HttpRequest, versions: QuerySet[LookupVersion]) -> None:
-        _for_each(request, versions, activate_version, "Activated")
 
 
 @admin.register(Tag)
@@ -105,6 +89,10 @@ class TagAdmin(TenantAdmin):
     list_display = ["name", "tenant"]
     readonly_fields = ["name"]
     search_fields = ["name"]
+
+    def delete_model(self, request: Any, obj: Tag) -> None:
+        with acting(obj.tenant, request.user):
+            delete_tag(obj)
 
 
 @admin.register(Export)

@@ -5,10 +5,10 @@ from typing import Any
 import django_filters
 import re2
 from django import forms
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from enrichment.forms.fields import WordsField
-from enrichment.models import Lookup, Status, fold
+from enrichment.models import Lookup, LookupVersion, Status, fold
 from enrichment.tags import with_all_tags
 from lookupsite.errors import Refusal
 from lookupsite.tabular.names import quoted
@@ -49,8 +49,9 @@ class LookupFilter(django_filters.FilterSet):  # type: ignore[misc]
         return lookups.filter(folded_name__contains=fold(name))
 
     def by_status(self, lookups: Lookups, _: str, statuses: list[str]) -> Lookups:
-        also = [Status.PREVIOUS] if Status.ACTIVE in statuses else []
-        return lookups.filter(latest__status__in=[*statuses, *also])
+        """A lookup with a failed upload is failed, and active too if an earlier version is."""
+        waiting = LookupVersion.objects.filter(status__in={*statuses} - {Status.FAILED})
+        return lookups.filter(Q(latest__status__in=statuses) | Q(id__in=waiting.values("lookup")))
 
     def by_tags(self, lookups: Lookups, _: str, tags: list[str]) -> Lookups:
         return with_all_tags(lookups, tags)

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from django.utils.module_loading import import_string
 
-from enrichment.models import Lookup, LookupVersion
+from enrichment.models import Lookup, LookupVersion, Tag
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -44,6 +44,7 @@ on_activated = Hook[LookupVersion, None]()
 on_renamed = Hook[Lookup, None]()
 on_removed = Hook[Lookup, None]()
 on_restored = Hook[Lookup, None]()
+on_tag_deleted = Hook[Tag, None]()
 
 # URL names that take a version's id. The page of a held version loads each with htmx.
 held_panels: list[str] = []

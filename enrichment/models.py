@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import msgspec
 from django.conf import settings
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 from enrichment.recipes import Recipe
@@ -12,7 +13,7 @@ from lookupsite.files.models import Download, StoredFile
 from lookupsite.jobs.models import Status as JobStatus
 from lookupsite.tabular.options import FileOptions
 from lookupsite.tenants.models import TenantModel
-from lookupsite.tenants.scope import ScopedManager
+from lookupsite.tenants.scope import ScopedManager, page_url
 
 NAME_LENGTH = 200
 TAG_LENGTH = 60
@@ -113,6 +114,17 @@ class Lookup(TenantModel):
         self.folded_name = fold(self.name)
         super().save(*args, **kwargs)
 
+    def get_absolute_url(self) -> str:
+        return page_url("enrichment:detail", self.id)
+
+    def line_to(self, version_id: str | None) -> list[str]:
+        """The ids of that version and of those that it was built on, oldest first."""
+        parents, line = dict(self.versions.values_list("id", "parent")), []
+        while version_id:
+            line.append(version_id)
+            version_id = parents.pop(version_id, None)
+        return line[::-1]
+
     def locked(self) -> "Lookup":
         """This row afresh, held against other changes until the transaction ends."""
         lookup: Lookup = Lookup.objects.select_for_update(no_key=True).get(id=self.id)
@@ -144,7 +156,7 @@ class Lookup(TenantModel):
 
 
 class LookupVersion(TenantModel):
-    """Once it is built, only its status changes."""
+    """Once it has been active, only its status changes."""
 
     lookup = models.ForeignKey(Lookup, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
@@ -164,6 +176,7 @@ class LookupVersion(TenantModel):
     size = models.PositiveBigIntegerField(null=True)  # of its cells, in bytes
     table_key = models.TextField(blank=True)
     needs_bom = models.BooleanField(default=False)  # it came from a program that expects one
+    rekeyed = models.JSONField(default=list)  # for each row whose key was edited: before and after
     notes = models.JSONField(default=dict)  # counts of what was left out or is unusual
     error = models.TextField(blank=True)
     fault = models.JSONField(default=dict)  # the error's code and details
@@ -175,9 +188,27 @@ class LookupVersion(TenantModel):
     def __str__(self) -> str:
         return f"{self.lookup.name}, version {self.number}"
 
+    def get_absolute_url(self) -> str:
+        return page_url("enrichment:version", self.lookup_id, self.number)
+
     @property
     def recipe(self) -> Recipe:
         return msgspec.convert(self.recipe_data, Recipe)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether it is a held merge or edit, and another version has become active since."""
+        is_held = self.status == Status.HELD
+        return is_held and self.parent_id != self.lookup.active_id and self.recipe.is_partial
+
+    @property
+    def overtaken_by(self) -> "LookupVersion | None":
+        """For a failed version: a later one that mends it, or that mending it would replace."""
+        later = self.lookup.versions.filter(number__gt=self.number).exclude(status=Status.FAILED)
+        if self.recipe.is_partial:
+            same = Q(recipe_data__retry_of=self.recipe.retry_of or self.number)
+            later = later.filter(same | Q(file=self.file_id) if self.file_id else same)
+        return later.last()
 
     @property
     def names(self) -> list[str]:
@@ -208,6 +239,9 @@ class Export(TenantModel):
 
     def __str__(self) -> str:
         return f"Export of {self.version}"
+
+    def get_absolute_url(self) -> str:
+        return self.version.get_absolute_url()
 
 
 class Refresh(TenantModel):

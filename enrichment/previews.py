@@ -113,7 +113,7 @@ def _misfits(
 
 def _repeated_key(texts: Columns, lines: Array, recipe: Recipe) -> Iterator[str]:
     key = [name for wanted in recipe.key if (name := find_name(wanted, list(texts)))]
-    if recipe.duplicates or len(key) < len(recipe.key):
+    if recipe.kept_rows or len(key) < len(recipe.key):
         return
     if clash := first_clash(texts, key, recipe.empty_values or ()):
         one, other = clash

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lookupsite.tabular.options import FileOptions
 
 MODES = ("replace", "merge")
-DUPLICATES = ("first", "last", "keep")
+DUPLICATES = ("first", "last", "keep", "fail")
 
 Cells = dict[str, str]
 
@@ -29,6 +29,14 @@ class Changeset(msgspec.Struct, frozen=True, omit_defaults=True):
     put: list[Cells] = []  # updates the row with that key, or else adds one
     widen: list[str] = []  # columns that become text, for cells that do not fit their types
     overwrite: bool = False  # also where somebody else has since changed the same cell
+    resolved: dict[str, Literal["mine", "theirs"]] = {}  # by the id of a clash that was shown
+    checks_keys: bool = False  # rows named by key were read in `seen` too, so they can clash
+
+    @property
+    def fits_the_editor(self) -> bool:
+        """Whether it names rows as the lookup's page does."""
+        by_id = all(change.id is not None for change in (*self.update, *self.delete))
+        return len(self) > 0 and by_id and not self.put
 
     def __len__(self) -> int:
         return len(self.add) + len(self.update) + len(self.delete) + len(self.put)
@@ -53,13 +61,25 @@ class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
     key: list[str] = []
     types: dict[str, str] = {}
     mode: Literal["replace", "merge"] = "replace"
-    duplicates: Literal["first", "last", "keep"] | None = None
+    duplicates: Literal["first", "last", "keep", "fail"] | None = None
+    duplicates_once: bool = False  # the choice is for this file, and later ones do not inherit it
     empty_values: list[str] | None = None
     options: FileOptions = FileOptions()
     template: TemplatePart | None = None
     changes: Changeset | None = None  # in place of a file
     hold: bool = False
     scheduled: bool = False  # nobody is watching, so a suspect result is held and mailed about
+    retry_of: int | None = None  # the number of the failed version that this one mends
+
+    @property
+    def kept_rows(self) -> str | None:
+        """Which rows of a repeated key stay, unless one is to fail the version."""
+        return None if self.duplicates == "fail" else self.duplicates
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it changes some rows of another version, and does not replace them all."""
+        return self.mode == "merge" or self.changes is not None
 
     def completed(self, earlier: "Earlier | None") -> "Recipe":
         """With what it leaves empty taken from an earlier version."""
@@ -77,6 +97,8 @@ class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
         said = {name: getattr(mends, name) for name in msgspec.to_builtins(mends)}
         said["types"] = self.types | mends.types
         said["options"] = replace(self.options, **msgspec.to_builtins(mends.options))
+        if mends.duplicates:
+            said["duplicates_once"] = mends.duplicates_once
         if self.changes is not None:
             said["changes"] = replace(self.changes, overwrite=overwrite)
         return replace(self, scheduled=False, **said)

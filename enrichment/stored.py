@@ -44,6 +44,11 @@ def delete_table(key: str) -> None:
     store.delete_folder(store.shelf(key).folder)
 
 
+def delete_table_later(key: str) -> None:
+    store.delete_keys_later([key])
+    store.delete_later(store.shelf(key).folder)
+
+
 @functools.lru_cache(maxsize=64)
 def _open(key: str, empty_values: tuple[str, ...], chosen: tuple[str, ...]) -> Table:
     table = open_table(store.local_path(key), empty_values, store.shelf(key))

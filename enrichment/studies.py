@@ -115,17 +115,23 @@ def study(job: Attempt) -> None:
     versions = LookupVersion.objects.in_bulk(ids)
     if all(id in versions for id in ids):  # or one has been discarded meanwhile
         version, *others = (versions[id] for id in ids)
-        table_of(version).index(*_task(version, others[0] if others else None))
+        against = others[0] if others else None
+        table_of(version).index(_recipe(against), _task(version, against)[1])
 
 
 def _task(version: LookupVersion, against: LookupVersion | None) -> tuple[str, Callable[[], Index]]:
-    """The study's name, which is also its job's subject, and how it is done."""
+    """The subject of the study's job, and how it is done."""
     table = table_of(version)
     if against is None:
         return f"health {version.id}", partial(health.examine, table, version.key)
     shared = sorted(set(version.names) & set(against.names))
     key = next((key for key in (version.key, against.key) if set(key) <= set(shared)), shared)
     return f"diff {version.id} {against.id}", partial(compare, table_of(against), table, key)
+
+
+def _recipe(against: LookupVersion | None) -> list[str]:
+    """By table, since a held version gets a new one if it is laid over another."""
+    return ["diff", against.table_key] if against else ["health"]
 
 
 class _NotShelved(Exception):
@@ -140,7 +146,7 @@ def _when_ready(version: LookupVersion, against: LookupVersion | None) -> Index 
     name, work = _task(version, against)
     quick = is_quick(version) and is_quick(against or version)
     try:
-        return table_of(version).index(name, work if quick else _decline)
+        return table_of(version).index(_recipe(against), work if quick else _decline)
     except _NotShelved:
         _ask_a_worker(name)
         return None

@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from django.db import transaction
 from django.db.models import QuerySet
 
+from enrichment import hooks
 from enrichment.models import TAG_LENGTH, Tag, fold
 from lookupsite.errors import Refusal
 from lookupsite.tabular.names import quoted
+from lookupsite.tenants.audit import audit
 
 Tagged = TypeVar("Tagged", bound=QuerySet[Any])
 MOST_TAGS = 30
@@ -37,3 +40,10 @@ def with_all_tags(tagged: Tagged, names: Iterable[str]) -> Tagged:
 
 def tag_names() -> list[str]:
     return list(Tag.objects.values_list("name", flat=True))
+
+
+@transaction.atomic
+def delete_tag(tag: Tag) -> None:
+    audit("deleted tag", tag)
+    hooks.on_tag_deleted(tag)
+    tag.delete()

@@ -34,6 +34,7 @@ urlpatterns = [
     path("lookups/template/", templates.upload, name="template"),
     path("lookups/template/dictionary/", templates.dictionary, name="dictionary"),
     path("lookups/template/file/", templates.empty_template, name="empty_template"),
+    path("lookups/template/uploads/<slug:id>/", templates.outcome, name="template_outcome"),
     path("lookups/<slug:id>/", include(_lookup)),
     path("exports/<slug:id>/", deciding.export_progress, name="export_progress"),
 ]

@@ -8,7 +8,7 @@ from ingestion.naming import percent
 from lookupsite.files.downloads import link_to
 from lookupsite.mail.sending import absolute_url, notify
 from lookupsite.tabular.names import counted, quoted
-from lookupsite.tenants.pages import page_url
+from lookupsite.tenants.scope import page_url
 
 _MOST_FIELDS = 5
 _MOST_RULES = 10

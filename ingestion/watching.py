@@ -17,8 +17,7 @@ from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import UNFINISHED
 from lookupsite.mail.sending import absolute_url, notify
 from lookupsite.tabular.names import free_name, quoted
-from lookupsite.tenants.pages import page_url
-from lookupsite.tenants.scope import acting
+from lookupsite.tenants.scope import acting, page_url
 
 MOST_AT_ONCE = 50  # unfinished runs of one watch; other objects wait for a later check
 

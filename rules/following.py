@@ -10,7 +10,7 @@ from enrichment.models import Lookup, LookupVersion
 from lookupsite.errors import Refusal
 from lookupsite.tabular.names import quoted
 from lookupsite.tenants.audit import audit
-from lookupsite.tenants.pages import page_url
+from lookupsite.tenants.scope import page_url
 from rules.engine.plan import compile_plan
 from rules.models import Pipeline, Rule
 from rules.plans import tables_of
@@ -47,9 +47,7 @@ def relink(lookup: Lookup) -> None:
         pipeline.adopt(link(pipeline.document, lookups))
         pipeline.save()
         if bool(pipeline.broken) != was_broken:
-            audit(
-                "resumed pipeline" if was_broken else "paused pipeline", pipeline.name, lookup.name
-            )
+            audit("resumed pipeline" if was_broken else "paused pipeline", pipeline, lookup.name)
 
 
 def _concerned(lookup: Lookup) -> QuerySet[Pipeline]:

@@ -13,7 +13,7 @@ from enrichment.models import Lookup, LookupVersion, Status
 from enrichment.recipes import Recipe
 from enrichment.tables.columns import check_type_names
 from enrichment.tags import tags_named
-from lookupsite.errors import Refusal
+from lookupsite.errors import Conflict, Refusal
 from lookupsite.files.models import StoredFile
 from lookupsite.jobs.inprocess import in_process
 from lookupsite.jobs.queue import enqueue
@@ -42,7 +42,7 @@ def create_lookup(
     lookup = Lookup(description=description)
     save_named(lookup, name)
     lookup.tags.set(tags_named(tags))
-    audit("created lookup", lookup.name)
+    audit("created lookup", lookup)
     add_version(lookup, file, recipe, version_description)
     lookup.refresh_from_db()
     return lookup
@@ -74,7 +74,7 @@ def add_version(
         file=file,
         recipe_data=msgspec.to_builtins(recipe),
         key=expected.key,
-        duplicates=expected.duplicates or "",
+        duplicates="" if expected.duplicates_once else expected.kept_rows or "",
         empty_values=expected.empty_values or [],
     )
     lookup.updated_at = timezone.now()
@@ -84,11 +84,20 @@ def add_version(
     return version
 
 
+@transaction.atomic
 def retry_version(failed: LookupVersion, mends: Recipe, overwrite: bool = False) -> LookupVersion:
     """Another version from a failed one's file or changes, with `mends` laid over its recipe."""
     if failed.status != Status.FAILED:
         raise Refusal(f"Version {failed.number} has not failed, so there is nothing to mend.")
+    failed.lookup = failed.lookup.locked()
+    if later := failed.overtaken_by:
+        raise Conflict(
+            f"Version {later.number} has come since version {failed.number} failed, and mending "
+            "that would undo it. If you still need the file, upload it as a new version.",
+            "overtaken",
+        )
     recipe = failed.recipe.mended(mends, overwrite)
+    recipe = replace(recipe, retry_of=recipe.retry_of or failed.number)
     return add_version(failed.lookup, failed.file, recipe, failed.description)
 
 

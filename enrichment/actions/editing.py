@@ -4,16 +4,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from enrichment.actions.activating import discard_version
+from enrichment.actions.activating import refusal_of, withdraw_version
 from enrichment.actions.creating import add_version, at_once
 from enrichment.actions.naming import check_name, describe_lookup
 from enrichment.finding import find_version
 from enrichment.models import Lookup, LookupVersion, Status
 from enrichment.recipes import Cells, Changeset, Recipe, RowChange
-from lookupsite.errors import Conflict, Refusal
+from lookupsite.errors import Refusal
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular.limits import spell_size
-from lookupsite.tabular.names import find_name, quoted, suggest_name
+from lookupsite.tabular.names import counted, find_name, quoted, suggest_name
 
 MOST_CHANGES = 10_000
 _SETTINGS = {
@@ -23,7 +23,9 @@ _SETTINGS = {
 }
 
 
-def edit_rows(lookup: Lookup, changes: Changeset, description: str = "") -> LookupVersion:
+def edit_rows(
+    lookup: Lookup, changes: Changeset, description: str = "", hold: bool = False
+) -> LookupVersion:
     if not 0 < len(changes) <= MOST_CHANGES:
         raise Refusal(
             f"One save changes 1 to {MOST_CHANGES:,} rows. For more, merge a file into the lookup.",
@@ -33,22 +35,37 @@ def edit_rows(lookup: Lookup, changes: Changeset, description: str = "") -> Look
     changes = replace(
         changes,
         seen=seen.number,
+        checks_keys=changes.seen is not None,
         add=[_checked(cells, seen) for cells in changes.add],
         put=[_checked(cells, seen) for cells in changes.put],
         update=[_checked_change(change, seen) for change in changes.update],
         delete=[_checked_change(change, seen) for change in changes.delete],
     )
     types = {_column(name, seen.names): "text" for name in changes.widen}
-    recipe = Recipe(changes=changes, types=types)
-    return add_version(lookup, None, recipe, description or _summary(changes))
+    recipe = Recipe(changes=changes, types=types, hold=hold)
+    return add_version(lookup, None, recipe, description or summary_of(changes))
 
 
-def save_edits(lookup: Lookup, changes: Changeset, description: str = "") -> LookupVersion:
+def save_edits(
+    lookup: Lookup, changes: Changeset, description: str = "", hold: bool = False
+) -> LookupVersion:
     """`edit_rows` for somebody who is waiting: on a small table it is done, or refused, at once."""
     with at_once(lookup):
-        version = edit_rows(lookup, changes, description)
+        version = edit_rows(lookup, changes, description, hold)
     _refuse_if_failed(version)
     return version
+
+
+def details_of(lookup: Lookup) -> dict[str, Any]:
+    """What `change_lookup` can change, as it is now."""
+    tags = [tag.name for tag in lookup.tags.all()]
+    details = {"name": lookup.name, "description": lookup.description, "tags": tags}
+    return details | settings_of(lookup.current)
+
+
+def settings_of(version: LookupVersion) -> dict[str, Any]:
+    duplicates = version.duplicates or "fail"
+    return {"key": version.key, "duplicates": duplicates, "empty_values": version.empty_values}
 
 
 def change_lookup(lookup: Lookup, **changes: Any) -> None:
@@ -61,7 +78,7 @@ def change_lookup(lookup: Lookup, **changes: Any) -> None:
         raise Refusal("A lookup needs a key. Name at least one column.")
     if "key" in asked and lookup.active:
         asked["key"] = list(dict.fromkeys(_column(n, lookup.active.names) for n in asked["key"]))
-    asked = {name: new for name, new in asked.items() if new != getattr(lookup.current, name)}
+    asked = {name: new for name, new in asked.items() if new != settings_of(lookup.current)[name]}
     check_name(changes.get("name", lookup.name), lookup)
     if asked:  # first, so that a refusal leaves the rest alone too
         find_version(lookup)
@@ -76,9 +93,8 @@ def _refuse_if_failed(version: LookupVersion) -> None:
     """A change that failed while its author waited is theirs to mend, and leaves no version."""
     version.refresh_from_db()
     if version.status == Status.FAILED:
-        discard_version(version)
-        kind = Conflict if version.fault["code"] == "edit_conflict" else Refusal
-        raise kind(version.error, **version.fault)
+        withdraw_version(version)
+        raise refusal_of(version)
 
 
 def _checked_change(change: RowChange, seen: LookupVersion) -> RowChange:
@@ -112,12 +128,12 @@ def _checked(cells: Cells, seen: LookupVersion) -> Cells:
     return checked
 
 
-def _summary(changes: Changeset) -> str:
-    counts = {
-        "added": len(changes.add),
-        "changed": len(changes.update),
-        "deleted": len(changes.delete),
-        "merged": len(changes.put),
-    }
-    parts = (f"{verb} {n:,} row{'s' * (n != 1)}" for verb, n in counts.items() if n)
-    return ", ".join(parts).capitalize()
+def summary_of(changes: Changeset) -> str:
+    """What is asked for. Once the version is built, its description says what was done."""
+    changed = len(changes.update) + len(changes.put)
+    return describe_edits(len(changes.add), changed, len(changes.delete))
+
+
+def describe_edits(added: int, changed: int, deleted: int) -> str:
+    counts = {"added": added, "changed": changed, "deleted": deleted}
+    return ", ".join(f"{verb} {counted(n, 'row')}" for verb, n in counts.items() if n).capitalize()

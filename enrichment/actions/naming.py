@@ -37,10 +37,10 @@ def describe_lookup(
         lookup.tags.set(tags_named(tags))
     save_named(lookup, old_name if name is None else name)
     if lookup.name == old_name:
-        audit("changed lookup", lookup.name)
+        audit("changed lookup", lookup)
     else:
         hooks.on_renamed(lookup)
-        audit("renamed lookup", old_name, f"to {lookup.name}")
+        audit("renamed lookup", lookup, f"from {old_name}")
     return lookup
 
 

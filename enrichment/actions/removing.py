@@ -38,7 +38,7 @@ def remove_lookup(lookup: Lookup, confirmed: bool = False) -> None:
     lookup.removed_at = lookup.removed_at or timezone.now()
     lookup.save()
     hooks.on_removed(lookup)
-    audit("removed lookup", lookup.name)
+    audit("removed lookup", lookup)
 
 
 @transaction.atomic
@@ -50,7 +50,7 @@ def restore_lookup(lookup: Lookup, name: str = "") -> Lookup:
     lookup.removed_at = None
     save_named(lookup, name or lookup.name)
     hooks.on_restored(lookup)
-    audit("restored lookup", lookup.name)
+    audit("restored lookup", lookup)
     return lookup
 
 
@@ -61,6 +61,6 @@ def purge_expired() -> None:
         with acting(expired.tenant), transaction.atomic():
             lookup = expired.locked()
             if lookup.removed_at and not any(hooks.still_needed(lookup)):
-                audit("purged lookup", lookup.name)
+                audit("purged lookup", lookup)
                 store.delete_later(lookup_folder(lookup))
                 lookup.delete()

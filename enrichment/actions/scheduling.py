@@ -28,11 +28,11 @@ def schedule_refresh(lookup: Lookup, address: str, minutes: int, recipe: Recipe)
     refresh.address, refresh.minutes, refresh.recipe_data = address, minutes, recipe_data
     refresh.owner, refresh.due_at, refresh.error = user.email if user else "", timezone.now(), ""
     refresh.save()
-    audit("scheduled a refresh of", lookup.name, f"from {address}")
+    audit("scheduled a refresh of", lookup, f"from {address}")
     return refresh
 
 
 @transaction.atomic
 def stop_refresh(lookup: Lookup) -> None:
     if Refresh.objects.filter(lookup=lookup).delete()[0]:
-        audit("stopped refreshing", lookup.name)
+        audit("stopped refreshing", lookup)

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from enrichment.actions.exporting import start_export
-from enrichment.api.inputs import NewExportSerializer, checked
+from enrichment.api.inputs import NewExportSerializer
 from enrichment.api.outputs import ExportSerializer
 from enrichment.models import Export, Lookup
 from lookupsite.api.views import TenantViewSet
@@ -28,7 +28,7 @@ class ExportViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     @extend_schema(request=NewExportSerializer, responses={202: ExportSerializer})
     def create(self, request: Request) -> Response:
         """Have a worker write the file, and mail a link to it."""
-        given = checked(NewExportSerializer(data=request.data))
+        given = NewExportSerializer.check(request.data)
         lookup = get_object_or_404(Lookup.objects.present(), id=given.pop("lookup"))
         export = start_export(lookup, given.pop("version", None), **given)
         return Response(self.get_serializer(export).data, 202)

@@ -9,11 +9,12 @@ from rest_framework import serializers
 from enrichment.models import NAME_LENGTH, TAG_LENGTH
 from enrichment.recipes import DUPLICATES, MODES, Changeset, Recipe
 from enrichment.studies import CHANGES
+from lookupsite.api.serializers import QuerySerializer, StrictSerializer
 from lookupsite.files.api.serializers import FileInputSerializer
 from lookupsite.files.forms import file_options
 
 Serializer = serializers.Serializer[Any]
-_RECIPE_FIELDS = ("key", "types", "mode", "duplicates", "empty_values", "hold")
+_RECIPE_FIELDS = ("key", "types", "mode", "duplicates", "duplicates_once", "empty_values", "hold")
 _LARGEST = 2**31 - 1
 
 
@@ -64,7 +65,7 @@ class CellsField(serializers.DictField):
     child = serializers.CharField(allow_blank=True)
 
 
-class WithEmptyValues(Serializer):
+class WithEmptyValues(StrictSerializer):
     empty_values = Words(help_text="Words that count as empty, such as `NULL`.")
 
     def to_internal_value(self, data: Any) -> Any:
@@ -81,6 +82,7 @@ class RecipeSerializer(WithEmptyValues):
     duplicates = serializers.ChoiceField(
         DUPLICATES, required=False, help_text="Which rows stay where a key is repeated."
     )
+    duplicates_once = _flag("That choice is for this file, and later versions do not inherit it.")
 
     def recipe(self) -> Recipe:
         given = self.validated_data
@@ -105,7 +107,14 @@ class LookupChangeSerializer(WithEmptyValues):
     file_options = serializers.DictField(
         required=False, help_text="Replaces those that are remembered. `{}` forgets them."
     )
-    duplicates = serializers.ChoiceField(DUPLICATES, required=False)
+    duplicates = serializers.ChoiceField(DUPLICATES, required=False, allow_null=True)
+    passed_over = (
+        *("id", "status", "active_version", "latest_version", "rows", "size"),
+        *("created_at", "updated_at", "removed_at"),
+    )
+
+    def validate_duplicates(self, choice: str | None) -> str:
+        return choice or "fail"
 
 
 class NewVersionSerializer(RecipeSerializer, FileInputSerializer):
@@ -144,7 +153,7 @@ class RefreshRequestSerializer(RetrySerializer):
     mode = serializers.ChoiceField(MODES, default="replace")
 
 
-class RowTargetSerializer(Serializer):
+class RowTargetSerializer(StrictSerializer):
     id = serializers.IntegerField(required=False, help_text="From `ids`, in the list of rows.")
     key = CellsField(required=False, help_text="In place of `id`: the row's key cells.")
 
@@ -153,7 +162,7 @@ class RowUpdateSerializer(RowTargetSerializer):
     cells = CellsField(help_text="Those that change.")
 
 
-class EditSerializer(Serializer):
+class EditSerializer(StrictSerializer):
     version = _number("The version that the ids are from. By default, the active one.")
     description = _text()
     add = serializers.ListField(child=CellsField(), required=False)
@@ -164,13 +173,19 @@ class EditSerializer(Serializer):
     )
     widen = Words(help_text="Columns to make text, for cells that do not fit their types.")
     overwrite = _flag("Also write over what somebody else has changed since that version.")
+    resolved = serializers.DictField(
+        child=serializers.ChoiceField(["mine", "theirs"]),
+        required=False,
+        help_text="Whose side to keep, by the `id` of each of a refusal's `clashes`.",
+    )
+    hold = _flag("Build the version, and leave the active one as it is.")
 
     def changeset(self) -> Changeset:
         given = self.validated_data
         return msgspec.convert({**given, "seen": given.get("version")}, Changeset)
 
 
-class RestoreSerializer(Serializer):
+class RestoreSerializer(StrictSerializer):
     name = _text(max_length=NAME_LENGTH, help_text="If another lookup has taken the old one.")
 
 
@@ -184,7 +199,7 @@ class Notify(Words):
         return super().to_internal_value([data] if isinstance(data, str) else data)
 
 
-class NewExportSerializer(Serializer):
+class NewExportSerializer(StrictSerializer):
     lookup = serializers.CharField(help_text="Its id.")
     version = _number("By default, the active one.")
     raw = _flag("Put no apostrophe before cells that a spreadsheet would run.")
@@ -194,23 +209,18 @@ class NewExportSerializer(Serializer):
     )
 
 
-class ConfirmQuery(Serializer):
+class ConfirmQuery(QuerySerializer):
     confirm = _flag("Remove it though pipelines use it. They are paused.")
 
 
-class RemovedQuery(Serializer):
+class RemovedQuery(QuerySerializer):
     removed = _flag("List the removed lookups, which can be restored.")
 
 
-class SearchQuery(Serializer):
+class SearchQuery(QuerySerializer):
     search = _text(help_text="Text that some cell holds, in any case.")
 
 
-class DiffQuery(Serializer):
+class DiffQuery(QuerySerializer):
     against = _number("By default, the version that this one came from.")
     change = serializers.ChoiceField(CHANGES, required=False, help_text="List only these rows.")
-
-
-def checked(serializer: Serializer) -> dict[str, Any]:
-    serializer.is_valid(raise_exception=True)
-    return dict(serializer.validated_data)

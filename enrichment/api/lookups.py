@@ -10,7 +10,6 @@ from rest_framework.response import Response
 
 from enrichment.actions import creating, editing, removing, scheduling, templates
 from enrichment.api import inputs, outputs
-from enrichment.api.inputs import checked
 from enrichment.filters import LookupFilter
 from enrichment.models import Lookup, Refresh, Tag
 from enrichment.overview import totals
@@ -24,6 +23,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
 
     queryset = Lookup.objects.for_listing()
     serializer_class = outputs.LookupSerializer
+    query_keys = ("confirm",)
 
     @property
     def filterset_class(self) -> type[LookupFilter] | None:
@@ -31,14 +31,16 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
 
     def get_queryset(self) -> QuerySet[Lookup]:
         lookups = Lookup.objects.for_listing()
-        query = inputs.RemovedQuery(data=self.request.query_params)
-        removed = self.action == "restore" or (self.action == "list" and checked(query)["removed"])
+        removed = self.action == "restore"
+        if self.action == "list":
+            removed = inputs.RemovedQuery.check(self.request.query_params)["removed"]
         return lookups.removed() if removed else lookups.present()
 
     @extend_schema(request=inputs.NewLookupSerializer, responses={202: outputs.LookupSerializer})
     def create(self, request: Request) -> Response:
         """Make a lookup from a file. Its version 1 is `processing` until a worker has built it."""
-        given = checked(asked := inputs.NewLookupSerializer(data=request.data))
+        asked = inputs.NewLookupSerializer.checked(request.data)
+        given = asked.validated_data
         texts = {n: given[n] for n in ("description", "tags", "version_description") if n in given}
         lookup = creating.create_lookup(given["name"], asked.stored_file(), asked.recipe(), **texts)
         return Response(self.get_serializer(lookup).data, 202)
@@ -47,14 +49,14 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     def partial_update(self, request: Request, pk: str) -> Response:
         """Rules follow a rename. A new `key`, `duplicates` or `empty_values` makes a version."""
         lookup = self.get_object()
-        given = checked(inputs.LookupChangeSerializer(data=request.data))
+        given = inputs.LookupChangeSerializer.check(request.data)
         editing.change_lookup(lookup, **given)
         return Response(self.get_serializer(self.get_object()).data)
 
     @extend_schema(parameters=[inputs.ConfirmQuery])
     def destroy(self, request: Request, pk: str) -> Response:
         """Remove it. If it is in use, the answer is a 409 with `used_by` until you confirm."""
-        confirmed = checked(inputs.ConfirmQuery(data=request.query_params))["confirm"]
+        confirmed = inputs.ConfirmQuery.check(request.query_params)["confirm"]
         removing.remove_lookup(self.get_object(), confirmed)
         return Response(status=204)
 
@@ -62,7 +64,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     @action(detail=True, methods=["post"])
     def restore(self, request: Request, pk: str) -> Response:
         """Bring a removed lookup back. Pipelines that its removal paused go on."""
-        given = checked(inputs.RestoreSerializer(data=request.data))
+        given = inputs.RestoreSerializer.check(request.data)
         lookup = removing.restore_lookup(self.get_object(), **given)
         return Response(self.get_serializer(lookup).data)
 
@@ -78,8 +80,10 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     def edits(self, request: Request, pk: str) -> Response:
         """Add, update and delete rows, as one new version. Others' newer changes are kept."""
         lookup = self.get_object()
-        given = checked(asked := inputs.EditSerializer(data=request.data))
-        version = editing.save_edits(lookup, asked.changeset(), given.get("description", ""))
+        asked = inputs.EditSerializer.checked(request.data)
+        given = asked.validated_data
+        description = given.get("description", "")
+        version = editing.save_edits(lookup, asked.changeset(), description, given["hold"])
         return Response(outputs.VersionSerializer(version).data, 202)
 
     @extend_schema(responses=outputs.RefreshSerializer)
@@ -94,7 +98,8 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     def schedule_refresh(self, request: Request, pk: str) -> Response:
         """Make a version whenever an object changes. One that drops over half the rows is held."""
         lookup = self.get_object()
-        given = checked(asked := inputs.RefreshRequestSerializer(data=request.data))
+        asked = inputs.RefreshRequestSerializer.checked(request.data)
+        given = asked.validated_data
         made = scheduling.schedule_refresh(
             lookup, given["address"], given["minutes"], asked.recipe()
         )
@@ -117,7 +122,8 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     @template.mapping.post
     def upload_template(self, request: Request) -> Response:
         """Make or update one lookup for each Lookup Type in a file."""
-        given = checked(asked := inputs.TemplateSerializer(data=request.data))
+        asked = inputs.TemplateSerializer.checked(request.data)
+        given = asked.validated_data
         said = {
             name: given[name] for name in ("default_type", "mapping", "custom") if name in given
         }
@@ -129,7 +135,8 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     @action(detail=False, methods=["post"])
     def preview(self, request: Request) -> Response:
         """How the head of a file reads. Nothing is made."""
-        given = checked(asked := inputs.PreviewRequestSerializer(data=request.data))
+        asked = inputs.PreviewRequestSerializer.checked(request.data)
+        given = asked.validated_data
         id = given.get("lookup")
         base = get_object_or_404(self.get_queryset(), id=id).active if id else None
         found = preview(asked.stored_file().source(), asked.recipe(), base)

@@ -13,7 +13,6 @@ from rest_framework.response import Response
 from enrichment.actions.activating import activate_version, discard_version
 from enrichment.actions.creating import add_version, retry_version
 from enrichment.api import inputs, outputs
-from enrichment.api.inputs import checked
 from enrichment.browsing import RowList, rows_of
 from enrichment.finding import find_version
 from enrichment.models import Lookup, LookupVersion
@@ -34,6 +33,7 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
     lookup_field = "number"
     lookup_value_regex = "[0-9]{1,9}"
     filterset_fields = ["status"]
+    bodiless = ("activate",)
 
     def get_lookup(self) -> Lookup:
         return get_object_or_404(Lookup.objects.present(), id=self.kwargs["lookup_id"])
@@ -48,7 +48,8 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
     def create(self, request: Request, **_: str) -> Response:
         """Add a version from a file. It becomes active once it is built, unless it is held."""
         lookup = self.get_lookup()
-        given = checked(asked := inputs.NewVersionSerializer(data=request.data))
+        asked = inputs.NewVersionSerializer.checked(request.data)
+        given = asked.validated_data
         description = given.get("description", "")
         return self._answer(add_version(lookup, asked.stored_file(), asked.recipe(), description))
 
@@ -69,14 +70,15 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
     def retry(self, request: Request, **_: str) -> Response:
         """Make another version from a failed one's file, with no second upload."""
         failed = self.get_object()
-        given = checked(asked := inputs.RetrySerializer(data=request.data))
+        asked = inputs.RetrySerializer.checked(request.data)
+        given = asked.validated_data
         return self._answer(retry_version(failed, asked.recipe(), given["overwrite"]))
 
     @extend_schema(parameters=[inputs.SearchQuery, *_PAGING], responses=outputs.RowsSerializer)
     @action(detail=True)
     def rows(self, request: Request, **_: str) -> Response:
         """Its rows, in order."""
-        query = checked(inputs.SearchQuery(data=request.query_params))
+        query = inputs.SearchQuery.check(request.query_params)
         return self._page_of_rows(rows_of(self.get_object(), **query))
 
     @extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY, 302: None})
@@ -93,7 +95,7 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
     @action(detail=True)
     def diff(self, request: Request, **_: str) -> Response:
         """The rows that were changed, added and removed since another version."""
-        version, query = self.get_object(), checked(inputs.DiffQuery(data=request.query_params))
+        version, query = self.get_object(), inputs.DiffQuery.check(request.query_params)
         number = query.get("against")
         against = find_version(version.lookup, number, held=True) if number else version.parent
         if (diff := diff_of(version, against, query.get("change", ""))) is None:

@@ -1,7 +1,7 @@
 """The fields that the forms about a lookup share."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, cast
+from typing import Any
 
 from django import forms
 from django.core.validators import ProhibitNullCharactersValidator
@@ -47,21 +47,15 @@ class WordsField(forms.Field):
 
 
 class DuplicatesField(forms.ChoiceField):
-    KEEPING = [
-        ("first", "Keep its first row"),
-        ("last", "Keep its last row"),
-        ("keep", "Keep all of its rows"),
-    ]
-
-    def __init__(self) -> None:
+    def __init__(self, inherits: bool = False) -> None:
         super().__init__(
             label="If a key is repeated with different values",
+            help_text="Later versions do the same, until this is changed.",
             required=False,
-            choices=[("", "Stop and show me"), *self.KEEPING],
+            choices=[
+                ("", "As the lookup does, or stop") if inherits else ("fail", "Stop and show me"),
+                ("first", "Keep its first row"),
+                ("last", "Keep its last row"),
+                ("keep", "Keep all of its rows"),
+            ],
         )
-
-
-def offer_duplicates(form: forms.BaseForm, chosen: str) -> None:
-    """A lookup's choice can be changed, but not taken back."""
-    if chosen:
-        cast(DuplicatesField, form.fields["duplicates"]).choices = DuplicatesField.KEEPING

@@ -87,6 +87,7 @@ class NewLookupForm(DescribeForm, VersionForm):
 
 class TemplateForm(FileForm):
     usual_mode = "merge"
+    duplicates = DuplicatesField(inherits=True)
 
     type_column = forms.CharField(required=False, strip=False)
     key_column = forms.CharField(required=False, strip=False)
@@ -98,19 +99,20 @@ class TemplateForm(FileForm):
         widget=forms.TextInput({"list": "lookup-names", "autocomplete": "off"}),
     )
     custom = ManyField(required=False)
+    offered = ManyField(required=False)  # as custom columns, so those not in `custom` were unticked
 
 
-def entries_of(version: LookupVersion, with_file: bool) -> QueryDict:
-    """What a user would have entered to get `version`'s choices, and perhaps its file."""
+def entries_of(version: LookupVersion, with_choices: bool, with_file: bool) -> QueryDict:
+    """What a user would have entered to get `version`'s settings, and perhaps all the rest."""
     recipe = version.recipe
     entries = QueryDict(mutable=True)
     entries.setlist("key", version.key)
     entries.setlist("empty_values", version.empty_values)
-    entries["duplicates"] = version.duplicates
-    if with_file:
-        entries.update(option_entries(recipe.options))
-        entries.update({"upload": version.file_id or "", "mode": recipe.mode})
-        entries["hold"] = "on" if recipe.hold else ""
+    entries["duplicates"] = version.duplicates or "fail"
+    if with_choices:
+        entries.update({"mode": recipe.mode, "hold": "on" if recipe.hold else ""})
         entries["version_description"] = version.description
         entries.setlist("types", [f"{type_}:{name}" for name, type_ in recipe.types.items()])
+    if with_file:
+        entries.update({"upload": version.file_id or "", **option_entries(recipe.options)})
     return entries

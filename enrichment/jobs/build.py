@@ -5,11 +5,13 @@ import shutil
 import msgspec
 
 from enrichment import hooks
-from enrichment.actions.activating import switch_to
+from enrichment.actions.activating import BaseChanged, switch_to
+from enrichment.actions.editing import describe_edits, summary_of
 from enrichment.jobs.refresh import mail_about
 from enrichment.models import BUILT, Lookup, LookupVersion, Status
 from enrichment.stored import delete_table, save_table, table_of
 from enrichment.tables.building import Base, Built, from_changes, from_file
+from enrichment.tables.targets import Seen
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.incoming import new_file
@@ -22,26 +24,27 @@ from lookupsite.tabular.limits import spell_size
 _READING_SHARE = 0.7  # of the progress bar
 
 
-class _BaseChanged(Exception):
-    """Somebody made another version active meanwhile."""
-
-
 def build(job: Attempt) -> None:
     while version := LookupVersion.objects.filter(id=job.subject, status=Status.PROCESSING).first():
-        base = version.parent = version.lookup.active
-        _fill(version, _follow_recipe(version, base, job), job)
-        reason = _reason_to_hold(version, base)
+        build_on_active(version, job)
+        reason = _reason_to_hold(version, version.parent)
         held = bool(reason) or version.recipe.hold
         try:
             if not held:
                 hooks.prepare(version)
             with job.commit():
                 _finish(version, held, reason)
-        except _BaseChanged:
+        except BaseChanged:
             delete_table(version.table_key)
         except (Refusal, Superseded):
             delete_table(version.table_key)
             raise
+
+
+def build_on_active(version: LookupVersion, job: Attempt) -> None:
+    """Store its table, and fill in what describes that. The row is not saved."""
+    version.parent = version.lookup.active
+    _fill(version, _follow_recipe(version, version.parent, job), job)
 
 
 def fail(job: Attempt, refusal: Refusal) -> None:
@@ -64,7 +67,8 @@ def revive(job: Attempt) -> None:
 
 def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Attempt) -> Built:
     recipe = version.recipe.completed(base)
-    version.duplicates = recipe.duplicates or ""
+    inherited = base.duplicates if base else ""
+    version.duplicates = inherited if recipe.duplicates_once else recipe.kept_rows or ""
     start = Base(table_of(base), base.key, version.lookup.usual_options) if base else None
     if version.file:
         version.file = _own_copy(version.file)
@@ -74,9 +78,20 @@ def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Atte
         )
     assert start is not None  # only a lookup that has rows can be edited
     assert recipe.changes is not None
-    earlier = version.lookup.versions.exclude(id=version.parent_id)
-    seen = earlier.filter(number=recipe.changes.seen or 0).first()
-    return from_changes(recipe, start, table_of(seen) if seen else None)
+    built = from_changes(recipe, start, _seen(version, recipe.changes.seen))
+    if (edits := built.edits) and version.description == summary_of(recipe.changes):
+        version.description = describe_edits(*map(len, (edits.added, edits.updated, edits.deleted)))
+    return built
+
+
+def _seen(version: LookupVersion, number: int | None) -> Seen | None:
+    versions = version.lookup.versions
+    if (seen := versions.exclude(id=version.parent_id).filter(number=number or 0).first()) is None:
+        return None
+    line = version.lookup.line_to(version.parent_id)
+    between = line[line.index(seen.id) + 1 :] if seen.id in line else []
+    rekeyings = dict(versions.filter(id__in=between).values_list("id", "rekeyed"))
+    return Seen(table_of(seen), [rekeyings[id] for id in between])
 
 
 def _own_copy(file: StoredFile) -> StoredFile:
@@ -100,6 +115,7 @@ def _fill(version: LookupVersion, built: Built, job: Attempt) -> None:
     version.columns = [
         msgspec.to_builtins(column) | {"type": column.type} for column in table.columns.values()
     ]
+    version.rekeyed = list(built.rekeyed)
     version.notes = {name: count for name, count in built.notes.items() if count}
     if layout:
         plain = layout.encoding in (None, "utf-8") and layout.format != "xlsx"
@@ -112,7 +128,8 @@ def _fill(version: LookupVersion, built: Built, job: Attempt) -> None:
 
 
 def _reason_to_hold(version: LookupVersion, base: LookupVersion | None) -> str:
-    if version.lookup.versions.filter(number__gt=version.number, status__in=BUILT).exists():
+    newer = version.lookup.versions.filter(number__gt=version.number, status__in=BUILT)
+    if newer.exists():
         return "It was retried after newer versions had been built."
     before, now = (base.rows or 0) if base else 0, version.rows or 0
     if version.recipe.scheduled and now * 2 < before:
@@ -123,7 +140,7 @@ def _reason_to_hold(version: LookupVersion, base: LookupVersion | None) -> str:
 def _finish(version: LookupVersion, held: bool, reason: str) -> None:
     lookup: Lookup = version.lookup.locked()
     if lookup.active_id != version.parent_id:
-        raise _BaseChanged
+        raise BaseChanged
     version.status = Status.HELD
     version.fault = {"code": "held", "reason": reason} if reason else {}
     version.save()

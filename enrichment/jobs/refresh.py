@@ -13,8 +13,7 @@ from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.queue import enqueue
 from lookupsite.mail.sending import absolute_url, notify
 from lookupsite.tenants.models import Member, Role
-from lookupsite.tenants.pages import page_url
-from lookupsite.tenants.scope import acting
+from lookupsite.tenants.scope import acting, page_url
 
 
 def queue_due() -> None:

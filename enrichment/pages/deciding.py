@@ -1,10 +1,14 @@
 """What the buttons on a version do."""
 
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
 import msgspec
 from django.contrib import messages
-from django.http import Http404, HttpResponse, HttpResponseBase
+from django.http import Http404, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
+from msgspec.structs import replace
 
 from enrichment.actions.activating import activate_version, discard_version
 from enrichment.actions.creating import retry_version
@@ -14,6 +18,8 @@ from enrichment.forms.files import VersionForm
 from enrichment.models import Export
 from enrichment.pages.finding import go_to, version_or_404
 from enrichment.recipes import Changeset
+from lookupsite.common.conflicts import check_unchanged
+from lookupsite.common.forms import render_form
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response
 from lookupsite.jobs.queue import progress_of
@@ -24,7 +30,16 @@ from lookupsite.tenants.pages import PageRequest, page
 @page(read=Role.EDITOR)
 @require_POST
 def activate(request: PageRequest, id: str, number: int) -> HttpResponseBase:
-    if not activate_version(version_or_404(id, number)).activating:
+    version = version_or_404(id, number)
+    active = version.lookup.active
+    if (
+        active
+        and active != version
+        and not (version.status == "held" and version.recipe.is_partial)
+    ):
+        change = f"Version {active.number} has become active since you opened this page."
+        check_unchanged(request, active.number, change)
+    if not activate_version(version).activating:
         messages.success(request, f"Version {number} is active. Rules use it from now on.")
     return go_to(request, "version", id, number)
 
@@ -40,8 +55,9 @@ def discard(request: PageRequest, id: str, number: int) -> HttpResponseBase:
 @page(read=Role.EDITOR)
 @require_POST
 def retry(request: PageRequest, id: str, number: int) -> HttpResponseBase:
-    mends = msgspec.structs.replace(VersionForm(request.POST).recipe(), empty_values=None)
-    version = retry_version(version_or_404(id, number), mends, "overwrite" in request.POST)
+    mends = replace(VersionForm(request.POST).recipe(), empty_values=None)
+    mends = replace(mends, duplicates_once=bool(mends.duplicates) and "always" not in request.POST)
+    version = retry_version(version_or_404(id, number), mends)
     return go_to(request, "version", id, version.number)
 
 
@@ -49,22 +65,32 @@ def retry(request: PageRequest, id: str, number: int) -> HttpResponseBase:
 @require_POST
 def edits(request: PageRequest, id: str, number: int) -> HttpResponseBase:
     """A refusal is shown above the rows, whose edits stay as they were typed."""
-    lookup = version_or_404(id, number).lookup
+    lookup, changes = version_or_404(id, number).lookup, _changeset(request.POST, number)
+    description, hold = request.POST.get("description", "").strip(), "hold" in request.POST
     try:
-        changes = msgspec.json.decode(request.POST.get("changes", ""), type=Changeset)
-    except msgspec.DecodeError:
-        raise Refusal("The changes could not be read. Make them again.") from None
-    widen, overwrite = request.POST.getlist("widen"), "overwrite" in request.POST
-    changes = msgspec.structs.replace(changes, seen=number, widen=widen, overwrite=overwrite)
-    try:
-        version = save_edits(lookup, changes, request.POST.get("description", "").strip())
+        version = save_edits(lookup, changes, description, hold)
     except Refusal as refusal:
-        return render(
-            request, "enrichment/_edit_refused.html", {"refusal": refusal, "widened": widen}
-        )
+        fault = {"code": refusal.code, **refusal.details}
+        context = {"error": refusal.message, "fault": fault, "changes": changes}
+        return render_form(request, "enrichment/_edit_refused.html", context)
     if version.is_built:
         messages.success(request, f"Saved as version {version.number}.")
-    return go_to(request, "version", id, version.number)
+    shown = QueryDict(urlsplit(request.htmx.current_url or "").query)
+    query = urlencode({name: shown[name] for name in ("search", "page") if shown.get(name)})
+    return go_to(request, "version", id, version.number, query=f"?{query}" if query else "")
+
+
+def _changeset(posted: QueryDict, seen: int) -> Changeset:
+    """The buttons of a refusal each settle the clashes that it listed, and no others."""
+    try:
+        changes = msgspec.json.decode(posted.get("changes", ""), type=Changeset)
+    except msgspec.DecodeError:
+        raise Refusal("The changes could not be read. Make them again.") from None
+    resolved: dict[str, Any] = {}
+    for side in ("mine", "theirs"):
+        ids = posted.get(side, "") + " " + posted.get("clashes", "") * (posted.get("keep") == side)
+        resolved |= dict.fromkeys(ids.split(), side)
+    return replace(changes, seen=seen, widen=posted.getlist("widen"), resolved=resolved)
 
 
 @page()

@@ -1,15 +1,22 @@
 """What a page's address names, or a 404."""
 
 from django.http import HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
-from django_htmx.http import HttpResponseClientRedirect
+from django.shortcuts import get_object_or_404
 
 from enrichment.models import Lookup, LookupVersion
-from lookupsite.tenants.pages import PageRequest, page_url
+from lookupsite.common import forms
+from lookupsite.errors import Missing
+from lookupsite.tabular.names import quoted
+from lookupsite.tenants.pages import PageRequest
+from lookupsite.tenants.scope import page_url
 
 
 def lookup_or_404(id: str) -> Lookup:
-    return get_object_or_404(Lookup.objects.present().for_listing(), id=id)
+    lookup: Lookup = get_object_or_404(Lookup.objects.for_listing(), id=id)
+    if lookup.removed_at:
+        removed = f"{quoted(lookup.name, 200)} was removed on {lookup.removed_at:%d %B %Y}."
+        raise Missing(f"{removed} An editor can restore it, with all of its versions.", "removed")
+    return lookup
 
 
 def version_or_404(id: str, number: int) -> LookupVersion:
@@ -17,5 +24,4 @@ def version_or_404(id: str, number: int) -> LookupVersion:
 
 
 def go_to(request: PageRequest, name: str, *args: object, query: str = "") -> HttpResponseBase:
-    url = page_url(f"enrichment:{name}", *args) + query
-    return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
+    return forms.go_to(request, page_url(f"enrichment:{name}", *args) + query)

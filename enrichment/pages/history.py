@@ -25,10 +25,7 @@ def history_of(lookup: Lookup, shown: LookupVersion, before: str) -> History:
     """The newest versions below the number `before`, or else those around the one shown."""
     tree = list(lookup.versions.values_list("id", "parent", "number"))
     numbers = {id: number for id, _, number in tree}
-    trunk = {lookup.active_id}
-    for id, parent_id, _ in tree:  # newest first, so a child comes before its parent
-        if id in trunk:
-            trunk.add(parent_id)
+    trunk = set(lookup.line_to(lookup.active_id))
     start = list(numbers).index(shown.id) // _SHOWN * _SHOWN
     if before.isdecimal():
         start = min(sum(number >= int(before[:10]) for number in numbers.values()), len(tree) - 1)

@@ -1,20 +1,25 @@
 """The dialogs about a lookup as a whole."""
 
+from typing import Any
+
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponseBase
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404
 from django_htmx.http import HttpResponseClientRefresh
+from msgspec import to_builtins
 from msgspec.structs import replace
 
-from enrichment.actions.editing import change_lookup
+from enrichment.actions.editing import change_lookup, details_of
 from enrichment.actions.removing import remove_lookup, restore_lookup, uses_of
 from enrichment.actions.scheduling import schedule_refresh, stop_refresh
-from enrichment.forms.lookups import ChangeForm, DescribeForm, RefreshForm, showing_refusals
+from enrichment.forms.lookups import ChangeForm, DescribeForm, RefreshForm
 from enrichment.models import Lookup, Refresh
 from enrichment.pages.finding import go_to, lookup_or_404
 from enrichment.recipes import Recipe
-from lookupsite.files.forms import option_entries
+from lookupsite.common.conflicts import merge, seen_by
+from lookupsite.common.forms import render_form, showing_refusals
+from lookupsite.files.forms import file_options, option_entries
 from lookupsite.files.models import BucketGrant
 from lookupsite.tabular.names import quoted
 from lookupsite.tenants.models import Role
@@ -24,31 +29,31 @@ from lookupsite.tenants.pages import PageRequest, page
 @page(read=Role.EDITOR)
 def edit(request: PageRequest, id: str) -> HttpResponseBase:
     lookup = lookup_or_404(id)
-    initial = {
-        "name": lookup.name,
-        "description": lookup.description,
-        "tags": [tag.name for tag in lookup.tags.all()],
-    }
-    data, active = request.POST or None, lookup.active
-    form = ChangeForm(data, initial, active) if active else DescribeForm(data, initial=initial)
+    data, active, now = request.POST or None, lookup.active, details_of(lookup)
+    form = ChangeForm(data, now, active) if active else DescribeForm(data, initial=now)
+    now = {name: now[name] for name in form.fields}
+    form.drawn_from(request, now)
     with showing_refusals(form):
         if form.is_valid():
-            change_lookup(lookup, **form.cleaned_data)
+            mine = {name: form.cleaned_data[name] for name in form.seen if name in form.fields}
+            merged = merge(form.seen, mine, now, ("tags", "empty_values"), form.labels)
+            change_lookup(lookup, **{n: new for n, new in merged.items() if new != now[n]})
             return go_to(request, "detail", id)
-    return render(request, "enrichment/_edit_dialog.html", {"lookup": lookup, "form": form})
+    return render_form(request, "enrichment/_edit_dialog.html", {"lookup": lookup, "form": form})
 
 
 @page(read=Role.EDITOR)
 def remove(request: PageRequest, id: str) -> HttpResponseBase:
     lookup = lookup_or_404(id)
     uses = uses_of(lookup)
+    rules = [f"{use.pipeline_id} {use.rule}" for use in uses]
     # A rule may have been added since the dialog was drawn, and then it is drawn again.
-    if request.method == "POST" and request.POST.get("uses") == str(len(uses)):
+    if request.method == "POST" and seen_by(request, rules) == rules:
         remove_lookup(lookup, confirmed=bool(uses))
         messages.success(request, f"Removed {quoted(lookup.name)}. It is under “Removed” for now.")
         return go_to(request, "overview")
-    context = {"lookup": lookup, "uses": uses, "days": settings.REMOVED_LOOKUP_DAYS}
-    return render(request, "enrichment/_remove_dialog.html", context)
+    context = {"lookup": lookup, "uses": uses, "seen": rules, "days": settings.REMOVED_LOOKUP_DAYS}
+    return render_form(request, "enrichment/_remove_dialog.html", context)
 
 
 @page(read=Role.EDITOR)
@@ -61,7 +66,7 @@ def restore(request: PageRequest, id: str) -> HttpResponseBase:
             restored = restore_lookup(lookup, form.cleaned_data["name"])
             messages.success(request, f"Restored {quoted(restored.name)}.")
             return go_to(request, "detail", id)
-    return render(request, "enrichment/_restore_dialog.html", {"lookup": lookup, "form": form})
+    return render_form(request, "enrichment/_restore_dialog.html", {"lookup": lookup, "form": form})
 
 
 @page(read=Role.EDITOR)
@@ -72,14 +77,17 @@ def refresh(request: PageRequest, id: str) -> HttpResponseBase:
         return HttpResponseClientRefresh()
     schedule = Refresh.objects.filter(lookup=lookup).first()
     recipe = schedule.recipe if schedule else Recipe()
-    initial = {"mode": recipe.mode, **option_entries(recipe.options)}
+    now: dict[str, Any] = {"mode": recipe.mode, **to_builtins(recipe.options)}
     if schedule:
-        initial |= {"address": schedule.address, "minutes": str(schedule.minutes)}
-    form = RefreshForm(request.POST or None, initial=initial)
+        now |= {"address": schedule.address, "minutes": schedule.minutes}
+    form = RefreshForm(request.POST or None, initial=now | option_entries(recipe.options))
+    form.drawn_from(request, now)
     with showing_refusals(form):
         if form.is_valid():
-            said = form.cleaned_data
-            recipe = replace(recipe, mode=said["mode"], options=form.file_options())
+            mine = {name: form.cleaned_data[name] for name in ("mode", "address", "minutes")}
+            mine |= to_builtins(form.file_options())
+            said = merge(form.seen, mine, now, labels=form.labels) if schedule else mine
+            recipe = replace(recipe, mode=said["mode"], options=file_options(said))
             schedule_refresh(lookup, said["address"], said["minutes"], recipe)
             return HttpResponseClientRefresh()
     context = {
@@ -88,4 +96,4 @@ def refresh(request: PageRequest, id: str) -> HttpResponseBase:
         "refresh": schedule,
         "grants": BucketGrant.objects.all(),
     }
-    return render(request, "enrichment/_refresh_dialog.html", context)
+    return render_form(request, "enrichment/_refresh_dialog.html", context)

@@ -8,10 +8,12 @@ from django.shortcuts import render
 
 from enrichment.actions.naming import describe_lookup
 from enrichment.filters import NAME_OPS, STATUSES, LookupFilter
-from enrichment.forms.lookups import TagsForm, showing_refusals
+from enrichment.forms.lookups import TagsForm
 from enrichment.models import Lookup, Status, Tag, fold
 from enrichment.overview import totals
 from enrichment.pages.finding import lookup_or_404
+from lookupsite.common.conflicts import merge
+from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.errors import Refusal
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tenants.models import Role
@@ -69,11 +71,12 @@ def tags(request: PageRequest, id: str) -> HttpResponse:
     posted = request.POST if request.method == "POST" else None
     form = TagsForm(posted, initial=initial, auto_id=f"%s-{id}")
     form.fields["tags"].widget.attrs |= {"autofocus": "", "aria-label": "Tags"}
+    form.drawn_from(request, initial)
     with showing_refusals(form):
         if form.is_valid():
-            describe_lookup(lookup, tags=form.cleaned_data["tags"])
+            describe_lookup(lookup, **merge(form.seen, form.cleaned_data, initial, ["tags"]))
             return render(request, "enrichment/_tags.html", {"lookup": lookup_or_404(id)})
-    return render(request, "enrichment/_tags_form.html", {"lookup": lookup, "form": form})
+    return render_form(request, "enrichment/_tags_form.html", {"lookup": lookup, "form": form})
 
 
 @page()

@@ -1,20 +1,21 @@
 """The template's data dictionary, and its upload."""
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
-from django.shortcuts import render
-from django.template.defaultfilters import pluralize
+from django.shortcuts import get_object_or_404, render
 
 from enrichment.actions import templates
 from enrichment.forms.files import TemplateForm
-from enrichment.forms.lookups import showing_refusals
-from enrichment.models import Lookup
+from enrichment.models import Lookup, LookupVersion
 from enrichment.pages.finding import go_to
 from enrichment.tables.templates import FIELDS, KEY, TYPE, VALUE
+from lookupsite.common.conflicts import check_unchanged
+from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
 from lookupsite.limits import lookup_limits
@@ -47,10 +48,12 @@ def upload(request: PageRequest) -> HttpResponseBase:
     form = TemplateForm(request.POST or request.GET or None)
     with showing_refusals(form):
         if request.POST and not request.htmx and form.is_valid():
-            made = templates.upload_template(form.required_file(), _choices(form))
-            sent = f"The file was sent to {len(made)} lookup{pluralize(made)}."
-            messages.info(request, f"{sent} Each shows below whether it took its rows.")
-            return go_to(request, "overview")
+            file, choices = form.required_file(), _choices(form)
+            if choices.recipe.mode == "replace":
+                versions = _versions(templates.plan_template(file, choices))
+                check_unchanged(request, versions, "A lookup in the file has a newer version.")
+            templates.upload_template(file, choices)
+            return go_to(request, "template_outcome", file.id)
     context: dict[str, Any] = {"form": form}
     try:
         if file := form.stored_file():
@@ -58,8 +61,24 @@ def upload(request: PageRequest) -> HttpResponseBase:
             _review(file, form, context)
     except Refusal as refusal:
         context["problem"] = refusal.message
-    template = "_template_review.html" if request.htmx else "template.html"
-    return render(request, f"enrichment/{template}", context)
+    if request.htmx:
+        return render(request, "enrichment/_template_review.html", context)
+    return render_form(request, "enrichment/template.html", context)
+
+
+@page()
+def outcome(request: PageRequest, id: str) -> HttpResponse:
+    """What a template did to each of its lookups, with the failures first."""
+    file = get_object_or_404(StoredFile, id=id)
+    made = LookupVersion.objects.filter(file=file).select_related("lookup").defer("recipe_data")
+    newest = {version.lookup_id: version for version in made.order_by("number")}
+    versions = sorted(newest.values(), key=lambda v: (v.status != "failed", v.lookup.folded_name))
+    context = {"file": file, "versions": versions, "counts": Counter(v.status for v in versions)}
+    return render(request, "enrichment/template_outcome.html", context)
+
+
+def _versions(plans: list[templates.Planned]) -> dict[str, str | None]:
+    return {plan.name: plan.existing and plan.existing.active_id for plan in plans}
 
 
 def guess_mapping(headers: Sequence[str]) -> dict[str, str]:
@@ -91,6 +110,9 @@ def _review(file: StoredFile, form: TemplateForm, context: dict[str, Any]) -> No
     choices, seen = _choices(form), " ".join(" ".join(layout.names).split())
     if form.given("previewed") != seen:
         choices = replace(choices, mapping=guess_mapping(layout.names), custom=layout.names)
+    else:  # a column that a field has just let go of was not offered, so it was not unticked
+        unticked = {*(form.given("offered") or ())} - {*(choices.custom or ())}
+        choices = replace(choices, custom=[name for name in layout.names if name not in unticked])
     mapped = set(choices.mapping.values())
     context |= {
         "layout": layout,
@@ -102,9 +124,11 @@ def _review(file: StoredFile, form: TemplateForm, context: dict[str, Any]) -> No
             for name in layout.names
             if name not in mapped
         ],
+        "unticked": mapped - {"", *(choices.custom or ())},
         "needs_type": not choices.mapping[TYPE],
         "lookup_names": Lookup.objects.present().values_list("name", flat=True),
     }
     if choices.mapping[TYPE] or choices.default_type:
         context["plans"] = plans = templates.plan_template(file, choices)
+        context["versions"] = json.dumps(_versions(plans))
         context["any_exist"] = any(plan.existing for plan in plans)

@@ -4,19 +4,20 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
-from django.http import HttpResponseBase
+from django.http import HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
 from msgspec.structs import replace
 
 from enrichment.actions.creating import add_version, create_lookup
-from enrichment.forms.fields import offer_duplicates
+from enrichment.actions.editing import settings_of
 from enrichment.forms.files import NewLookupForm, VersionForm, entries_of
-from enrichment.forms.lookups import showing_refusals
 from enrichment.models import Lookup, LookupVersion, Status
 from enrichment.pages.finding import go_to, lookup_or_404
 from enrichment.previews import preview
 from enrichment.recipes import Recipe
-from lookupsite.errors import Refusal
+from lookupsite.common.conflicts import merge
+from lookupsite.common.forms import render_form, showing_refusals
+from lookupsite.errors import Conflict, Refusal
 from lookupsite.files.models import BucketGrant, StoredFile
 from lookupsite.tabular.names import find_name
 from lookupsite.tabular.values.types import TYPES
@@ -45,29 +46,52 @@ def create(request: PageRequest) -> HttpResponseBase:
 @page(read=Role.EDITOR)
 def new_version(request: PageRequest, id: str) -> HttpResponseBase:
     lookup = lookup_or_404(id)
-    if request.method != "POST":
-        number = request.GET.get("mend", "")
-        failed = lookup.versions.filter(status=Status.FAILED)
-        mended = get_object_or_404(failed, number=number) if number.isdecimal() else None
-        entries = entries_of(mended or lookup.current, bool(mended))
-        if upload := request.GET.get("upload"):
-            entries["upload"] = upload
-        return _show(request, VersionForm(entries), lookup)
-    form = VersionForm(request.POST)
+    now = settings_of(lookup.current) | {"active": lookup.active and lookup.active.number}
+    form = VersionForm(request.POST if request.method == "POST" else _entries(request, lookup))
+    form.drawn_from(request, now)
     with showing_refusals(form):
-        if not request.htmx and form.is_valid():
-            recipe, description = form.recipe(), form.given("version_description")
-            if set(recipe.key) == set(lookup.key):
-                recipe = replace(recipe, key=[])  # the lookup's, in its order
+        if request.method == "POST" and not request.htmx and form.is_valid():
+            recipe, description = _recipe(form, lookup, now), form.given("version_description")
             version = add_version(lookup, form.required_file(), recipe, description)
             return go_to(request, "version", lookup.id, version.number)
     return _show(request, form, lookup)
 
 
+def _entries(request: PageRequest, lookup: Lookup) -> QueryDict:
+    """`?mend=N` starts from a failed version and its file, and `?like=N` from just its choices."""
+    number = (request.GET.get("mend") or request.GET.get("like", ""))[:9]
+    failed = lookup.versions.filter(status=Status.FAILED)
+    earlier = get_object_or_404(failed, number=number) if number.isdecimal() else None
+    entries = entries_of(earlier or lookup.current, bool(earlier), "mend" in request.GET)
+    if upload := request.GET.get("upload"):
+        entries["upload"] = upload
+    return entries
+
+
+def _recipe(form: VersionForm, lookup: Lookup, now: dict[str, Any]) -> Recipe:
+    """A setting that the user left alone is inherited, since it may have changed meanwhile."""
+    recipe, seen, active = form.recipe(), form.seen, lookup.active
+    if active and seen.get("active") != active.number and not (recipe.is_partial or recipe.hold):
+        form.seen = seen | {"active": active.number}
+        raise Conflict(
+            f"Version {active.number}, by {active.author}, has become active since you opened this "
+            "page, and your file would replace it. Press the button again to go ahead, or choose "
+            "Merge or Hold."
+        )
+    is_same_key = set(recipe.key) == set(seen.get("key", ()))
+    mine = {
+        "key": seen.get("key") if is_same_key else recipe.key,
+        "duplicates": recipe.duplicates or seen.get("duplicates"),
+        "empty_values": recipe.empty_values,
+    }
+    merged = merge(seen, seen | mine, now, ["empty_values"], form.labels)
+    changed = {name: merged[name] for name in mine if merged[name] != now[name]}
+    return replace(recipe, **{"key": [], "duplicates": None, "empty_values": None} | changed)
+
+
 def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> HttpResponseBase:
     """The page, or for htmx just its preview."""
     base = lookup.active if lookup else None
-    offer_duplicates(form, base.duplicates if base else "")
     context: dict[str, Any] = {"form": form, "lookup": lookup, "base": base, "types": TYPES}
     try:
         if file := form.stored_file():
@@ -78,7 +102,7 @@ def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> Htt
     if request.htmx:
         return render(request, "enrichment/_preview.html", context)
     context["has_buckets"] = BucketGrant.objects.exists()
-    return render(request, "enrichment/upload.html", context)
+    return render_form(request, "enrichment/upload.html", context)
 
 
 def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) -> dict[str, Any]:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import msgspec
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRefresh
 
 from enrichment import hooks
+from enrichment.actions.editing import summary_of
 from enrichment.actions.removing import uses_of
 from enrichment.browsing import RowList, rows_of
 from enrichment.finding import find_version
@@ -17,11 +19,12 @@ from enrichment.studies import Difference, diff_of, health_of, is_quick
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tenants.models import Role
-from lookupsite.tenants.pages import PageRequest, page, page_url
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.tenants.scope import page_url
 from lookupsite.ui.paging import page_of
 
 Context = dict[str, Any]
-_CELLS_A_PAGE = 3000
+_CELLS_A_PAGE, _BYTES_A_PAGE = 3000, 1 << 20
 
 
 @page()
@@ -71,14 +74,25 @@ def _rows(request: PageRequest, shown: LookupVersion) -> HttpResponse:
     search = request.GET.get("search", "")
     editing = "edit" in request.GET and request.member.role >= Role.EDITOR
     context = {"search": search, "editing": editing and shown.status != Status.HELD}
-    return _show(
-        request, shown, "rows", context | _page_of_rows(request, shown, rows_of(shown, search))
-    )
+    context |= _refused_edits(request, shown) if editing else {}
+    context |= _page_of_rows(request, shown, rows_of(shown, search))
+    return _show(request, shown, "rows", context)
+
+
+def _refused_edits(request: PageRequest, shown: LookupVersion) -> Context:
+    """`?mend=N` brings back the changes of a version that a worker has refused."""
+    number = request.GET.get("mend", "")[:9]
+    failed = shown.lookup.versions.exclude(error="")
+    refused = failed.filter(number=number).first() if number.isdecimal() else None
+    if refused is None or (changes := refused.recipe.changes) is None:
+        return {}
+    why = "" if refused.description == summary_of(changes) else refused.description
+    return {"refused": refused, "typed": msgspec.json.encode(changes).decode(), "why": why}
 
 
 def _changes(request: PageRequest, shown: LookupVersion) -> HttpResponse:
     lookup, number = shown.lookup, request.GET.get("against", "")
-    against = lookup.active if shown.status == Status.HELD else shown.parent
+    against = lookup.active if shown.status == Status.HELD and not shown.is_behind else shown.parent
     if number.isdecimal():
         against = find_version(lookup, int(number[:10]), held=True)
     others = lookup.versions.filter(status__in=BUILT).exclude(id=shown.id)
@@ -89,7 +103,7 @@ def _changes(request: PageRequest, shown: LookupVersion) -> HttpResponse:
     if diff is not None:
         before = against.names if against else shown.names
         names = list(dict.fromkeys([*shown.names, *before]))
-        context["page"] = differences = page_of(request, diff, _page_size(names))
+        context["page"] = differences = page_of(request, diff, _page_size(shown, names))
         context |= {
             "names": names,
             "new_columns": [name for name in names if name not in before],
@@ -105,12 +119,13 @@ def _marked_cells(row: Difference, names: list[str]) -> list[tuple[str, str | No
     return [(cells.get(n, ""), before.get(n, "") if n in changed else None) for n in names]
 
 
-def _page_size(names: list[str]) -> int:
-    return max(5, min(50, _CELLS_A_PAGE // len(names)))
+def _page_size(shown: LookupVersion, names: list[str]) -> int:
+    fitting = _BYTES_A_PAGE * (shown.rows or 1) // (shown.size or 1)
+    return max(5, min(50, _CELLS_A_PAGE // len(names), fitting))
 
 
 def _page_of_rows(request: PageRequest, shown: LookupVersion, rows: RowList) -> Context:
-    shown_page = page_of(request, rows, _page_size(shown.names))
+    shown_page = page_of(request, rows, _page_size(shown, shown.names))
     numeric = [column["type"] == "number" for column in shown.columns]
     return {
         "page": shown_page,

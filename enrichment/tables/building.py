@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from enrichment.recipes import Recipe
-from enrichment.tables.changes import apply_changes, reinterpret
+from enrichment.tables.changes import apply_edits, edited_keys, reinterpret
 from enrichment.tables.duplicates import Repeats, Settled
 from enrichment.tables.loading import Loaded, load
 from enrichment.tables.merging import merge
 from enrichment.tables.rows import rows_where
+from enrichment.tables.targets import Edits, Rekeying, Seen, resolve
 from lookupsite.errors import Refusal
 from lookupsite.tabular.arrays import Array
 from lookupsite.tabular.limits import Limits
@@ -36,6 +37,8 @@ class Built:
     key: list[str]
     notes: dict[str, int]
     layout: Layout | None = None
+    edits: Edits | None = None
+    rekeyed: Rekeying = ()
 
 
 def from_file(
@@ -47,7 +50,7 @@ def from_file(
 ) -> Built:
     known, usual = (base.table.columns, base.options) if base else ({}, FileOptions())
     loaded = load(source, recipe, known, usual, limits, report)
-    settled = _settle_file(loaded, recipe.duplicates)
+    settled = _settle_file(loaded, recipe.kept_rows)
     notes = _notes(settled) | {kind: note.count for kind, note in loaded.notes.items()}
     notes["skipped_lines"] = loaded.layout.skipped + sum(notes.get(k, 0) for k in SKIPPED_LINES)
     if base and recipe.mode == "merge":
@@ -66,23 +69,24 @@ def from_file(
     return Built(settled.table, loaded.key, notes, loaded.layout)
 
 
-def from_changes(recipe: Recipe, base: Base, seen: Table | None) -> Built:
+def from_changes(recipe: Recipe, base: Base, seen: Seen | None) -> Built:
     assert recipe.changes is not None
-    table, fresh = apply_changes(reinterpret(base.table, recipe), recipe.key, recipe.changes, seen)
+    before = reinterpret(base.table, recipe)
+    edits = resolve(before, recipe.key, recipe.changes, seen)
+    table, fresh = apply_edits(before, recipe.key, edits)
     if not table.size:
         raise Refusal("That would leave no rows. Keep one, or remove the lookup.", "empty")
     repeats = Repeats(table, recipe.key)
-    if not recipe.changes and recipe.duplicates:  # only a setting changes, so the choice applies
-        settled = repeats.settle(recipe.duplicates)
+    if not recipe.changes and recipe.kept_rows:  # only a setting changes, so the choice applies
+        settled = repeats.settle(recipe.kept_rows)
         return Built(settled.table, recipe.key, _notes(settled))
     if recipe.duplicates != "keep":
         # Keys that were repeated before this change are not its fault.
-        rekeyed = table.empty_values != base.table.empty_values or recipe.key != list(base.key)
         clashes = repeats.clashes
-        caused = np.isin(repeats.first[clashes], repeats.first[fresh]) | rekeyed
+        caused = np.isin(repeats.first[clashes], repeats.first[fresh]) | (not recipe.changes)
         _refuse_clashes(repeats, clashes[caused])
-    settled = repeats.settle("keep")
-    return Built(settled.table, recipe.key, _notes(settled))
+    settled, rekeyed = repeats.settle("keep"), edited_keys(before, recipe.key, edits)
+    return Built(settled.table, recipe.key, _notes(settled), edits=edits, rekeyed=rekeyed)
 
 
 def _settle_file(loaded: Loaded, choice: str | None) -> Settled:
@@ -114,9 +118,11 @@ def _settle_file(loaded: Loaded, choice: str | None) -> Settled:
 
 def _refuse_clashes(repeats: Repeats, clashes: Array) -> None:
     if len(clashes):
+        keys = dict.fromkeys(map(repeats.spell_key, clashes[:_LINES_SHOWN].tolist()))
+        more = ", and there are more" * (len(clashes) > _LINES_SHOWN)
         raise Refusal(
-            f"Two rows would have the key {repeats.spell_key(int(clashes[0]))}. Change one of "
-            "them, or use another key.",
+            f"Two rows would have the key {', and two '.join(keys)}{more}. Change one of them, or "
+            "use another key.",
             "key_taken",
         )
 

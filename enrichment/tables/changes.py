@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from enrichment.recipes import Cells, Changeset, Recipe
+from enrichment.recipes import Cells, Recipe
 from enrichment.tables.columns import survey_for
 from enrichment.tables.rows import all_rows, rows_where, splice
 from enrichment.tables.spelling import hints_from, joint_column
-from enrichment.tables.targets import Edits, resolve
+from enrichment.tables.targets import Edits
 from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array, Text
@@ -20,14 +20,8 @@ from lookupsite.tabular.table import Table
 from lookupsite.tabular.values.types import TableColumn, lossy_cell
 
 
-def apply_changes(
-    table: Table, key: Sequence[str], changes: Changeset, seen: Table | None
-) -> tuple[Table, Array]:
-    """The changed table, and those of its rows that have a key that they did not have before.
-
-    `seen` is the table that the changeset's ids count through, if that is not `table`.
-    """
-    edits = resolve(table, key, changes, seen)
+def apply_edits(table: Table, key: Sequence[str], edits: Edits) -> tuple[Table, Array]:
+    """The changed table, and those of its rows that have a key that they did not have before."""
     rows, rekeyed = _new_rows(table, key, edits)
     order = all_rows(table.size + len(edits.added))
     order[list(edits.updated)] = table.size + all_rows(len(edits.updated))
@@ -43,6 +37,14 @@ def apply_changes(
         cells.append(old if untouched else splice(old, new, order))
     fresh = rows_where(np.isin(order, table.size + np.array(rekeyed, np.int32)))
     return Table(columns, cells, table.empty_values), fresh
+
+
+def edited_keys(table: Table, key: Sequence[str], edits: Edits) -> list[tuple[Cells, Cells]]:
+    pairs = (
+        ({name: row[name] for name in key}, {name: (row | cells)[name] for name in key})
+        for row, cells in zip(table.rows(list(edits.updated)), edits.updated.values(), strict=True)
+    )
+    return [(before, after) for before, after in pairs if before != after]
 
 
 def reinterpret(table: Table, recipe: Recipe) -> Table:

@@ -22,7 +22,7 @@ def cancel_run(run: Run) -> None:
     if unfinished.update(status=Status.CANCELLED, finished_at=timezone.now()):
         run.chunks.all().delete()
         store.delete_later(run.folder)
-        audit("cancelled run", run.file_name, detail=run.pipeline_name)
+        audit("cancelled run", run, detail=run.pipeline_name)
     run.refresh_from_db()
 
 
@@ -35,7 +35,7 @@ def retry_run(run: Run) -> None:
             "Only a failed run can be retried. Run its file again instead.", "not_failed"
         )
     queue.enqueue("runs.begin", run.id)
-    audit("retried run", run.file_name, detail=run.pipeline_name)
+    audit("retried run", run, detail=run.pipeline_name)
     run.refresh_from_db()
 
 
@@ -47,7 +47,7 @@ def job_retried(job: Attempt) -> None:
 @transaction.atomic
 def delete_run(run: Run) -> None:
     cancel_run(run)
-    audit("deleted run", run.file_name, detail=run.pipeline_name)
+    audit("deleted run", run, detail=run.pipeline_name)
     for download in filter(None, (run.output, run.rejects)):
         download.delete_with_files()
     store.delete_later(run.folder)

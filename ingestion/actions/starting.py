@@ -59,7 +59,7 @@ def start_run(
         raw=choices.raw,
     )
     enqueue("runs.begin", run.id)
-    audit("started run", file.name, detail=pipeline.name)
+    audit("started run", run, detail=pipeline.name)
     return run
 
 

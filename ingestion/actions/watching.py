@@ -30,14 +30,14 @@ def add_watch(
         since=None if existing else timezone.now().replace(microsecond=0),  # as S3 keeps time
         owner=current_user(),
     )
-    audit("watched folder", pipeline.name, detail=f"{source} to {destination}")
+    audit("watched folder", pipeline, detail=f"{source} to {destination}")
     queue_check(watch)
     return watch
 
 
 @transaction.atomic
 def remove_watch(watch: Watch) -> None:
-    audit("stopped watching folder", watch.pipeline.name, detail=watch.source)
+    audit("stopped watching folder", watch.pipeline, detail=watch.source)
     watch.delete()
 
 

@@ -20,7 +20,8 @@ from lookupsite.errors import Refusal
 from lookupsite.files.incoming import finished_upload
 from lookupsite.jobs.models import Status
 from lookupsite.tabular.options import FileOptions
-from lookupsite.tenants.pages import PageRequest, page, page_url
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.tenants.scope import page_url
 from lookupsite.ui.paging import page_of
 
 

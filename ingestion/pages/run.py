@@ -21,7 +21,8 @@ from ingestion.pages.tables import row_table
 from ingestion.work.task import recipe_of
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response
-from lookupsite.tenants.pages import PageRequest, page, page_url
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.tenants.scope import page_url
 from rules.engine.document import DropRule, LookupRule
 
 _PASSING_FAULTS = ("crashed", "disk_full", "unavailable")  # the file and the rules are not to blame

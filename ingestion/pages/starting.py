@@ -21,7 +21,8 @@ from lookupsite.files.incoming import finished_upload
 from lookupsite.files.models import BucketGrant, StoredFile
 from lookupsite.tabular.names import find_name
 from lookupsite.tenants.models import Role
-from lookupsite.tenants.pages import PageRequest, page, page_url
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.tenants.scope import page_url
 from rules.actions.saving import save_pipeline
 from rules.engine.document import to_data
 from rules.models import Pipeline

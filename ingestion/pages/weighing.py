@@ -14,7 +14,8 @@ from ingestion.actions.weighing import weigh_and_rerun
 from ingestion.pages.run import find_run
 from lookupsite.errors import Refusal
 from lookupsite.tenants.models import Role
-from lookupsite.tenants.pages import PageRequest, page, page_url
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.tenants.scope import page_url
 from rules.samples import known_fields
 
 _NUMBER = re.compile(r"\W*\d[\d.,' ]*(e[-+]?\d+)?\W*", re.I)

@@ -6,6 +6,7 @@ from django.contrib.messages.views import SuccessMessageMixin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse_lazy
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from lookupsite.accounts import forms
@@ -16,6 +17,26 @@ from lookupsite.tenants.models import User
 class SignIn(auth.LoginView):
     template_name = "accounts/sign_in.html"
     authentication_form = forms.SignInForm
+
+    def get_initial(self) -> dict[str, str]:
+        return {"username": self.request.GET.get("email", "")}
+
+
+class SignInAgain(SignIn):
+    """The dialog that a page opens when its sign-in has ended."""
+
+    template_name = "accounts/_sign_in_again.html"
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        super().form_valid(form)
+        return HttpResponse(status=204, headers={"HX-Trigger": "signedIn"})
+
+
+@never_cache
+@require_GET
+def session(request: HttpRequest) -> HttpResponse:
+    """A page asks this before it sends a form."""
+    return HttpResponse(status=204 if request.user.is_authenticated else 401)
 
 
 class ChangePassword(SuccessMessageMixin[Any], auth.PasswordChangeView):

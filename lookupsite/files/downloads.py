@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import ForeignObjectRel, QuerySet
 from django.http import FileResponse, HttpResponseBase, HttpResponseRedirect
 
 from lookupsite.errors import Conflict
@@ -12,7 +12,7 @@ from lookupsite.files.names import clean_name, content_type
 from lookupsite.files.pieces import Piece
 from lookupsite.mail.sending import absolute_url
 from lookupsite.tabular.source import Source
-from lookupsite.tenants.pages import page_url
+from lookupsite.tenants.scope import page_url
 
 
 def publish(name: str, pieces: Sequence[Piece], title: str = "", listed: bool = True) -> Download:
@@ -27,6 +27,17 @@ def publish(name: str, pieces: Sequence[Piece], title: str = "", listed: bool = 
 
 def listed_downloads() -> QuerySet[Download]:
     return Download.objects.filter(listed=True, available=True).defer("pieces")
+
+
+def origins_of(downloads: Sequence[Download]) -> dict[str, str]:
+    """By id, the page of the run or the export that made each."""
+    origins = {}
+    for relation in Download._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ForeignObjectRel):
+            field = relation.field
+            makers = field.model._default_manager.filter(**{f"{field.name}__in": downloads})
+            origins |= {getattr(each, field.attname): each.get_absolute_url() for each in makers}  # type: ignore[attr-defined]
+    return origins
 
 
 def link_to(download: Download) -> str:

@@ -3,6 +3,7 @@ from typing import Any, cast
 from django import forms
 from msgspec import to_builtins
 
+from lookupsite.common.forms import PageForm
 from lookupsite.errors import Refusal
 from lookupsite.tabular.options import DELIMITERS, MOST_FOOTER_LINES, NONE, FileOptions
 
@@ -24,7 +25,7 @@ def option_entries(options: FileOptions) -> dict[str, str]:
     }
 
 
-class FileOptionsForm(forms.Form):
+class FileOptionsForm(PageForm):
     encoding = forms.CharField(
         required=False, max_length=40, widget=forms.TextInput({"placeholder": "Detect"})
     )

@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -91,6 +92,16 @@ class BucketGrant(TenantModel):
         return f"s3://{self.bucket}/{self.prefix.strip('/')}".rstrip("/") + "/"
 
     def clean(self) -> None:
+        # Older buckets, and other S3 servers, take capitals and underscores too.
+        if self.bucket and not re.fullmatch(
+            r"[A-Za-z0-9][\w.-]+[A-Za-z0-9]", self.bucket, re.ASCII
+        ):
+            problem = "Give just the bucket's name, such as finance-bills, with no s3:// or slash."
+            raise ValidationError({"bucket": problem})
+        parts = self.prefix.strip("/").split("/") if self.prefix.strip("/") else []
+        if not self.prefix.isprintable() or {"", ".", ".."} & {*parts} or "*" in self.prefix:
+            problem = "Give a folder in the bucket, such as bills/2026/, with no s3://, * or dots."
+            raise ValidationError({"prefix": problem})
         own = settings.FILES_URL.rstrip("/") + "/"
         if settings.FILES_URL and (own.startswith(self.address) or self.address.startswith(own)):
             raise ValidationError("The site keeps every tenant's files there. Grant another place.")

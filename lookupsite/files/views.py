@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 from lookupsite.api.errors import error_response
 from lookupsite.errors import Refusal
 from lookupsite.files.disk import PART_SALT, DiskStore
-from lookupsite.files.downloads import download_response, listed_downloads
+from lookupsite.files.downloads import download_response, listed_downloads, origins_of
 from lookupsite.files.models import Download
 from lookupsite.tenants.pages import PageRequest, page
 from lookupsite.ui.paging import page_of
@@ -20,7 +20,10 @@ from lookupsite.ui.paging import page_of
 @page()
 @require_safe
 def downloads(request: PageRequest) -> HttpResponse:
-    context = {"page": page_of(request, listed_downloads()), "days": settings.RESULT_DAYS}
+    shown = page_of(request, listed_downloads())
+    origins = origins_of(list(shown))
+    rows = [(each, origins.get(each.id)) for each in shown]
+    context = {"page": shown, "rows": rows, "days": settings.RESULT_DAYS}
     return render(request, "files/downloads.html", context)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from django.conf import settings
 
+from lookupsite.jobs.models import Job, Status
 from lookupsite.jobs.queue import enqueue_many
 from lookupsite.tenants.models import Member, new_id
 
@@ -34,12 +35,21 @@ def send(
     paragraphs: Sequence[str],
     facts: Mapping[str, object] | None = None,
     button: Button | None = None,
+    about: str = "",
 ) -> None:
-    """One job for each address, so that a retry never mails the others twice."""
+    """One job for each address, so that a retry never mails the others twice.
+
+    `about` is an id by which `delivery_error` can find the mail.
+    """
     content = {
         "subject": " ".join(subject.split())[:200],
         "paragraphs": list(paragraphs),
         "facts": [[name, str(value)] for name, value in (facts or {}).items()],
         "button": button,
     }
-    enqueue_many("mail.send", new_id(), [content | {"to": email} for email in emails])
+    enqueue_many("mail.send", about or new_id(), [content | {"to": email} for email in emails])
+
+
+def delivery_error(about: str) -> str:
+    unsent = Job.objects.filter(subject=about).exclude(status=Status.DONE)
+    return unsent.values_list("error", flat=True).first() or ""

@@ -82,6 +82,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign_in"
 LOGIN_REDIRECT_URL = "home"
+CSRF_FAILURE_VIEW = "lookupsite.tenants.pages.csrf_failure"
 SIGN_IN_ATTEMPTS = number("SIGN_IN_ATTEMPTS", 5)
 
 FILE_UPLOAD_HANDLERS = ["lookupsite.files.incoming.ScratchUploadHandler"]

@@ -1,21 +1,74 @@
 """The operator's view of tenants and people, and the bases of every app's admin."""
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from django.contrib import admin
+from django import forms
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from lookupsite.errors import Refusal
 from lookupsite.files.models import BucketGrant
-from lookupsite.tenants.audit import audit
+from lookupsite.tenants.audit import SEARCHED, audit
 from lookupsite.tenants.deleting import delete_tenant
-from lookupsite.tenants.models import AuditEntry, Member, Tenant, Token, User
+from lookupsite.tenants.members import add_member, change_role, keep_an_admin, remove_member
+from lookupsite.tenants.models import AuditEntry, Member, Role, Tenant, Token, User
+from lookupsite.tenants.pages import memberships
 from lookupsite.tenants.scope import acting
+
+
+def bulk_action(act: Callable[[Any], object], name: str, description: str) -> Callable[..., None]:
+    """An admin action that calls `act` on each chosen row, in the row's tenant."""
+
+    def for_each(site: admin.ModelAdmin[Any], request: Any, rows: QuerySet[Any]) -> None:
+        for row in rows:
+            try:
+                with acting(row.tenant, request.user):
+                    act(row)
+            except Refusal as refusal:
+                messages.error(request, f"{row}: {refusal.message}")
+            else:
+                messages.success(request, f"{row}: done.")
+
+    for_each.__name__ = name
+    return admin.action(for_each, description=description)
+
+
+class ChangesOnlyForm(forms.ModelForm[Any]):
+    """A field that its user left alone keeps its present value, however old the page is."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for bound in self.visible_fields():
+            bound.field.show_hidden_initial = (
+                not self.is_bound or bound.html_initial_name in self.data
+            )
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        for bound in self.visible_fields():
+            if not self.instance._state.adding and bound.name not in self.changed_data:
+                self.cleaned_data[bound.name] = getattr(self.instance, bound.name)
+        return self.cleaned_data
+
+
+@contextmanager
+def checking(tenant: Tenant) -> Iterator[None]:
+    """For a form's validation: the tenant's own checks, with a refusal as the form's error."""
+    try:
+        with acting(tenant):
+            yield
+    except Refusal as refusal:
+        lines = refusal.details.get("clashes_in_words", [])
+        raise forms.ValidationError([refusal.message, *lines]) from None
 
 
 class TenantAdmin(admin.ModelAdmin[Any]):
     """Shows every tenant's rows. A change is made in the row's tenant, and logged there."""
 
+    form = ChangesOnlyForm
     list_filter = ["tenant"]
     show_full_result_count = False
 
@@ -45,19 +98,48 @@ class ReadOnlyAdmin(TenantAdmin):
         return False
 
 
+class MemberForm(ChangesOnlyForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Tokens belong to the member, and must not pass to another person.
+        self.fields["user"].disabled = not self.instance._state.adding
+
+
+class MemberFormSet(forms.BaseInlineFormSet[Member, Tenant, MemberForm]):
+    def clean(self) -> None:
+        if any(self.errors):
+            return
+        kept = [f.instance for f in self.forms if f.cleaned_data and f not in self.deleted_forms]
+        shown = [form.instance.id for form in self.initial_forms]
+        stored = Member.objects.filter(tenant=self.instance.id)
+        after = [*kept, *stored.exclude(id__in=shown)]
+        if len({member.user_id for member in after}) < len(after):
+            raise forms.ValidationError("A user is listed twice. Change their role instead.")
+        if _has_admin(stored) and not _has_admin(after):
+            raise forms.ValidationError("The tenant would have no active admin. Keep one.")
+
+
+def _has_admin(members: Iterable[Member]) -> bool:
+    return any(member.role == Role.ADMIN and member.user.is_active for member in members)
+
+
 class MemberInline(admin.TabularInline[Member, Tenant]):
     model = Member
+    form = MemberForm
+    formset = MemberFormSet
     autocomplete_fields = ["user"]
     extra = 0
 
 
 class GrantInline(admin.TabularInline[BucketGrant, Tenant]):
     model = BucketGrant
+    form = ChangesOnlyForm
     extra = 0
 
 
 @admin.register(Tenant)
 class TenantListAdmin(admin.ModelAdmin[Tenant]):
+    form = ChangesOnlyForm
     inlines = [MemberInline, GrantInline]
     list_display = ["name", "slug", "created_at"]
     prepopulated_fields = {"slug": ["name"]}
@@ -66,10 +148,16 @@ class TenantListAdmin(admin.ModelAdmin[Tenant]):
 
     def save_formset(self, request: Any, form: Any, formset: Any, change: bool) -> None:
         with acting(form.instance, request.user):
-            saved = formset.save()
-            for verb, rows in (("saved", saved), ("deleted", formset.deleted_objects)):
-                for row in rows:
-                    audit(f"{verb} {row._meta.verbose_name}", row, "In the admin")
+            rows = formset.save(commit=False)
+            if formset.model is Member:
+                _save_members(request, rows, formset.deleted_objects)
+                return
+            for grant in rows:
+                grant.save()
+                audit("granted", grant, "In the admin")
+            for grant in formset.deleted_objects:
+                audit("withdrew the grant of", grant, "In the admin")
+                grant.delete()
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list every row, and stop at those that cannot be deleted singly."""
@@ -84,10 +172,33 @@ class TenantListAdmin(admin.ModelAdmin[Tenant]):
         delete_tenant(obj)
 
 
+def _save_members(request: HttpRequest, changed: list[Member], removed: list[Member]) -> None:
+    withdrawn = []
+    for member in sorted(changed, key=lambda member: -member.role):  # new admins first
+        if member._state.adding:
+            add_member(member.user, member.role)
+        else:
+            withdrawn += change_role(member, member.role)
+    for member in removed:
+        withdrawn += remove_member(member)
+    if withdrawn:
+        messages.warning(request, f"The invitations of {', '.join(withdrawn)} are withdrawn.")
+
+
+class UserForm(ChangesOnlyForm):
+    def clean(self) -> dict[str, Any]:
+        if not super().clean().get("is_active") and self.instance.pk:
+            for member in memberships(self.instance):
+                with checking(member.tenant):
+                    keep_an_admin(member)
+        return self.cleaned_data
+
+
 @admin.register(User)
 class UserAdmin(admin.ModelAdmin[User]):
     """A new user chooses a password through "Forgot your password?"."""
 
+    form = UserForm
     fields = ["email", "is_active", "is_operator"]
     list_display = ["email", "is_active", "is_operator", "last_login"]
     ordering = ["email"]
@@ -111,5 +222,5 @@ class TokenAdmin(TenantAdmin):
 
 @admin.register(AuditEntry)
 class AuditAdmin(ReadOnlyAdmin):
-    list_display = ["created_at", "tenant", "actor", "action", "subject", "detail"]
-    search_fields = ["actor", "action", "subject"]
+    list_display = ["created_at", "tenant", "actor", "token", "action", "subject", "detail"]
+    search_fields = SEARCHED

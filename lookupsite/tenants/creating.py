@@ -1,11 +1,16 @@
+from django.db import transaction
 from django.utils.text import slugify
 
 from lookupsite.errors import Refusal
+from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import Tenant
+from lookupsite.tenants.scope import current_tenant
 
 
 def ensure_tenant(name: str) -> Tenant:
     """The tenant of this name, made if there is none."""
+    if renamed := Tenant.objects.filter(name__iexact=name).first():
+        return renamed
     slug = slugify(name)
     if not slug or len(name) > 50:
         raise Refusal("A tenant's name needs a Latin letter or a digit, and at most 50 characters.")
@@ -13,3 +18,14 @@ def ensure_tenant(name: str) -> Tenant:
     if not tenant.is_called(name):  # "C++" and "C#" share a slug, and must not share their data
         raise Refusal(f'That name is too like that of the tenant "{tenant}". Choose another.')
     return tenant
+
+
+@transaction.atomic
+def rename_tenant(name: str) -> None:
+    """Its slug stays, since addresses and scripts hold it."""
+    tenant, others = current_tenant(), Tenant.objects.exclude(id=current_tenant().id)
+    if any(other.is_called(name) for other in others):
+        raise Refusal("There is a tenant of this name. Choose another.", "name")
+    old_name, tenant.name = tenant.name, name
+    tenant.save(update_fields=["name"])
+    audit("renamed tenant", tenant, f"from {old_name}")

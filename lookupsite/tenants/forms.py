@@ -1,8 +1,10 @@
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.utils.text import slugify
 
+from lookupsite.common.forms import PageForm
 from lookupsite.tenants.models import Role, Tenant
 
 
@@ -10,16 +12,16 @@ def _role_field() -> forms.TypedChoiceField:
     return forms.TypedChoiceField(choices=Role, coerce=int, initial=Role.EDITOR)
 
 
-class RoleForm(forms.Form):
+class RoleForm(PageForm):
     role = _role_field()
 
 
-class InviteForm(forms.Form):
+class InviteForm(PageForm):
     email = forms.EmailField(max_length=254)
     role = _role_field()
 
 
-class TokenForm(forms.Form):
+class TokenForm(PageForm):
     name = forms.CharField(
         max_length=100, widget=forms.TextInput({"placeholder": "What will use it?"})
     )
@@ -31,13 +33,15 @@ class TokenForm(forms.Form):
         role.choices = [(value, label) for value, label in Role.choices if value <= highest]
 
 
-class TenantForm(forms.Form):
+class RenameForm(PageForm):
     name = forms.CharField(label="Name of the team", max_length=50)
 
+
+class TenantForm(RenameForm):
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
         if not slugify(name):
             raise forms.ValidationError("Include a Latin letter or a digit, for the web address.")
-        if Tenant.objects.filter(slug=slugify(name)).exists():
+        if Tenant.objects.filter(Q(slug=slugify(name)) | Q(name__iexact=name)).exists():
             raise forms.ValidationError("There is a tenant of this name. Choose another.")
         return name

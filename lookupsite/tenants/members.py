@@ -6,7 +6,7 @@ from django.db import transaction
 from django.urls import reverse
 
 from lookupsite.errors import Conflict
-from lookupsite.mail.sending import absolute_url, send
+from lookupsite.mail.sending import absolute_url, delivery_error, send
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import Invitation, Member, Role, User
 from lookupsite.tenants.scope import acting, all_tenants, current_name, current_tenant, current_user
@@ -23,15 +23,21 @@ def invite(email: str, role: int) -> Invitation:
     Invitation.objects.filter(email=email).delete()
     inviter = Member.objects.filter(user=user).first() if (user := current_user()) else None
     invitation = Invitation.objects.create(email=email, role=role, invited_by=inviter)
-    audit("invited", email, Role(role).label)
+    audit("invited", invitation, Role(role).label)
     send(
         [email],
         f"Join {tenant.name} on Lookupsite",
         [f"You are invited to {tenant.name}. The link works for {settings.LINK_DAYS} days."],
         {"Invited by": current_name(), "Role": Role(role).label},
         ("Accept invitation", _link_to(invitation)),
+        about=invitation.id,
     )
     return invitation
+
+
+def mail_problem(invitation: Invitation) -> str:
+    """Why its mail has not been sent, if a try at it has failed."""
+    return delivery_error(invitation.id)
 
 
 def _link_to(invitation: Invitation) -> str:
@@ -53,7 +59,7 @@ def find_invitation(signed: str) -> Invitation | None:
 
 @transaction.atomic
 def withdraw(invitation: Invitation) -> None:
-    audit("withdrew the invitation of", invitation.email)
+    audit("withdrew the invitation of", invitation)
     invitation.delete()
 
 
@@ -68,29 +74,43 @@ def add_member(user: User, role: int) -> Member:
     member, created = Member.objects.get_or_create(user=user, defaults={"role": role})
     Invitation.objects.filter(email=user.email).delete()
     if created:
-        audit("added member", user.email, Role(role).label)
+        audit("added member", member, Role(role).label)
     return member
 
 
 @transaction.atomic
-def change_role(member: Member, role: int) -> None:
+def change_role(member: Member, role: int) -> list[str]:
+    """Gives the addresses whose invitations went, since only an admin's stay open."""
+    withdrawn = []
     if role < Role.ADMIN:
-        _keep_an_admin(member)
-        Invitation.objects.filter(invited_by=member).delete()
+        keep_an_admin(member)
+        withdrawn = _withdraw_invitations_by(member)
     member.role = role
     member.save(update_fields=["role"])
     audit("changed the role of", member, Role(role).label)
+    return withdrawn
 
 
 @transaction.atomic
-def remove_member(member: Member) -> None:
-    """Their tokens and open invitations go too."""
-    _keep_an_admin(member)
-    audit("removed member", member)
+def remove_member(member: Member) -> list[str]:
+    """Their tokens go too. Gives the addresses whose invitations went."""
+    keep_an_admin(member)
+    withdrawn = _withdraw_invitations_by(member)
+    audit("left the tenant:" if member.user == current_user() else "removed member", member)
     member.delete()
+    return withdrawn
 
 
-def _keep_an_admin(leaving: Member) -> None:
-    admins = Member.objects.filter(role=Role.ADMIN).order_by("id").select_for_update()
-    if list(admins) == [leaving]:
-        raise Conflict(f"{leaving} is the only admin. Make somebody else one first.", "last_admin")
+def keep_an_admin(leaving: Member) -> None:
+    """Refuse to lose the last admin who can sign in."""
+    admins = Member.objects.filter(role=Role.ADMIN, user__is_active=True).order_by("id")
+    if list(admins.select_for_update(of=["self"])) == [leaving]:
+        only = f"{leaving} is the only admin of {leaving.tenant}"
+        raise Conflict(f"{only}. Make somebody else one first.", "last_admin")
+
+
+def _withdraw_invitations_by(member: Member) -> list[str]:
+    invitations = list(Invitation.objects.filter(invited_by=member))
+    for invitation in invitations:
+        withdraw(invitation)
+    return [invitation.email for invitation in invitations]

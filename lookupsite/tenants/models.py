@@ -13,6 +13,7 @@ from lookupsite.tenants.scope import (
     current_scope,
     current_tenant,
     current_tenant_id,
+    page_url,
 )
 
 
@@ -115,6 +116,9 @@ class Member(TenantModel):
     def __str__(self) -> str:
         return self.user.email
 
+    def get_absolute_url(self) -> str:
+        return page_url("tenants:members")
+
 
 class Invitation(TenantModel):
     email = models.EmailField()
@@ -149,12 +153,18 @@ class Token(TenantModel):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return page_url("tenants:tokens")
+
 
 class AuditEntry(TenantModel):
     actor = models.TextField()
     action = models.CharField(max_length=100)
     subject = models.TextField()
     detail = models.TextField(blank=True)
+    token = models.TextField(blank=True)  # that the actor used
+    object_type = models.CharField(max_length=100, blank=True)  # a model's label
+    object_id = models.CharField(max_length=20, blank=True, db_index=True)
 
     class Meta:
         ordering = ["-created_at"]
@@ -163,3 +173,10 @@ class AuditEntry(TenantModel):
 
     def __str__(self) -> str:
         return f"{self.actor} {self.action} {self.subject}"
+
+
+class Submission(TenantModel):
+    """A form that was sent. `location` is where it led, and is empty while it is being saved."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    location = models.TextField(blank=True)

@@ -8,19 +8,19 @@ from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db import DataError
-from django.http import Http404, HttpRequest, HttpResponseBase
-from django.shortcuts import redirect, render
-from django.urls import reverse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
 from django.utils.cache import patch_cache_control
 from django.utils.functional import SimpleLazyObject
 from django.utils.http import url_has_allowed_host_and_scheme
-from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
+from lookupsite.common.forms import go_to
 from lookupsite.database import UNSTORABLE
-from lookupsite.errors import Conflict, Refusal
+from lookupsite.errors import Conflict, Missing, Refusal
 from lookupsite.tenants.models import Member, Role, Tenant, User
-from lookupsite.tenants.scope import Scope, all_tenants, current_tenant, enter
+from lookupsite.tenants.scope import Scope, all_tenants, enter
+from lookupsite.tenants.submissions import respond_once
 
 View = Callable[..., HttpResponseBase]
 READING = ("GET", "HEAD", "OPTIONS")
@@ -40,14 +40,15 @@ def page(read: Role = Role.VIEWER, write: Role = Role.EDITOR) -> Callable[[View]
         @functools.wraps(view)
         def guarded(request: PageRequest, tenant: str, **kwargs: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
-                return _ask_to_sign_in(request)
+                return ask_to_sign_in(request)
             request.member = membership(request.user, tenant)
             request.tenant = request.member.tenant
             enter(Scope(request.tenant, request.user))
             if request.member.role < (read if request.method in READING else max(read, write)):
                 raise PermissionDenied
             try:
-                response = view(request, **kwargs)
+                respond = functools.partial(view, request, **kwargs)
+                response = respond_once(request, respond, _came_from(request))
             except Refusal as refusal:
                 response = _show(request, refusal)
             except DataError:
@@ -58,13 +59,6 @@ def page(read: Role = Role.VIEWER, write: Role = Role.EDITOR) -> Callable[[View]
         return guarded
 
     return decorate
-
-
-def page_url(name: str, *args: object, **kwargs: object) -> str:
-    slug = current_tenant().slug
-    if kwargs:
-        return reverse(name, kwargs={"tenant": slug, **kwargs})
-    return reverse(name, args=[slug, *args])
 
 
 def memberships(user: User) -> list[Member]:
@@ -94,19 +88,30 @@ def membership(user: User, slug: str) -> Member:
     return member
 
 
-def _ask_to_sign_in(request: PageRequest) -> HttpResponseBase:
-    if request.htmx:  # or the sign-in form would be swapped into a corner of the page
-        here = request.htmx.current_url_abs_path or "/"
-        return HttpResponseClientRedirect(redirect_to_login(here).url)
-    return redirect_to_login(request.get_full_path())
+def ask_to_sign_in(request: HttpRequest) -> HttpResponseBase:
+    """A page's script asks in a dialog, so that what was typed stays."""
+    if "HX-Request" in request.headers:
+        return HttpResponse(status=401)
+    is_reading = request.method in READING
+    return redirect_to_login(request.get_full_path() if is_reading else _came_from(request))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponseBase:
+    """The cookies of a sign-in that has ended may be gone altogether."""
+    if request.path.startswith("/t/") and not request.user.is_authenticated:
+        return ask_to_sign_in(request)
+    return render(request, "403_csrf.html", status=403)
+
+
+def _came_from(request: HttpRequest) -> str:
+    referer = request.headers.get("Referer", "")
+    return referer if url_has_allowed_host_and_scheme(referer, {request.get_host()}) else "/"
 
 
 def _show(request: PageRequest, refusal: Refusal) -> HttpResponseBase:
     if request.method in READING:
         status = 409 if isinstance(refusal, Conflict) else 400
+        status = 404 if isinstance(refusal, Missing) else status
         return render(request, "refusal.html", {"refusal": refusal}, status=status)
     messages.error(request, refusal.message)
-    back = request.headers.get("Referer", "")
-    if not url_has_allowed_host_and_scheme(back, {request.get_host()}):
-        back = page_url("tenants:home")
-    return HttpResponseClientRedirect(back) if request.htmx else redirect(back)
+    return go_to(request, _came_from(request))

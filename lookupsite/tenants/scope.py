@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from django.core.exceptions import FullResultSet
 from django.db import models
+from django.urls import reverse
 
 if TYPE_CHECKING:
     from lookupsite.tenants.models import Tenant, User
@@ -78,6 +79,11 @@ def current_user() -> "User | None":
 def current_name() -> str:
     scope = _scope.get()
     return scope.user.email if scope.user else scope.name or "Lookupsite"
+
+
+def page_url(name: str, *args: object) -> str:
+    """The address of one of the pages of the tenant in scope."""
+    return reverse(name, args=[current_tenant().slug, *args])
 
 
 class _InScope(models.Lookup[None]):

@@ -2,7 +2,7 @@
 
 from django import template
 
-from lookupsite.tenants.pages import page_url
+from lookupsite.tenants.scope import page_url
 
 register = template.Library()
 register.simple_tag(page_url)

@@ -40,22 +40,22 @@ def create_token(name: str, role: int, member: Member | None = None) -> tuple[To
     token = Token.objects.create(
         name=name, role=role, member=member, digest=_digest(secret), ending=secret[-4:]
     )
-    audit("created token", name, Role(role).label)
+    audit("created token", token, Role(role).label)
     return token, secret
 
 
 @transaction.atomic
 def revoke_token(token: Token) -> None:
-    audit("revoked token", token.name)
+    audit("revoked token", token)
     token.delete()
 
 
-def tokens_managed_by(user: User | None, role: int) -> QuerySet[Token]:
-    """An admin manages all of the tenant's tokens, and other members their own."""
+def tokens_managed_by(user: User | None, role: int, up_to: int = Role.ADMIN) -> QuerySet[Token]:
+    """An admin manages all of the tenant's tokens, and other members their own, `up_to` a role."""
     tokens = Token.objects.select_related("member__user")
     if role >= Role.ADMIN:
         return tokens
-    return tokens.filter(member__user=user) if user else tokens.none()
+    return tokens.filter(member__user=user, role__lte=up_to) if user else tokens.none()
 
 
 def recognise(secret: str) -> Bearer | None:

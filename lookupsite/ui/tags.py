@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
+import msgspec
 from django import template
 from django.contrib.humanize.templatetags import humanize
 from django.core.paginator import Page
@@ -29,6 +30,7 @@ register.filter("intword", humanize.intword)
 register.filter("size", filesizeformat)
 
 Values = dict[str, Any]
+_LONGEST_CELL = 50_000
 _TONE_ICONS = {"good": "done", "success": "done", "info": "info"}
 
 
@@ -63,6 +65,24 @@ def progress(fraction: float | None, label: str = "Progress") -> Values:
 @register.inclusion_tag("ui/field.html")
 def field(bound: BoundField, optional: bool = False) -> Values:
     return {"field": bound, "optional": optional}
+
+
+@register.inclusion_tag("ui/form_guard.html", takes_context=True)
+def form_guard(context: template.Context, seen: Any = None) -> Values:
+    """For every form that changes something. `seen` is the state that the page shows."""
+    return {
+        "csrf_token": context.get("csrf_token"),
+        "submission": secrets.token_hex(12),
+        "seen": None if seen is None else msgspec.json.encode(seen).decode(),
+    }
+
+
+@register.filter
+def cell(text: str) -> str:
+    """A table's cell. The page clips it, and a click shows all that is here."""
+    if len(text) <= _LONGEST_CELL:
+        return text
+    return f"{text[:_LONGEST_CELL]}… ({len(text) - _LONGEST_CELL:,} more characters in the file)"
 
 
 @register.inclusion_tag("ui/form_errors.html")

@@ -9,5 +9,5 @@ from rules.models import Pipeline
 def delete_pipeline(pipeline: Pipeline) -> None:
     """Its runs stay: each has its own snapshot."""
     cancel(pipeline.id)
-    audit("deleted pipeline", pipeline.name)
+    audit("deleted pipeline", pipeline)
     pipeline.delete()

@@ -7,7 +7,7 @@ from rules.models import Pipeline
 def pause_pipeline(pipeline: Pipeline) -> None:
     pipeline.paused_by = current_name()
     pipeline.save(update_fields=["paused_by"])
-    audit("paused pipeline", pipeline.name)
+    audit("paused pipeline", pipeline)
 
 
 def resume_pipeline(pipeline: Pipeline) -> None:
@@ -15,4 +15,4 @@ def resume_pipeline(pipeline: Pipeline) -> None:
         raise Conflict(f"The pipeline cannot resume yet. {pipeline.broken}", "paused")
     pipeline.paused_by = ""
     pipeline.save(update_fields=["paused_by"])
-    audit("resumed pipeline", pipeline.name)
+    audit("resumed pipeline", pipeline)

@@ -5,9 +5,9 @@ from rules.samples import Records, learn
 
 def give_sample(pipeline: Pipeline, records: Records) -> None:
     learn(pipeline, records)
-    audit("gave a sample to pipeline", pipeline.name, records.origin)
+    audit("gave a sample to pipeline", pipeline, records.origin)
 
 
 def forget_sample(pipeline: Pipeline) -> None:
     Sample.objects.filter(pipeline=pipeline).delete()
-    audit("removed the sample of pipeline", pipeline.name)
+    audit("removed the sample of pipeline", pipeline)

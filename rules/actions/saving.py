@@ -41,7 +41,7 @@ def save_pipeline(
                 _hold_lookups(checked)
                 saved = _hold(pipeline, if_unchanged) if pipeline else Pipeline()
                 _store(saved, checked, waiting)
-                audit("changed pipeline" if pipeline else "created pipeline", saved.name, change)
+                audit("changed pipeline" if pipeline else "created pipeline", saved, change)
                 return saved
         except _LookupChanged:
             continue

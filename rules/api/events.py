@@ -22,6 +22,9 @@ _LINES = {"type": "string", "description": "One JSON object on each line."}
 class EventsView(TenantAPIView):
     roles = {"post": Role.VIEWER}  # nothing is changed
 
+    def check_query(self, request: Request) -> None:
+        """Senders of logs add parameters of their own."""
+
 
 class EnrichView(EventsView):
     @extend_schema(

@@ -9,7 +9,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from lookupsite.errors import Refusal
-from lookupsite.tenants.pages import PageRequest, page_url
+from lookupsite.tenants.pages import PageRequest
+from lookupsite.tenants.scope import page_url
 from rules.models import Pipeline
 
 RULES_A_PAGE = 50

@@ -4,7 +4,8 @@ from django.utils.http import urlencode
 
 from enrichment.models import Lookup
 from lookupsite.tenants.models import Role
-from lookupsite.tenants.pages import PageRequest, page, page_url
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.tenants.scope import page_url
 from rules.actions.sampling import give_sample
 from rules.actions.saving import save_pipeline
 from rules.forms.pipelines import PipelineForm

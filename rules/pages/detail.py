@@ -8,7 +8,8 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh, replace_url
 
 from lookupsite.errors import Refusal
-from lookupsite.tenants.pages import PageRequest, page, page_url
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.tenants.scope import page_url
 from rules import hooks
 from rules.actions import editing
 from rules.actions.deleting import delete_pipeline

@@ -7,7 +7,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
 from enrichment.models import Lookup
-from lookupsite.tenants.pages import page_url
+from lookupsite.tenants.scope import page_url
 from rules.engine.conditions import CONDITIONS
 from rules.engine.document import (
     ExtractRule,

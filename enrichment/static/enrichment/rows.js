@@ -36,13 +36,16 @@ function mark(row) {
   for (const box of boxesOf(row)) box.parentElement.classList.toggle("changed", Boolean(cells?.has(box.ariaLabel)));
 }
 
-tab.addEventListener("htmx:afterSwap", () => {
+function showChanges() {
   tab.querySelector("#added-rows").append(...added);
   for (const row of tab.querySelectorAll("[data-row]")) {
     for (const box of boxesOf(row)) box.value = updated.get(idOf(row))?.get(box.ariaLabel) ?? box.value;
     mark(row);
   }
-});
+}
+tab.addEventListener("htmx:afterSwap", showChanges);
+showChanges();
+tally();
 
 tab.addEventListener("input", ({ target: box }) => {
   const row = box.closest("[data-row]");
@@ -67,7 +70,7 @@ tab.addEventListener("keydown", (event) => {
 document.addEventListener("click", ({ target }) => {
   const row = target.closest("[data-delete-row]")?.closest("tr");
   if (target.closest("[data-add-row]")) {
-    added.push(editor.querySelector("template").content.firstElementChild.cloneNode(true));
+    added.push(newRow());
     tab.querySelector("#added-rows").append(added.at(-1));
     boxesOf(added.at(-1))[0].focus();
   } else if (added.includes(row)) {

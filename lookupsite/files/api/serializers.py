@@ -1,17 +1,16 @@
-from difflib import get_close_matches
 from typing import Any
 
 from django.http import QueryDict
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lookupsite.api.serializers import StrictSerializer
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.forms import file_options
 from lookupsite.files.incoming import finished_upload, receive
 from lookupsite.files.models import BucketGrant, Download, StoredFile
 from lookupsite.files.uploads import parts_of
-from lookupsite.tabular.names import quoted
 from lookupsite.tabular.options import FileOptions
 
 SOURCES = ("file", "upload", "object")
@@ -27,7 +26,7 @@ def _text(help_text: str) -> serializers.CharField:
     )
 
 
-class FileInputSerializer(serializers.Serializer[Any]):
+class FileInputSerializer(StrictSerializer):
     file = serializers.FileField(
         required=False,
         allow_empty_file=True,
@@ -61,13 +60,8 @@ class FileInputSerializer(serializers.Serializer[Any]):
     decimal = serializers.ChoiceField([".", ","], required=False, allow_null=True)
 
     def to_internal_value(self, data: Any) -> Any:
-        """What would be passed over in silence is refused: a second file, or a misspelt `hold`."""
         if isinstance(data, QueryDict) and any(len(data.getlist(name)) > 1 for name in SOURCES):
             raise Refusal("A request takes one file. Send each in a request of its own.")
-        for name in data if isinstance(data, dict) else ():
-            near = get_close_matches(name.lower(), list(self.fields), 1, cutoff=0.8)
-            if near and name not in self.fields:
-                raise serializers.ValidationError({name: [f"Write this as {quoted(near[0])}."]})
         return super().to_internal_value(data)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +110,7 @@ class PartSerializer(serializers.Serializer[Any]):
     url = serializers.CharField(help_text="PUT the part's bytes here, with no token.")
 
 
-class UploadSerializer(serializers.Serializer[StoredFile]):
+class UploadSerializer(StrictSerializer):
     id = serializers.CharField(read_only=True)
     name = serializers.CharField(max_length=1000)
     size = serializers.IntegerField(min_value=0, help_text="Of the whole file, in bytes.")

@@ -6,7 +6,7 @@ const on = (type, selector, handle) =>
     if (element) handle(element, event);
   }, true);
 
-function toast(text, tone) {
+export function toast(text, tone) {
   const note = Object.assign(document.createElement("div"), { className: `notice ${tone}`, textContent: text });
   document.querySelector(".toasts").replaceChildren(note);
   setTimeout(() => note.remove(), 6000);
@@ -28,11 +28,23 @@ function confirmThen(question, source, proceed) {
 
 htmx.config.responseHandling.unshift({ code: "400|409", swap: true });
 
-document.addEventListener("htmx:configRequest", ({ detail }) => {
-  detail.headers["X-CSRFToken"] = document.cookie.match(/\bcsrftoken=([^;]+)/)?.[1];
+const csrfToken = () => document.cookie.match(/\bcsrftoken=([^;]+)/)?.[1] ?? ""; // signing in again changes it
+const unreachable = () => toast("The site cannot be reached. Check your connection.", "bad");
+document.addEventListener("htmx:configRequest", ({ detail: { elt, verb, headers, parameters } }) => {
+  if (verb !== "post") return;
+  headers["X-CSRFToken"] = csrfToken();
+  delete parameters.csrfmiddlewaretoken;
+  // The server acts once on a `submission`. A part of a form that is only drawn again sends none.
+  if (!elt.closest("form")) parameters.submission = elt.submission ??= String(Math.random());
+  else if (!elt.matches("form")) delete parameters.submission;
 });
-document.addEventListener("htmx:sendError", () => toast("The site cannot be reached. Check your connection.", "bad"));
+document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr } }) => {
+  if (xhr.status) delete elt.submission;
+  if (elt.matches("[role=switch]")) elt.checked = elt.defaultChecked; // a saved one is drawn anew
+});
+document.addEventListener("htmx:sendError", unreachable);
 document.addEventListener("htmx:responseError", ({ detail }) => {
+  if (detail.xhr.status === 401) return askToSignIn();
   const reasons = { 403: "Your role does not allow that.", 404: "That no longer exists. Reload the page.", 507: "The site's disk is full. Tell its operator." };
   toast(reasons[detail.xhr.status] ?? "Something went wrong. Try again in a moment.", "bad");
 });
@@ -65,14 +77,20 @@ document.addEventListener("htmx:beforeSwap", ({ detail: { target } }) => {
 // Dialogs
 
 document.addEventListener("htmx:afterSwap", ({ target }) => {
-  if (target.id === "dialog" && !target.open) target.showModal();
+  if (target.matches("dialog") && !target.open) target.showModal();
+});
+const signIn = document.querySelector("#sign-in");
+const askToSignIn = () => signIn.open || htmx.ajax("GET", signIn.dataset.form, signIn);
+document.addEventListener("signedIn", () => {
+  signIn.close();
+  toast("You are signed in again.", "good");
 });
 document.addEventListener("closeDialog", () => document.querySelector("#dialog").close()); // an HX-Trigger
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "dialog [data-close]", (button) => button.closest("dialog").close());
 
 on("submit", "form[data-confirm]", (form, event) => {
-  if (form.confirmed) return;
+  if (form.confirmed || form.checked) return;
   event.preventDefault();
   event.stopPropagation();
   confirmThen(form.dataset.confirm, form, () => {
@@ -82,26 +100,25 @@ on("submit", "form[data-confirm]", (form, event) => {
   });
 });
 
-// A double click must not start two runs, or save the same rows twice.
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
-  if (event.timeStamp - form.sentAt < 1000) event.preventDefault();
-  else form.sentAt = event.timeStamp;
+// A form leaves its page only once the site is known to answer, and the user to be signed in.
+document.addEventListener("submit", async (event) => {
+  const { target: form, submitter } = event;
+  if (event.defaultPrevented || form.checked || !form.matches("[method=post]:has([name=submission])")) return;
+  event.preventDefault();
+  if (event.timeStamp < form.busyUntil) return;
+  form.busyUntil = event.timeStamp + 10_000;
+  const answer = await fetch(signIn.dataset.session).catch(() => null);
+  if (!answer?.ok) {
+    form.busyUntil = 0;
+    return answer?.status === 401 ? askToSignIn() : unreachable();
+  }
+  form.elements.csrfmiddlewaretoken.value = csrfToken();
+  form.dispatchEvent(new Event("sending"));
+  form.checked = true;
+  form.requestSubmit(submitter?.isConnected ? submitter : null);
+  form.checked = false;
 });
-
-// Leaving a form that is marked `data-unsaved` takes a confirmation, but not by saving or by Cancel.
-
-let leaving = false;
-document.addEventListener("click", ({ target }) => (leaving = Boolean(target.closest("[data-leave]"))), true);
-document.addEventListener("submit", (event) => (leaving = Boolean(event.target.sentAt || !event.defaultPrevented) && event.target.matches("[data-unsaved]")));
-on("htmx:beforeOnLoad", "form[data-unsaved]", (form, { target, detail }) => {
-  if (target === form) leaving = Boolean(detail.xhr.getResponseHeader("HX-Redirect"));
-});
-addEventListener("pageshow", () => (leaving = false));
-addEventListener("beforeunload", (event) => {
-  if (!leaving && document.querySelector("[data-unsaved]")) event.preventDefault();
-});
+addEventListener("pageshow", () => [...document.forms].forEach((form) => (form.busyUntil = 0)));
 
 // Menus are popovers, placed here beside their buttons.
 
@@ -127,6 +144,19 @@ on("click", "[data-copy]", async (button) => {
   await navigator.clipboard.writeText(source.value ?? source.textContent);
   toast("Copied.", "good");
 });
+// A link with `data-keep-query` takes along the search and the page, which change with no reload.
+on("click", "a[data-keep-query]", (link) => {
+  const [url, here] = [new URL(link.href), new URL(location).searchParams];
+  for (const name of ["search", "page"]) if (here.get(name)) url.searchParams.set(name, here.get(name));
+  link.href = url;
+});
+const isClipped = (cell) => cell.scrollWidth > cell.clientWidth;
 on("mouseover", ".data :is(td, th), .truncate", (cell) => {
-  if (cell.scrollWidth > cell.clientWidth) cell.title ||= cell.textContent.trim();
+  if (isClipped(cell)) cell.title ||= cell.textContent.trim().slice(0, 500);
+  cell.classList.toggle("clipped", isClipped(cell) && cell.matches("td"));
+});
+on("click", ".data td", (cell, event) => {
+  if (!getSelection().isCollapsed || !(isClipped(cell) || cell.matches(".whole"))) return;
+  event.stopPropagation();
+  cell.classList.toggle("whole");
 });

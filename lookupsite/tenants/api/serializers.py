@@ -3,7 +3,9 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lookupsite.tenants.models import AuditEntry, Invitation, Member, Role, Token
+from lookupsite.api.serializers import StrictSerializer
+from lookupsite.tenants.members import mail_problem
+from lookupsite.tenants.models import AuditEntry, Invitation, Member, Role, Tenant, Token
 
 ROLES = [role.name.lower() for role in Role]
 
@@ -20,7 +22,7 @@ class RoleField(serializers.ChoiceField):
         return Role(value).name.lower()
 
 
-class MemberSerializer(serializers.ModelSerializer[Member]):
+class MemberSerializer(StrictSerializer, serializers.ModelSerializer[Member]):
     email = serializers.CharField(source="user.email", read_only=True)
     role = RoleField()
 
@@ -29,15 +31,19 @@ class MemberSerializer(serializers.ModelSerializer[Member]):
         fields = ["id", "email", "role", "created_at"]
 
 
-class InvitationSerializer(serializers.ModelSerializer[Invitation]):
+class InvitationSerializer(StrictSerializer, serializers.ModelSerializer[Invitation]):
     role = RoleField()
+    mail_error = serializers.SerializerMethodField(help_text="Why its mail has not been sent.")
 
     class Meta:
         model = Invitation
-        fields = ["id", "email", "role", "expired", "created_at"]
+        fields = ["id", "email", "role", "expired", "mail_error", "created_at"]
+
+    def get_mail_error(self, invitation: Invitation) -> str | None:
+        return mail_problem(invitation) or None
 
 
-class TokenSerializer(serializers.ModelSerializer[Token]):
+class TokenSerializer(StrictSerializer, serializers.ModelSerializer[Token]):
     role = RoleField()
     member = serializers.CharField(source="member.user.email", read_only=True, allow_null=True)
 
@@ -56,4 +62,14 @@ class NewTokenSerializer(TokenSerializer):
 class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
     class Meta:
         model = AuditEntry
-        fields = ["id", "created_at", "actor", "action", "subject", "detail"]
+        fields = [
+            *("id", "created_at", "actor", "token", "action", "subject", "detail"),
+            *("object_type", "object_id"),
+        ]
+
+
+class TenantSerializer(StrictSerializer, serializers.ModelSerializer[Tenant]):
+    class Meta:
+        model = Tenant
+        fields = ["name", "slug"]
+        read_only_fields = ["slug"]

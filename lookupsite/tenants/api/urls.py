@@ -1,3 +1,4 @@
+from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from lookupsite.tenants.api import views
@@ -7,4 +8,4 @@ router.register("members", views.MemberViewSet)
 router.register("invitations", views.InvitationViewSet)
 router.register("tokens", views.TokenViewSet)
 router.register("audit", views.AuditViewSet, "audit")
-urlpatterns = router.urls
+urlpatterns = [path("tenant/", views.TenantView.as_view(), name="tenant"), *router.urls]

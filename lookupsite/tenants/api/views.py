@@ -2,16 +2,20 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
 from rest_framework.exceptions import PermissionDenied
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from lookupsite.api.access import role_of
-from lookupsite.api.views import TenantViewSet
+from lookupsite.api.views import TenantAPIView, TenantViewSet
 from lookupsite.tenants import members, tokens
 from lookupsite.tenants.api import serializers
 from lookupsite.tenants.audit import search_entries
+from lookupsite.tenants.creating import rename_tenant
 from lookupsite.tenants.models import AuditEntry, Invitation, Member, Role, Token
-from lookupsite.tenants.scope import current_user
+from lookupsite.tenants.scope import current_tenant, current_user
 
 
 class MemberFilter(filters.FilterSet):  # type: ignore[misc]
@@ -56,16 +60,17 @@ class InvitationViewSet(
 class TokenViewSet(
     mixins.ListModelMixin, mixins.CreateModelMixin, mixins.DestroyModelMixin, TenantViewSet
 ):
-    """A member's own tokens, or all of the tenant's for an admin."""
+    """A member's own tokens, up to the role of the one that asks. An admin's has everybody's."""
 
     queryset = Token.objects.none()
     filterset_fields = ["name"]
-    roles = dict.fromkeys(["create", "destroy"], Role.VIEWER)
+    roles = {"destroy": Role.VIEWER}
 
     def get_queryset(self) -> QuerySet[Token]:
         if getattr(self, "swagger_fake_view", False):
             return Token.objects.none()
-        return tokens.tokens_managed_by(current_user(), role_of(self.request))
+        role = role_of(self.request)
+        return tokens.tokens_managed_by(current_user(), role, up_to=role)
 
     def get_serializer_class(self) -> Any:
         creating = self.action == "create"
@@ -81,6 +86,24 @@ class TokenViewSet(
 
     def perform_destroy(self, instance: Token) -> None:
         tokens.revoke_token(instance)
+
+
+class TenantView(TenantAPIView):
+    roles = {"patch": Role.ADMIN}
+
+    @extend_schema(summary="Read the tenant", responses=serializers.TenantSerializer)
+    def get(self, request: Request) -> Response:
+        return Response(serializers.TenantSerializer(current_tenant()).data)
+
+    @extend_schema(
+        summary="Rename the tenant",
+        request=serializers.TenantSerializer,
+        responses=serializers.TenantSerializer,
+    )
+    def patch(self, request: Request) -> Response:
+        """Its `slug`, and so its addresses, stay as they are."""
+        rename_tenant(serializers.TenantSerializer.check(request.data)["name"])
+        return self.get(request)
 
 
 class AuditFilter(filters.FilterSet):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from lookupsite.tenants.audit import search_entries
+from lookupsite.tenants.audit import links_of, search_entries
 from lookupsite.tenants.models import AuditEntry, Role
 from lookupsite.tenants.pages import PageRequest, page
 from lookupsite.ui.paging import page_of
@@ -11,5 +11,8 @@ from lookupsite.ui.paging import page_of
 def audit_log(request: PageRequest) -> HttpResponse:
     search = request.GET.get("search", "")
     entries = search_entries(AuditEntry.objects.all(), search)
-    context = {"page": page_of(request, entries), "search": search}
+    shown = page_of(request, entries)
+    links = links_of(list(shown))
+    rows = [(entry, links.get(entry.object_id)) for entry in shown]
+    context = {"page": shown, "rows": rows, "search": search}
     return render(request, "tenants/audit.html", context)

@@ -2,7 +2,6 @@
 
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
-from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
@@ -14,8 +13,8 @@ from lookupsite.tenants.creating import ensure_tenant
 from lookupsite.tenants.forms import TenantForm
 from lookupsite.tenants.members import accept, add_member, find_invitation
 from lookupsite.tenants.models import Role, Tenant, User
-from lookupsite.tenants.pages import PageRequest, memberships, page, page_url
-from lookupsite.tenants.scope import acting
+from lookupsite.tenants.pages import PageRequest, memberships, page
+from lookupsite.tenants.scope import acting, page_url
 
 
 @login_required
@@ -65,7 +64,7 @@ def invitation(request: HttpRequest, signed: str) -> HttpResponse:
         return render(request, "tenants/invitation.html", status=404)
     user = User.objects.filter(email=found.email).first()
     if user and user != request.user:
-        return redirect_to_login(request.path)
+        return render(request, "tenants/invitation.html", {"invitation": found, "stranger": True})
     posted = request.POST if request.method == "POST" else None
     form = ChoosePasswordForm(User(email=found.email), posted)
     if posted is None or not (user or form.is_valid()):

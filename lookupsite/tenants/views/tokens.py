@@ -6,7 +6,8 @@ from django.views.decorators.http import require_POST
 
 from lookupsite.tenants.forms import TokenForm
 from lookupsite.tenants.models import Role
-from lookupsite.tenants.pages import PageRequest, page, page_url
+from lookupsite.tenants.pages import PageRequest, page
+from lookupsite.tenants.scope import page_url
 from lookupsite.tenants.tokens import create_token, revoke_token, tokens_managed_by
 
 
@@ -21,7 +22,7 @@ def tokens(request: PageRequest) -> HttpResponse:
     managed = tokens_managed_by(request.user, request.member.role)
     api = request.build_absolute_uri("/api/v1/")
     context = {"form": form, "secret": secret, "tokens": managed, "api": api}
-    return render(request, "tenants/tokens.html", context)
+    return render(request, "tenants/tokens.html", context, status=400 if form.errors else 200)
 
 
 @page(write=Role.VIEWER)

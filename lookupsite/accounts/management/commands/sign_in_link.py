@@ -15,13 +15,15 @@ class Command(BaseCommand):
     help = "Print a link that signs a user in once."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("email", nargs="?", default=LOCAL_OPERATOR)
+        parser.add_argument("email", nargs="?", help="by default, the first operator")
         parser.add_argument(
             "--create-operator", action="store_true", help="make the user, as an operator"
         )
 
-    def handle(self, email: str, create_operator: bool, **options: Any) -> None:
+    def handle(self, email: str | None, create_operator: bool, **options: Any) -> None:
         migrate_if_embedded()
+        first = User.objects.filter(is_operator=True, is_active=True).order_by("id").first()
+        email = email or (first.email if first else LOCAL_OPERATOR)
         user = User.objects.filter(email=email.lower()).first()
         if user is None and not create_operator:
             raise CommandError(f"There is no user {email}. Add --create-operator to make one.")

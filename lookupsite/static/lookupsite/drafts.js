@@ -1,0 +1,54 @@
+// What is typed into a form with `data-draft` outlives Back, a reload and a failed request.
+// The form's markup is kept whole, since pages add controls that the browser would not bring back.
+// This runs before the other scripts, so that they find the form as it was left.
+const form = document.querySelector("form[data-draft]");
+const { member } = document.body.dataset;
+const key = () => `draft ${member} ${form.dataset.draft || location.href}`;
+let leaving = false; // by saving, or by Cancel
+
+function keep() {
+  if (!form.matches("[data-unsaved]")) return sessionStorage.removeItem(key());
+  for (const control of form.querySelectorAll("input:not([type=file]), textarea, option")) {
+    if (control.matches("option")) control.defaultSelected = control.selected;
+    else if (control.matches("[type=checkbox], [type=radio]")) control.defaultChecked = control.checked;
+    else control.defaultValue = control.value;
+  }
+  sessionStorage.setItem(key(), form.innerHTML);
+  if (leaving) sessionStorage.setItem("draft sent", key());
+}
+
+function restore(markup) {
+  form.innerHTML = markup;
+  form.toggleAttribute("data-unsaved", true);
+  form.querySelectorAll("[aria-busy]").forEach((upload) => upload.remove());
+  form.querySelectorAll(".htmx-request").forEach((part) => part.classList.remove("htmx-request"));
+  document.querySelector(".page-head").after(document.querySelector("#restored").content.cloneNode(true));
+}
+
+// A form that was sent and led to a page with no error is saved.
+const failed = performance.getEntriesByType("navigation")[0].responseStatus >= 400;
+if (member && !failed) sessionStorage.removeItem(sessionStorage.getItem("draft sent"));
+sessionStorage.removeItem("draft sent");
+
+if (form) {
+  const markup = sessionStorage.getItem(key());
+  if (markup && !form.matches("[data-unsaved]")) restore(markup);
+
+  // A form with data-changes="counted" says for itself when it has changes.
+  const markUnsaved = () => form.dataset.changes === "counted" || form.toggleAttribute("data-unsaved", true);
+  for (const type of ["input", "change", "uploaded"]) form.addEventListener(type, markUnsaved);
+  form.addEventListener("click", ({ target }) => target.closest("button[name=do]") && markUnsaved());
+  form.addEventListener("sending", () => (leaving = true));
+  form.addEventListener("htmx:beforeOnLoad", ({ detail }) => (leaving ||= Boolean(detail.xhr.getResponseHeader("HX-Redirect"))));
+
+  document.addEventListener("click", ({ target }) => {
+    if (!target.closest("[data-leave], [data-discard]")) return;
+    form.removeAttribute("data-unsaved");
+    if (target.closest("[data-discard]")) location.reload();
+  });
+  addEventListener("pageshow", () => (leaving = false));
+  addEventListener("pagehide", keep);
+  addEventListener("beforeunload", (event) => {
+    if (!leaving && form.matches("[data-unsaved]")) event.preventDefault(); // closing the tab would lose it
+  });
+}
