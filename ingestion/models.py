@@ -7,6 +7,7 @@ from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.jobs.models import UNFINISHED, Status
 from lookupsite.tenants.models import TenantModel, User
+from lookupsite.tenants.scope import page_url
 from rules.models import Pipeline
 from rules.snapshots import Snapshot
 
@@ -84,6 +85,9 @@ class Run(Work):
 
     def __str__(self) -> str:
         return self.file_name
+
+    def get_absolute_url(self) -> str:
+        return page_url("ingestion:detail", self.id)
 
     @cached_property
     def snapshot(self) -> Snapshot:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from enrichment.actions.activating import discard_version
+from enrichment.actions.activating import withdraw_version
 from enrichment.actions.editing import edit_rows
 from enrichment.models import Status as VersionStatus
 from enrichment.recipes import Cells
@@ -62,4 +62,4 @@ def fail(job: Attempt, refusal: Refusal) -> None:
     # The fix holds the message and what was typed, so a version that failed has no more to tell.
     spoilt = Fix.objects.filter(id=job.subject, version__status=VersionStatus.FAILED).first()
     if spoilt and spoilt.version:
-        discard_version(spoilt.version)
+        withdraw_version(spoilt.version)

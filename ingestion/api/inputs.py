@@ -1,11 +1,12 @@
 """What the runs API takes."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from rest_framework import exceptions, serializers
 
 from ingestion.actions.starting import Choices
 from ingestion.models import Format
+from lookupsite.api.serializers import QuerySerializer, StrictSerializer
 from lookupsite.errors import Refusal
 from lookupsite.files.api.serializers import SOURCES, FileInputSerializer
 from lookupsite.files.forms import file_options
@@ -13,14 +14,6 @@ from lookupsite.jobs.models import Status
 from lookupsite.tabular.options import FileOptions
 from rules.finding import find_pipeline
 from rules.models import Pipeline
-
-S = TypeVar("S", bound=serializers.Serializer[Any])
-
-
-def checked(serializer: type[S], data: Any) -> S:
-    given = serializer(data=data)
-    given.is_valid(raise_exception=True)
-    return given
 
 
 class PipelineField(serializers.CharField):
@@ -68,20 +61,23 @@ class RerunSerializer(ChoicesSerializer):
         return attrs
 
 
-class RunFilterSerializer(serializers.Serializer[Any]):
+class RunFilterSerializer(QuerySerializer):
     name = serializers.CharField(default="", allow_blank=True, help_text="Part of the file's name.")
     pipeline = serializers.CharField(default="", allow_blank=True, help_text="Its id, or its name.")
     status = serializers.ListField(child=serializers.ChoiceField(Status.values), default=list)
     stale = serializers.BooleanField(default=None, allow_null=True)
 
 
-class RuleFilterSerializer(serializers.Serializer[Any]):
-    rule = serializers.CharField(
-        default="", allow_blank=True, help_text="A lookup rule's name, or its position from 0."
-    )
+def _rule() -> serializers.CharField:
+    help_text = "A lookup rule's name, or its position from 0."
+    return serializers.CharField(default="", allow_blank=True, help_text=help_text)
 
 
-class RowFilterSerializer(serializers.Serializer[Any]):
+class RuleFilterSerializer(QuerySerializer):
+    rule = _rule()
+
+
+class RowFilterSerializer(QuerySerializer):
     search = serializers.CharField(
         default="", allow_blank=True, max_length=1000, help_text="In any cell, in any case."
     )
@@ -92,7 +88,8 @@ class RowFilterSerializer(serializers.Serializer[Any]):
     page_size = serializers.IntegerField(default=100, min_value=1, max_value=1000)
 
 
-class NewFixSerializer(FileInputSerializer, RuleFilterSerializer):
+class NewFixSerializer(FileInputSerializer):
+    rule = _rule()
     rows = serializers.ListField(
         child=serializers.DictField(child=serializers.CharField(allow_blank=True)),
         required=False,
@@ -105,7 +102,7 @@ class NewFixSerializer(FileInputSerializer, RuleFilterSerializer):
         return attrs if attrs.get("rows") else super().validate(attrs)
 
 
-class NewWatchSerializer(serializers.Serializer[Any]):
+class NewWatchSerializer(StrictSerializer):
     pipeline = PipelineField(help_text="Its id, or its name.")
     source = serializers.CharField(max_length=1000, help_text="`s3://bucket/folder/` to watch.")  # type: ignore[assignment]
     destination = serializers.CharField(max_length=1000, help_text="The folder for results.")
@@ -115,5 +112,5 @@ class NewWatchSerializer(serializers.Serializer[Any]):
     )
 
 
-class WatchFilterSerializer(serializers.Serializer[Any]):
+class WatchFilterSerializer(QuerySerializer):
     pipeline = serializers.CharField(default="", allow_blank=True, help_text="Its id.")

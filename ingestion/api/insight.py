@@ -16,7 +16,6 @@ from ingestion.api.inputs import (
     NewFixSerializer,
     RowFilterSerializer,
     RuleFilterSerializer,
-    checked,
 )
 from ingestion.finding import all_runs
 from ingestion.insight.gaps import Gaps
@@ -95,7 +94,7 @@ class InsightViewSet(TenantViewSet):
     @action(["post"], detail=True)
     def fixes(self, request: Request, id: str) -> Response:
         """The rows become a version of the rule's lookup. Once done, `rerun` is the new run."""
-        gaps, given = Gaps(self.get_object()), checked(NewFixSerializer, request.data)
+        gaps, given = Gaps(self.get_object()), NewFixSerializer.checked(request.data)
         sheet = Worksheet(gaps, gaps.position_of(given.validated_data["rule"]))
         rows = given.validated_data.get("rows") or filled_rows(
             sheet, given.stored_file().source(), given.file_options()
@@ -116,7 +115,7 @@ class InsightViewSet(TenantViewSet):
     @action(["get"], detail=True)
     def rows(self, request: Request, id: str) -> Response:
         run = self.get_object()
-        wanted = checked(RowFilterSerializer, request.query_params).validated_data
+        wanted = RowFilterSerializer.check(request.query_params)
         empty_for = Gaps(run).position_of(wanted["empty_for"]) if wanted["empty_for"] else None
         found = browse(run, wanted["search"], wanted["cursor"], wanted["page_size"], empty_for)
         here = request.build_absolute_uri()
@@ -135,5 +134,5 @@ class InsightViewSet(TenantViewSet):
         return HttpResponse(msgspec.json.encode(explanation), content_type="application/json")
 
     def _gaps(self, request: Request) -> tuple[Gaps, int | None]:
-        gaps, wanted = Gaps(self.get_object()), checked(RuleFilterSerializer, request.query_params)
+        gaps, wanted = Gaps(self.get_object()), RuleFilterSerializer.checked(request.query_params)
         return gaps, gaps.position_of(wanted.validated_data["rule"])

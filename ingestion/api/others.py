@@ -17,6 +17,7 @@ from rules.models import Pipeline
 class ImpactViewSet(TenantViewSet):
     queryset = Impact.objects.all()
     serializer_class = ImpactSerializer
+    bodiless = ("create",)
 
     @extend_schema(summary="List what a held version would change")
     def list(self, request: Request, lookup_id: str, number: str) -> Response:

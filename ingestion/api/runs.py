@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from ingestion.actions.ending import cancel_run, delete_run, retry_run
 from ingestion.actions.starting import Choices, input_of, rerun, start_run
-from ingestion.api.inputs import NewRunSerializer, RerunSerializer, RunFilterSerializer, checked
+from ingestion.api.inputs import NewRunSerializer, RerunSerializer, RunFilterSerializer
 from ingestion.api.insight import InsightViewSet
 from ingestion.api.outputs import RunPreviewSerializer, RunSerializer
 from ingestion.finding import note_progress, search_runs
@@ -26,9 +26,11 @@ _FILE: Any = {
 
 
 class RunViewSet(InsightViewSet):
+    bodiless = ("cancel", "retry")
+
     @extend_schema(summary="List runs", parameters=[RunFilterSerializer])
     def list(self, request: Request) -> Response:
-        wanted = checked(RunFilterSerializer, request.query_params).validated_data
+        wanted = RunFilterSerializer.check(request.query_params)
         page = self.paginate_queryset(search_runs(**wanted)) or []
         note_progress(page)
         return self.get_paginated_response(RunSerializer(page, many=True).data)
@@ -36,7 +38,7 @@ class RunViewSet(InsightViewSet):
     @extend_schema(summary="Run a file", request=NewRunSerializer, responses=_STARTED)
     def create(self, request: Request) -> Response:
         """Poll the run until it is done. Whoever started it is mailed too."""
-        given = checked(NewRunSerializer, request.data)
+        given = NewRunSerializer.checked(request.data)
         pipeline = given.validated_data["pipeline"]
         pipeline.refuse_if_paused()
         return _show(start_run(pipeline, given.stored_file(), given.choices(Choices())), 202)
@@ -47,7 +49,7 @@ class RunViewSet(InsightViewSet):
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
         """Reads and enriches the head of the file, and starts nothing."""
-        given = checked(NewRunSerializer, request.data)
+        given = NewRunSerializer.checked(request.data)
         pipeline = given.validated_data["pipeline"]
         preview = preview_run(pipeline, given.stored_file(), given.file_options())
         return Response(RunPreviewSerializer(preview).data)
@@ -84,7 +86,7 @@ class RunViewSet(InsightViewSet):
     @action(["post"], detail=True)
     def rerun(self, request: Request, id: str) -> Response:
         """A new run on today's rules and versions. Options that are not given stay as they were."""
-        run, given = self.get_object(), checked(RerunSerializer, request.data)
+        run, given = self.get_object(), RerunSerializer.checked(request.data)
         return _show(rerun(run, given.choices(Choices.of(run))), 202)
 
     @extend_schema(summary="Cancel a run", request=None)

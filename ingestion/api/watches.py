@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ingestion.actions.watching import add_watch, queue_check, remove_watch
-from ingestion.api.inputs import NewWatchSerializer, WatchFilterSerializer, checked
+from ingestion.api.inputs import NewWatchSerializer, WatchFilterSerializer
 from ingestion.api.outputs import WatchSerializer
 from ingestion.models import Watch
 from lookupsite.api.views import TenantViewSet
@@ -14,11 +14,12 @@ class WatchViewSet(TenantViewSet):
     queryset = Watch.objects.all()
     serializer_class = WatchSerializer
     lookup_field = "id"
+    bodiless = ("check",)
 
     @extend_schema(summary="List watched folders", parameters=[WatchFilterSerializer])
     def list(self, request: Request) -> Response:
         watches = self.get_queryset()
-        wanted = checked(WatchFilterSerializer, request.query_params).validated_data
+        wanted = WatchFilterSerializer.check(request.query_params)
         if wanted["pipeline"]:
             watches = watches.filter(pipeline=wanted["pipeline"])
         page = self.paginate_queryset(watches)
@@ -27,7 +28,7 @@ class WatchViewSet(TenantViewSet):
     @extend_schema(summary="Watch a folder", request=NewWatchSerializer)
     def create(self, request: Request) -> Response:
         """Each object that arrives there is run once, and its result written to `destination`."""
-        given = checked(NewWatchSerializer, request.data).validated_data
+        given = NewWatchSerializer.check(request.data)
         watch = add_watch(
             **given
             | {"format": given.get("format") or "", "existing": given["existing"] is not False}
