@@ -1,6 +1,6 @@
 """Choosing the version that rules use, and discarding ones that never will be."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from django.db import transaction
 from django.utils import timezone
@@ -43,7 +43,8 @@ def activate_version(version: LookupVersion) -> LookupVersion:
             with transaction.atomic():
                 switch_back(version)
             return version
-    with at_once(version.lookup), transaction.atomic():
+    is_small = version.is_behind and (version.size or 0) <= QUICK_BYTES
+    with at_once(version.lookup) if is_small else nullcontext(), transaction.atomic():
         idle = LookupVersion.objects.filter(id=version.id, activating=False)
         if idle.update(activating=True, error=""):
             enqueue("lookups.activate", version.id, serial=version.lookup_id)

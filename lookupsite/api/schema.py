@@ -40,3 +40,22 @@ class Schema(AutoSchema):
                 "content": {"application/json": {"schema": error}},
             }
         return operation
+
+
+def leave_optional_fields_empty(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """Swagger UI fills every field that has no example with `string` or 0, and sends that."""
+    operations = [operation for path in result["paths"].values() for operation in path.values()]
+    for operation in operations:
+        for kind, body in operation.get("requestBody", {}).get("content", {}).items():
+            name = body.get("schema", {}).get("$ref", "").rpartition("/")[2]
+            schema = result["components"]["schemas"].get(name, {})
+            fields, required = schema.get("properties", {}), schema.get("required", [])
+            if kind != "application/json":
+                for key in fields.keys() - {*required}:
+                    empty = {"array": "[]", "object": "{}"}.get(str(fields[key].get("type")), "")
+                    fields[key].setdefault("example", fields[key].get("default", empty))
+            elif fields and "examples" not in body:
+                body["example"] = {
+                    key: [key] if fields[key].get("type") == "array" else key for key in required
+                }
+    return result

@@ -129,6 +129,10 @@ SPECTACULAR_SETTINGS = {
     "TAGS": [{"name": name} for name in ("lookups", "exports", "pipelines", "runs", "uploads")],
     "SCHEMA_PATH_PREFIX": "/api/v1/",
     "COMPONENT_SPLIT_REQUEST": True,
+    "POSTPROCESSING_HOOKS": [
+        "drf_spectacular.hooks.postprocess_schema_enums",
+        "lookupsite.api.schema.leave_optional_fields_empty",
+    ],
     "SERVE_AUTHENTICATION": [],
     "SERVE_INCLUDE_SCHEMA": False,
 }

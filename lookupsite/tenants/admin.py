@@ -48,9 +48,11 @@ class ChangesOnlyForm(forms.ModelForm[Any]):
 
     def clean(self) -> dict[str, Any]:
         super().clean()
-        for bound in self.visible_fields():
-            if not self.instance._state.adding and bound.name not in self.changed_data:
-                self.cleaned_data[bound.name] = getattr(self.instance, bound.name)
+        if not self.instance._state.adding:
+            stored = {field.name for field in self.instance._meta.fields}
+            for name in stored & {bound.name for bound in self.visible_fields()}:
+                if name not in self.changed_data:
+                    self.cleaned_data[name] = getattr(self.instance, name)
         return self.cleaned_data
 
 

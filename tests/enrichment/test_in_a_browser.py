@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import check_accessibility, screenshot
+from tests.support.cast import PASSWORD
 from tests.support.processes import eventually
 from tests.support.site import records, rule, table
 
@@ -96,6 +97,7 @@ def test_a_failure_is_explained_on_the_card_and_mended_without_uploading_again(p
 
 
 def test_the_overview_tags_filters_removes_and_restores(page, live):
+    page.expected_errors.append("400")
     towers = live.site.lookup("k,v\na,b\n", name="Towers", description="Kept by finance")
     live.site.lookup("k,v\na,b\n", name="Networks", tags=["security"])
     live.site.run(live.site.pipeline(rule(towers), name="Bills"), "in,n\na,1\n")
@@ -120,7 +122,7 @@ def test_the_overview_tags_filters_removes_and_restores(page, live):
     expect(page.get_by_role("rowheader")).to_have_text(["Towers finops security"])
     look(page, "list")
 
-    press(page, "Delete Towers")
+    press(page, "Remove Towers")
     expect(page.get_by_role("dialog")).to_contain_text("Bills")
     look(page, "remove")
     press(page, "Remove and pause")
@@ -139,6 +141,7 @@ def test_the_overview_tags_filters_removes_and_restores(page, live):
 
 
 def test_rows_are_edited_across_searches_and_saved_over_a_newer_version(page, live):
+    page.expected_errors.append("400")
     lookup = live.site.lookup(table([("k", "v"), *((f"key {n}", "old") for n in range(60))]))
     open_lookup(page, live, lookup)
     follow(page, "Edit rows")
@@ -157,8 +160,8 @@ def test_rows_are_edited_across_searches_and_saved_over_a_newer_version(page, li
     expect(page.get_by_role("alert")).to_contain_text("theirs")
     look(page, "editing")
     press(page, "Save mine over theirs")
-    expect(page.get_by_text("Saved as version 4")).to_be_visible()
-    rows = {row["k"]: row["v"] for row in live.site.rows(lookup, 4)}
+    expect(page.get_by_text("Saved as version 3")).to_be_visible()
+    rows = {row["k"]: row["v"] for row in live.site.rows(lookup, 3)}
     assert [rows.get(k) for k in ("key 0", "key 1", "key 55", "added")] == [
         None,
         "theirs",
@@ -182,6 +185,7 @@ def test_a_held_version_is_compared_activated_and_taken_back(page, live):
     expect(page.get_by_role("link", name="Keys that differ only by case")).to_be_visible()
     screenshot(page, "lookups-health")
     press(page, "Activate")
+    expect(page.get_by_text("Version 2 is active")).to_be_visible()
     assert live.site.enrich(pipeline, {"in": "MB"})["out"] == "megabyte"
     page.get_by_role("link", name="Version 1").click()
     press(page, "Make active again")
@@ -200,7 +204,10 @@ def test_a_file_with_other_headers_is_mapped_onto_the_template(page, live):
     page.get_by_label("Replace").check()
     look(page, "template")
     press(page, "Finish")
-    expect(page.get_by_role("article")).to_contain_text("3 rows · 3 columns")
+    expect(page.get_by_text("All took their rows")).to_be_visible()
+    look(page, "template-outcome")
+    follow(page, "Towers, version 2")
+    expect(page.get_by_text("3 rows · 3 columns")).to_be_visible()
 
 
 def test_long_names_and_sixty_columns_fit_a_phone(page, live):
@@ -302,6 +309,7 @@ def test_the_preview_proposes_a_key_that_holds_and_warns_of_one_that_repeats(pag
 
 
 def test_the_key_is_changed_without_another_file(page, live):
+    page.expected_errors.append("400")
     lookup = live.site.lookup("id,code\n1,AD\n2,NA\n3,NA\n", "id", name="Countries")
     open_lookup(page, live, lookup)
     press(page, "Edit details")
@@ -318,3 +326,61 @@ def test_the_key_is_changed_without_another_file(page, live):
     press(page, "Save")
     expect(page.get_by_role("heading", level=1)).to_have_text("Lands")
     expect(page.locator(".tree li")).to_have_count(2)
+
+
+def start_editing(page, live, query=""):
+    lookup = live.site.lookup(table([("k", "v"), *((f"key {n}", "old") for n in range(120))]))
+    open_lookup(page, live, lookup, query)
+    follow(page, "Edit rows")
+    page.locator("[data-row]").first.get_by_label("v").fill("typed")
+    return lookup
+
+
+def test_edited_rows_outlive_back_and_a_reload_and_the_search_stays(page, live):
+    page.on("dialog", lambda dialog: dialog.accept())
+    lookup = start_editing(page, live, "?search=key+11")
+    press(page, "Add row")
+    page.keyboard.type("added")
+    follow(page, "Pipelines")
+    page.wait_for_url("**/pipelines/")
+    page.go_back()
+    expect(page.get_by_text("2 unsaved rows")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("These changes of yours are not saved yet")).to_be_visible()
+    look(page, "draft")
+    press(page, "Save as a new version")
+    expect(page.get_by_text("Saved as version 2")).to_be_visible()
+    expect(page.get_by_role("searchbox")).to_have_value("key 11")
+    rows = {row["k"]: row["v"] for row in live.site.current(lookup)}
+    assert (rows["key 11"], rows["added"]) == ("typed", "")
+    open_lookup(page, live, lookup, "?edit=1")
+    expect(page.get_by_text("Click a cell to change it")).to_be_visible()
+
+
+def test_edited_rows_outlive_an_ended_sign_in(page, live):
+    page.expected_errors += ["401", "403"]
+    page.goto(f"{live.server.address}/password/")
+    for box in page.locator("input[type=password]").all():
+        box.fill(PASSWORD)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Your password is saved")).to_be_visible()
+    lookup = start_editing(page, live)
+    page.context.clear_cookies()
+    press(page, "Save as a new version")
+    page.get_by_label("Email").fill(live.email)
+    page.get_by_label("Password").fill(PASSWORD)
+    look(page, "sign-in-again")
+    press(page, "Sign in")
+    expect(page.get_by_text("You are signed in again")).to_be_visible()
+    press(page, "Save as a new version")
+    expect(page.get_by_text("Saved as version 2")).to_be_visible()
+    assert live.site.current(lookup)[0]["v"] == "typed"
+
+
+def test_a_long_cell_is_shown_whole_on_a_click(page, live):
+    open_lookup(page, live, live.site.lookup(f"k,v\na,{'word ' * 200}end\n"))
+    long = page.get_by_role("cell").last
+    height = long.bounding_box()["height"]
+    long.click()
+    assert long.bounding_box()["height"] > 3 * height
+    expect(long).to_contain_text("end")

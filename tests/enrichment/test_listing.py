@@ -18,7 +18,8 @@ def test_lookups_filter_by_name_status_and_tags(site):
     assert found(name="GRÖSSE") == found(name="größe GEO", name_op="equals") == ["G"]
     assert found(name="%") == found(name=r"^cost \d+", name_op="matches") == ["C"]
     assert found(name="geo", name_op="equals") == found(tags="unknown") == []
-    assert found(tags=["net", "shared"]) == found(status="active") == ["G"]
+    assert found(tags=["net", "shared"]) == ["G"]
+    assert found(status="active") == ["C", "G"]
     assert found(status=["held", "failed"]) == ["B", "C"]
     refused(lambda: found(name="(", name_op="matches"), "regular expression")
     refused(lambda: found(status="lost"), "status")

@@ -75,7 +75,7 @@ def test_the_form_keeps_its_file_and_input_after_an_error(
 def test_removal_asks_again_if_a_rule_was_added_meanwhile(site, pages, cast):
     lookup = site.lookup("k,v\na,b\n")
     pipeline = site.pipeline(rule(lookup))
-    answer = pages(cast.editor).post(pages.url("enrichment:remove", lookup["id"]), {"uses": 0})
+    answer = pages(cast.editor).post(pages.url("enrichment:remove", lookup["id"]), {"seen": "[]"})
     assert pipeline["name"] in answer.text
     assert site.get("lookups/")["count"] == 1
 

@@ -12,10 +12,10 @@ VIEWER, EDITOR, ADMIN = Role
 # By the least role that may read a route, and the least that may write to it.
 _TABLE = {
     (VIEWER, VIEWER): """
-        api: export-list pipeline-enrich pipeline-explain token-list
+        api: export-list pipeline-enrich pipeline-explain
         enrichment: export
         rules: try
-        tenants: tokens
+        tenants: tokens leave
     """,
     (VIEWER, EDITOR): """
         api: lookup-list lookup-preview lookup-template lookup-totals lookup-detail lookup-edits
@@ -27,9 +27,9 @@ _TABLE = {
         api: run-list run-preview run-detail run-ambiguous run-cancel run-explain run-fix run-fixes
         api: run-input run-output run-rejects run-rerun run-retry run-rows run-summary
         api: run-unmatched run-worksheet watch-list watch-detail watch-check
-        api: download-list download-detail download-file bucket-list
+        api: download-list download-detail download-file bucket-list token-list
         enrichment: overview removed dictionary empty_template detail item version changes health
-        enrichment: progress original export_progress
+        enrichment: progress original export_progress template_outcome
         rules: list detail pause resume delete yaml export forget_sample rules preview
         ingestion: list preview detail rows explain rejects original rerun cancel retry delete
         ingestion: unmatched worksheet merge ambiguous fix impact pipeline_runs watches
@@ -46,12 +46,12 @@ _TABLE = {
         files: uploads upload finish_upload
     """,
     (VIEWER, ADMIN): """
-        api: member-list member-detail invitation-list invitation-detail
+        api: member-list member-detail invitation-list invitation-detail tenant
         tenants: members set_role remove_member withdraw
     """,
     (ADMIN, ADMIN): """
         api: audit-list
-        tenants: audit
+        tenants: audit rename
     """,
 }
 ROLES = {
@@ -66,6 +66,8 @@ FOR_OPERATORS = {"join_tenant"}  # and all of the admin
 FOR_THE_HOLDER_OF_A_LINK = {"invitation", "sign_in_link", "password_reset_confirm", "upload_part"}
 PUBLIC = {
     "sign_in",
+    "sign_in_again",
+    "session",
     "sign_out",
     "password_reset",
     "api_schema",

@@ -9,6 +9,18 @@ const added = []; // the new rows' own elements
 const boxesOf = (row) => [...row.querySelectorAll("textarea")];
 const idOf = (row) => Number(row.dataset.row);
 
+function newRow(cells = {}) {
+  const row = editor.querySelector("template").content.firstElementChild.cloneNode(true);
+  for (const box of boxesOf(row)) box.value = cells[box.ariaLabel] ?? "";
+  return row;
+}
+
+// The page may come with changes: a draft, or those of a save that a worker refused.
+const earlier = JSON.parse(editor.elements.changes.value || "{}");
+for (const cells of earlier.add ?? []) added.push(newRow(cells));
+for (const { id, cells } of earlier.update ?? []) updated.set(id, new Map(Object.entries(cells)));
+for (const { id } of earlier.delete ?? []) deleted.add(id);
+
 function changeset() {
   const cellsOf = (row) => Object.fromEntries(boxesOf(row).map((box) => [box.ariaLabel, box.value]));
   return {

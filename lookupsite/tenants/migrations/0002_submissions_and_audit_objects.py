@@ -2,44 +2,65 @@
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.db import migrations, models
+
 import lookupsite.tenants.models
 import lookupsite.tenants.scope
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('tenants', '0001_initial'),
+        ("tenants", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='auditentry',
-            name='object_id',
+            model_name="auditentry",
+            name="object_id",
             field=models.CharField(blank=True, db_index=True, max_length=20),
         ),
         migrations.AddField(
-            model_name='auditentry',
-            name='object_type',
+            model_name="auditentry",
+            name="object_type",
             field=models.CharField(blank=True, max_length=100),
         ),
         migrations.AddField(
-            model_name='auditentry',
-            name='token',
+            model_name="auditentry",
+            name="token",
             field=models.TextField(blank=True),
         ),
         migrations.CreateModel(
-            name='Submission',
+            name="Submission",
             fields=[
-                ('id', models.CharField(default=lookupsite.tenants.models.new_id, editable=False, max_length=20, primary_key=True, serialize=False)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('digest', models.CharField(max_length=64, unique=True)),
-                ('location', models.TextField(blank=True)),
-                ('tenant', models.ForeignKey(default=lookupsite.tenants.scope.current_tenant_id, editable=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tenants.tenant')),
+                (
+                    "id",
+                    models.CharField(
+                        default=lookupsite.tenants.models.new_id,
+                        editable=False,
+                        max_length=20,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
+                    "created_at",
+                    models.DateTimeField(default=django.utils.timezone.now, editable=False),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("location", models.TextField(blank=True)),
+                (
+                    "tenant",
+                    models.ForeignKey(
+                        default=lookupsite.tenants.scope.current_tenant_id,
+                        editable=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.tenant",
+                    ),
+                ),
             ],
             options={
-                'abstract': False,
+                "abstract": False,
             },
         ),
     ]

@@ -14,6 +14,7 @@ from lookupsite.jobs.sweeper import sweep, worker_stopped
 from lookupsite.jobs.worker import claim, perform
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import AuditEntry
+from lookupsite.tenants.scope import current_tenant
 
 
 def run(probe, *outcomes):
@@ -66,13 +67,13 @@ def test_an_outage_uses_up_no_attempts(probe):
 def test_a_commit_that_raises_leaves_nothing(probe):
     def work(job):
         with job.commit():
-            audit("tried", job.number)
+            audit("tried", current_tenant(), str(job.number))
             assert job.number == 2
 
     probe.work = work
     with in_process():
         enqueue("probe", "x")
-    assert [entry.subject for entry in AuditEntry.objects.all()] == ["2"]
+    assert [entry.detail for entry in AuditEntry.objects.all()] == ["2"]
 
 
 def test_a_worker_that_wakes_after_its_lease_is_fenced_off(probe):
@@ -83,7 +84,7 @@ def test_a_worker_that_wakes_after_its_lease_is_fenced_off(probe):
     outlast_the_lease()
     winner = claim()
     with pytest.raises(Superseded), late.commit():
-        audit("wrote", "late")
+        audit("wrote late in", current_tenant())
     perform(winner)
     assert (Job.objects.get().status, AuditEntry.objects.count()) == ("done", 0)
 

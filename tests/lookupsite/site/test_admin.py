@@ -6,6 +6,8 @@ from django.urls import reverse
 from lookupsite.files import store
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.models import Job
+from lookupsite.server.welcome import greeting, load_demo
+from lookupsite.tenants.deleting import delete_tenant
 from lookupsite.tenants.models import AuditEntry, Member, Tenant, TenantModel, User
 from lookupsite.tenants.scope import acting, all_tenants
 from tests.support.site import refused, rule
@@ -72,3 +74,49 @@ def test_a_user_made_in_the_admin_chooses_a_password_without_an_old_one(operator
     operator.post(reverse("admin:tenants_user_add"), {"email": "new@example.com", "is_active": 1})
     form = pages(User.objects.get(email="new@example.com")).get("/password/").context["form"]
     assert list(form.fields) == ["new_password1", "new_password2"]
+
+
+def change_tenant(operator, tenant, members=(), grants=()):
+    """Sends the tenant's page as it was drawn, with each of `members` and `grants` laid over it."""
+    address = reverse("admin:tenants_tenant_change", args=[tenant.id])
+    form = {"name": tenant.name, "slug": tenant.slug}
+    inlines = operator.get(address).context["inline_admin_formsets"]
+    for inline, changes in zip(inlines, (members, grants), strict=True):
+        shown = [
+            {each.name: each.value() for each in row if each.value() is not None}
+            for row in inline.formset.forms
+        ]
+        rows = dict(enumerate(shown))
+        for at, change in dict(changes).items():
+            rows[at] = rows.get(at, {}) | change
+        prefix = inline.formset.prefix
+        form |= {f"{prefix}-TOTAL_FORMS": len(rows), f"{prefix}-INITIAL_FORMS": len(shown)}
+        form |= {f"{prefix}-{n}-{k}": v for n, row in rows.items() for k, v in row.items()}
+    return operator.post(address, form)
+
+
+def test_the_admin_keeps_members_and_grants_sound(cast, operator):
+    def roles():
+        with acting(cast.tenant):
+            return list(Member.objects.values_list("user", "role"))
+
+    before = roles()
+    twice = change_tenant(operator, cast.tenant, {3: {"user": cast.editor.id, "role": 1}})
+    assert "listed twice" in twice.text
+    demoted = change_tenant(operator, cast.tenant, {n: {"role": 1} for n in range(3)})
+    assert "no active admin" in demoted.text
+    change_tenant(operator, cast.tenant, {1: {"user": cast.outsider.id}})
+    assert roles() == before
+    grant = change_tenant(operator, cast.tenant, grants={0: {"bucket": "s3://My Bills/"}})
+    assert "errornote" in grant.text
+    user = reverse("admin:tenants_user_change", args=[cast.admin.id])
+    assert "only admin" in operator.post(user, {"email": cast.admin.email}).text
+
+
+def test_the_demo_and_its_operator_do_not_come_back(db):
+    load_demo()
+    User.objects.update(email="me@example.com")
+    delete_tenant(Tenant.objects.get())
+    load_demo()
+    assert "/sign-in/" in greeting(demo=True)
+    assert (Tenant.objects.count(), User.objects.get().email) == (0, "me@example.com")

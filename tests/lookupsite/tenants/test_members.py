@@ -8,6 +8,7 @@ from lookupsite.tenants.models import Invitation, Role, User
 from lookupsite.tenants.pages import memberships
 from lookupsite.tenants.scope import all_tenants
 from tests.support.cast import PASSWORD, add_user
+from tests.support.processes import free_port
 from tests.support.site import refused
 
 CHOSEN = {"new_password1": PASSWORD, "new_password2": PASSWORD}
@@ -42,7 +43,10 @@ def test_a_newcomer_chooses_a_password_and_joins_once(invite, pages):
 def test_somebody_with_an_account_must_sign_in_to_join(cast, invite, pages):
     link = invite(cast.outsider.email)
     for stranger in (pages(), pages(cast.viewer)):
-        assert stranger.post(link, CHOSEN).url.startswith("/sign-in/")
+        page = stranger.post(link, CHOSEN).text
+        assert "Finance" in page
+        assert "/sign-in/?" in page
+    assert len(memberships(cast.outsider)) == 1
     pages(cast.outsider).post(link)
     assert len(memberships(cast.outsider)) == 2
 
@@ -78,3 +82,34 @@ def test_a_removed_member_is_an_outsider_at_once(cast, admin, pages):
     admin.send("DELETE", path_of(admin, cast.editor))
     assert client.get(pages.url("files:downloads")).status_code == 404
     assert "not in any tenant" in client.get("/", follow=True).text
+
+
+def test_a_member_leaves_but_the_last_admin_who_can_sign_in_does_not(cast, pages):
+    pages(cast.viewer).post(pages.url("tenants:leave"))
+    assert memberships(cast.viewer) == []
+    User.objects.filter(id=add_user(cast.tenant, "away", Role.ADMIN).id).update(is_active=False)
+    assert "only admin" in pages(cast.admin).post(pages.url("tenants:leave"), follow=True).text
+
+
+def test_demoting_an_admin_says_whose_invitations_went(cast, admin, invite, pages):
+    second = add_user(cast.tenant, "second", Role.ADMIN)
+    invite("friend@example.com", by=admin.as_user(second))
+    address = pages.url("tenants:set_role", path_of(admin, second).split("/")[1])
+    page = pages(cast.admin).post(address, {"role": Role.EDITOR}, follow=True).text
+    assert "invitations of friend@example.com are withdrawn" in page
+
+
+def test_an_invitation_whose_mail_was_refused_says_so(cast, invite, admin, pages, settings):
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
+    admin.post("invitations/", {"email": "new@example.com", "role": "viewer"})
+    assert "Mail not sent" in pages(cast.admin).get(pages.url("tenants:members")).text
+
+
+def test_a_tenant_is_renamed_and_the_log_names_the_token_and_links_to_objects(cast, admin, pages):
+    assert admin.post("tenant/", {"name": "FinOps"}, "PATCH")["slug"] == "finance"
+    lookup = admin.lookup("k\na\n")
+    entry = admin.get("audit/", search="FinOps")["results"][0]
+    assert (entry["actor"], entry["token"]) == (cast.admin.email, 'Token "Tests"')
+    page = pages(cast.admin).get(pages.url("tenants:audit")).text
+    assert pages.url("enrichment:detail", lookup["id"]) in page

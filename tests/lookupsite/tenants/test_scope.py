@@ -47,8 +47,8 @@ def test_a_request_leaves_no_tenant_behind(site):
 
 def test_the_audit_log_names_whoever_acted_and_can_be_searched(cast, site):
     with acting(cast.tenant, name="Command line"):
-        audit("removed lookup", "Regions")
-        assert str(AuditEntry.objects.first()) == "Command line removed lookup Regions"
-    found = site.as_user(cast.admin).get("audit/", search="REGIONS removed")["results"]
+        audit("renamed", cast.tenant, "From Regions")
+        assert str(AuditEntry.objects.first()) == "Command line renamed Finance"
+    found = site.as_user(cast.admin).get("audit/", search="REGIONS renamed")["results"]
     assert [entry["actor"] for entry in found] == ["Command line"]
     assert site.as_user(cast.outsider).get("audit/", search="Regions")["results"] == []

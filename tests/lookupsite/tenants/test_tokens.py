@@ -79,3 +79,11 @@ def test_a_name_that_merely_shares_a_slug_gets_no_token_of_the_other_tenant(db):
     call_command("create_token", "c++")
     with pytest.raises(CommandError, match="too like"):
         call_command("create_token", "C#", "--create-tenant")
+
+
+def test_a_viewers_token_neither_makes_tokens_nor_revokes_stronger_ones(cast, site):
+    admin = site.as_user(cast.admin)
+    strong = admin.get("tokens/")["results"][0]["id"]
+    weak = LocalSite(admin.post("tokens/", {"name": "Reports", "role": "viewer"})["secret"])
+    refused(lambda: weak.send("DELETE", f"tokens/{strong}/"), status=(404,))
+    refused(lambda: weak.post("tokens/", {"name": "x", "role": "viewer"}), status=(403,))
