@@ -1,42 +1,60 @@
 """Operators edit a pipeline as YAML, with the checks that its own members get."""
 
+import json
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest
 
+from lookupsite.common.conflicts import EditConflict, Values
 from lookupsite.errors import Refusal
-from lookupsite.tenants.admin import ReadOnlyAdmin, TenantAdmin
+from lookupsite.tenants.admin import ReadOnlyAdmin, TenantAdmin, checking
 from lookupsite.tenants.scope import acting
 from rules.actions.deleting import delete_pipeline
-from rules.actions.saving import save_pipeline
+from rules.actions.editing import edit_document
 from rules.checking import check, read_document
 from rules.documents import load_text
 from rules.exporting import dump_yaml
+from rules.merging import document_values, merge_document
 from rules.models import Pipeline, Rule
 
 
 class PipelineForm(forms.ModelForm[Pipeline]):
     document = forms.CharField(strip=False, widget=forms.Textarea({"rows": 30, "cols": 100}))
+    seen = forms.JSONField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["document"] = dump_yaml(self.instance.document)
+        self.initial["seen"] = document_values(self.instance.document)
 
-    def clean_document(self) -> Any:
+    def clean_document(self) -> Values:
+        with checking(self.instance.tenant):
+            return document_values(read_document(load_text(self.cleaned_data["document"])))
+
+    def clean_seen(self) -> Values:
+        return dict(self.cleaned_data["seen"] or self.initial["seen"])
+
+    def clean(self) -> dict[str, Any]:
+        if not self.errors:
+            with checking(self.instance.tenant):
+                check(read_document(self._merged()), self.instance)
+        return self.cleaned_data
+
+    def _merged(self) -> dict[str, Any]:
+        seen, mine = self.cleaned_data["seen"], self.cleaned_data["document"]
         try:
-            with acting(self.instance.tenant):
-                document = read_document(load_text(self.cleaned_data["document"]))
-                return check(document, self.instance).snapshot.document
-        except Refusal as refusal:
-            raise forms.ValidationError(refusal.message) from None
+            return merge_document(seen, mine, self.instance.document)
+        except EditConflict as conflict:
+            self.data = {**dict(self.data.items()), "seen": json.dumps(conflict.seen)}
+            raise
 
 
 @admin.register(Pipeline)
 class PipelineAdmin(TenantAdmin):
     form = PipelineForm
-    fields = ["tenant", "paused_reason", "indexes", "preparing_error", "document"]
+    fields = ["tenant", "paused_reason", "indexes", "preparing_error", "document", "seen"]
     readonly_fields = ["tenant", "paused_reason", "indexes", "preparing_error"]
     list_display = ["name", "tenant", "paused_reason", "indexes", "updated_at"]
     search_fields = ["name"]
@@ -49,7 +67,8 @@ class PipelineAdmin(TenantAdmin):
     def save_model(self, request: Any, obj: Pipeline, form: Any, change: bool) -> None:
         try:
             with acting(obj.tenant, request.user):
-                save_pipeline(form.cleaned_data["document"], obj, change="in the admin")
+                seen, mine = form.cleaned_data["seen"], form.cleaned_data["document"]
+                edit_document(obj, seen, mine, "in the admin")
         except Refusal as refusal:
             messages.set_level(request, messages.ERROR)  # or "changed successfully" would follow
             messages.error(request, f"Not saved. {refusal.message}")

@@ -17,4 +17,5 @@ class RulesConfig(AppConfig):
         hooks.on_activated.register("rules.following.on_activated")
         for hook in (hooks.on_renamed, hooks.on_removed, hooks.on_restored):
             hook.register("rules.following.relink")
+        hooks.on_tag_deleted.register("rules.following.on_tag_deleted")
         hooks.usage.register("rules.usage.records_by_day")

@@ -1,12 +1,13 @@
-"""How pipelines follow their lookups. `enrichment` calls these through its hooks."""
+"""How pipelines follow their lookups and tags. `enrichment` calls these through its hooks."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 
 from django.db.models import Q, QuerySet
+from msgspec.structs import replace
 
 from enrichment.hooks import Use
-from enrichment.models import Lookup, LookupVersion
+from enrichment.models import Lookup, LookupVersion, Tag, fold
 from lookupsite.errors import Refusal
 from lookupsite.tabular.names import quoted
 from lookupsite.tenants.audit import audit
@@ -48,6 +49,15 @@ def relink(lookup: Lookup) -> None:
         pipeline.save()
         if bool(pipeline.broken) != was_broken:
             audit("resumed pipeline" if was_broken else "paused pipeline", pipeline, lookup.name)
+
+
+def on_tag_deleted(tag: Tag) -> None:
+    tagged = Pipeline.objects.filter(id__in=tag.pipelines.values("id")).order_by("id")
+    for pipeline in tagged.select_for_update(no_key=True):
+        snapshot = pipeline.snapshot
+        tags = [name for name in snapshot.document.tags if fold(name) != tag.folded_name]
+        pipeline.adopt(replace(snapshot, document=replace(snapshot.document, tags=tags)))
+        pipeline.save()
 
 
 def _concerned(lookup: Lookup) -> QuerySet[Pipeline]:

@@ -4,9 +4,10 @@ from django.db import models
 from django.utils import timezone
 
 from enrichment.models import Lookup, Tag
-from lookupsite.errors import Conflict
+from lookupsite.errors import Conflict, Missing
 from lookupsite.tabular.names import quoted
 from lookupsite.tenants.models import TenantModel
+from lookupsite.tenants.scope import page_url
 from rules.engine.document import Document, LookupRule
 from rules.snapshots import Snapshot
 
@@ -20,6 +21,8 @@ class Pipeline(TenantModel):
     tags = models.ManyToManyField(Tag, related_name="pipelines", blank=True)
     saved = models.TextField(editable=False)  # a Snapshot
     served = models.TextField(editable=False)  # what events use: `saved`, once that is indexed
+    rule_ids = models.JSONField(default=list, editable=False)  # of `saved`'s rules, in order
+    bypass = models.BooleanField(default=False, editable=False)  # as in `saved`, for lists
     fingerprint = models.CharField(max_length=64, editable=False)
     revision = models.PositiveIntegerField(default=0, editable=False)
     preparing = models.BooleanField(default=False, editable=False)
@@ -34,6 +37,9 @@ class Pipeline(TenantModel):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return page_url("rules:detail", self.id)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -53,6 +59,11 @@ class Pipeline(TenantModel):
             return f"{self.paused_by} paused it. Resume it to use it again."
         return self.broken
 
+    def position_of(self, rule_id: str) -> int:
+        if rule_id not in self.rule_ids:
+            raise Missing("Somebody has deleted that rule.", "rule_deleted")
+        return int(self.rule_ids.index(rule_id))
+
     def refuse_if_paused(self) -> None:
         if self.paused:
             message = f"The pipeline {quoted(self.name)} is paused. {self.paused_reason}"
@@ -67,6 +78,7 @@ class Pipeline(TenantModel):
     def adopt(self, snapshot: Snapshot) -> None:
         """Make `snapshot` the saved one. Events get it too, unless it waits for an index."""
         self.saved, self.fingerprint = snapshot.dumps(), snapshot.fingerprint
+        self.bypass = snapshot.document.bypass
         if not self.preparing:
             self.served = self.saved
         stranded = [r for r in snapshot.document.lookup_rules if not snapshot.version_of(r)]

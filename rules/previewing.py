@@ -86,6 +86,8 @@ def _outcomes(rule: Rule, effect: Effect, before: Outcome) -> Array:
         outcomes = np.where(found.matched.take(found.of_record), "matched", "unmatched")
     elif isinstance(rule, ExtractRule):
         outcomes = np.where(effect.writes[0].real, "matched", "unmatched")
+    elif effect.writes and (blocked := effect.writes[0].blocked) is not None:
+        outcomes = np.where(blocked, "skipped", "applied")
     if effect.active is not None:
         outcomes = np.where(effect.active, outcomes, "skipped")
     return outcomes if before.kept is None else np.where(before.kept, outcomes, "")

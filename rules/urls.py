@@ -14,11 +14,11 @@ _of_a_pipeline = [
     path("export/", yaml.export, name="export"),
     path("try/", trying.try_event, name="try"),
     path("sample/", sampling.give, name="sample"),
-    path("sample/forget/", sampling.forget, name="forget_sample"),
+    path("sample/delete/", sampling.delete, name="delete_sample"),
     path("rules/", detail.rules, name="rules"),
     path("rules/new/", rule_form.edit, name="new_rule"),
     path("rules/preview/", rule_form.preview, name="preview"),
-    path("rules/<int:position>/", rule_form.edit, name="edit_rule"),
+    path("rules/<str:rule_id>/", rule_form.edit, name="edit_rule"),
 ]
 urlpatterns = [
     path("pipelines/", listing.pipelines, name="list"),

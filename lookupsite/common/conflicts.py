@@ -67,19 +67,22 @@ def merge(
     theirs: Values,
     sets: Collection[str] = (),
     labels: Mapping[str, str] | None = None,
+    exact: Collection[str] = (),
 ) -> Values:
     """`theirs`, with what differs from `seen` in `mine` laid over it.
 
-    The lists named in `sets` are merged item by item. Raises EditConflict, with every clash.
+    The lists named in `sets` are merged item by item. In the values named in `exact`, outer
+    spaces count. Raises EditConflict, with every clash.
     """
     merged, clashes, acknowledged = dict(theirs), [], dict(seen)
     for name in {**seen, **mine}:
-        was, wanted, now = (_plain(values.get(name)) for values in (seen, mine, theirs))
-        if wanted in (was, now):
+        plain = msgspec.to_builtins if name in exact else _plain
+        was, wanted, now = (plain(values.get(name)) for values in (seen, mine, theirs))
+        if _same(wanted, was) or _same(wanted, now):
             continue
-        if now != was and name in sets:
+        if not _same(now, was) and name in sets:
             merged[name] = _merged_set(was or [], wanted or [], now or [])
-        elif now != was:
+        elif not _same(now, was):
             label = (labels or {}).get(name) or name.replace("_", " ").capitalize()
             clashes.append(Clash(label, now, wanted))
             acknowledged[name] = now
@@ -90,6 +93,11 @@ def merge(
     if clashes:
         raise EditConflict(clashes, acknowledged)
     return merged
+
+
+def _same(one: Any, other: Any) -> bool:
+    """To Python, 1 and true are equal."""
+    return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
 
 
 def _merged_set(was: list[Any], wanted: list[Any], now: list[Any]) -> list[Any]:

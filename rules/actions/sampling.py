@@ -8,6 +8,6 @@ def give_sample(pipeline: Pipeline, records: Records) -> None:
     audit("gave a sample to pipeline", pipeline, records.origin)
 
 
-def forget_sample(pipeline: Pipeline) -> None:
+def delete_sample(pipeline: Pipeline) -> None:
     Sample.objects.filter(pipeline=pipeline).delete()
-    audit("removed the sample of pipeline", pipeline)
+    audit("deleted the sample of pipeline", pipeline)

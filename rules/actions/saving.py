@@ -1,27 +1,53 @@
 """The one way in which a pipeline's document changes."""
 
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 from msgspec.structs import replace
 
 from enrichment.models import Lookup, fold
 from enrichment.tags import tags_named
-from lookupsite.errors import Conflict, Refusal
+from lookupsite.errors import Conflict, Missing, Refusal
 from lookupsite.jobs.queue import enqueue
 from lookupsite.tabular.names import quoted
 from lookupsite.tenants.audit import audit
+from lookupsite.tenants.models import new_id
 from rules.checking import Checked, check, read_document
-from rules.engine.document import LookupRule, to_data
+from rules.engine.document import Document, LookupRule, to_data
 from rules.models import Pipeline, Rule
 from rules.preparing import waiting_rules
 
 _TRIES = 5
+_EDITORS_AT_ONCE = 20  # each round of tries lets one of them through
 
 
 class _LookupChanged(Exception):
     pass
+
+
+class _PipelineChanged(Conflict):
+    def __init__(self) -> None:
+        message = "Somebody else changed this pipeline a moment ago. Look at it, and try again."
+        super().__init__(message, "changed")
+
+
+def change_pipeline(
+    pipeline: Pipeline, edit: Callable[[Pipeline], Any], change: str = ""
+) -> Pipeline:
+    """Save the document that `edit` makes of the pipeline as it is now.
+
+    If another save gets in between, `edit` is called again, so that neither is lost.
+    """
+    for _ in range(_EDITORS_AT_ONCE):
+        if (current := Pipeline.objects.filter(id=pipeline.id).first()) is None:
+            raise Missing("Somebody has deleted this pipeline.", "not_found")
+        with suppress(_PipelineChanged):
+            return save_pipeline(edit(current), current, change=change, if_unchanged=True)
+    raise _PipelineChanged
 
 
 def save_pipeline(
@@ -61,8 +87,7 @@ def _hold_lookups(checked: Checked) -> None:
 def _hold(pipeline: Pipeline, if_unchanged: bool) -> Pipeline:
     held = Pipeline.objects.filter(id=pipeline.id).select_for_update(no_key=True).first()
     if held is None or (if_unchanged and held.revision != pipeline.revision):
-        message = "Someone else changed this pipeline a moment ago. Look at it, and try again."
-        raise Conflict(message, "changed")
+        raise _PipelineChanged
     return held
 
 
@@ -73,6 +98,7 @@ def _store(pipeline: Pipeline, checked: Checked, waiting: set[int]) -> None:
     pipeline.description, pipeline.updated_at = document.description, timezone.now()
     pipeline.preparing, pipeline.preparing_error = bool(waiting), ""
     pipeline.revision += 1
+    pipeline.rule_ids = _rule_ids(pipeline, document)
     pipeline.adopt(replace(checked.snapshot, document=document))
     try:
         pipeline.save()
@@ -83,6 +109,7 @@ def _store(pipeline: Pipeline, checked: Checked, waiting: set[int]) -> None:
     pipeline.rules.all().delete()
     Rule.objects.bulk_create(
         Rule(
+            id=pipeline.rule_ids[position],
             pipeline=pipeline,
             position=position,
             name=rule.name,
@@ -96,3 +123,30 @@ def _store(pipeline: Pipeline, checked: Checked, waiting: set[int]) -> None:
     )
     if waiting:
         enqueue("rules.prepare", pipeline.id, {"revision": pipeline.revision}, serial=pipeline.id)
+
+
+def _rule_ids(pipeline: Pipeline, document: Document) -> list[str]:
+    """A document has no ids, so each rule takes that of the saved rule that it is most like."""
+    saved = pipeline.document.rules if pipeline.saved else []
+    old, new = (
+        {position: _likenesses(rule, position) for position, rule in enumerate(rules)}
+        for rules in (saved, document.rules)
+    )
+    ids: dict[int, str] = {}
+    for likeness in ("untouched", "identical", "name", "position"):
+        for position in sorted(new.keys() - ids.keys()):
+            alike = (n for n in old if old[n][likeness] == new[position][likeness])
+            if (found := next(alike, None)) is not None:
+                ids[position] = pipeline.rule_ids[found]
+                del old[found]
+    return [ids.get(position) or new_id() for position in new]
+
+
+def _likenesses(rule: Any, position: int) -> dict[str, Hashable]:
+    text = msgspec.json.encode(rule)
+    return {
+        "untouched": (position, text),
+        "identical": text,
+        "name": rule.name,
+        "position": position,
+    }

@@ -11,8 +11,9 @@ from lookupsite.files.api.serializers import FileInputSerializer
 from rules.actions.deleting import delete_pipeline
 from rules.actions.importing import apply_pipeline
 from rules.actions.pausing import pause_pipeline, resume_pipeline
-from rules.actions.sampling import forget_sample, give_sample
-from rules.actions.saving import save_pipeline
+from rules.actions.sampling import delete_sample, give_sample
+from rules.actions.saving import change_pipeline, save_pipeline
+from rules.api import examples
 from rules.api.bodies import JSON, YAML, is_json_lines, read_body, read_data
 from rules.api.events import EVENTS
 from rules.api.serializers import (
@@ -41,17 +42,15 @@ class PipelineViewSet(TenantViewSet):
     queryset = Pipeline.objects.defer("served")
     serializer_class = PipelineSerializer
     lookup_field = "id"
+    bodiless = ("pause", "resume", "destroy", "forget")
 
     @extend_schema(summary="List pipelines", parameters=[PipelineFilterSerializer])
     def list(self, request: Request) -> Response:
-        wanted = PipelineFilterSerializer(data=request.query_params)
-        wanted.is_valid(raise_exception=True)
-        page = self.paginate_queryset(
-            search_pipelines(self.get_queryset(), **wanted.validated_data)
-        )
+        wanted = PipelineFilterSerializer.check(request.query_params)
+        page = self.paginate_queryset(search_pipelines(self.get_queryset(), **wanted))
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 
-    @extend_schema(summary="Create a pipeline", request=_DOCUMENT)
+    @extend_schema(summary="Create a pipeline", request=_DOCUMENT, examples=examples.DOCUMENT)
     def create(self, request: Request) -> Response:
         return _show(save_pipeline(read_data(request)), 201)
 
@@ -59,17 +58,22 @@ class PipelineViewSet(TenantViewSet):
     def retrieve(self, request: Request, id: str) -> Response:
         return _show(self.get_object())
 
-    @extend_schema(summary="Replace a pipeline's document", request=_DOCUMENT)
+    @extend_schema(
+        summary="Replace a pipeline's document", request=_DOCUMENT, examples=examples.DOCUMENT
+    )
     def update(self, request: Request, id: str) -> Response:
         """What `GET` gives can be sent back: `id`, `paused` and the like are passed over."""
         pipeline = self.get_object()
         return _show(save_pipeline(read_data(request), pipeline))
 
-    @extend_schema(summary="Replace some keys of a pipeline's document", request=_DOCUMENT)
+    @extend_schema(
+        summary="Replace some keys of a pipeline's document",
+        request=_DOCUMENT,
+        examples=examples.SOME_KEYS,
+    )
     def partial_update(self, request: Request, id: str) -> Response:
-        pipeline = self.get_object()
-        data = to_data(pipeline.document) | plain_document(read_data(request))
-        return _show(save_pipeline(data, pipeline, if_unchanged=True))
+        pipeline, given = self.get_object(), plain_document(read_data(request))
+        return _show(change_pipeline(pipeline, lambda now: to_data(now.document) | given))
 
     @extend_schema(summary="Delete a pipeline")
     def destroy(self, request: Request, id: str) -> Response:
@@ -93,6 +97,7 @@ class PipelineViewSet(TenantViewSet):
     @extend_schema(
         summary="Import a pipeline",
         request=_DOCUMENT,
+        examples=examples.DOCUMENT,
         responses={200: PipelineSerializer, 201: PipelineSerializer},
     )
     @action(["post"], detail=False, url_path="import", url_name="import")
@@ -117,17 +122,16 @@ class PipelineViewSet(TenantViewSet):
         )
 
     @extend_schema(
-        summary="Preview a rule", request={JSON: TrialSerializer}, responses=RulePreviewSerializer
+        summary="Preview a rule",
+        request={JSON: TrialSerializer},
+        responses=RulePreviewSerializer,
+        examples=examples.TRIAL,
     )
     @action(["post"], detail=True)
     def preview(self, request: Request, id: str) -> Response:
         """Tries a rule on the sample records, saves nothing, and offers options that match more."""
-        pipeline, trial = self.get_object(), TrialSerializer(data=read_data(request))
-        trial.is_valid(raise_exception=True)
-        rule, position = (
-            read_rule(trial.validated_data["rule"]),
-            trial.validated_data.get("position"),
-        )
+        pipeline, trial = self.get_object(), TrialSerializer.check(read_data(request))
+        rule, position = read_rule(trial["rule"]), trial.get("position")
         return Response(msgspec.to_builtins(preview_rule(pipeline, rule, position)))
 
     @extend_schema(summary="List the fields that a pipeline knows", responses=SampleSerializer)
@@ -145,8 +149,7 @@ class PipelineViewSet(TenantViewSet):
         """From the head of a file, or from events in the body."""
         pipeline = self.get_object()
         if request.content_type.startswith("multipart/"):
-            given = FileInputSerializer(data=request.data)
-            given.is_valid(raise_exception=True)
+            given = FileInputSerializer.checked(request.data)
             records = records_in_file(
                 given.stored_file().source(), given.file_options(), pipeline.document
             )
@@ -156,10 +159,10 @@ class PipelineViewSet(TenantViewSet):
         give_sample(pipeline, records)
         return Response(SampleSerializer(sample_of(pipeline)).data)
 
-    @extend_schema(summary="Remove a pipeline's sample records and known fields")
+    @extend_schema(summary="Delete a pipeline's sample records and known fields")
     @sample.mapping.delete
     def forget(self, request: Request, id: str) -> Response:
-        forget_sample(self.get_object())
+        delete_sample(self.get_object())
         return Response(status=204)
 
 

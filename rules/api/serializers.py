@@ -3,6 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lookupsite.api.serializers import QuerySerializer, StrictSerializer
 from rules.api.schema import RULE
 from rules.engine.document import to_data
 from rules.models import Pipeline
@@ -36,7 +37,7 @@ class PipelineSerializer(DocumentSerializer):
         )
 
 
-class PipelineFilterSerializer(serializers.Serializer[Any]):
+class PipelineFilterSerializer(QuerySerializer):
     name = serializers.CharField(default="", allow_blank=True, help_text="Part of it, in any case.")
     tags = _texts(default=list, max_length=50, help_text="Pipelines that have all of these.")
     paused = serializers.BooleanField(default=None, allow_null=True)
@@ -74,7 +75,7 @@ class RuleField(serializers.JSONField):
     pass
 
 
-class TrialSerializer(serializers.Serializer[Any]):
+class TrialSerializer(StrictSerializer):
     rule = RuleField()
     position = serializers.IntegerField(
         min_value=0, required=False, help_text="How many rules run before it. By default, all."

@@ -1,8 +1,9 @@
 """The fields that rules name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from lookupsite.tabular.names import find_name
+from lookupsite.tabular.jsontext.paths import splits
+from lookupsite.tabular.names import alike_names, find_name, loose
 from lookupsite.tabular.options import Expected
 from rules.engine.document import Document, ExtractRule, Filter, LookupRule, Rule, SetRule
 
@@ -19,6 +20,10 @@ def fields_used(rule: Rule) -> list[str]:
     return []
 
 
+def fields_read(rule: Rule) -> list[str]:
+    return [*fields_used(rule), *fields_tested(rule.when)]
+
+
 def fields_written(rules: Iterable[Rule]) -> Iterator[str]:
     for rule in rules:
         if isinstance(rule, LookupRule):
@@ -31,10 +36,31 @@ def input_fields(document: Document) -> list[str]:
     """Those that a record must bring, since no earlier rule writes them."""
     needed, written = list(fields_tested(document.when)), set[str]()
     for rule in (rule for rule in document.rules if rule.enabled):
-        read = [*fields_used(rule), *fields_tested(rule.when)]
-        needed += [field for field in read if field not in written]
+        needed += [field for field in fields_read(rule) if field not in written]
         written.update(fields_written([rule]))
     return list(dict.fromkeys(needed))
+
+
+def field_sources(
+    rules: Iterable[Rule], written_by: Callable[[Rule], Iterable[str]]
+) -> dict[tuple[str, str], str | None]:
+    """For each rule's name and field that it reads, the name of the earlier rule that writes it."""
+    sources: dict[tuple[str, str], str | None] = {}
+    writers: dict[str, str] = {}
+    for rule in (rule for rule in rules if rule.enabled):
+        for field in fields_read(rule):
+            names = map(loose, [field, *(parent for parent, _ in splits(field))])
+            sources[rule.name, field] = next(filter(None, map(writers.get, names)), None)
+        writers |= dict.fromkeys(map(loose, written_by(rule)), rule.name)
+    return sources
+
+
+def writer_of(document: Document, field: str) -> Rule | None:
+    """A rule that would bring the field, and does not need the input to have it first."""
+    if alike_names(field, fields_tested(document.when)):
+        return None
+    writers = (rule for rule in document.rules if alike_names(field, fields_written([rule])))
+    return next((rule for rule in writers if not alike_names(field, fields_read(rule))), None)
 
 
 def fields_tested(when: Filter | None) -> Iterator[str]:

@@ -14,7 +14,7 @@ from lookupsite.tabular.jsontext.objects import Objects
 from lookupsite.tabular.jsontext.paths import splits
 from lookupsite.tabular.names import alike_names, find_name, quoted, suggest_name
 from rules.engine.document import Document, Write
-from rules.engine.field_names import aliases_of
+from rules.engine.field_names import aliases_of, writer_of
 from rules.engine.inputs import Input
 from rules.engine.spellings import Spellings
 
@@ -44,11 +44,7 @@ class Fields:
 
     def read(self, field: str) -> Input:
         if (name := self.name_of(field)) is None:
-            nearest = suggest_name(field, self.block.names)
-            message = (
-                f"The file has no field {quoted(field)}. {nearest} Rename one, or add an alias."
-            )
-            raise Refusal(message, "no_field", field=field)
+            raise self._missing(field)
         if name not in self._inputs or self._overlaps_written(name):
             column = self._current(name)
             for alias in self._aliases(field) if self.block.nested else ():
@@ -57,6 +53,17 @@ class Fields:
             if name in self._originals:
                 self.used[field] = name
         return self._inputs[name]
+
+    def _missing(self, field: str) -> Refusal:
+        problem = f"The file has no field {quoted(field)}."
+        if writer := writer_of(self.document, field):
+            cause = "runs too late. Move it up" if writer.enabled else "is off. Switch it on"
+            return Refusal(
+                f"{problem} The rule {quoted(writer.name)} writes it, but {cause}.", "no_field"
+            )
+        nearest = suggest_name(field, self.block.names)
+        mend = "Rename one, or add an alias. If a rule should write it, add that rule first."
+        return Refusal(f"{problem} {nearest} {mend}", "no_field", field=field)
 
     def write(
         self, field: str, column: Column, real: Mask, active: Mask | None, mode: Write | None

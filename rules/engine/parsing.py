@@ -23,10 +23,27 @@ _PLAIN_WORDS = {
     r"Object missing required field `(.*)`": r"The key “\1” is missing",
     r"Invalid (?:enum )?value '?(.*?)'?$": r"“\1” is not one of the choices",
     r"Expected `(?:str|array)` of length >= 1": "This cannot be empty",
-    r"Expected `array`, got .*": "This must be a list, in square brackets",
-    r"Expected `bool`, got .*": "This must be true or false",
+    r"Expected `str` of length <= (\d+)": r"This can have at most \1 characters",
+    r"Expected `array` of length <= (\d+)": r"This list can have at most \1 entries",
+    r"Expected `int` >= (\d+)": r"This must be \1 or more",
+    r"Expected `int` <= (\d+)": r"This must be \1 or less",
+    r"Expected `array( \| null)?`, got .*": "This must be a list, in square brackets",
+    r"Expected `object( \| null)?`, got .*": "This must be keys with values, such as {key: value}",
+    r"Expected `int( \| null)?`, got .*": "This must be a whole number",
+    r"Expected `bool( \| null)?`, got .*": "This must be true or false",
     r"Expected `.*str.*`, got `object`": "This must be text. Text with braces needs quotes",
+    r"Expected `.*`, got `null`": "This needs a value",
+    r"Expected `str( \| null)?`, got .*": "This must be text, in quotes",
+    r"Expected `.*str.*`, got .*": "This must be text, a number, true or false",
     "`": "",
+}
+# What the entries of each list are called.
+_ENTRIES = {
+    "rules": "rule",
+    "match": "match",
+    "output": "output",
+    "all": "condition",
+    "any": "condition",
 }
 # The keys whose default is not null. Given as null, they get that default.
 _DEFAULTED = {
@@ -63,7 +80,17 @@ def parse_document(data: Any, max_rules: int = 500, max_depth: int = 16) -> Docu
 
 
 def refusal_at(path: str, problem: str, code: str = "invalid") -> Refusal:
-    return Refusal(f"{problem} (at {path})." if path else f"{problem}.", code, path=path)
+    place = ", ".join(_in_words(step) for step in re.findall(r"\w+(?:\[\d+\])?", path))
+    return Refusal(f"In {place}: {problem}." if place else f"{problem}.", code, path=path)
+
+
+def _in_words(step: str) -> str:
+    """People count from 1, so `rules[0]` is rule 1."""
+    key, _, index = step.rstrip("]").partition("[")
+    if not index:
+        return "the filter" if key == "when" else quoted(key)
+    number = int(index) + 1
+    return f"{_ENTRIES[key]} {number}" if key in _ENTRIES else f"entry {number} of {quoted(key)}"
 
 
 def _typed(rule: Any, max_depth: int, number: int) -> Any:

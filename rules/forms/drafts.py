@@ -12,8 +12,10 @@ from django.http import QueryDict
 from msgspec import Struct, field
 
 from lookupsite.errors import Refusal
+from rules.engine.conditions import CONDITIONS
 
 T = TypeVar("T")
+LIST_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "many"]
 _LISTS_OF_WORDS = ("values", "names")
 _LONGEST_PATH = 200
 
@@ -26,8 +28,12 @@ class FilterDraft(Struct):
     field: str = ""
     op: str = "equals"
     value: str = ""
-    values: list[str] = []
+    values: list[str] = []  # while `op` takes one value, the rest of a list that was typed
     ignore_case: bool = False
+
+    def __post_init__(self) -> None:
+        if self.op in LIST_OPS and self.value:
+            self.value, self.values = "", list(dict.fromkeys([self.value, *self.values]))
 
 
 class MatchDraft(Struct):
@@ -35,6 +41,7 @@ class MatchDraft(Struct):
     field: str = ""
     value: str = ""
     op: str = "exact"
+    is_op_chosen: bool = False  # by the user, so that no proposal replaces it
     column: str = ""
     end_column: str = ""
     separator: str = "|"
@@ -67,7 +74,6 @@ class RuleDraft(FilteredDraft):
     type: Literal["lookup", "extract", "set", "drop"] = "lookup"
     name: str = ""
     description: str = ""
-    is_off: bool = False
     lookup: str = ""
     version: str = ""
     match: list[MatchDraft] = []
@@ -132,10 +138,9 @@ def reshape(draft: FilteredDraft, verb: str, path: str) -> str:
 
 
 def _keep_value(condition: Any) -> None:
-    """What was typed stays, whether the new operator takes one value or a list."""
-    if isinstance(condition, FilterDraft):
-        condition.values = condition.values or list(filter(None, [condition.value]))
-        condition.value = next(iter(condition.values), "")
+    """An operator that takes one value starts with the first of a list."""
+    if isinstance(condition, FilterDraft) and condition.op not in LIST_OPS and not condition.value:
+        condition.value, *condition.values = condition.values or [""]
 
 
 def _list_at(draft: FilteredDraft, path: str) -> list[Any]:

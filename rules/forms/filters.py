@@ -8,9 +8,8 @@ from lookupsite.errors import Refusal
 from rules.engine.conditions import CONDITIONS
 from rules.engine.document import Filter, Scalar
 from rules.forms.constants import shown, typed
-from rules.forms.drafts import FilterDraft
+from rules.forms.drafts import LIST_OPS, FilterDraft
 
-LIST_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "many"]
 BARE_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "none"]
 CASELESS_OPS = ("gt", "gte", "lt", "lte", "in_cidr", *BARE_OPS)
 _EQUALITY_OPS = ("equals", "not_equals", "in", "not_in")
@@ -37,7 +36,7 @@ def filter_data(draft: FilterDraft) -> dict[str, Any] | None:
         data["value"] = [_typed(value, draft.op) for value in draft.values]
     elif draft.op not in BARE_OPS:
         data["value"] = _typed(draft.value, draft.op)
-    if not (draft.op in BARE_OPS or draft.value or draft.values):
+    if draft.op not in BARE_OPS and not (draft.values if draft.op in LIST_OPS else draft.value):
         raise Refusal(f"The condition on {draft.field} has no value. Type one.", "unfinished")
     return data | {"ignore_case": draft.ignore_case and draft.op not in CASELESS_OPS}
 

@@ -4,10 +4,13 @@ from django import forms
 
 from enrichment.forms.fields import WordsField
 from enrichment.tags import tag_names
+from lookupsite.common.forms import PageForm
 from lookupsite.errors import Refusal
 from lookupsite.files.forms import FileOptionsForm
 from lookupsite.tenants.models import Member
+from rules.checking import read_document
 from rules.documents import MAX_BYTES, load_text
+from rules.engine.document import Document
 
 NAME_BOX = {
     "data-names": "fields",
@@ -18,7 +21,7 @@ NAME_BOX = {
 }
 
 
-class PipelineForm(forms.Form):
+class PipelineForm(PageForm):
     name = forms.CharField(max_length=200, widget=forms.TextInput({"autocomplete": "off"}))
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
     tags = WordsField(suggest=tag_names, required=False)
@@ -78,7 +81,7 @@ class SettingsForm(PipelineForm):
         notify.choices = Member.objects.values_list("user__email", "user__email")
 
 
-class DocumentForm(forms.Form):
+class DocumentForm(PageForm):
     file = forms.FileField(
         required=False, widget=forms.FileInput({"accept": ".yaml,.yml,.json"}), label="File"
     )
@@ -91,9 +94,13 @@ class DocumentForm(forms.Form):
         ),
     )
 
-    def document(self) -> Any:
-        if file := self.cleaned_data["file"]:
-            return load_text(file.read(MAX_BYTES + 1))
-        if not self.cleaned_data["text"].strip():
+    def document(self) -> Document:
+        file, text = self.cleaned_data["file"], self.cleaned_data["text"]
+        if file and text.strip():
+            raise Refusal(
+                "There is both a file and text, so nothing was imported. Import again to use the "
+                "text, or clear it and choose the file."
+            )
+        if not file and not text.strip():
             raise Refusal("There is no document yet. Choose a file, or paste one in.")
-        return load_text(self.cleaned_data["text"])
+        return read_document(load_text(file.read(MAX_BYTES + 1) if file else text))

@@ -8,7 +8,6 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular.names import alike_names, find_name, free_name
 from lookupsite.tabular.table import Table
 from rules.engine.document import LookupRule, Match, Output
-from rules.engine.operators import CASELESS_OPERATORS
 from rules.engine.settling import differs_only_by_case, propose_match
 from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft
 from rules.models import Pipeline
@@ -21,15 +20,20 @@ _PLAIN_COLUMNS = ("Lookup Value",)  # of the template: a field is better named a
 
 
 def start_on(draft: RuleDraft, table: Table, key: list[str], fields: list[str]) -> None:
-    """Match on the key and return the rest, unless what is there suits this table too."""
+    """Match on the key and return the rest. What was typed for another table moves to this one.
+
+    A part for which no column is left keeps its own, which the form shows as not there.
+    """
     if not draft.match or any(match.column not in table.names for match in draft.match):
-        typed = [match.field for match in draft.match if match.field]
-        draft.match = []
-        for column in key:
-            if all(column != match.end_column for match in draft.match):
-                draft.match.append(MatchDraft(column=column, field=typed.pop(0) if typed else ""))
-                suit_column(draft.match[-1], table)
-    draft.output = [output for output in draft.output if output.column in ("", *table.names)]
+        _match_on(draft, table, key)
+    draft.output = [
+        output
+        for output in draft.output
+        if output.column in ("", *table.names) or _is_typed(output, draft.lookup, fields)
+    ]
+    for output in draft.output:
+        if output.column not in ("", *table.names):
+            output.column = next(iter(_unused(draft, table)), output.column)
     if not draft.output:
         left = len(_unused(draft, table))
         draft.output = [OutputDraft() for _ in range(left if 0 < left <= _FEW_COLUMNS else 1)]
@@ -38,8 +42,7 @@ def start_on(draft: RuleDraft, table: Table, key: list[str], fields: list[str]) 
 
 
 def match_next(draft: RuleDraft, match: MatchDraft, table: Table) -> None:
-    match.column = next(iter(_unused(draft, table)), table.names[0])
-    suit_column(match, table)
+    _start_match(match, next(iter(_unused(draft, table)), table.names[0]), table)
 
 
 def return_next(draft: RuleDraft, output: OutputDraft, table: Table, fields: list[str]) -> None:
@@ -60,9 +63,10 @@ def name_field(draft: RuleDraft, output: OutputDraft, table: Table, fields: list
 
 def suit_column(match: MatchDraft, table: Table) -> None:
     op, end = propose_match(table, match.column)
-    if op in CASELESS_OPERATORS or match.op in ("exact", *CASELESS_OPERATORS):
+    if not match.is_op_chosen:
         match.op, match.end_column = op, end or ""
-    match.ignore_case = not differs_only_by_case(table, match.column)
+    elif match.end_column not in table.names:
+        match.end_column = end or ""
 
 
 def guess_fields(
@@ -76,13 +80,43 @@ def guess_fields(
                 match.field = _likeliest(pipeline, draft.lookup, match, position, names)
 
 
+def _match_on(draft: RuleDraft, table: Table, key: list[str]) -> None:
+    misfits = [m for m in draft.match if m.column not in table.names and not m.is_constant]
+    for column in key:
+        if column in _matched(draft):
+            continue
+        if misfits:
+            misfits[0].column = column
+            suit_column(misfits.pop(0), table)
+        else:
+            draft.match.append(MatchDraft())
+            _start_match(draft.match[-1], column, table)
+    draft.match = [m for m in draft.match if m.column in table.names or m.field or m.value]
+
+
+def _start_match(match: MatchDraft, column: str, table: Table) -> None:
+    match.column, match.ignore_case = column, not differs_only_by_case(table, column)
+    suit_column(match, table)
+
+
+def _is_typed(output: OutputDraft, lookup: str, fields: list[str]) -> bool:
+    is_renamed = output.field not in ("", _new_name(output.column, lookup, fields))
+    return is_renamed or bool(output.default) or output.if_empty
+
+
+def _matched(draft: RuleDraft) -> set[str]:
+    ends = {match.end_column for match in draft.match if match.op == "range"}
+    return ends | {match.column for match in draft.match}
+
+
 def _likeliest(
     pipeline: Pipeline, lookup: str, draft: MatchDraft, position: int | None, names: list[str]
 ) -> str:
     if not names or not records_of(pipeline).size:
         return draft.field
     match = Match(column=draft.column, op=draft.op, ignore_case=draft.ignore_case, field=names[0])
-    match = replace(match, end_column=draft.end_column or None)
+    if draft.op == "range":
+        match = replace(match, end_column=draft.end_column or None)
     rule = LookupRule(
         name="Guess", lookup=lookup, match=[match], output=[Output(field="?", value=1)]
     )
@@ -103,8 +137,7 @@ def _new_name(column: str, lookup: str, fields: list[str]) -> str:
 
 
 def _unused(draft: RuleDraft, table: Table) -> list[str]:
-    used = {output.column for output in draft.output}
-    used |= {name for match in draft.match for name in (match.column, match.end_column)}
+    used = _matched(draft) | {output.column for output in draft.output}
     # What stands before the matched column is seldom the answer, and often an id.
     first = draft.match[0].column if draft.match else ""
     start = table.names.index(first) if first in table.names else 0

@@ -6,7 +6,6 @@ from enrichment.models import LookupVersion
 from enrichment.stored import table_of
 from rules.checking import read_rule
 from rules.documents import load_text
-from rules.engine.settling import propose_match
 from rules.forms import proposals
 from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft, part_at, reshape
 from rules.forms.rules import rule_draft
@@ -39,8 +38,9 @@ def redraw(draft: RuleDraft, do: str, place: Place, version: LookupVersion | Non
             proposals.match_next(draft, match, table)
         case "column", MatchDraft() as match if match.column in table.names:
             proposals.suit_column(match, table)
-        case "operator", MatchDraft(op="range") as match if match.column in table.names:
-            match.end_column = propose_match(table, match.column)[1] or ""
+        case "operator", MatchDraft() as match if match.column in table.names:
+            match.is_op_chosen = True
+            proposals.suit_column(match, table)
         case "output", OutputDraft() as output:
             proposals.return_next(draft, output, table, fields)
         case "return", OutputDraft() as output:

@@ -14,7 +14,7 @@ from rules.forms.filters import filter_data, filter_draft
 
 def rule_draft(rule: Rule) -> RuleDraft:
     draft = RuleDraft(when=filter_draft(rule.when), type=to_data(rule)["type"], name=rule.name)
-    draft.description, draft.is_off = rule.description, not rule.enabled
+    draft.description = rule.description
     match rule:
         case LookupRule():
             draft.lookup, draft.version, draft.pick = rule.lookup, shown(rule.version), rule.pick
@@ -39,6 +39,7 @@ def match_draft(match: Match) -> MatchDraft:
         field=match.field or "",
         value=shown(match.value),
         op=match.op or "exact",
+        is_op_chosen=True,
         column=match.column,
         end_column=match.end_column or "",
         separator=match.separator,
@@ -53,8 +54,8 @@ def rule_of(draft: RuleDraft) -> Rule:
     if draft.type == "drop" and not data["when"]:
         raise _unfinished("Add a condition that says which records to drop.")
     name = draft.name.strip() or default_name(draft)
-    labels = {"name": name, "description": draft.description.strip(), "enabled": not draft.is_off}
-    return read_rule(data | labels)
+    description = draft.description.replace("\r\n", "\n").strip()
+    return read_rule(data | {"name": name, "description": description})
 
 
 def default_name(draft: RuleDraft) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 from enrichment.models import Lookup, LookupVersion, Status
 from rules.engine.conditions import CONDITIONS
 from rules.engine.operators import CASELESS_OPERATORS, OPERATORS
-from rules.forms.filters import BARE_OPS, CASELESS_OPS, LIST_OPS
+from rules.forms.drafts import LIST_OPS
+from rules.forms.filters import BARE_OPS, CASELESS_OPS
 
 FILTER_CHOICES = {
     "modes": [("all", "all of these (AND)"), ("any", "any of these (OR)")],

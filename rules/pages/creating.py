@@ -3,6 +3,7 @@ from django.shortcuts import redirect
 from django.utils.http import urlencode
 
 from enrichment.models import Lookup
+from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
 from lookupsite.tenants.scope import page_url
@@ -11,7 +12,6 @@ from rules.actions.saving import save_pipeline
 from rules.forms.pipelines import PipelineForm
 from rules.forms.samples import SampleForm
 from rules.models import Pipeline
-from rules.pages.answers import form_page, refusals_shown_on
 
 
 @page(read=Role.EDITOR)
@@ -19,7 +19,7 @@ def create(request: PageRequest) -> HttpResponse:
     form, sample = PipelineForm(request.POST or None), SampleForm(request.POST or None)
     lookup = Lookup.objects.present().filter(id=request.GET.get("lookup")).first()
     if all([form.is_valid(), sample.is_valid()]):
-        with refusals_shown_on(form):
+        with showing_refusals(form):
             records = sample.read()  # first, so an unreadable sample leaves no pipeline behind
             pipeline = save_pipeline(form.cleaned_data | {"rules": []})
             if records:
@@ -27,4 +27,5 @@ def create(request: PageRequest) -> HttpResponse:
             query = f"?{urlencode({'lookup': lookup.id})}" if lookup else ""
             return redirect(page_url("rules:new_rule", pipeline.id) + query)
     others = Pipeline.objects.only("name")[:100] if lookup else []
-    return form_page(request, "create", form=form, sample=sample, lookup=lookup, others=others)
+    context = {"form": form, "sample": sample, "lookup": lookup, "others": others}
+    return render_form(request, "rules/create.html", context)

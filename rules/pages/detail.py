@@ -5,8 +5,9 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRefresh, replace_url
+from django_htmx.http import HttpResponseClientRefresh, replace_url, reswap, retarget
 
+from lookupsite.common.conflicts import check_unchanged, seen_by
 from lookupsite.errors import Refusal
 from lookupsite.tenants.pages import PageRequest, page
 from lookupsite.tenants.scope import page_url
@@ -35,13 +36,21 @@ def rules(request: PageRequest, id: str) -> HttpResponse:
     pipeline = get_object_or_404(Pipeline, id=id)
     if request.method != "POST":
         return render(request, "rules/_rules.html", _rule_list(pipeline, request.GET.get("page")))
-    verb, _, target = request.POST.get("do", "").partition(":")
-    position, _, mark = target.partition(":")
-    changed, focus = _change(pipeline, verb, editing.locate_rule(pipeline, position, mark))
+    verb, _, rule_id = request.POST.get("do", "").partition(":")
+    try:
+        changed = _change(pipeline, verb, rule_id, confirmed=seen_by(request, {}))
+    except editing.Unconfirmed as asked:
+        return _ask(request, pipeline, verb, asked)
     if changed.broken != pipeline.broken:
         return HttpResponseClientRefresh()
+    if verb == "delete":
+        focus = min(pipeline.position_of(rule_id), len(changed.rule_ids) - 1)
+    else:
+        focus = changed.position_of(rule_id) + (verb == "duplicate")
     values = _rule_list(changed, page_number_of(focus)) | {"focus": focus, "did": verb}
-    return replace_url(render(request, "rules/_rules.html", values), url_showing(changed, focus))
+    response = render(request, "rules/_rules.html", values)
+    response["HX-Trigger"] = "closeDialog, rulesChanged"
+    return replace_url(response, url_showing(changed, focus))
 
 
 @page()
@@ -54,31 +63,46 @@ def pause(request: PageRequest, id: str) -> HttpResponse:
 @page()
 @require_POST
 def resume(request: PageRequest, id: str) -> HttpResponse:
-    resume_pipeline(pipeline := get_object_or_404(Pipeline, id=id))
+    pipeline = get_object_or_404(Pipeline, id=id)
+    if pipeline.paused_by:
+        check_unchanged(request, pipeline.paused_by, f"{pipeline.paused_by} has paused it since.")
+    resume_pipeline(pipeline)
     return back_to(pipeline)
 
 
 @page()
 @require_POST
 def delete(request: PageRequest, id: str) -> HttpResponse:
-    delete_pipeline(pipeline := get_object_or_404(Pipeline, id=id))
+    pipeline = get_object_or_404(Pipeline, id=id)
+    check_unchanged(request, pipeline.revision, "Somebody has changed this pipeline meanwhile.")
+    delete_pipeline(pipeline)
     messages.success(request, f"Deleted {pipeline.name}.")
     return redirect(page_url("rules:list"))
 
 
-def _change(pipeline: Pipeline, verb: str, position: int) -> tuple[Pipeline, int]:
-    """The pipeline afterwards, and the position of the rule that should have the focus."""
-    last = len(pipeline.document.rules) - 1
-    places = {"up": max(position - 1, 0), "down": min(position + 1, last), "top": 0, "end": last}
-    if verb in places:
-        return editing.move_rule(pipeline, position, places[verb]), places[verb]
+def _change(pipeline: Pipeline, verb: str, rule_id: str, confirmed: Any) -> Pipeline:
+    if verb in editing.MOVES:
+        return editing.move_rule(pipeline, rule_id, verb, confirmed)
     if verb in ("on", "off"):
-        return editing.switch_rule(pipeline, position, verb == "on"), position
+        return editing.switch_rule(pipeline, rule_id, verb == "on", confirmed)
     if verb == "duplicate":
-        return editing.duplicate_rule(pipeline, position), position + 1
+        return editing.duplicate_rule(pipeline, rule_id)
     if verb == "delete":
-        return editing.delete_rule(pipeline, position), min(position, last - 1)
+        return editing.delete_rule(pipeline, rule_id, confirmed)
     raise Refusal("The page is out of date. Reload it and try again.")
+
+
+def _ask(
+    request: PageRequest, pipeline: Pipeline, verb: str, asked: editing.Unconfirmed
+) -> HttpResponse:
+    values = {
+        "pipeline": pipeline,
+        "asked": asked,
+        "words": rule_words(asked.rule, None),
+        "action": {"delete": "Delete", "off": "Switch off"}.get(verb, "Move"),
+    }
+    response = render(request, "rules/_confirm_dialog.html", values)
+    return reswap(retarget(response, "#dialog"), "innerHTML")
 
 
 def _rule_list(pipeline: Pipeline, page_number: int | str | None) -> dict[str, Any]:
@@ -93,7 +117,7 @@ def _rule_list(pipeline: Pipeline, page_number: int | str | None) -> dict[str, A
             "position": position,
             "is_first": position == 0,
             "is_last": position == len(document.rules) - 1,
-            "target": f"{position}:{editing.mark_of(rule)}",
+            "id": pipeline.rule_ids[position],
             "words": rule_words(rule, row.lookup),
             "condition": rule.when and filter_words(rule.when),
             "is_stranded": row.type == "lookup" and (not row.lookup or row.lookup.removed_at),

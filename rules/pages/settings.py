@@ -5,18 +5,24 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from msgspec import to_builtins
 
-from lookupsite.files.forms import file_options, option_entries
+from lookupsite.common.conflicts import Values
+from lookupsite.common.forms import render_form, showing_refusals
+from lookupsite.files.forms import option_entries
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
-from rules.actions.saving import save_pipeline
-from rules.engine.document import to_data
+from rules.actions.editing import edit_document
+from rules.checking import read_document
+from rules.engine.document import Document, to_data
 from rules.forms.drafts import AliasDraft, SettingsDraft, read_draft, reshape
 from rules.forms.filters import filter_data, filter_draft
 from rules.forms.pipelines import PipelineFileOptionsForm, SettingsForm
+from rules.merging import settings_values
 from rules.models import Pipeline
-from rules.pages.answers import back_to, form_page, refusals_shown_on
+from rules.pages.answers import back_to
 from rules.pages.choices import FILTER_CHOICES
 from rules.samples import known_fields
+
+_NOT_IN_THE_FORM = ("file_options:date_order", "file_options:decimal")
 
 
 @page(read=Role.EDITOR)
@@ -37,20 +43,26 @@ def edit(request: PageRequest, id: str) -> HttpResponse:
     files = PipelineFileOptionsForm(
         request.POST or None, initial=option_entries(document.file_options)
     )
+    form.drawn_from(request, _values(document))
     if all([form.is_valid(), files.is_valid()]):
-        with refusals_shown_on(form):
-            parts = {"when": filter_data(draft.when), "aliases": _aliases(draft)}
-            kept = {
-                name: getattr(document.file_options, name) for name in ("date_order", "decimal")
+        with showing_refusals(form):
+            parts = {
+                "when": filter_data(draft.when),
+                "aliases": _aliases(draft),
+                "file_options": to_builtins(files.file_options()),
+                "rules": [],
             }
-            parts["file_options"] = to_builtins(file_options(files.cleaned_data | kept))
-            data = to_data(document) | form.cleaned_data | parts
-            save_pipeline(data, pipeline, change="settings", if_unchanged=True)
+            mine = _values(read_document(form.cleaned_data | parts))
+            edit_document(pipeline, form.seen, mine, "settings")
             messages.success(request, "Settings saved.")
             return back_to(pipeline)
-    return form_page(
-        request, "settings", form=form, files=files, fields=known_fields(pipeline), **values
-    )
+    values |= {"form": form, "files": files, "fields": known_fields(pipeline)}
+    return render_form(request, "rules/settings.html", values)
+
+
+def _values(document: Document) -> Values:
+    values = settings_values(document)
+    return {key: value for key, value in values.items() if key not in _NOT_IN_THE_FORM}
 
 
 def _aliases(draft: SettingsDraft) -> dict[str, list[str]]:

@@ -31,7 +31,7 @@ def try_event(request: PageRequest, id: str) -> HttpResponse:
     except Refusal as refusal:
         values["error"] = refusal.message
     else:
-        record = msgspec.json.format(bytes(explanation.record)).decode()
+        record = _formatted(bytes(explanation.record).decode())
         values["lines"] = _marked(record, event)
         values |= {"record": record, "reports": explanation.rules, "curl": _curl(pipeline, event)}
     return render(request, "rules/_tried.html", values)
@@ -46,19 +46,27 @@ def first_try(pipeline: Pipeline) -> dict[str, Any]:
         row = dict(zip(records.examples, next(iter(records.rows), []), strict=False))
         names = input_fields(pipeline.document) or list(row)[:5]
         event = msgspec.json.encode({n: row.get(find_name(n, list(row)) or n, "") for n in names})
-    text = msgspec.json.format(event).decode()
+    text = _formatted(event.decode())
     return {"event": text, "curl": _curl(pipeline, text)}
+
+
+def _formatted(event: str, indent: int = 2) -> str:
+    """msgspec refuses half of a surrogate pair, which JSON allows and a cut-off emoji leaves."""
+    try:
+        return msgspec.json.format(event, indent=indent)
+    except msgspec.DecodeError:
+        return event
 
 
 def _marked(record: str, event: str) -> list[tuple[str, bool]]:
     """The lines of the result, and whether each is new."""
-    sent = {line.rstrip(",") for line in msgspec.json.format(event).split("\n")}
+    sent = {line.rstrip(",") for line in _formatted(event).split("\n")}
     return [(line, line.rstrip(",") not in sent) for line in record.split("\n")]
 
 
 def _curl(pipeline: Pipeline, event: str) -> str:
     url = absolute_url(reverse("api:pipeline-enrich", args=[pipeline.id]))
-    body = msgspec.json.format(event, indent=0)
+    body = _formatted(event, indent=0)
     return " \\\n  ".join(
         [
             f"curl {shlex.quote(url)}",

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import template
+from django.utils.html import format_html_join
 
 from enrichment.forms.fields import WordsInput
 from rules.forms.drafts import part_at
+from rules.forms.pipelines import NAME_BOX
 
 register = template.Library()
 Values = dict[str, Any]
@@ -52,9 +54,21 @@ def tick(context: template.Context, parent: str, key: str, label: str) -> Values
 
 
 @register.simple_tag(takes_context=True)
-def words(context: template.Context, parent: str, key: str, label: str) -> str:
+def kept(context: template.Context, parent: str, key: str) -> str:
+    """In place of a control that a menu has put away, so that it comes back as it was."""
+    control = _control(context, parent, key, "")
+    value = "true" if control["value"] is True else control["value"]
+    values = filter(None, value if isinstance(value, list) else [value])
+    markup = '<input type="hidden" name="{}" value="{}">'
+    return format_html_join("", markup, ((control["path"], each) for each in values))
+
+
+@register.simple_tag(takes_context=True)
+def words(context: template.Context, parent: str, key: str, label: str, suggests: str = "") -> str:
     control = _control(context, parent, key, label)
     attributes = {"id": control["path"], "aria-label": label, "placeholder": "type, then Enter"}
+    if suggests:
+        attributes |= NAME_BOX | {"data-names": suggests}
     return WordsInput(list, attributes).render(control["path"], control["value"])
 
 

@@ -63,7 +63,7 @@ def test_tower_comes_from_service_name_for_azure_rows_only(page, live):
     expect(control(page, "combobox", "Field to match")).to_have_value("Service Name")
     expect(page.locator("#preview")).to_contain_text("3 of 4 records match")
 
-    press(page, "+ Rule")
+    press(page, "+ Condition")
     expect(control(page, "combobox", "Field to test")).to_be_focused()
     page.keyboard.type("prov")
     page.keyboard.press("ArrowDown")
@@ -128,7 +128,7 @@ def test_groups_nest_in_the_filter_of_a_drop_rule(page, live):
     start_pipeline(page, "Cloud bill", event={"Provider": "AWS", "Cost": 0})
     with redrawing(page):
         page.get_by_role("radio", name="Drop").check()
-    press(page, "+ Rule")
+    press(page, "+ Condition")
     page.keyboard.type("Provider")
     choose(page, "Condition", "is one of")
     for provider in ("AWS", "GCP"):
@@ -137,7 +137,7 @@ def test_groups_nest_in_the_filter_of_a_drop_rule(page, live):
     press(page, "+ Group")
     page.keyboard.type("Cost")
     choose(page, "Condition", "is empty")
-    press(page, "+ Rule")
+    press(page, "+ Condition")
     page.keyboard.type("Cost")
     control(page, "combobox", "Value").fill("0")
     expect(page.locator("#preview")).to_contain_text("1 of 1 record is dropped")
@@ -267,3 +267,70 @@ def test_a_rule_is_moved_one_place_on_a_phone(page, live):
     control(page, "button", "Actions for C").click()
     control(page, "button", "Move up").click()
     expect(page.locator("#rules h3")).to_have_text(["A", "C", "B"])
+
+
+def test_switching_off_a_rule_that_another_reads_asks_first(page, live):
+    team = {"name": "Team", "type": "set", "field": "team", "value": "web"}
+    label = {"name": "Label", "type": "set", "field": "label", "value": "[{team}]"}
+    page.goto(live.url(f"pipelines/{live.site.pipeline(team, label)['id']}/"))
+    switch, dialog = page.get_by_role("switch", name="Use Team"), page.get_by_role("dialog")
+    switch.click()
+    expect(dialog).to_contain_text("“Label” reads the field “team”")
+    check_accessibility(page)
+    screenshot(page, "rule-warning")
+    dialog.get_by_role("button", name="Cancel").click()
+    expect(switch).to_be_checked()
+    switch.click()
+    dialog.get_by_role("button", name="Switch off").click()
+    expect(page.locator("#rules .badge")).to_have_text("Off")
+    expect(dialog).to_be_hidden()
+
+    page.get_by_role("button", name="More actions").click()  # one's own change is no news
+    page.get_by_role("button", name="Delete pipeline").click()
+    dialog.get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("No pipelines yet")).to_be_visible()
+
+
+def test_a_tried_result_goes_when_the_event_or_the_rules_change(page, live):
+    pipeline = live.site.pipeline({"name": "Team", "type": "set", "field": "team", "value": "web"})
+    page.goto(live.url(f"pipelines/{pipeline['id']}/"))
+    box, switch = page.get_by_label("Try an event"), page.get_by_role("switch")
+    for change in (lambda: box.fill('{"a": 1}'), switch.click):
+        page.get_by_role("button", name="Try it").click()
+        expect(page.locator("#result")).to_contain_text("web")
+        change()
+        expect(page.locator("#result")).to_have_count(0)
+
+
+def test_is_one_of_offers_the_values_of_the_sample(page, live):
+    start_pipeline(page, "Cloud bill", file=BILL)
+    with redrawing(page):
+        page.get_by_role("radio", name="Drop").check()
+    press(page, "+ Condition")
+    page.keyboard.type("Provider")
+    choose(page, "Condition", "is one of")
+    expect(page.locator("#preview datalist option")).to_have_count(2)
+    control(page, "combobox", "Values").click()
+    page.get_by_role("option", name="Azure 3 records").click()
+    page.keyboard.type("aw")
+    page.keyboard.press("ArrowDown")
+    screenshot(page, "rule-one-of")
+    page.keyboard.press("Enter")
+    assert save(page, live)["rules"][0]["when"]["value"] == ["Azure", "AWS"]
+
+
+def test_settings_outlive_a_reload_and_a_clash(page, live):
+    path = f"pipelines/{live.site.pipeline()['id']}/"
+    page.expected_errors.append("400")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(live.url(f"{path}settings/"))
+    page.get_by_label("Description").fill("Mine")
+    live.site.post(path, {"description": "Theirs", "bypass": True}, "PATCH")
+    page.reload()
+    page.get_by_role("button", name="Save settings").click()
+    expect(page.get_by_role("alert")).to_contain_text("Description is now “Theirs”")
+    screenshot(page, "settings-clash")
+    page.get_by_role("button", name="Save settings").click()
+    expect(page.get_by_text("Settings saved.")).to_be_visible()
+    saved = live.site.get(path)
+    assert (saved["description"], saved["bypass"]) == ("Mine", True)

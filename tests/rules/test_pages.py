@@ -1,5 +1,6 @@
-from django.core.files.uploadedfile import SimpleUploadedFile
+import pytest
 
+from tests.rules.forms import rule_urls
 from tests.support.site import rule
 
 MARKUP = "<img src=x>'\""
@@ -16,7 +17,7 @@ def test_users_text_stays_text_on_every_page(site, pages, cast):
     for answer in (
         editor.get(pages.url("rules:list"), {"tags": MARKUP}),
         *(editor.get(pages.url(f"rules:{name}", its)) for name in ("detail", "settings", "yaml")),
-        editor.get(pages.url("rules:edit_rule", its, 0)),
+        editor.get(rule_urls(editor, pages, pipeline)[0]),
         editor.post(pages.url("rules:preview", its), form),
         editor.post(pages.url("rules:try", its), {"event": '{"<img src=x>\'\\"": "<img src=x>"}'}),
     ):
@@ -38,26 +39,25 @@ def test_a_viewer_sees_the_rules_and_tries_events_but_gets_no_controls(site, pag
     )
 
 
-def test_an_import_asks_before_it_replaces_a_pipeline(site, pages, cast):
-    pipeline = site.pipeline(name="Bills", description="old")
-    editor, url = pages(cast.editor), pages.url("rules:import")
-    file = SimpleUploadedFile("bills.yaml", b"name: bills\ndescription: new\nrules: []")
-    asked = editor.post(url, {"file": file})
-    assert "exists already" in asked.text
-    assert site.get(f"pipelines/{pipeline['id']}/")["description"] == "old"
-    editor.post(url, {"text": asked.context["form"]["text"].value(), "replace": pipeline["id"]})
-    assert site.get(f"pipelines/{pipeline['id']}/")["description"] == "new"
+def test_a_bypassed_pipeline_is_listed_as_that(site, pages, editor):
+    site.pipeline(bypass=True)
+    listed = editor.get(pages.url("rules:list")).text
+    assert (">Bypassed<" in listed, ">Active<" in listed) == (True, False)
 
 
-def test_yaml_is_not_saved_over_a_newer_change_unawares(site, pages, cast):
-    pipeline = site.pipeline(name="Bills")
-    site.post(f"pipelines/{pipeline['id']}/", {"description": "theirs"}, "PATCH")
-    stale = {"text": "name: Bills\nrules: []", "revision": 1}
-    assert (
-        "Someone saved"
-        in pages(cast.editor).post(pages.url("rules:yaml", pipeline["id"]), stale).text
-    )
-    assert site.get(f"pipelines/{pipeline['id']}/")["description"] == "theirs"
+@pytest.mark.parametrize("event", [r'{"a": "cut \ud83d", "b": {"c": "\ud83d"}}', r'{"\ud83d": 1}'])
+def test_half_of_a_surrogate_pair_in_a_sample_breaks_no_page(site, pages, editor, event):
+    its = site.pipeline({"name": "Copy", "type": "set", "field": "out", "value": "{a}"})["id"]
+    site.send("POST", f"pipelines/{its}/sample/", event)
+    extract = {"type": "extract", "source": "b", "part": "c", "target.field": "d"}
+    when = {"when.mode": "all", "when.items.0.field": "a", "when.items.0.op": "not_empty"}
+    answers = [
+        *(editor.get(pages.url(f"rules:{n}", its)) for n in ("detail", "settings", "new_rule")),
+        editor.post(pages.url("rules:preview", its), extract | when),
+        editor.post(pages.url("rules:try", its), {"event": event}),
+    ]
+    assert [answer.status_code for answer in answers] == [200] * 5
+    assert "ud83d" in answers[0].text
 
 
 def test_an_unreadable_sample_leaves_no_pipeline_behind(site, pages, cast):

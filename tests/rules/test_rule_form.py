@@ -1,45 +1,8 @@
 """The rule form, as a browser without scripts would post it."""
 
-from html.parser import HTMLParser
-
 import pytest
 
-from tests.support.site import rule
-
-
-class Controls(HTMLParser):
-    """What a browser would send of a page's last form."""
-
-    def __init__(self, html):
-        super().__init__()
-        self.values, self.open, self.in_template = {}, None, False
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        given = dict(attributes)
-        self.in_template |= tag == "template"
-        if tag in ("select", "textarea"):
-            self.open = tag, given["name"]
-        elif tag == "option" and "selected" in given:
-            self.values[self.open[1]] = [given["value"]]
-        elif tag == "input" and "name" in given and not self.in_template:
-            is_sent = given.get("type") not in ("checkbox", "radio", "file") or "checked" in given
-            self.values.setdefault(given["name"], []).extend(
-                [given.get("value", "on" * ("checked" in given))] * is_sent
-            )
-
-    def handle_data(self, text):
-        if self.open and self.open[0] == "textarea":
-            self.values[self.open[1]] = [text.removeprefix("\n")]
-
-    def handle_endtag(self, tag):
-        self.in_template &= tag != "template"
-        self.open = None if tag in ("select", "textarea") else self.open
-
-
-@pytest.fixture
-def editor(pages, cast):
-    return pages(cast.editor)
+from tests.rules.forms import Controls, rule_urls
 
 
 def read(site, pipeline):
@@ -86,7 +49,8 @@ def test_opening_and_saving_any_rule_or_the_settings_changes_nothing(site, pages
         date_order="dmy",
     )
     before = read(site, pipeline)
-    urls = [pages.url("rules:edit_rule", pipeline["id"], position) for position in range(6)]
+    urls = rule_urls(editor, pages, pipeline)
+    assert len(urls) == 6
     for url in [*urls, *(pages.url(f"rules:{p}", pipeline["id"]) for p in ("settings", "yaml"))]:
         assert editor.post(url, Controls(editor.get(url).text).values).status_code == 302, url
         assert read(site, pipeline) == before, url
@@ -95,8 +59,12 @@ def test_opening_and_saving_any_rule_or_the_settings_changes_nothing(site, pages
 @pytest.mark.parametrize(
     ("table", "key", "proposed"),
     [
-        ("ip_start,ip_end,v\n1.0.0.0,1.0.0.9,x\n", ["ip_start", "ip_end"], ("range", "ip_end", [])),
-        ("net,v\n10.0.0.0/8,x\n", "net", ("cidr", None, [])),
+        (
+            "ip_start,ip_end,v\n1.0.0.0,1.0.0.9,x\n",
+            ["ip_start", "ip_end"],
+            ("range", "ip_end", ["true"]),
+        ),
+        ("net,v\n10.0.0.0/8,x\n", "net", ("cidr", None, ["true"])),
         ("k,v\nab,x\n", "k", ("exact", None, ["true"])),
         ("k,v\nAb,x\nCd,y\n", "k", ("exact", None, ["true"])),
         ("k,v\nMB,x\nMb,y\n", "k", ("exact", None, [])),
@@ -156,16 +124,42 @@ def test_a_refused_rule_comes_back_as_it_was_typed(site, pages, editor):
     assert "(<b>" not in answer.text
 
 
-def test_an_edit_follows_a_rule_that_moved_but_not_one_that_changed(site, pages, editor):
-    first = rule(site.lookup("k,v\na,b\n"))
-    other = {"name": "other", "type": "set", "field": "a", "value": 1}
-    pipeline = site.pipeline(first)
-    url = pages.url("rules:edit_rule", pipeline["id"], 0)
+def redrawn(editor, url, form, do, **changes):
+    changed = {name.replace("__", "."): value for name, value in changes.items()}
+    return Controls(editor.post(url, form | changed | {"do": do}).text).values
+
+
+def test_a_condition_keeps_its_values_and_case_through_any_operator(site, pages, editor):
+    when = {"field": "a", "op": "in", "value": ["x", "y"], "ignore_case": True}
+    [url] = rule_urls(editor, pages, site.pipeline({"name": "D", "type": "drop", "when": when}))
     form = Controls(editor.get(url).text).values
-    site.post(f"pipelines/{pipeline['id']}/", {"rules": [other, first]}, "PATCH")
-    editor.post(url, form | {"name": "mine"})
-    assert "Someone changed" in editor.post(url, form | {"name": "stale"}).text
-    assert [each["name"] for each in read(site, pipeline)["rules"]] == ["other", "mine"]
+    for op in ("equals", "is_empty", "gt", "not_in"):
+        form = redrawn(editor, url, form, "condition_op:when.items.0.op", when__items__0__op=op)
+    assert list(filter(None, form["when.items.0.values"])) == ["x", "y"]
+    assert form["when.items.0.ignore_case"] == ["true"]
+
+
+def test_a_match_keeps_its_choices_through_other_operators_and_columns(site, pages, editor):
+    lookup = site.lookup("k,other,v\na,b,c\n")
+    url = pages.url("rules:new_rule", site.pipeline()["id"])
+    form = Controls(editor.get(url, {"lookup": lookup["id"]}).text).values
+    form |= {"match.0.separator": ";", "match.0.ignore_case": [], "match.0.end_column": "v"}
+    for op in ("range", "cidr", "one_of"):
+        form = redrawn(editor, url, form, "operator:match.0.op", match__0__op=op)
+    form = redrawn(editor, url, form, "column:match.0.column", match__0__column="other")
+    kept = [form[f"match.0.{key}"] for key in ("op", "separator", "ignore_case", "end_column")]
+    assert kept == [["one_of"], [";"], [], ["v"]]
+
+
+def test_what_was_typed_for_one_lookup_moves_to_another(site, pages, editor):
+    first, second = site.lookup("k,v,w\na,b,c\n"), site.lookup("code,name\na,b\n", "code")
+    url = pages.url("rules:new_rule", site.pipeline()["id"])
+    form = Controls(editor.get(url, {"lookup": first["id"]}).text).values
+    form |= {"match.0.field": "in", "output.0.field": "Mine", "output.0.default": "?"}
+    form = redrawn(editor, url, form, "lookup:lookup", lookup=second["name"])
+    assert (form["match.0.field"], form["match.0.column"]) == (["in"], ["code"])
+    output = [form[f"output.0.{key}"] for key in ("field", "column", "default")]
+    assert (output, "output.1.field" in form) == ([["Mine"], ["name"], ["?"]], False)
 
 
 def test_a_form_that_no_page_made_is_refused_without_a_crash(site, pages, editor):

@@ -48,6 +48,7 @@ function choose(item) {
   input.value = item.dataset.value;
   close();
   input.dispatchEvent(new Event("input", { bubbles: true }));
+  if (input.matches(".words > input")) input.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true })); // makes it a chip
 }
 
 function step(by) {
@@ -78,4 +79,4 @@ document.addEventListener("keydown", (event) => {
   } else if (box && event.key === "Escape") close();
   else return;
   event.preventDefault();
-});
+}, true); // before a list of words takes Enter for what is half typed

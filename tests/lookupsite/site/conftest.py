@@ -3,6 +3,7 @@ import pytest
 from enrichment.models import LookupVersion
 from ingestion.models import Watch
 from lookupsite.tenants.scope import acting
+from rules.models import Rule
 from tests.support.furnishing import HOSTILE, furnish
 
 
@@ -15,5 +16,6 @@ def ids(cast, site):
     with acting(cast.tenant):
         places = dict.fromkeys(["source", "destination"], f"s3://bucket/{HOSTILE}/")
         watch = Watch.objects.create(pipeline_id=found["pipelines"], **places)
+        found["rules"] = Rule.objects.get().id
         held = LookupVersion.objects.get(status="held")
     return found | {"t": cast.tenant.slug, "watches": watch.id, "impact": held.id}

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def editor(pages, cast):
+    return pages(cast.editor)
