@@ -7,6 +7,7 @@ urlpatterns = [
     path("runs/", listing.runs, name="list"),
     path("runs/new/", starting.create, name="create"),
     path("runs/new/preview/", starting.preview, name="preview"),
+    path("runs/new/adapt/", starting.adapt, name="adapt"),
     path("runs/<slug:id>/", run.detail, name="detail"),
     path("runs/<slug:id>/rows/", run.rows, name="rows"),
     path("runs/<slug:id>/rows/<slug:row>/", run.explain, name="explain"),

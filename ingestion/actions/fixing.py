@@ -12,7 +12,7 @@ from enrichment.recipes import Cells
 from ingestion.actions.starting import input_of, input_today, pipeline_of, rerun
 from ingestion.insight.worksheet import Worksheet
 from ingestion.models import Fix
-from lookupsite.errors import Conflict, Refusal
+from lookupsite.errors import Refusal
 from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import Status
 from lookupsite.jobs.queue import enqueue
@@ -25,8 +25,7 @@ def fix_and_rerun(
     run, lookup = sheet.gaps.run, sheet.version.lookup
     pipeline_of(run).refuse_if_paused()
     input_of(run)
-    if sheet.obstacle:
-        raise Conflict(sheet.obstacle, "not_fixable")
+    sheet.check_takes_rows()
     if not len(changes := sheet.changes(rows)):
         raise Refusal("There is nothing to save. Fill in at least one row.", "nothing")
     with transaction.atomic():

@@ -84,6 +84,9 @@ class RowFilterSerializer(QuerySerializer):
     empty_for = serializers.CharField(
         default="", allow_blank=True, help_text="Only rows that gave this rule an empty value."
     )
+    unmatched = serializers.CharField(
+        default="", allow_blank=True, help_text="Only the rows of the value with this `number`."
+    )
     cursor = serializers.CharField(default="", allow_blank=True, help_text="From `next`.")
     page_size = serializers.IntegerField(default=100, min_value=1, max_value=1000)
 

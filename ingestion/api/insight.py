@@ -20,7 +20,7 @@ from ingestion.api.inputs import (
 from ingestion.finding import all_runs
 from ingestion.insight.gaps import Gaps
 from ingestion.insight.history import changes_since
-from ingestion.insight.rows import browse, explain_row
+from ingestion.insight.rows import browse, empty_for, explain_row, missing
 from ingestion.insight.worksheet import Worksheet
 from ingestion.insight.worksheet_file import filled_rows, worksheet_response
 from ingestion.work.task import recipe_of
@@ -116,8 +116,10 @@ class InsightViewSet(TenantViewSet):
     def rows(self, request: Request, id: str) -> Response:
         run = self.get_object()
         wanted = RowFilterSerializer.check(request.query_params)
-        empty_for = Gaps(run).position_of(wanted["empty_for"]) if wanted["empty_for"] else None
-        found = browse(run, wanted["search"], wanted["cursor"], wanted["page_size"], empty_for)
+        only = [missing(Gaps(run).miss_at(wanted["unmatched"]))] if wanted["unmatched"] else []
+        if wanted["empty_for"]:
+            only.append(empty_for(Gaps(run).position_of(wanted["empty_for"]) or 0))
+        found = browse(run, wanted["search"], wanted["cursor"], wanted["page_size"], only)
         here = request.build_absolute_uri()
         links = {
             name: cursor and replace_query_param(here, "cursor", cursor)

@@ -107,6 +107,9 @@ class GapSerializer(Plain):
 
 
 class UnmatchedSerializer(GapSerializer):
+    number = serializers.IntegerField(help_text="For `rows/?unmatched=`.")
+    is_default = serializers.BooleanField(help_text="It is the default of an earlier rule.")
+    mapped_row = _cells(allow_null=True, help_text="The row that has mapped it since the run.")
     suggestion = _texts(source="suggestion.cells", default=None, allow_null=True)
     difference = OptionalText(source="suggestion.difference", default=None)
     suggested_row = _cells(source="suggestion.row", default=None, allow_null=True)

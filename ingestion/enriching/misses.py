@@ -1,15 +1,17 @@
 """What a run left unmapped: the values, and each output field's share."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+import pyarrow.compute as pc
 
 from ingestion.enriching.tallies import Tally
-from lookupsite.tabular.arrays import Array, Mask
+from lookupsite.tabular.arrays import Array, Mask, lengths, to_mask
 from lookupsite.tabular.keys import join_keys
 from rules.engine.plan import Outcome
-from rules.engine.steps.base import Lookups
+from rules.engine.steps.base import Effect, Lookups
 
 
 class Share(msgspec.Struct):
@@ -43,17 +45,52 @@ class Misses:
             if not (found := effect.lookups):
                 continue
             reached = kept if effect.active is None else kept & effect.active
-            # One gap in named outputs is a miss. A whole row is seldom full, so it takes all.
-            combine = np.logical_or if found.explicit else np.logical_and
-            lacking = ~found.hit | (
-                combine.reduce([~real for real in found.real]) if found.real else False
-            )
-            if lacking.any():
-                gaps = [~(written.real | mapped[written.name]) for written in effect.writes]
-                listed = reached & combine.reduce(gaps) if gaps else reached
+            if (lacking := _lacking(found)).any():
+                listed = reached & _left_open(effect, found, mapped)
                 _tally(self.unmatched[number], found, lacking, listed, weights)
             if found.tied.any():
                 _tally(self.ambiguous[number], found, found.tied, reached, weights)
+
+
+def records_missing(outcome: Outcome, rule: int, values: Sequence[str]) -> Mask:
+    """The records that are counted for one of a rule's unmatched values."""
+    if (effect := outcome.effects.get(rule)) is None or (found := effect.lookups) is None:
+        return np.zeros(outcome.fields.size, bool)
+    lacking = _lacking(found).nonzero()[0]
+    pairs = zip(found.probes.cells(lacking), values, strict=True)
+    same = np.all([to_mask(pc.equal(cells, value)) for cells, value in pairs], axis=0)
+    return _records_of(effect, found, lacking[same]) & _left_open(effect, found, _mapped(outcome))
+
+
+def records_with_empty_value(outcome: Outcome, rule: int) -> Mask:
+    """The records in which the rule had nothing to look up."""
+    if (effect := outcome.effects.get(rule)) is None or (found := effect.lookups) is None:
+        return np.zeros(outcome.fields.size, bool)
+    missed = (~found.hit).nonzero()[0]
+    empty = np.any([lengths(cells) == 0 for cells in found.probes.cells(missed)], axis=0)
+    return _records_of(effect, found, missed[empty])
+
+
+def _records_of(effect: Effect, found: Lookups, probes: Array) -> Mask:
+    records = np.isin(found.of_record, probes if found.owners is None else found.owners[probes])
+    return records if effect.active is None else records & effect.active
+
+
+def _falls_short(found: Lookups, gaps: Sequence[Mask]) -> Mask:
+    """One gap in named outputs is a miss. A whole row is seldom full, so it takes all."""
+    return np.asarray((np.logical_or if found.explicit else np.logical_and).reduce(gaps))
+
+
+def _lacking(found: Lookups) -> Mask:
+    """The probes that found no row, or a blank one."""
+    gaps = [~real for real in found.real]
+    return ~found.hit | _falls_short(found, gaps) if gaps else ~found.hit
+
+
+def _left_open(effect: Effect, found: Lookups, mapped: dict[str, Mask]) -> Mask:
+    """The records in which no other rule made up for this one."""
+    gaps = [~(written.real | mapped[written.name]) for written in effect.writes]
+    return _falls_short(found, gaps) if gaps else np.ones(len(found.of_record), bool)
 
 
 def _share(records: Mask, weights: Array | None) -> Share:

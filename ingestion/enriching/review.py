@@ -18,9 +18,11 @@ from lookupsite.tabular import arrays
 from lookupsite.tabular.blocks import Reject
 from lookupsite.tabular.delimited.writing import csv_bytes
 from lookupsite.tabular.limits import LineFault
+from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.writers import needs_bom
 from lookupsite.tabular.writing import file_ending
+from rules.engine.document import Document, ExtractRule, LookupRule, Output, as_text
 from rules.engine.plan import Plan
 from rules.engine.spellings import Readings, agrees, check_settled, merge_readings
 from rules.engine.steps.base import Counts
@@ -31,6 +33,7 @@ class Miss(msgspec.Struct):
     values: list[str]
     rows: int
     weight: float
+    is_default: bool = False  # an earlier rule wrote it, for want of a real value
 
 
 class Summary(msgspec.Struct):
@@ -112,6 +115,9 @@ def summarize(plan: Plan, layout: Layout, reports: Iterable[Report]) -> Summary:
     for share in summary.coverage.values():
         share.weight = _tidy(share.weight)
     summary.unmatched, summary.ambiguous = _listed(unmatched), _listed(ambiguous)
+    for rule in unmatched:
+        _mark_defaults(plan.document, rule, summary.unmatched)
+    summary.unmatched.sort(key=lambda miss: miss.is_default)
     summary.approximate = any(
         each.approximate for each in [*unmatched.values(), *ambiguous.values()]
     )
@@ -192,6 +198,24 @@ def _listed(tallies: dict[int, Tally]) -> list[Miss]:
         ]
     misses.sort(key=lambda miss: (-miss.weight, -miss.rows))
     return misses
+
+
+def _mark_defaults(document: Document, position: int, misses: Iterable[Miss]) -> None:
+    written: list[Output | ExtractRule] = []
+    for earlier in document.rules[:position]:
+        if earlier.enabled and isinstance(earlier, LookupRule | ExtractRule):
+            written += earlier.output if isinstance(earlier, LookupRule) else [earlier]
+    rule = document.rules[position]
+    assert isinstance(rule, LookupRule)
+    defaults = {
+        (place, as_text(each.default).strip())
+        for place, match in enumerate(rule.match)
+        for each in written
+        if each.default not in (None, "") and match.field and find_name(match.field, [each.field])
+    }
+    for miss in misses:
+        if miss.rule == position:
+            miss.is_default = not defaults.isdisjoint(enumerate(miss.values))
 
 
 def _tidy(weight: float) -> float:

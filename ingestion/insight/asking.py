@@ -2,18 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
+from enrichment.recipes import Cells
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array
 from lookupsite.tabular.blocks import block_of
 from lookupsite.tabular.column import column_of
+from lookupsite.tabular.names import find_name
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.table import Table
+from lookupsite.tabular.values.text import compared
 from rules.engine.document import LookupRule
 from rules.engine.inputs import Input
+from rules.engine.matching import Matcher
 from rules.engine.plan import Plan, spellings_for
 from rules.engine.probes import Probes
 from rules.engine.spellings import Readings
@@ -39,6 +45,35 @@ class Asker:
     def table(self) -> Table:
         return self.step.version.table
 
+    @cached_property
+    def matched(self) -> list[str]:
+        columns = (name for match in self.rule.match for name in (match.column, match.end_column))
+        return list(dict.fromkeys(filter(None, columns)))
+
+    def is_empty(self, cell: str) -> bool:
+        return not compared(arrays.texts([cell]), self.table.empty_values)[0].as_py()
+
+    def has_answer(self, row: Cells) -> bool:
+        """A rule needs all of the outputs that it names, or else any cell of the row."""
+        if self.rule.output:
+            names = (find_name(o.column, self.table.names) for o in self.rule.output if o.column)
+            return all(name and not self.is_empty(row[name]) for name in names)
+        cells = [cell for name, cell in row.items() if name not in self.matched]
+        return not (cells and all(map(self.is_empty, cells)))
+
+    def found_by(self, rows: Sequence[Cells], missed: Sequence[Values]) -> list[list[int]]:
+        """For each of `rows`, which are not in the table: those of `missed` that would match it."""
+        found: list[list[int]] = [[] for _ in rows]
+        if rows and missed:
+            cells = [arrays.texts(row.get(name, "") for row in rows) for name in self.matched]
+            columns = [self.table.columns[name] for name in self.matched]
+            table = Table(columns, cells, self.table.empty_values)
+            matcher = Matcher(table, replace(self.rule, pick="all"), self.plan.document, [])
+            owners, hits = matcher.pick_all(self._probes(list(zip(*missed, strict=True))))
+            for owner, row in zip(owners.tolist(), hits.tolist(), strict=True):
+                found[row].append(owner)
+        return found
+
     def rows_for(self, columns: Sequence[Sequence[str]]) -> Array:
         """The row that the rule takes, or -1, for each line of one column for each match."""
         if not columns[0]:
@@ -52,7 +87,12 @@ class Asker:
 
     def cells_for(self, values: Values) -> list[str | None]:
         """What a row needs in order to match, as the table spells it. None where no cell would."""
-        return self.step.matcher.draft(self._probes([[value] for value in values]))
+        probes, matcher = self._probes([[value] for value in values]), self.step.matcher
+        drafted = zip(matcher.draft(probes), probes.inputs, matcher.needs, strict=True)
+        return [
+            None if any(each.records.any() for each in given.unreadable(needed)) else cell
+            for cell, given, needed in drafted
+        ]
 
     def _probes(self, columns: Sequence[Sequence[str]]) -> Probes:
         spellings = spellings_for(self.plan, lambda: block_of([], []), self.layout, self.readings)

@@ -49,7 +49,7 @@ class Effect(msgspec.Struct):
 
 
 def compare(effect: Effect, before: Outcome, after: Outcome, rules: Sequence[int]) -> None:
-    """Add one block to `effect`. `rules` are those whose table differs."""
+    """Add one block to `effect`. Examples show the values of `rules`, whose table differs."""
     size, weights = before.fields.size, before.weights()
     everyone = np.ones(size, bool)
     kept = [everyone if each.kept is None else each.kept for each in (before, after)]
@@ -59,10 +59,10 @@ def compare(effect: Effect, before: Outcome, after: Outcome, rules: Sequence[int
     changed = gained = lost = ~everyone
     for old, new in cells.values():
         changed = changed | arrays.to_mask(pc.not_equal(old, new))
-    for rule in (rule for rule in rules if rule in before.effects):
+    for rule in (rule for rule, each in before.effects.items() if each.lookups):
         (had, missed), (has, misses) = _found(before, rule), _found(after, rule)
         gained, lost = gained | (missed & has), lost | (had & misses)
-    present = kept[0] | kept[1]
+    present, gained = kept[0] | kept[1], gained & kept[1]  # a dropped record has gained nothing
     _count(effect, present, weights)
     effect.weight_field = None if weights is None else before.plan.document.weight
     for group, records in (

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from enrichment.recipes import Cells
 from ingestion.enriching.review import Miss
 from ingestion.insight.asking import Asker
 from ingestion.insight.findings import summary_of
 from ingestion.insight.shares import Mapped, mapped_in, share_of
 from ingestion.insight.suggestions import Suggestion, suggest
+from ingestion.insight.today import RuleToday, rule_today
 from ingestion.models import Run
 from ingestion.work.task import recipe_of
 from lookupsite.errors import Refusal
@@ -20,12 +22,15 @@ from rules.plans import plan_of_text
 
 @dataclass
 class Gap:
+    number: int  # in the run's whole list, from 0
     position: int
     rule: str
     values: list[str]
     rows: int
     weight: float | None  # None if the pipeline has no weight
-    blank_row: int | None = None  # the row that matched, but had nothing to give
+    is_default: bool = False
+    blank_row: int | None = None  # the row that matches, but has nothing to give
+    mapped_row: Cells | None = None  # the row that has mended it since the run
     suggestion: Suggestion | None = None
     tied: Sequence[dict[str, str]] = ()
 
@@ -35,6 +40,7 @@ class Gaps:
         self.run, self.summary = run, summary_of(run)
         self.document = run.snapshot.document
         self.weight = self.document.weight if self.summary.total_weight else None
+        self._today: dict[int, RuleToday] = {}
 
     def share(self, rows: int, weight: float | None) -> float:
         return share_of(self.summary, rows, weight)
@@ -69,14 +75,30 @@ class Gaps:
     def ambiguous(self, position: int | None = None) -> list[Miss]:
         return [miss for miss in self.summary.ambiguous if position in (None, miss.rule)]
 
+    def miss_at(self, number: str) -> Miss:
+        if number not in map(str, range(len(self.summary.unmatched))):
+            raise Refusal("The run has no such unmatched value.", "unknown_value")
+        return self.summary.unmatched[int(number)]
+
+    def today(self, position: int) -> RuleToday:
+        if position not in self._today:
+            self._today[position] = rule_today(self.run, position, self.askers[position])
+        return self._today[position]
+
     def described(self, misses: Sequence[Miss], suggesting: bool = True) -> list[Gap]:
+        """As today's rule and version find them."""
         gaps = [self._gap(miss) for miss in misses]
         for position in {gap.position for gap in gaps} & set(self.askers):
-            asker, own = self.askers[position], [gap for gap in gaps if gap.position == position]
+            asker = self.today(position).asker
+            own = [gap for gap in gaps if gap.position == position]
             rows = asker.rows_for(list(zip(*(gap.values for gap in own), strict=True)))
-            for gap, row in zip(own, rows.tolist(), strict=True):
-                gap.blank_row = row if row >= 0 else None
-            lost = [gap for gap in own if gap.blank_row is None and suggesting]
+            hits = (rows >= 0).nonzero()[0]
+            for at, row in zip(hits.tolist(), asker.table.rows(rows[hits]), strict=True):
+                if asker.has_answer(row):
+                    own[at].mapped_row = row
+                else:
+                    own[at].blank_row = int(rows[at])
+            lost = [gap for gap, row in zip(own, rows, strict=True) if row < 0 and suggesting]
             for gap, found in zip(lost, suggest(asker, [g.values for g in lost]), strict=True):
                 gap.suggestion = found
         return gaps
@@ -102,6 +124,12 @@ class Gaps:
             if isinstance(stage.step, LookupStep)
         }
 
+    @cached_property
+    def _numbers(self) -> dict[int, int]:
+        lists = self.summary.unmatched, self.summary.ambiguous
+        return {id(miss): number for misses in lists for number, miss in enumerate(misses)}
+
     def _gap(self, miss: Miss) -> Gap:
-        name = self.document.rules[miss.rule].name
-        return Gap(miss.rule, name, miss.values, miss.rows, miss.weight if self.weight else None)
+        name, weight = self.document.rules[miss.rule].name, miss.weight if self.weight else None
+        number = self._numbers[id(miss)]
+        return Gap(number, miss.rule, name, miss.values, miss.rows, weight, miss.is_default)

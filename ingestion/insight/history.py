@@ -6,10 +6,12 @@ from datetime import datetime
 from django.utils import timezone
 from msgspec.structs import replace
 
+from enrichment.models import Lookup
 from ingestion.models import Run
 from ingestion.naming import percent
 from lookupsite.jobs.models import Status
 from lookupsite.tabular.names import quoted
+from rules.engine.document import LookupRule
 from rules.models import Pipeline
 from rules.snapshots import Snapshot
 
@@ -61,13 +63,29 @@ def changes_since(run: Run) -> list[str]:
         return []
     then, now = run.snapshot, run.pipeline.snapshot
     today = {used.lookup_id: used for used in now.versions if not used.pinned}
+    used_ids = [used.lookup_id for used in then.versions]
+    present = set(Lookup.objects.present().filter(id__in=used_ids).values_list("id", flat=True))
     changes, versions = [], []
     for old in then.versions:
+        if old.lookup_id not in present:
+            changes.append(f"The lookup {quoted(old.lookup, 200)} has been removed.")
+            continue
         new = old if old.pinned else today.get(old.lookup_id, old)
         versions.append(replace(new, lookup=old.lookup))
         if new.number != old.number:
             name = quoted(new.lookup, 200)
             changes.append(f"{name} has gone from version {old.number} to {new.number}.")
-    if Snapshot(then.document, versions).fingerprint != now.fingerprint:
+    if _fingerprint(Snapshot(then.document, versions)) != _fingerprint(now):
         changes.append("The pipeline's rules or settings have changed.")
-    return changes
+    return list(dict.fromkeys(changes))
+
+
+def _fingerprint(snapshot: Snapshot) -> str:
+    """Whatever a removed lookup was last called."""
+    rules = [
+        replace(rule, lookup="")
+        if isinstance(rule, LookupRule) and not snapshot.version_of(rule)
+        else rule
+        for rule in snapshot.document.rules
+    ]
+    return replace(snapshot, document=replace(snapshot.document, rules=rules)).fingerprint

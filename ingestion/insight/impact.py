@@ -16,9 +16,9 @@ from lookupsite.jobs.attempt import Attempt
 from lookupsite.jobs.models import Status
 from lookupsite.jobs.queue import enqueue, progress_of
 from rules.engine.document import LookupRule
-from rules.engine.plan import enrich_part
+from rules.engine.plan import compile_plan, enrich_part
 from rules.models import Pipeline
-from rules.plans import plan_of
+from rules.plans import tables_of
 from rules.snapshots import Snapshot
 from rules.usage import pipelines_following
 
@@ -48,9 +48,13 @@ def measure(job: Attempt) -> None:
     with job.fenced():
         this.update(status=Status.RUNNING)
     snapshot, replay = Snapshot.loads(impact.saved), Replay.of(impact.run)
-    plans = plan_of(snapshot), plan_of(snapshot.with_version(impact.version))
+    held = impact.version
+    # It lacks what has been saved since it was built, which activating it does not undo.
+    base = snapshot.with_version(held.parent) if held.is_behind and held.parent else snapshot
+    # Not kept plans: a held version may get another table under the same id.
+    plans = [compile_plan(s.document, tables_of(s)) for s in (base, snapshot.with_version(held))]
     readings = [(plan, replay.spellings(plan)) for plan in plans]
-    effect, rules = Effect(), list(_rules_using(snapshot, impact.version))
+    effect, rules = Effect(), list(_rules_using(snapshot, held))
     with closing(replay.blocks(replay.top)) as blocks:
         for _, block in blocks:
             before, after = (enrich_part(plan, block, spellings) for plan, spellings in readings)

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -9,10 +10,12 @@ from itertools import islice
 import numpy as np
 
 from enrichment.tables.search import matching
+from ingestion.enriching.misses import records_missing, records_with_empty_value
+from ingestion.enriching.review import Miss
 from ingestion.insight.replay import Place, Replay
 from ingestion.models import Run
 from lookupsite.errors import Conflict, Refusal
-from lookupsite.tabular.arrays import Array, Mask, lengths
+from lookupsite.tabular.arrays import Array, Mask
 from lookupsite.tabular.blocks import Block, Changes, result_column, result_names
 from lookupsite.tabular.column import ABSENT
 from lookupsite.tabular.limits import spell_size
@@ -25,6 +28,8 @@ SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
 FURTHEST_PACKED_BLOCK = 128
 LARGEST_WORKBOOK = 10 << 20
 _MOST_CUTS = 64
+
+Narrowing = Callable[[Outcome], Mask]
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,17 @@ class Rows:
     stopped_at: int | None = None  # the last line that was looked at, if time ran out
 
 
+def missing(miss: Miss) -> Narrowing:
+    return lambda outcome: records_missing(outcome, miss.rule, miss.values)
+
+
+def empty_for(position: int) -> Narrowing:
+    return lambda outcome: records_with_empty_value(outcome, position)
+
+
 def browse(
-    run: Run, search: str = "", cursor: str = "", size: int = 50, empty_for: int | None = None
+    run: Run, search: str = "", cursor: str = "", size: int = 50, only: Sequence[Narrowing] = ()
 ) -> Rows:
-    """`empty_for` keeps to the rows in which the rule at that place had nothing to look up."""
     replay, plan = _replay(run), plan_of_text(run.saved)
     start, offset = _decode(cursor) if cursor else (replay.top, 0)
     found = Rows(previous=_encode(start, max(offset - size, 0)) if offset else None)
@@ -63,8 +75,8 @@ def browse(
             changes = outcome.changes
             block = block.without(changes.removed)
             hits = _hits(block, changes, search)
-            if empty_for is not None:
-                hits = hits[_had_empty_value(outcome, empty_for)[hits]]
+            for narrowing in only:
+                hits = hits[narrowing(outcome)[hits]]
             hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
             room = size - len(found.rows)
             add_rows(found, place, block, changes, hits[:room])
@@ -111,16 +123,6 @@ def _hits(block: Block, changes: Changes, search: str) -> Array:
         ]
         chosen = chosen & matching(cells, search)
     return chosen.nonzero()[0]
-
-
-def _had_empty_value(outcome: Outcome, position: int) -> Mask:
-    effect = outcome.effects.get(position)
-    if effect is None or (found := effect.lookups) is None:
-        return np.zeros(outcome.fields.size, bool)
-    missed = (~found.hit).nonzero()[0]
-    empty = missed[np.any([lengths(cells) == 0 for cells in found.probes.cells(missed)], axis=0)]
-    records = np.isin(found.of_record, empty if found.owners is None else found.owners[empty])
-    return records if effect.active is None else records & effect.active
 
 
 def add_rows(found: Rows, place: Place, block: Block, changes: Changes, records: Array) -> None:

@@ -1,13 +1,24 @@
 """The rows that would mend one rule's misses, drafted for somebody to fill in."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
-from enrichment.models import LookupVersion
 from enrichment.recipes import Cells, Changeset, RowChange
+from enrichment.tables.targets import locate
 from ingestion.insight.gaps import Gap, Gaps
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.tabular.names import find_name, quoted
+
+MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The row to fill in for one value. Where none would help, `problem` may say why."""
+
+    cells: Cells | None = None
+    problem: str = ""
 
 
 class Worksheet:
@@ -17,19 +28,16 @@ class Worksheet:
             position = next((miss.rule for miss in gaps.unmatched()), None)
         if position is None:
             raise Conflict("This run has no unmatched values.", "nothing")
-        if (asker := gaps.askers.get(position)) is None:
+        if position not in gaps.askers:
             message = "A version that this run used has been removed. Run the file again first."
             raise Conflict(message, "version_gone")
-        self.gaps, self.position = gaps, position
-        self.rule, self.table = asker.rule, asker.table
-        used = gaps.run.snapshot.version_of(self.rule)
-        assert used is not None
-        self.version = LookupVersion.objects.select_related("lookup").get(id=used.version_id)
+        self.gaps, self.position, today = gaps, position, gaps.today(position)
+        self.asker, self.version, self.obstacle = today.asker, today.version, today.obstacle
+        self.rule, self.table, self.matched = self.asker.rule, self.asker.table, self.asker.matched
 
     @cached_property
-    def matched(self) -> list[str]:
-        columns = (name for match in self.rule.match for name in (match.column, match.end_column))
-        return list(dict.fromkeys(filter(None, columns)))
+    def listed(self) -> list[Gap]:
+        return self.gaps.described(self.gaps.unmatched(self.position), suggesting=False)
 
     @cached_property
     def answers(self) -> list[str]:
@@ -48,50 +56,112 @@ class Worksheet:
         return [name for name in wanted if name not in settled]
 
     @property
-    def obstacle(self) -> str:
-        """Why new rows would not help, if they would not."""
-        name = quoted(self.version.lookup.name, 200)
-        if self.version.lookup.removed_at:
-            return f"The lookup {name} has been removed. Restore it to add rows."
-        if self.rule.version:
-            pinned = f"This rule is pinned to version {self.rule.version} of {name}"
-            return f"{pinned}, so new rows would not reach it. Let it follow the active version."
-        return ""
+    def open_key(self) -> list[str]:
+        """The columns of the lookup's key that the rule does not match on."""
+        return [name for name in self.version.key if name not in self.matched]
 
-    def draft(self, gap: Gap) -> Cells | None:
-        """The row that matched but was blank, or else one that would match, if any could."""
-        if gap.blank_row is not None:
-            return self.table.rows([gap.blank_row])[0]
-        cells = self.gaps.askers[self.position].cells_for(gap.values)
-        if not (all(gap.values) and all(cells)):
-            return None
-        row = dict.fromkeys(self.table.names, "")
-        for match, cell in zip(self.rule.match, filter(None, cells), strict=True):
-            row[match.column] = row[match.end_column or match.column] = cell
-        return row
+    def check_takes_rows(self) -> None:
+        if self.obstacle:
+            raise Conflict(self.obstacle, "not_fixable")
+
+    def drafts(self, gaps: Sequence[Gap]) -> list[Draft]:
+        """For each, the row that matches but is blank, or else a new one that would match."""
+        drafts, key = list(map(self._draft, gaps)), self.version.key
+        new = [n for n, gap in enumerate(gaps) if drafts[n].cells and gap.blank_row is None]
+        extra = [name for name in self.matched if name not in key]
+        if new and extra and self.version.duplicates != "keep" and not {*key} & {*self.asked}:
+            columns = [self.table.columns[name] for name in key]
+            _, counts = locate(self.table, columns, [drafts[n].cells or {} for n in new])
+            taken = Draft(
+                problem=f"The lookup has a row with this key, and another {quoted(extra[0])}. "
+                "Change that row, or make the column part of the lookup's key."
+            )
+            for at in counts.nonzero()[0].tolist():
+                drafts[new[at]] = taken
+        return drafts
 
     def changes(self, rows: Iterable[Cells]) -> Changeset:
-        """Only a row that was blank is written over. Any other clash of keys fails the version."""
-        gaps = self.gaps.described(self.gaps.unmatched(self.position), suggesting=False)
-        numbers = sorted({gap.blank_row for gap in gaps if gap.blank_row is not None})
-        blanks = {
-            self._identity(row): (number, row)
-            for number, row in zip(numbers, self.table.rows(numbers), strict=True)
-        }
+        """Only a row that is blank is written over. Any other clash of keys fails the version."""
+        names = self.table.names
+        given = [
+            {find_name(n, names) or n: cell for n, cell in row.items() if cell} for row in rows
+        ]
+        numbers = sorted({gap.blank_row for gap in self.listed if gap.blank_row is not None})
+        blanks = dict(zip(numbers, self.table.rows(numbers), strict=True))
+        by_identity = {self._identity(row): number for number, row in blanks.items()}
         add: list[Cells] = []
         filled: dict[int, Cells] = {}
-        for row in rows:
-            if blank := blanks.get(self._identity(row)):
-                self._fill(filled.setdefault(blank[0], {}), blank[1], row)
-            elif cells := {name: cell for name, cell in row.items() if cell}:
-                add.append(cells)
+        late: list[tuple[Gap, Cells]] = []
+        for row, gaps in zip(given, self.gaps_of(given), strict=True):
+            same = self._same_row(row, gaps)
+            number = by_identity.get(self._identity(row), same.blank_row if same else None)
+            if number is not None:
+                self._fill(filled.setdefault(number, {}), blanks[number], row)
+            elif same:
+                late.append((same, row))
+            elif row:
+                add.append(row)
+        self._refuse_clashes(late)
         update = [RowChange(id=number, cells=cells) for number, cells in filled.items() if cells]
+        if late and not (add or update):
+            raise Conflict("The lookup has these rows by now. Run the file again.", "nothing")
         return Changeset(seen=self.version.number, add=add, update=update)
+
+    def gaps_of(self, rows: Sequence[Cells]) -> list[list[Gap]]:
+        """For each row, the listed values that it would match."""
+        found = self.asker.found_by(rows, [gap.values for gap in self.listed])
+        return [[self.listed[number] for number in numbers] for numbers in found]
+
+    def _draft(self, gap: Gap) -> Draft:
+        if gap.blank_row is not None:
+            return Draft(self.table.rows([gap.blank_row])[0])
+        if gap.mapped_row or not all(gap.values):
+            return Draft()
+        row, cells = dict.fromkeys(self.table.names, ""), self.asker.cells_for(gap.values)
+        for match, cell in zip(self.rule.match, cells, strict=True):
+            if cell is None:
+                problem = f"it is not the kind of value that {quoted(match.column)} holds"
+                return Draft(problem=f"No row can match it: {problem}.")
+            if self.asker.is_empty(cell):
+                return Draft(problem="No row can match it: it is a word that counts as empty.")
+            row[match.column] = row[match.end_column or match.column] = cell
+        return Draft(row)
+
+    def _same_row(self, row: Cells, gaps: Sequence[Gap]) -> Gap | None:
+        """A value that has found its row already, beside which `row` would be a second one."""
+        is_exact = all(match.op == "exact" for match in self.rule.match)
+        all_mapped = all(gap.mapped_row for gap in gaps)
+        for gap in gaps:
+            if gap.mapped_row:
+                if all_mapped or self._identity(gap.mapped_row) == self._identity(row):
+                    return gap
+            elif is_exact and gap.blank_row is not None:
+                return gap
+        return None
+
+    def _refuse_clashes(self, late: Sequence[tuple[Gap, Cells]]) -> None:
+        clashes = [
+            f"{quoted(' · '.join(gap.values))} now has {quoted(theirs)} as its {quoted(name)}, "
+            f"and you have {quoted(row[name])}."
+            for gap, row in late
+            for name, theirs in (gap.mapped_row or {}).items()
+            if name not in self.matched and row.get(name, theirs) != theirs
+        ]
+        if clashes:
+            more = len(clashes) - MOST_NAMED
+            said = [
+                "Some of these values have been mapped since the run, so nothing was saved.",
+                *clashes[:MOST_NAMED],
+                *([f"There are {more:,} more."] if more > 0 else []),
+                "Save the rest without them, and change those rows on the lookup's page.",
+            ]
+            raise Conflict(" ".join(said), "edit_conflict")
 
     def _fill(self, changed: Cells, blank: Cells, row: Cells) -> None:
         """Several values may have found the same blank row."""
         for name, cell in row.items():
-            if blank.get(name) != cell and changed.setdefault(name, cell) != cell:
+            is_new = name not in self.matched and blank.get(name) != cell
+            if is_new and changed.setdefault(name, cell) != cell:
                 raise Refusal(
                     f"Several values share the row {quoted(blank[self.matched[0]])}, and give its "
                     f"{quoted(name)} as both {quoted(changed[name])} and {quoted(cell)}. "

@@ -1,8 +1,8 @@
 """A worksheet as a CSV, to be filled in elsewhere and sent back."""
 
 import codecs
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
@@ -10,18 +10,20 @@ from django.utils.http import content_disposition_header
 from enrichment.actions.editing import MOST_CHANGES
 from enrichment.recipes import Cells
 from enrichment.tables.incoming import cleaned, whole_rows
-from ingestion.insight.worksheet import Worksheet
+from ingestion.insight.worksheet import MOST_NAMED, Worksheet
 from ingestion.naming import stem
 from lookupsite.errors import Refusal
 from lookupsite.limits import lookup_limits
 from lookupsite.tabular import arrays
 from lookupsite.tabular.delimited.writing import csv_bytes
-from lookupsite.tabular.names import find_name, free_name, quoted
+from lookupsite.tabular.names import find_name, free_name, quoted, suggest_name
 from lookupsite.tabular.options import Expected, FileOptions
 from lookupsite.tabular.reading import inspect_file, what_was_read
 from lookupsite.tabular.source import Source
 
 _SUGGESTED = 500  # of the largest misses
+
+Key = tuple[str, ...]  # a cell for each of the rule's matches
 
 
 def worksheet_response(sheet: Worksheet) -> HttpResponse:
@@ -33,11 +35,51 @@ def worksheet_response(sheet: Worksheet) -> HttpResponse:
 
 
 def filled_rows(sheet: Worksheet, source: Source, options: FileOptions) -> list[Cells]:
-    """The rows in which somebody has given an answer."""
-    wanted = sheet.answers or sheet.matched
-    rows = _read(sheet, source, options)
-    filled = (row for row in rows if any(map(row.get, wanted)))
-    return list(islice(filled, MOST_CHANGES + 1))
+    """The rows in which somebody has given an answer. Each must be for a value of the list."""
+    sheet.check_takes_rows()
+    wanted, rows = sheet.answers or sheet.matched, list[Cells]()
+    spellings: defaultdict[Key, list[Key]] = defaultdict(list)
+    for gap in sheet.listed:
+        spellings[_without_zeros(gap.values)].append(tuple(gap.values))
+    repeats: Counter[Key] = Counter()
+    for row in _read(sheet, source, options):
+        if len(spellings.get(key := _key(sheet, row), ())) > 1:
+            repeats[key] += 1
+        if any(map(row.get, wanted)):
+            rows.append(row)
+            if len(rows) > MOST_CHANGES:
+                raise Refusal(f"One save takes up to {MOST_CHANGES:,} rows.", "limit")
+    strays = []
+    for row, gaps in zip(rows, sheet.gaps_of(rows), strict=True):
+        meant = spellings.get(key := _key(sheet, row), [])
+        if not gaps and len(meant) == 1 and meant[0] != key:  # a spreadsheet has dropped its zeros
+            for match, cell in zip(sheet.rule.match, meant[0], strict=True):
+                if cell != row[match.column]:
+                    row[match.column] = row[match.end_column or match.column] = cell
+        elif not gaps or repeats[key] > 1:
+            strays.append(key)
+    if strays:
+        raise _stray_rows(list(dict.fromkeys(strays)))
+    return rows
+
+
+def _key(sheet: Worksheet, row: Cells) -> Key:
+    return tuple(row[match.column] for match in sheet.rule.match)
+
+
+def _without_zeros(values: Iterable[str]) -> Key:
+    return tuple(value.lstrip("0") or "0" if value.isdigit() else value for value in values)
+
+
+def _stray_rows(keys: Sequence[Key]) -> Refusal:
+    named = ", ".join(quoted(" · ".join(key)) for key in keys[:MOST_NAMED])
+    more = f" and {len(keys) - MOST_NAMED:,} more" if len(keys) > MOST_NAMED else ""
+    return Refusal(
+        f"Nothing was saved, as it is not clear which unmatched value is meant by {named}{more}. "
+        "A spreadsheet may have rewritten a long number or a date. Open the CSV with its columns "
+        "as text, or take those rows out.",
+        "unknown_value",
+    )
 
 
 def _lines(sheet: Worksheet) -> Iterator[list[str]]:
@@ -46,8 +88,9 @@ def _lines(sheet: Worksheet) -> Iterator[list[str]]:
     notes = ["(rows)", *([f"({gaps.weight})"] if gaps.weight else []), "(close key)"]
     yield [*names, *(free_name(note, names) for note in notes)]
     misses = gaps.unmatched(sheet.position)
-    for gap in gaps.described(misses[:_SUGGESTED]) + gaps.described(misses[_SUGGESTED:], False):
-        if row := sheet.draft(gap):
+    listed = gaps.described(misses[:_SUGGESTED]) + gaps.described(misses[_SUGGESTED:], False)
+    for gap, draft in zip(listed, sheet.drafts(listed), strict=True):
+        if row := draft.cells:
             weight = [] if gap.weight is None else [f"{gap.weight:.2f}"]
             close = " | ".join(gap.suggestion.cells) if gap.suggestion else ""
             yield [*row.values(), str(gap.rows), *weight, close]
@@ -60,10 +103,19 @@ def _read(sheet: Worksheet, source: Source, options: FileOptions) -> Iterator[Ce
         message = f"The file has no column {quoted(lacking[0])}.{what_was_read(layout)}"
         raise Refusal(f"{message} Fill in the CSV that the list downloads as.", "no_column")
     for batch in whole_rows(source, layout, lookup_limits()):
+        for header, cells in batch.cells.items():
+            is_known = header in headers.values() or header.startswith("(")
+            if not is_known and len(arrays.content(cleaned(cells))):
+                raise Refusal(
+                    f"The lookup has no column {quoted(header)}, so what is under it would be "
+                    f"lost. {suggest_name(header, sheet.table.names)} Rename it, or put its name "
+                    "in brackets to have it passed over.",
+                    "no_column",
+                )
         columns = {
             name: cleaned(batch.cells[header]).to_pylist()
             for name, header in headers.items()
             if header
         }
-        for cells in zip(*columns.values(), strict=True):
-            yield dict(zip(columns, cells, strict=True))
+        for row in zip(*columns.values(), strict=True):
+            yield dict(zip(columns, row, strict=True))

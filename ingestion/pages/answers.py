@@ -1,15 +1,18 @@
-"""The unmatched list as a form: a line for each value, and a box for each cell that it needs."""
+"""The unmatched list as a form: a line for each value, and a box for each cell that it needs.
 
-import re
-from collections.abc import Mapping, Sequence
+The page's script gathers the answers of all pages in one field, by line and then by column.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import msgspec
 import pyarrow.compute as pc
 
 from enrichment.recipes import Cells
-from ingestion.enriching.review import Miss
 from ingestion.insight.gaps import Gap, Gaps
-from ingestion.insight.worksheet import Worksheet
+from ingestion.insight.worksheet import Draft, Worksheet
+from lookupsite.errors import Refusal
 
 _MOST_BOXES = 8  # on a line; the CSV has every column
 _MOST_HINTS = 300
@@ -18,62 +21,42 @@ _HINTED_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Box:
-    name: str
     column: str
     drafted: str
-    value: str
     suggested: str
     is_answer: bool
 
 
 @dataclass
 class Line:
-    number: int
+    number: int  # from 1, among the rule's values
     gap: Gap
     shown: list[str]  # its values, less the rule's constants
     share: float
-    draft: Cells | None = None
+    draft: Draft
+    typed: Cells
     boxes: list[Box] = field(default_factory=list)
-    ticked: bool = False
-
-    @property
-    def searched(self) -> str:
-        return next(filter(None, self.shown), "")
 
     @property
     def offer(self) -> str:
         return ", ".join(box.suggested for box in self.boxes if box.suggested)
 
-    @property
-    def is_filled(self) -> bool:
-        return self.ticked or any(b.is_answer and b.value != b.drafted for b in self.boxes)
-
 
 class AnswerForm:
-    def __init__(
-        self,
-        gaps: Gaps,
-        sheet: Worksheet | None,
-        misses: Sequence[Miss],
-        first: int,
-        given: Mapping[str, str],
-    ) -> None:
-        self.sheet = sheet if sheet and not sheet.obstacle else None
+    def __init__(self, gaps: Gaps, position: int, sent: str) -> None:
+        self.gaps, self.misses = gaps, gaps.unmatched(position)
+        self.sheet = Worksheet(gaps, position) if gaps.askers else None
         self.columns = self._columns()
-        self.typed = {
-            name: value.replace("\0", "")
-            for name, value in given.items()
-            if name.startswith(("cell-", "add-", "page"))
-        }
-        self.lines = [
-            self._line(number, gap, gaps)
-            for number, gap in enumerate(gaps.described(misses), first)
-        ]
+        try:
+            answers = msgspec.json.decode(sent or "{}", type=dict[int, Cells])
+        except msgspec.DecodeError:
+            raise Refusal("The form could not be read. Reload the page and try again.") from None
+        self.answers = {n: answers[n] for n in sorted(answers) if 0 < n <= len(self.misses)}
+        self._answered = self.lines(list(self.answers), suggesting=False)
 
     @property
-    def has_drafts(self) -> bool:
-        """An empty value has no row to fill in."""
-        return any(line.draft for line in self.lines)
+    def takes_rows(self) -> bool:
+        return bool(self.sheet and not self.sheet.obstacle)
 
     @property
     def needs_ticks(self) -> bool:
@@ -81,14 +64,28 @@ class AnswerForm:
         return bool(self.sheet and not self.sheet.answers)
 
     @property
-    def suggestions(self) -> int:
-        return sum(1 for line in self.lines if line.gap.suggestion)
+    def kept(self) -> str:
+        """The answers for the page to start from. A value that is mapped by now takes none."""
+        answers = {line.number: line.typed for line in self._answered if line.draft.cells}
+        return msgspec.json.encode(answers).decode()
+
+    @property
+    def shares(self) -> list[float]:
+        return [round(self.gaps.share(miss.rows, miss.weight), 6) for miss in self.misses]
+
+    def lines(self, numbers: Sequence[int], suggesting: bool = True) -> list[Line]:
+        gaps = self.gaps.described([self.misses[number - 1] for number in numbers], suggesting)
+        drafts = (
+            self.sheet.drafts(gaps) if self.sheet and self.takes_rows else [Draft()] * len(gaps)
+        )
+        return list(map(self._line, numbers, gaps, drafts))
 
     def rows(self) -> list[Cells]:
+        """With those of values that were mapped meanwhile, so that a clash is told."""
         return [
-            line.draft | {box.column: box.value for box in line.boxes}
-            for line in self.lines
-            if line.draft and line.is_filled
+            row | {name: cell.strip() for name, cell in line.typed.items()}
+            for line in self._answered
+            if (row := line.draft.cells or line.gap.mapped_row)
         ]
 
     def hints(self) -> list[list[str]]:
@@ -105,18 +102,15 @@ class AnswerForm:
         spare = self.sheet.answers[_MOST_BOXES:]
         return [name for name in self.sheet.asked if name not in spare]
 
-    def _line(self, number: int, gap: Gap, gaps: Gaps) -> Line:
-        matches = gaps.rule_at(gap.position).match
+    def _line(self, number: int, gap: Gap, draft: Draft) -> Line:
+        matches = self.gaps.rule_at(gap.position).match
         shown = [value for value, match in zip(gap.values, matches, strict=True) if match.field]
-        line = Line(number, gap, shown, gaps.share(gap.rows, gap.weight))
-        line.ticked = f"add-{number}" in self.typed
-        if self.sheet and (draft := self.sheet.draft(gap)):
-            line.draft, suggested = draft, gap.suggestion.row if gap.suggestion else {}
-            for place, column in enumerate(self.columns):
-                name, is_answer = f"cell-{number}-{place}", column in self.sheet.answers
-                value = self.typed.get(name, draft[column]).strip()
-                if value == re.sub("[\r\n]", "", draft[column]):  # a box drops line breaks
-                    value = draft[column]
+        share = self.gaps.share(gap.rows, gap.weight)
+        line = Line(number, gap, shown, share, draft, self.answers.get(number, {}))
+        if self.sheet and draft.cells:
+            suggested = gap.suggestion.row if gap.suggestion else {}
+            for column in self.columns:
+                is_answer = column in self.sheet.answers
                 offered = suggested.get(column, "") if is_answer else ""
-                line.boxes.append(Box(name, column, draft[column], value, offered, is_answer))
+                line.boxes.append(Box(column, draft.cells[column], offered, is_answer))
         return line

@@ -16,10 +16,12 @@ from ingestion.insight.worksheet_file import filled_rows, worksheet_response
 from ingestion.models import Fix
 from ingestion.pages.answers import AnswerForm
 from ingestion.pages.run import find_run, frame
+from lookupsite.common.forms import render_form
 from lookupsite.errors import Refusal
 from lookupsite.files.incoming import finished_upload
 from lookupsite.jobs.models import Status
 from lookupsite.tabular.options import FileOptions
+from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
 from lookupsite.tenants.scope import page_url
 from lookupsite.ui.paging import page_of
@@ -32,18 +34,30 @@ def unmatched(request: PageRequest, id: str) -> HttpResponse:
     context = frame(run, gaps) | _one_rule(request, gaps, gaps.unmatched(), size=100)
     if "page" not in context:
         return render(request, "ingestion/unmatched.html", context)
+    sent, error, shown = request.POST.get("answers", ""), "", context["page"]
     failed = run.fixes.filter(id=request.GET.get("fix", ""), status=Status.FAILED).first()
-    typed, error = (failed.typed, failed.error) if failed else (request.POST.dict(), "")
-    sheet = Worksheet(gaps, context["position"]) if gaps.askers else None
-    shown = context["page"]
-    form = AnswerForm(gaps, sheet, list(shown), shown.start_index(), typed)
-    if request.method == "POST" and sheet:
+    if failed and failed.position == context["position"] and request.method == "GET":
+        sent, error = failed.typed.get("answers", ""), failed.error
+    form = AnswerForm(gaps, context["position"], sent)
+    if request.method == "POST":
         try:
-            return _follow(fix_and_rerun(sheet, form.rows(), form.typed))
+            sheet = form.sheet or Worksheet(gaps, context["position"])  # which then refuses
+            typed = {"answers": form.kept, "page": shown.number}
+            return _follow(fix_and_rerun(sheet, form.rows(), typed))
         except Refusal as refusal:
             error = refusal.message
-    context |= {"sheet": sheet, "form": form, "error": error}
-    return render(request, "ingestion/unmatched.html", context)
+    lines = form.lines(range(shown.start_index(), shown.end_index() + 1) if shown else ())
+    has_drafts = form.takes_rows and (shown.has_other_pages() or any(n.draft.cells for n in lines))
+    context |= {
+        "sheet": form.sheet,
+        "form": form,
+        "error": error,
+        "lines": lines,
+        "suggestions": sum(1 for line in lines if line.gap.suggestion and line.draft.cells),
+        "has_drafts": has_drafts,
+        "editable": has_drafts and context["can_rerun"] and request.member.role >= Role.EDITOR,
+    }
+    return render_form(request, "ingestion/unmatched.html", context)
 
 
 @page()

@@ -13,7 +13,7 @@ from enrichment.models import Status as VersionStatus
 from ingestion.actions.watching import add_watch, queue_check, remove_watch
 from ingestion.insight.impact import impacts_of, replay_again
 from ingestion.models import Format, Watch
-from lookupsite.errors import Refusal
+from lookupsite.common.forms import PageForm, render_form, showing_refusals
 from lookupsite.files.models import BucketGrant
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
@@ -27,7 +27,7 @@ def _folder(label: str, example: str) -> forms.CharField:
     return forms.CharField(label=label, max_length=1000, widget=box)
 
 
-class WatchForm(forms.Form):
+class WatchForm(PageForm):
     source = _folder("Folder to watch", "incoming")
     destination = _folder("Folder for the results", "enriched")
     format = forms.ChoiceField(
@@ -48,6 +48,7 @@ def impact(request: PageRequest, id: str) -> HttpResponse:
         replay_again(version)
     found = impacts_of(version)
     context = {
+        "version": version,
         "replays": [(pipeline, each, _groups(each and each.effect)) for pipeline, each in found],
         "busy": any(each and each.unfinished for _, each in found),
     }
@@ -65,15 +66,12 @@ def watches(request: PageRequest, id: str) -> HttpResponse:
 def new_watch(request: PageRequest, id: str) -> HttpResponse:
     pipeline = get_object_or_404(Pipeline, id=id)
     form = WatchForm(request.POST if request.method == "POST" else None)
-    if form.is_valid():
-        try:
+    with showing_refusals(form):
+        if form.is_valid():
             add_watch(pipeline, **form.cleaned_data)
             return HttpResponseClientRefresh()
-        except Refusal as refusal:
-            form.add_error(None, refusal.message)
-    return render(
-        request, "ingestion/_new_watch.html", {"form": form, "grants": BucketGrant.objects.all()}
-    )
+    context = {"form": form, "grants": BucketGrant.objects.all()}
+    return render_form(request, "ingestion/_new_watch.html", context)
 
 
 @page()

@@ -14,11 +14,12 @@ from ingestion.finding import all_runs, note_progress
 from ingestion.insight.findings import first_rejects, has_findings
 from ingestion.insight.gaps import Gaps
 from ingestion.insight.history import changes_since
-from ingestion.insight.rows import browse, explain_row
+from ingestion.insight.rows import browse, explain_row, missing
 from ingestion.mail import rejects_in_words
 from ingestion.models import Run
 from ingestion.pages.tables import row_table
 from ingestion.work.task import recipe_of
+from lookupsite.common.conflicts import check_unchanged
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response
 from lookupsite.tenants.pages import PageRequest, page
@@ -69,9 +70,11 @@ def rows(request: PageRequest, id: str) -> HttpResponse:
     run, search = find_run(id), request.GET.get("search", "").strip()[:1000]
     context: dict[str, Any] = {"run": run, "search": search}
     try:
-        if (position := _empty_for(request, run)) is not None:
-            context["empty_for"] = run.rules[position]["name"]
-        found = browse(run, search, request.GET.get("cursor", ""), size=20, empty_for=position)
+        only = []
+        if number := request.GET.get("unmatched"):
+            only.append(missing(miss := Gaps(run).miss_at(number)))
+            context |= {"miss": miss, "rule": run.rules[miss.rule]["name"]}
+        found = browse(run, search, request.GET.get("cursor", ""), size=20, only=only)
         context |= {"found": found, "table": row_table(found, recipe_of(run).fields.values())}
     except Refusal as refusal:
         context["problem"] = refusal.message
@@ -112,14 +115,18 @@ def rerun(request: PageRequest, id: str) -> HttpResponse:
 @page()
 @require_POST
 def cancel(request: PageRequest, id: str) -> HttpResponse:
-    ending.cancel_run(find_run(id))
+    run = find_run(id)
+    check_unchanged(request, run.unfinished, "The run had ended by then.")
+    ending.cancel_run(run)
     return redirect(page_url("ingestion:detail", id))
 
 
 @page()
 @require_POST
 def retry(request: PageRequest, id: str) -> HttpResponse:
-    ending.retry_run(find_run(id))
+    run = find_run(id)
+    check_unchanged(request, run.status, "The run has been retried meanwhile.")
+    ending.retry_run(run)
     return redirect(page_url("ingestion:detail", id))
 
 
@@ -129,11 +136,6 @@ def delete(request: PageRequest, id: str) -> HttpResponse:
     ending.delete_run(run := find_run(id))
     messages.success(request, f"The run of {run.file_name} is deleted.")
     return redirect(page_url("ingestion:list"))
-
-
-def _empty_for(request: PageRequest, run: Run) -> int | None:
-    rule = request.GET.get("empty")
-    return Gaps(run).position_of(rule) if rule else None
 
 
 def _mapped(gaps: Gaps) -> list[dict[str, Any]]:

@@ -10,21 +10,20 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
+from ingestion.actions.adapting import add_alias, count_as_empty
 from ingestion.actions.starting import Choices, input_of, start_run
 from ingestion.insight.previewing import preview_run
 from ingestion.models import Format, Run
 from ingestion.pages.tables import row_table
+from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.forms import FileOptionsForm, file_options, option_entries
 from lookupsite.files.incoming import finished_upload
 from lookupsite.files.models import BucketGrant, StoredFile
-from lookupsite.tabular.names import find_name
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
 from lookupsite.tenants.scope import page_url
-from rules.actions.saving import save_pipeline
-from rules.engine.document import to_data
 from rules.models import Pipeline
 
 MOST_FILES = 100
@@ -74,49 +73,56 @@ class RunForm(FileOptionsForm):
 @require_http_methods(["GET", "POST"])
 def create(request: PageRequest) -> HttpResponse:
     form = RunForm(request.POST) if request.method == "POST" else _fresh_form(request)
-    if form.is_valid():
-        try:
+    with showing_refusals(form):
+        if form.is_valid():
             return _started(request, _start(form))
-        except Refusal as refusal:
-            form.add_error(None, refusal.message)
     context = {"form": form, "has_pipelines": Pipeline.objects.exists()}
-    return render(request, "ingestion/create.html", context)
+    return render_form(request, "ingestion/create.html", context)
 
 
 @page()
 @require_POST
 def preview(request: PageRequest) -> HttpResponse:
-    form = RunForm(request.POST)
+    return render(request, "ingestion/_preview.html", _previews(request, RunForm(request.POST)))
+
+
+@page()
+@require_POST
+def adapt(request: PageRequest) -> HttpResponse:
+    """Saves the alias or the empty words that the preview offered, and draws it again."""
+    form, given, status = RunForm(request.POST), request.POST, 400
+    with showing_refusals(form):
+        form.is_valid()
+        if pipeline := form.cleaned_data.get("pipeline"):
+            if "alias_of" in given:
+                add_alias(pipeline, given["alias_of"], given.get("alias", ""))
+            else:
+                count_as_empty(pipeline, given.getlist("likely_empty"))
+            status = 200
+    return render(request, "ingestion/_preview.html", _previews(request, form), status=status)
+
+
+def _previews(request: PageRequest, form: RunForm) -> dict[str, Any]:
+    """The file that was asked for is shown, or else the first that would fail."""
     form.is_valid()
     pipeline, options = form.cleaned_data.get("pipeline"), file_options(form.cleaned_data)
-    if pipeline and (field := request.POST.get("alias_of")):
-        _add_alias(pipeline, field, request.POST.get("alias", ""))
-    if pipeline and "count_as_empty" in request.POST:
-        words = [*pipeline.document.empty_values, *request.POST.getlist("likely_empty")]
-        _change(pipeline, empty_values=list(dict.fromkeys(words)))
-    previews = [preview_run(pipeline, f, options) for f in form.files_to_run[:_PREVIEWED_FILES]]
-    shown = next((each for each in previews if each.error), previews[0]) if previews else None
-    problems = [e for name, errors in form.errors.items() if name != "pipeline" for e in errors]
-    context = {
+    files = {file.address or file.id: file for file in form.files_to_run}
+    chosen = request.POST.get("show") or request.POST.get("shown", "")
+    previews = {
+        key: preview_run(pipeline, file, options)
+        for number, (key, file) in enumerate(files.items())
+        if number < _PREVIEWED_FILES or key == chosen
+    }
+    likeliest = min(previews.values(), key=lambda each: not each.error, default=None)
+    shown = previews.get(chosen, likeliest)
+    return {
         "pipeline": pipeline,
-        "problems": problems,
-        "previews": previews,
-        "unseen": len(form.files_to_run) - len(previews),
+        "problems": [e for name, each in form.errors.items() if name != "pipeline" for e in each],
+        "files": [(key, file.name, previews.get(key)) for key, file in files.items()],
+        "chosen": chosen,
         "shown": shown,
         "table": shown and row_table(shown.rows, shown.fields.values()),
     }
-    return render(request, "ingestion/_preview.html", context)
-
-
-def _add_alias(pipeline: Pipeline, field: str, header: str) -> None:
-    aliases = dict(pipeline.document.aliases)
-    field = find_name(field, list(aliases)) or field
-    aliases[field] = [*aliases.get(field, []), header]
-    _change(pipeline, aliases=aliases)
-
-
-def _change(pipeline: Pipeline, **settings: Any) -> None:
-    save_pipeline(to_data(pipeline.document) | settings, pipeline, if_unchanged=True)
 
 
 def _fresh_form(request: PageRequest) -> RunForm:
@@ -153,6 +159,6 @@ def _same(one: StoredFile | None, other: StoredFile) -> bool:
 
 def _started(request: PageRequest, runs: list[Run]) -> HttpResponse:
     if len(runs) == 1:
-        return redirect(page_url("ingestion:detail", runs[0].id))
+        return redirect(runs[0].get_absolute_url())
     messages.success(request, f"{len(runs)} runs have started. You will get a mail for each.")
     return redirect(page_url("ingestion:list"))

@@ -6,7 +6,6 @@ from typing import Any
 from ingestion.insight.rows import Rows
 
 _MOST_COLUMNS = 200
-_LONGEST_CELL = 300
 
 
 def row_table(found: Rows, read: Iterable[str]) -> dict[str, Any]:
@@ -17,8 +16,7 @@ def row_table(found: Rows, read: Iterable[str]) -> dict[str, Any]:
     return {
         "head": [(name, found.names[name], name in used) for name in names],
         "rows": [
-            (row, [(row.cells.get(n, "")[:_LONGEST_CELL], n in row.written) for n in names])
-            for row in found.rows
+            (row, [(row.cells.get(n, ""), n in row.written) for n in names]) for row in found.rows
         ],
         "hidden": len(found.names) - len(names),
     }

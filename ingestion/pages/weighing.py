@@ -5,24 +5,23 @@ from typing import Any
 
 from django import forms
 from django.http import HttpResponse
-from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRedirect
 
 from ingestion.actions.starting import pipeline_of
 from ingestion.actions.weighing import weigh_and_rerun
 from ingestion.pages.run import find_run
-from lookupsite.errors import Refusal
+from lookupsite.common.conflicts import merge
+from lookupsite.common.forms import PageForm, render_form, showing_refusals
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.pages import PageRequest, page
-from lookupsite.tenants.scope import page_url
 from rules.samples import known_fields
 
 _NUMBER = re.compile(r"\W*\d[\d.,' ]*(e[-+]?\d+)?\W*", re.I)
 _MONEY = re.compile("cost|amount|spend|total", re.I)
 
 
-class WeightForm(forms.Form):
+class WeightForm(PageForm):
     weight = forms.ChoiceField(label="Field", help_text="It becomes the pipeline's weight.")
 
     def __init__(self, data: Any, examples: dict[str, str]) -> None:
@@ -41,13 +40,14 @@ class WeightForm(forms.Form):
 @require_http_methods(["GET", "POST"])
 def weigh(request: PageRequest, id: str) -> HttpResponse:
     run = find_run(id)
-    examples = known_fields(pipeline_of(run))
+    pipeline = pipeline_of(run)
+    examples, now = known_fields(pipeline), {"weight": pipeline.document.weight}
     form = WeightForm(request.POST or None, examples)
-    if form.is_valid():
-        try:
+    form.drawn_from(request, now)
+    with showing_refusals(form):
+        if form.is_valid():
+            merge(form.seen, form.cleaned_data, now, labels={"weight": "The pipeline's weight"})
             again = weigh_and_rerun(run, form.cleaned_data["weight"])
-            return HttpResponseClientRedirect(page_url("ingestion:detail", again.id))
-        except Refusal as refusal:
-            form.add_error(None, refusal.message)
+            return HttpResponseClientRedirect(again.get_absolute_url())
     context = {"run": run, "form": form, "has_fields": bool(examples)}
-    return render(request, "ingestion/_weigh.html", context)
+    return render_form(request, "ingestion/_weigh.html", context)

@@ -71,3 +71,10 @@ def test_weights_add_up_as_decimals_do():
 def test_a_set_rule_counts_the_rows_that_it_wrote_to():
     fill = {"name": "s", "type": "set", "field": "n", "value": "x", "write": "if_empty"}
     assert run(plan_of(fill), "in,n\na,\nb,1\n").summary.rules[0].applied == 1
+
+
+def test_an_earlier_rules_default_ranks_below_the_real_misses():
+    later = lookup(table="u", field="out") | {"output": [{"field": "owner", "column": "v"}]}
+    plan = plan_of(lookup(default="Unallocated"), later, t=TOWERS, tables={"u": "k,v\nz,1\n"})
+    result = run(plan, "in,n\nx,1\nx,1\ny,1\na,1\n")
+    assert [miss[1] for miss in listed(result)] == ["x", "y", "Compute", "Unallocated"]

@@ -1,5 +1,7 @@
 import pytest
 
+from enrichment.actions.removing import remove_lookup
+from enrichment.models import Lookup
 from tests.support.site import records, refused, rule
 
 
@@ -87,4 +89,43 @@ def test_a_stale_run_says_why_and_runs_again_with_no_upload(site, lookup):
     site.post(f"pipelines/{pipeline['id']}/", {"empty_values": ["-"]}, "PATCH")
     assert site.get(f"runs/{again['id']}/summary/")["changes_since"] == [
         "The pipeline's rules or settings have changed."
+    ]
+
+
+def counts(site, lookup, number=2):
+    effect = impacts(site, lookup, number)[0]["effect"]
+    return [effect[kind]["records"] for kind in ("changed", "gained", "lost")]
+
+
+def test_a_match_that_a_later_rule_loses_is_lost(site, lookup):
+    later = rule(site.lookup("k,v\nold,owner\n"), field="out")
+    later |= {"name": "later", "output": [{"field": "owner", "column": "v"}]}
+    site.run(site.pipeline(rule(lookup), later), "in\nmoves\n")
+    site.version(lookup, "k,v\nmoves,new\n", hold=True)
+    assert counts(site, lookup) == [0, 0, 1]
+
+
+def test_a_record_that_its_new_match_gets_dropped_has_not_gained(site, lookup):
+    drop = {"name": "d", "type": "drop", "when": {"field": "out", "op": "equals", "value": "new"}}
+    site.run(site.pipeline(rule(lookup), drop), "in\ncomes\nsame\n")
+    site.version(lookup, "k,v\ncomes,new\n", mode="merge", hold=True)
+    assert counts(site, lookup) == [1, 0, 0]
+
+
+def test_a_held_merge_is_not_blamed_for_lacking_later_rows(site, lookup):
+    pipeline = site.pipeline(rule(lookup))
+    site.run(pipeline, "in\nfirst\nsecond\n")
+    site.version(lookup, "k,v\nfirst,f\n", mode="merge", hold=True)
+    site.version(lookup, "k,v\nsecond,s\n", mode="merge")
+    assert counts(site, lookup) == [0, 1, 0]
+    site.post(f"lookups/{lookup['id']}/versions/2/activate/")
+    assert site.run(pipeline, "in\nfirst\nsecond\n")["content"] == b"in,out\nfirst,f\nsecond,s\n"
+
+
+def test_a_removed_lookup_is_the_reason_that_a_run_is_stale(site, lookup, scope):
+    run = site.run(site.pipeline(rule(lookup)), "in\nsame\n")
+    site.post(f"lookups/{lookup['id']}/", {"name": "Renamed"}, "PATCH")
+    remove_lookup(Lookup.objects.get(), confirmed=True)
+    assert site.get(f"runs/{run['id']}/summary/")["changes_since"] == [
+        f"The lookup “{lookup['name']}” has been removed."
     ]

@@ -14,13 +14,6 @@ PASTE = """text => {
   const event = new ClipboardEvent("paste", { clipboardData, bubbles: true });
   document.activeElement.dispatchEvent(event);
 }"""
-DOUBLE_CLICK = """button => {
-  const sent = [];
-  addEventListener("submit", event => sent.push(!event.defaultPrevented) && event.preventDefault());
-  button.click();
-  button.click();
-  return sent;
-}"""
 
 
 def look(page, name):
@@ -122,10 +115,17 @@ def test_several_files_are_checked_mended_with_an_alias_started_and_filtered(pag
     page.goto(live.url("runs/new/"))
     choose_files(page, may="Service,n\na,1\nNULL,1\na,1,extra\n", june="n,Service Id\n1,a\n")
     expect(page.get_by_text("Would fail")).to_be_visible()
-    expect(page.get_by_label("Read “Service” from")).to_have_value("Service Id")
-    screenshot(page, "runs-several")
+    press(page, "Preview may.csv")
+    expect(page.get_by_role("heading", name="Preview of may.csv")).to_be_visible()
+    press(page, "Preview june.csv")
+    expect(page.get_by_label("Read “Service” from")).to_have_value("")
+    press(page, "Add this alias to the pipeline")
+    expect(page.get_by_text("Choose the header that holds “Service”.")).to_be_visible()
+    look(page, "several")
+    page.get_by_label("Read “Service” from").select_option("Service Id")
     press(page, "Add this alias to the pipeline")
     expect(page.get_by_text("Ready", exact=True)).to_have_count(2)
+    press(page, "Preview may.csv")
     press(page, "Count it as empty in this pipeline")
     expect(page.get_by_text("Rules will read NULL")).to_be_hidden()
     press(page, "Start run")
@@ -138,7 +138,68 @@ def test_several_files_are_checked_mended_with_an_alias_started_and_filtered(pag
     expect(page.locator("#runs time")).to_be_in_viewport()
 
 
-def test_a_double_click_sends_the_form_once(page, live):
+def test_a_double_click_starts_one_run(page, live):
     live.site.pipeline()
     page.goto(live.url("runs/new/"))
-    assert page.get_by_role("button", name="Start run").evaluate(DOUBLE_CLICK) == [True, False]
+    choose_files(page, bill=BILL)
+    expect(page.get_by_role("cell", name="Queues")).to_be_visible()
+    page.get_by_role("button", name="Start run").evaluate("b => { b.click(); b.click(); }")
+    expect(page.get_by_role("link", name="Download file")).to_be_visible()
+    assert live.site.get("runs/")["count"] == 1
+
+
+def open_unmatched(page, live, count):
+    lookup = live.site.lookup("k,v\na,b\n")
+    text = "in\n" + "".join(f"key{number}\n" for number in range(1, count + 1))
+    run = live.site.run(live.site.pipeline(rule(lookup)), text)
+    page.goto(live.url(f"runs/{run['id']}/unmatched/"))
+    return lookup
+
+
+def box(page, number):
+    return page.get_by_label(f"v for key{number}", exact=True)
+
+
+def test_a_long_paste_reaches_across_pages_and_says_what_it_did(page, live):
+    lookup = open_unmatched(page, live, 251)
+    cells = ["two\nlines", '12" pipe', *(f"answer {number}" for number in range(4, 252))]
+    box(page, 2).focus()
+    page.evaluate(PASTE, "\r\n".join(['"two\nlines"', *cells[1:], "spare", ""]))
+    expect(page.locator(".toasts")).to_have_text(
+        "Pasted 250 lines, 151 of them on later pages. "
+        "Left out: the last 1 line, as the list ends there."
+    )
+    follow(page, "Last")
+    expect(box(page, 251)).to_have_value("answer 251")
+    press(page, "Save 250 rows and run again")
+    expect(page.get_by_text("was 0% 99.6%")).to_be_visible()
+    assert [row["v"] for row in live.site.current(lookup)[1:]] == cells
+
+
+def test_answers_outlive_paging_back_an_ended_sign_in_and_another_editor(page, live):
+    lookup = open_unmatched(page, live, 102)
+    page.on("dialog", lambda dialog: dialog.accept())
+    box(page, 1).fill("first")
+    follow(page, "Next")
+    box(page, 101).fill("second")
+    box(page, 102).fill("mine")
+    follow(page, "Result")
+    page.go_back()
+    expect(box(page, 101)).to_have_value("second")
+
+    cookies = page.context.cookies()
+    page.context.clear_cookies(name="sessionid")
+    press(page, "Save 3 rows and run again")
+    expect(page.locator("#sign-in")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.context.add_cookies(cookies)
+
+    live.site.version(lookup, "k,v\nkey102,theirs\n", mode="merge")
+    press(page, "Save 3 rows and run again")
+    expect(page.get_by_role("alert")).to_contain_text("“key102” now has “theirs”")
+    look(page, "mapped-since")
+    press(page, "Save 2 rows and run again")
+    expect(page.get_by_role("region", name="Counts", exact=True)).to_be_visible()
+    assert [row["v"] for row in live.site.current(lookup)] == ["b", "theirs", "first", "second"]
+    page.go_back()
+    expect(page.locator("output")).to_be_empty()

@@ -75,10 +75,10 @@ def test_a_failed_run_is_mended_with_other_options_and_no_upload(site, pipeline,
 
 def test_a_viewer_sees_the_unmatched_list_with_nothing_to_fill_in(site, pipeline, cast, pages):
     address = pages.url("ingestion:unmatched", site.run(pipeline, "in\nlost\n")["id"])
-    assert "cell-1-0" in pages(cast.editor).get(address).text
+    assert "data-answer" in pages(cast.editor).get(address).text
     page = pages(cast.viewer).get(address).text
     assert "lost" in page
-    assert "cell-1-0" not in page
+    assert "data-answer" not in page
 
 
 def test_a_held_versions_panel_shows_its_impact(site, cast, pages, scope):
@@ -123,7 +123,7 @@ def test_nonsense_in_an_address_is_no_crash(site, pipeline, cast, pages, value):
     for name, args, keys in (
         ("list", [], "name pipeline status stale page"),
         ("create", [], "pipeline from"),
-        ("rows", [run["id"]], "search cursor empty"),
+        ("rows", [run["id"]], "search cursor unmatched"),
         ("unmatched", [run["id"]], "rule page fix"),
     ):
         for key in keys.split():
@@ -151,9 +151,9 @@ def test_an_empty_value_leads_to_its_rows_and_to_a_new_rule_and_has_nothing_to_s
     editor = pages(cast.editor)
     page = editor.get(pages.url("ingestion:unmatched", run)).text
     assert pages.url("rules:new_rule", pipeline["id"]) in page
-    assert "?empty=0" in page
+    assert "?unmatched=0" in page
     assert "Save and run again" not in page
-    shown = editor.get(pages.url("ingestion:rows", run), {"empty": 0}).text
+    shown = editor.get(pages.url("ingestion:rows", run), {"unmatched": 0}).text
     assert re.findall(">(found|blank|worded|skipped)<", shown) == ["blank", "worded"]
     listed = site.get(f"runs/{run}/rows/", empty_for="r")["results"]
     assert [row["cells"]["n"] for row in listed] == ["blank", "worded"]
@@ -168,3 +168,75 @@ def test_other_rules_say_how_many_rows_they_wrote_to_or_dropped(site, cast, page
     page = pages(cast.viewer).get(pages.url("ingestion:detail", run["id"])).text
     assert "Dropped 1 row" in page
     assert "Wrote to 2 rows" in page
+
+
+def test_a_values_count_leads_to_exactly_its_rows(site, cast, pages):
+    rules = [
+        rule(site.lookup("k,v\nab,x\nblank,\n")),
+        {"name": "s", "type": "set", "field": "out", "value": "y"}
+        | {"when": {"field": "n", "op": "equals", "value": "mended"}},
+    ]
+    text = "in,n\na,first\nab,longer\nz,a\n a ,second\na,mended\nblank,third\n"
+    run, viewer = site.run(site.pipeline(*rules), text)["id"], pages(cast.viewer)
+    found = {
+        miss["values"][0]: site.get(f"runs/{run}/rows/", unmatched=miss["number"])["results"]
+        for miss in site.get(f"runs/{run}/unmatched/")["results"]
+    }
+    notes = {value: [row["cells"]["n"] for row in shown] for value, shown in found.items()}
+    assert notes == {"a": ["first", "second"], "z": ["a"], "blank": ["third"]}
+    page = viewer.get(pages.url("ingestion:rows", run), {"unmatched": 0}).text
+    assert "Only the 2 rows in which “r” found nothing for “a”" in page
+
+
+def test_a_form_that_is_sent_twice_starts_one_run(site, pipeline, cast, pages):
+    run, editor = site.run(pipeline, "in,c\nlost,1\n")["id"], pages(cast.editor)
+    for count, (name, args, given) in enumerate(
+        [
+            ("create", [], {"pipeline": pipeline["id"], "upload": site.resumable(b"in\na\n")}),
+            ("rerun", [run], {}),
+            ("weigh", [run], {"weight": "c"}),
+            ("unmatched", [run], {"answers": '{"1": {"v": "x"}}'}),
+        ],
+        2,
+    ):
+        for _ in range(2):
+            editor.post(pages.url(f"ingestion:{name}", *args), given | {"submission": "one"})
+        assert site.get("runs/")["count"] == count, name
+
+
+def test_a_refused_form_says_so_in_its_status(site, pipeline, cast, pages):
+    run = site.run(pipeline, "in\nlost\n")["id"]
+    for name, *args in (
+        ("create",),
+        ("adapt",),
+        ("weigh", run),
+        ("unmatched", run),
+        ("new_watch", pipeline["id"]),
+    ):
+        answer = pages(cast.editor).post(pages.url(f"ingestion:{name}", *args), {"submission": "1"})
+        assert answer.status_code == 400, name
+
+
+def test_a_stale_page_neither_replaces_a_weight_nor_claims_to_cancel(site, pipeline, cast, pages):
+    run, editor = site.run(pipeline, "in,c,d\nlost,1,2\n")["id"], pages(cast.editor)
+    site.post(f"pipelines/{pipeline['id']}/", {"weight": "d"}, "PATCH")
+    given = {"weight": "c", "seen": '{"weight": null}'}
+    assert "is now “d”" in editor.post(pages.url("ingestion:weigh", run), given).text
+    assert site.get("runs/")["count"] == 1
+    editor.post(pages.url("ingestion:cancel", run), {"seen": "true"})
+    assert "had ended by then" in editor.get(pages.url("ingestion:detail", run)).text
+
+
+def test_long_cells_and_rejects_are_on_the_page_whole(site, pipeline, cast, pages):
+    long = "x" * 900 + "end"
+    run = site.run(pipeline, f"in,n\na,1\na,{long}\na,{long},extra\n")["id"]
+    for part in ("rows", "rejects"):
+        assert long in pages(cast.viewer).get(pages.url(f"ingestion:{part}", run)).text
+
+
+def test_a_preview_saves_nothing_and_reads_any_of_many_files(site, pipeline, cast, pages):
+    uploads = [site.resumable(b"other\nfile%d\n" % number) for number in range(14)]
+    given = {"pipeline": pipeline["id"], "upload": uploads, "alias_of": "in", "alias": "other"}
+    page = pages(cast.editor).post(pages.url("ingestion:preview"), given | {"show": uploads[-1]})
+    assert "file13" in page.text
+    assert "has no field" in page.text

@@ -1,4 +1,5 @@
 import pytest
+from drf_spectacular.generators import SchemaGenerator
 
 from ingestion.work.sharing import tapering
 from lookupsite.jobs.models import Job
@@ -142,3 +143,26 @@ def test_a_file_that_fails_becomes_the_sample_only_of_a_pipeline_that_has_none(s
     site.run(pipeline, "in\na\n", filename="right.csv")
     refused(lambda: site.run(pipeline, "wrong\na\n", filename="wrong.csv"), "no field")
     assert (Sample.objects.get().origin, Sample.objects.get().fields[0]) == ("right.csv", "in")
+
+
+def test_routes_that_change_something_refuse_an_unknown_key(site):
+    pipeline = site.pipeline(rule(site.lookup("k,v\na,b\n")))
+    run = site.run(pipeline, "in\nlost\n")["id"]
+    for path in ("runs/", "runs/preview/", f"runs/{run}/fixes/"):
+        refused(lambda path=path: site.upload(path, "in\na\n", fromat="csv"), "fromat")
+    for path in ("watches/", *(f"runs/{run}/{name}/" for name in ("rerun", "cancel", "retry"))):
+        refused(lambda path=path: site.post(path, {"fromat": "csv"}), "fromat")
+    assert site.get("runs/", cache="1")["count"] == 1
+
+
+def test_an_upload_is_taken_as_the_api_reference_fills_it_in(site):
+    pipeline = site.pipeline(rule(site.lookup("k,v\na,b\n")))
+    schemas = SchemaGenerator().get_schema(public=True)
+
+    def prefilled(name):
+        fields = schemas["components"]["schemas"][name]["properties"]
+        return {key: fields[key]["example"] for key in fields.keys() - {"file", "pipeline"}}
+
+    run = site.run(pipeline, "in\nlost\n", **prefilled("NewRunRequest"))
+    fix = site.upload(f"runs/{run['id']}/fixes/", "k,v\nlost,x\n", **prefilled("NewFixRequest"))
+    assert fix["rows"] == 1
