@@ -1,7 +1,6 @@
 """Matching a file's columns with those that the lookup has and the user named."""
 
 from collections.abc import Container, Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular.arrays import texts
 from lookupsite.tabular.formulas import unguard
 from lookupsite.tabular.headers import is_numbered
+from lookupsite.tabular.later_files import check_sheet_is_clear, with_fitting_quotes
 from lookupsite.tabular.limits import Limits
 from lookupsite.tabular.names import find_name, quoted, suggest_name
 from lookupsite.tabular.options import Expected, FileOptions, Layout
@@ -36,24 +36,21 @@ def inspect_for_lookup(
     """`usual` was chosen for earlier files, and `known` are the columns that they had.
 
     How one file was saved says little of the next, so the usual delimiter, titles and the like give
-    way if the columns are not found by them. The usual sheet does not: another year's has the
-    same columns.
+    way if the columns are not found by them, and the usual footer and quoting if the file shows no
+    need of them. The usual sheet does not: another year's has the same columns.
     """
     code_page = None if (usual.encoding or "utf").startswith("utf") else usual.encoding
-    expected = Expected.columns([*key, *known], code_page)
-    usual = replace(usual, encoding=None)
+    expected = Expected.columns([*key, *known], code_page, usual.skip_footer or 0)
+    usual = replace(
+        usual, encoding=None, skip_footer=None if usual.skip_footer else usual.skip_footer
+    )
+    if options.quote or options.escape:
+        usual = replace(usual, quote=None, escape=None)
     lasting = FileOptions(**{name: getattr(usual, name) for name in _LASTING_OPTIONS})
 
     def inspect(defaults: FileOptions) -> Layout:
         chosen = options.over(defaults)
-        try:
-            layout = inspect_file(source, chosen, limits, expected)
-        except Refusal as refusal:
-            choices = refusal.details.get(f"{refusal.code}s", ())
-            if len(choices) != 1 or getattr(options, refusal.code):
-                raise
-            chosen = replace(chosen, **{refusal.code: None})  # there is just one to take
-            layout = inspect_file(source, chosen, limits, expected)
+        layout = inspect_file(source, chosen, limits, expected)
         # After a file with no header, the next has none either, unless it shows one.
         is_bare = known and all(map(is_numbered, known)) and not set(known) <= set(layout.names)
         if is_bare and options.header is None and layout.format in ("csv", "xlsx"):
@@ -61,12 +58,21 @@ def inspect_for_lookup(
         # Only text is written with a decimal comma.
         return layout if layout.format == "csv" else replace(layout, decimal=options.decimal)
 
-    if usual != lasting:
-        with suppress(Refusal):
-            layout = inspect(usual)
-            if not names_are_final(layout) or expected.is_met_by(layout.names):
-                return layout
-    return inspect(lasting)
+    def inspect_as_usual() -> Layout | None:
+        try:
+            layout = with_fitting_quotes(source, inspect, usual, limits)
+        except Refusal as refusal:
+            if refusal.code == "quote":  # a question, which a guess must not answer
+                raise
+            return None
+        return layout if not names_are_final(layout) or expected.is_met_by(layout.names) else None
+
+    layout = (inspect_as_usual() if usual != lasting else None) or inspect(lasting)
+    if known and layout.format == "xlsx" and not (options.sheet or usual.sheet):
+        check_sheet_is_clear(
+            source, lambda name: inspect(replace(lasting, sheet=name)), layout, key, expected
+        )
+    return layout
 
 
 def names_are_final(layout: Layout) -> bool:

@@ -18,6 +18,26 @@ _OTHER_LATIN = re.compile(r"cp125[0478]|iso8859-(2|3|4|9|1[0346])")
 _SAMPLE_BYTES = 256 << 10
 _LONGEST_CELL = 2048
 _CLEAR_LEAD = 1.25  # with less, Western text is asked about more often, and little is gained
+# A sign or two is too little for chardet, which finds Thai in `£5`. These match Windows-1252 text.
+_SIGNS = re.compile(
+    r"""(?x) (?<![^\0-\x7f]) (?:
+        (?<![A-Za-z]) (?: [£¥€¢§°±µ×÷·•¼½¾²³ºªØø¬¶‰†] | ±[¼½¾] | [¼½¾][°×] ) (?![@-~])
+        | °[CFKNSEW]?(?![@-~]) | µ(?=[A-Za-z]) | (?<=m)[²³](?![@-~]) | (?<=[Nn])º(?![@-~])
+        | (?<![A-Za-z])[£¥€](?:[kKmM]|bn)(?![@-~])
+        | (?<=\d)[×ºª] | [©®™«»“”‘’–—…](?![@-~]) | [«“‘’–—¿¡©](?=[A-Za-z][A-Za-z ])
+        | (?<=[A-Za-z])[áéíóú]?ñ(?=[aeiou]) | (?<=\ )à(?=\ )
+        | (?: ÄÖÜ | äöü | ÅÄÖ | åäö | ÆØÅ | æøå )+ß?
+    ) (?![^\0-\x7f])"""
+)
+# Latin alphabets have an accent or two among plain letters. Other scripts have runs of high bytes.
+_ACCENTS = re.compile(
+    rb"""(?x) (?<![\x80-\xff]) (?:
+        (?<=[A-Za-z]) [\xc0-\xff] | [\xc0-\xff] (?=[A-Za-z])
+        | (?<=[A-Za-z]{2}) [\x80-\xff] | [\x80-\xff] (?=[A-Za-z]{2})
+        | (?<=[A-Za-z]) [\xdf-\xff]{2} | [\xdf-\xff]{2} (?=[a-z])
+        | (?<=[A-Za-z]) [\x80-\xff]{2} (?=[a-z])
+    ) (?![\x80-\xff])"""
+)
 
 
 class EncodingInDoubt(LineFault):
@@ -35,26 +55,25 @@ def detect_encoding(
     data: Array, limits: Limits, code_page: str | None = None, lines_before: int = 0
 ) -> str:
     """`code_page` is what to take if the text is not Unicode."""
-    import chardet
-
     # Only the cells that are not ASCII: a page of English would outvote them.
     start = max(0, int((data >= 0x80).argmax()) - _LONGEST_CELL)
     head = data[start : start + _SAMPLE_BYTES].tobytes()
     cells = [cell for cell in dict.fromkeys(re.split(rb'[\r\n\t,;"]', head)) if not cell.isascii()]
+    sample, candidates = b"\n".join(cells), limits.encodings
     if has_zeros(data[:_LONGEST_CELL]) or data[:2].tobytes() in (b"\xff\xfe", b"\xfe\xff"):
-        cells = [data[:_LONGEST_CELL].tobytes()]
+        sample = data[:_LONGEST_CELL].tobytes()
     elif 2 * sum(map(_is_utf8_cell, cells)) >= len(cells):
         return UTF8  # a bad byte in such a file is refused by line
-    found = chardet.detect_all(
-        b"\n".join(cells), ignore_threshold=True, include_encodings=limits.encodings
-    )
-    scores = {_codec(each["encoding"]): each["confidence"] for each in found if each["encoding"]}
-    if not scores:
-        raise not_a_table()
+    elif WESTERN in map(_codec, candidates) and _is_latin(words := _without_signs(sample)):
+        if words.isascii():
+            return code_page or WESTERN
+        sample, candidates = words, tuple(filter(_is_latin_page, candidates))
+    scores = _scores(sample, candidates)
     best = next(iter(scores))
-    if best.startswith("utf") or not (code_page or _OTHER_LATIN.fullmatch(best)):
+    if best.startswith("utf") or not (code_page or _is_doubtful(best, sample)):
         return best
-    if code_page or scores[best] <= _CLEAR_LEAD * scores.get(WESTERN, -1):
+    is_close = _is_latin_page(best) and scores[best] <= _CLEAR_LEAD * scores.get(WESTERN, -1)
+    if code_page or is_close or sample.decode(best, "replace") == sample.decode(WESTERN, "replace"):
         return code_page or WESTERN
     for number, line in enumerate(head.splitlines(), lines_before + count_lines(data[:start]) + 1):
         if line.decode(best, "replace") != line.decode(WESTERN, "replace"):
@@ -123,6 +142,46 @@ def wrong_encoding(encoding: str | None) -> str:
 def count_lines(data: Array) -> int:
     text = data.tobytes()
     return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
+def _scores(sample: bytes, candidates: tuple[str, ...]) -> dict[str, float]:
+    """The likeliest first."""
+    import chardet
+
+    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=candidates)
+    scores = {_codec(each["encoding"]): each["confidence"] for each in found if each["encoding"]}
+    if not scores:
+        raise not_a_table()
+    return scores
+
+
+def _without_signs(sample: bytes) -> bytes:
+    text = sample.decode(WESTERN, "surrogateescape").replace("\xa0", " ")
+    return _SIGNS.sub(" ", text).encode(WESTERN, "surrogateescape")
+
+
+def _is_latin(words: bytes) -> bool:
+    """Whether most of the high bytes are accented letters, and none are a word of their own."""
+    others = _ACCENTS.sub(b" ", words)
+    has_run = re.search(rb"(?<![A-Za-z\x80-\xff])[\x80-\xff]{4,}+(?![A-Za-z])", others)
+    return not has_run and 2 * _count_high(others) <= _count_high(words)
+
+
+def _count_high(text: bytes) -> int:
+    return len(text) - len(text.decode("ascii", "ignore"))
+
+
+def _is_latin_page(encoding: str) -> bool:
+    return _codec(encoding) == WESTERN or bool(_OTHER_LATIN.fullmatch(_codec(encoding)))
+
+
+def _is_doubtful(encoding: str, sample: bytes) -> bool:
+    """Another Latin page, or another script on the evidence of single letters."""
+    if _is_latin_page(encoding):
+        return encoding != WESTERN
+    return not re.search(r"[^\0-\x7f]{2}", sample.decode(encoding, "replace")) and not re.search(
+        rb"[\x80-\xff]{2}", sample
+    )
 
 
 def _codec(name: str) -> str:

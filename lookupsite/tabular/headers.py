@@ -9,7 +9,8 @@ from typing import TypeAlias
 from lookupsite.errors import Refusal
 from lookupsite.tabular.limits import LineFault
 from lookupsite.tabular.names import INVISIBLE, free_name
-from lookupsite.tabular.options import FileOptions
+from lookupsite.tabular.notes import HEADERS, KEPT_HEADERS, Notes, add_note
+from lookupsite.tabular.options import FileOptions, Layout
 
 Row: TypeAlias = Sequence[str]
 SAMPLE_ROWS = 200
@@ -58,20 +59,39 @@ def bare_name(header: str) -> str:
     return header.strip().strip(INVISIBLE).strip()
 
 
-def repeats_header(row: Row, names: Sequence[str], line: int) -> bool:
+def repeats_header(row: Row, layout: Layout, line: int, notes: Notes) -> bool:
     """Files that were joined end to end have their headers among the rows."""
+    names = layout.names
     given = [bare_name(bare_name(cell).strip('"')) for cell in row[: extent(row)]]
-    named = distinct_names(given)
-    if named == list(names[: len(named)]) and all(map(is_numbered, names[len(named) :])):
-        return True
-    shared = set(given) & set(names)
-    if len(shared) > 1 and (shared == set(names) or (len(shared) > 2 and shared == set(given))):
+    named, shared = distinct_names(given), set(given) & set(names)
+    is_same = named == names[: len(named)] and all(map(is_numbered, names[len(named) :]))
+    is_other = len(shared) > 1 and (
+        shared == set(names) or (len(shared) > 2 and shared == set(given))
+    )
+    # A list of words can have `word` in it, and `Type,Name` can be a row under `Name,Type`.
+    is_short = len(given) == 1 if is_same else is_other and len(given) == 2
+    if is_short and layout.has_only_words and not row[0].startswith("\ufeff"):
+        add_note(notes, KEPT_HEADERS, 1, line)
+        return False
+    if is_same:
+        add_note(notes, HEADERS, 1, line)
+    elif is_other:
         raise LineFault(
             line,
             "The header comes again here with other columns, or in another order, so the rows "
             "below it do not fit the first header. Send the two tables as separate files.",
         )
-    return False
+    return is_same
+
+
+def has_only_words(records: Sequence[Row], names: Sequence[str]) -> bool:
+    """Whether no column is one of numbers, codes or addresses, where a name would stand out."""
+    rows = list(takewhile(lambda row: not set(row) <= set(names), records))
+    return not any(
+        2 * sum(bool(re.search(r"\d|\w[.@]\w", "".join(row[n : n + 1]))) for row in rows)
+        > len(rows)
+        for n in range(min(len(names), 2))
+    )
 
 
 def distinct_names(headers: Sequence[str]) -> list[str]:

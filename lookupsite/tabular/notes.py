@@ -25,6 +25,7 @@ COMMENTS, HEADERS, FOOTER, SHORT_ROWS = (
     "short_rows",
 )
 KEPT_TOTAL, OTHER_FILES = "kept_total", "other_files"
+KEPT_HEADERS, MERGED_NUMBERS = "kept_headers", "merged_numbers"
 SKIPPED_LINES = (COMMENTS, HEADERS, FOOTER)
 _LONGEST_EXAMPLE = 200
 
@@ -42,7 +43,7 @@ def merge_notes(notes: Notes, more: Notes, lines_before: int = 0) -> None:
 
 
 def notes_in_words(notes: Notes) -> Iterator[str]:
-    for kind, note in notes.items():
+    for kind, note in sorted(notes.items()):  # the order in which they were met depends on chunks
         were, example = "was" if note.count == 1 else "were", quoted(note.text)
         first = f"{'on' if note.count == 1 else 'the first on'} line {note.line:,}"
         yield {
@@ -53,8 +54,13 @@ def notes_in_words(notes: Notes) -> Iterator[str]:
             "To keep every line, set skip_footer to 0.",
             SHORT_ROWS: f"{counted(note.count, 'row')} had too few cells and {were} padded with "
             f"empty ones, {first}.",
-            KEPT_TOTAL: f"The last row, {example}, is not the sum of the rows above it, so it was "
-            "kept as a record. If it is a total, set skip_footer to 1.",
+            KEPT_TOTAL: f"{counted(note.count, 'row')} named like a total {were} kept among the "
+            f"records: {example}. To leave out a total, take it out of the file, or set "
+            "skip_footer if it is at the end.",
+            KEPT_HEADERS: f"{counted(note.count, 'row')} of the columns' own names {were} kept "
+            f"among the records, {first}. If files were joined there, send them separately.",
+            MERGED_NUMBERS: f"{counted(note.count, 'row')} took a number from a merged cell above, "
+            f"{first}: {example}. In a sum, it counts once for each row.",
             OTHER_FILES: f"{counted(note.count, 'other file')} in the archive {were} passed over: "
             f"{note.text}.",
         }[kind]

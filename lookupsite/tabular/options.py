@@ -79,11 +79,14 @@ class Expected:
     names: Sequence[Sequence[str]] = ()  # of columns that are needed, each with its aliases
     is_lookup: bool = False
     code_page: str | None = None  # the encoding, if the text turns out not to be Unicode
+    usual_footer: int = 0  # the `skip_footer` of earlier files, which this one may not need
 
     @classmethod
-    def columns(cls, names: Iterable[str], code_page: str | None = None) -> Self:
+    def columns(
+        cls, names: Iterable[str], code_page: str | None = None, usual_footer: int = 0
+    ) -> Self:
         """Of a file that is read into a lookup."""
-        return cls([[name] for name in dict.fromkeys(names)], True, code_page)
+        return cls([[name] for name in dict.fromkeys(names)], True, code_page, usual_footer)
 
     def count_in(self, names: Sequence[str], paths: bool = False) -> int:
         """How many needed columns are among `names`. With `paths`, `a` may hold `a.b`."""
@@ -118,6 +121,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     end: int | None = None  # the position after the last record, if that is known
     # Lines after the last record. None where the end is too far into a stream to look at.
     skip_footer: int | None = 0
+    usual_footer: int = 0
     notes: Notes = {}  # about what lies outside `start` and `end`
     delimiter: str | None = None
     quote: str = '"'
@@ -130,6 +134,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     usual_width: int = 0
     most_cells: int | None = None  # in a row, empty ones included
     skips_headers: bool = False  # that come again further down
+    has_only_words: bool = False  # so a row of one or two column names can be a record
     bracketed: bool = False  # the JSON records are in an array
     records: list[str] = []  # the keys that lead to that array, if it lies in an object
     is_dictionary: bool = False  # one JSON object, whose members are the rows

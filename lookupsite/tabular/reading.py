@@ -24,7 +24,7 @@ from lookupsite.tabular.decoding import (
 from lookupsite.tabular.delimited.inspection import footer_size, inspect_delimited
 from lookupsite.tabular.delimited.reading import read_delimited
 from lookupsite.tabular.headers import empty_file, is_numbered
-from lookupsite.tabular.jsontext.reading import inspect_json, read_json
+from lookupsite.tabular.jsontext.reading import ends_in_trailer, inspect_json, read_json
 from lookupsite.tabular.limits import Limits, spell_size
 from lookupsite.tabular.names import quoted
 from lookupsite.tabular.notes import FOOTER, Notes, add_note
@@ -42,6 +42,8 @@ from lookupsite.tabular.window import CTRL_Z, HEAD_BYTES, TAIL_BYTES, is_seekabl
 from lookupsite.tabular.workbooks.reading import (
     check_workbook_size,
     inspect_sheet,
+    is_cover,
+    is_short,
     read_workbook,
     sheets_to_try,
     with_footer,
@@ -77,6 +79,7 @@ def inspect_file(
         decimal=options.decimal,
         date_order=options.date_order,
         code_page=expected.code_page,
+        usual_footer=expected.usual_footer,
         given=list(msgspec.to_builtins(options)),
     )
     with source.open() as file:
@@ -88,7 +91,7 @@ def inspect_file(
         check_workbook_size(source.size, sum(m.file_size for m in members), limits)
         inspect = partial(inspect_sheet, source, replace(layout, format="xlsx"), limits)
         sheets = (replace(options, sheet=name) for name in sheets_to_try(source, options.sheet))
-        return with_footer(source, _best_sheet(inspect, sheets, expected), options)
+        return with_footer(source, _best_sheet(source, inspect, sheets, expected), options)
     layout = inspect_packing(source, layout, options.member, limits)
     layout = replace(layout, encoding=options.encoding or _encoding_of(source, layout, limits))
     inspect = partial(_inspect_text, source, layout, limits, expected)
@@ -183,23 +186,29 @@ def first_rows_of(source: Source, layout: Layout, limits: Limits, count: int) ->
 
 
 def _best_sheet(
-    inspect: Callable[[FileOptions], Layout], sheets: Iterable[FileOptions], expected: Expected
+    source: Source,
+    inspect: Callable[[FileOptions], Layout],
+    sheets: Iterable[FileOptions],
+    expected: Expected,
 ) -> Layout:
-    """The first that has what is expected. With nothing expected, a cover sheet is passed over."""
-    found, refusals = [], []
+    """The first that has what is expected, and is not a cover."""
+    found: list[Layout] = []
+    refusals = []
     for options in sheets:
         try:
             found.append(layout := _best_header(inspect, options, expected))
         except Refusal as refusal:
-            if refusal.code != "empty":
+            if refusal.code != "empty" and not any(expected.is_met_by(f.names) for f in found):
                 raise
             refusals.append(refusal)
             continue
-        if expected.is_met_by(layout.names) and (expected.names or _named(layout) > 1):
-            return layout
+        if expected.is_met_by(layout.names) and not is_short(source, layout):
+            break
     if not found:
         raise refusals[0] if refusals else empty_file(FileOptions())
-    return max(found, key=lambda layout: expected.count_in(layout.names))
+    return max(
+        found, key=lambda each: (expected.count_in(each.names), not is_cover(source, each, found))
+    )
 
 
 def _best_header(
@@ -277,7 +286,8 @@ def _inspect_text(
 def _with_end(source: Source, layout: Layout, options: FileOptions, limits: Limits) -> Layout:
     """Where the records end. That of a long stream is found only by reading it."""
     wanted = options.skip_footer
-    if layout.format == "json" or wanted == 0 or (layout.format == "jsonl" and not wanted):
+    has_footer = layout.format == "csv" or wanted or layout.usual_footer
+    if layout.format == "json" or wanted == 0 or not has_footer:
         return layout
     layout = replace(layout, skip_footer=wanted)
     with open_window(source, layout, Cursor(0, encoding=layout.encoding), limits) as window:
@@ -297,6 +307,10 @@ def _with_end(source: Source, layout: Layout, options: FileOptions, limits: Limi
 
 def _footer_size(layout: Layout, notes: Notes, head: bytes, tail: bytes, is_whole: bool) -> int:
     text = tail.removesuffix(CTRL_Z)
+    if not layout.skip_footer and layout.format == "jsonl":
+        if not ends_in_trailer(head[layout.start :], text, layout.usual_footer):
+            return len(tail) - len(text)
+        layout = replace(layout, skip_footer=layout.usual_footer)
     if not layout.skip_footer:
         return len(tail) - len(text) + footer_size(head, text, is_whole, layout, notes)
     lines = (text[layout.start :] if is_whole else text).rstrip().splitlines(keepends=True)

@@ -55,7 +55,8 @@ _LISTED_BYTES = 64 << 20  # a compressed tar can only be listed by unpacking it
 _LITTER = re.compile(r"(?i)(^|/)(\.[^/.]|__MACOSX/|(_SUCCESS|Thumbs\.db|desktop\.ini)$)")
 _NOTE = re.compile(
     r"(?i)(.*[-_. ])?(read_?me|licen[cs]e|copying|copyright|notice|notes?|changelog|changes|authors"
-    r"|terms|eula|version|(md5|sha\d+)sums?)([-_. ][^.]*)?(\.txt)?"
+    r"|about|credits|attribution|disclaimer|terms|eula|version|(md5|sha\d+)sums?)"
+    r"([-_. ][^.]*(\.\d[^.]*)*)?(\.txt)?"
     r"|.*\.(md|rst|pdf|html?|rtf|docx?|png|jpe?g|gif|svg|md5|sha\d+|sig|asc|url)"
 )
 _TABLE_ENDING = re.compile(r"(?i).*\.(csv|tsv|json|jsonl|ndjson|log|xlsx|parquet|gz|zst)")

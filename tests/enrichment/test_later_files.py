@@ -68,11 +68,12 @@ def test_a_lookup_remembers_its_sheet(site):
     assert site.current(lookup) == [{"k": "a", "v": "in 2026"}]
     del years["2026"]
     refused(lambda: site.version(lookup, sheets(**years)), "no sheet “2026”")
-    site.version(lookup, sheets(Sheet1=years["2027"]))
+    refused(lambda: site.version(lookup, sheets(Sheet1=years["2027"])), "no sheet “2026”")
     assert (
         site.post(f"lookups/{lookup['id']}/", {"file_options": {}}, "PATCH")["file_options"] == {}
     )
-    site.version(lookup, sheets(**years))
+    refused(lambda: site.version(lookup, sheets(**years)), "“2025” or “2027”")
+    site.version(lookup, sheets(Sheet1=years["2025"]))
     assert site.current(lookup) == [{"k": "a", "v": "in 2025"}]
 
 

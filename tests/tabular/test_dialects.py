@@ -205,3 +205,51 @@ def test_any_dialect_gives_its_rows_in_any_chunks(seed):
         out.write(chance.choice(["", "", "", '# a, "comment\n']))
     sizes = {"chunk": chance.choice([20, 90, 10**6]), "block": chance.choice([1, 50, 10**5])}
     assert records(out.getvalue(), **sizes) == rows
+
+
+@pytest.mark.parametrize("rows", ["Smith,J,1,\nb,2,3\n", "Smith,J,x,\nb,y,z\n"])
+def test_a_shifted_row_is_rejected_in_a_table_of_two(rows):
+    assert rows_of(run(plan_of(MARK), f"k,v,w\n{rows}").rejects)[1][0] == "2"
+
+
+@pytest.mark.parametrize("header", [",a,b", '"","a","b"', ", a, b"])
+def test_a_header_whose_first_name_is_blank_is_skipped_when_it_comes_again(header):
+    assert [row[0] for row in read(f"{header}\n0,x,y\n{header}\n1,z,w\n")[1:]] == ["0", "1"]
+
+
+@pytest.mark.parametrize("content", ["Name,Type\nid,int\nType,Name\n", "word\nwood\nword\nwork\n"])
+def test_a_row_of_words_that_are_also_names_is_kept_and_pointed_out(content):
+    assert read(content) == rows_of(content.encode())
+    [notice] = run(plan_of(MARK), content).summary.notices
+    assert "own names was kept among the records, on line 3" in notice
+
+
+def test_a_name_among_addresses_or_numbers_is_a_header():
+    assert read("ip\n192.0.2.1\nip\n192.0.2.2\n")[1:] == [["192.0.2.1"], ["192.0.2.2"]]
+    with pytest.raises(Refusal, match="The header comes again"):
+        read("k,v\na,1\nv,k\n2,b\n")
+
+
+@pytest.mark.parametrize("rows", ["#1,a\n#2,b\n", "#1,a\n2,b\n3,c\n", "1,a\n#2,b\n3,c\n"])
+def test_a_header_that_starts_with_a_hash_makes_no_comments_of_its_rows(rows):
+    assert read(f"# Ref,in\n{rows}")[1:] == rows_of(rows.encode())
+
+
+def test_a_file_of_comments_alone_is_refused_as_such():
+    with pytest.raises(Refusal, match="only comment lines"):
+        read("# A feed, of sorts\n#\n# END 0 entries\n")
+
+
+@pytest.mark.parametrize("delimiter", "\t|")
+@pytest.mark.parametrize("block", [1, 9, 14, 20, 9999])
+def test_a_cell_of_several_lines_reads_the_same_in_any_blocks(delimiter, block):
+    cell = "x\ny|z\nand then some more\nend".replace("|", delimiter)
+    content = f'k{delimiter}v\na{delimiter}"{cell}"\nb{delimiter}2\n'
+    assert records(content, block=block) == [["a", cell], ["b", "2"]]
+
+
+def test_the_order_of_notices_does_not_depend_on_the_blocks():
+    content = "# note\na,b,c\n1,2,3\n1,2\na,b,c\n# more\n1,2,3\n"
+    one, other = (run(plan_of(MARK), content, block=n).summary.notices for n in (1, 999))
+    assert one == other
+    assert len(one) == 4

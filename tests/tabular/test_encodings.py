@@ -41,3 +41,28 @@ def test_a_latin_page_that_reads_otherwise_than_the_western_is_asked_about(befor
     with pytest.raises(Refusal, match=rf"Line {before + 2}: .*{readings}. Set the encoding"):
         read(content)
     assert read(content, encoding="windows-1250")[before + 1] == ["Łódź", "2"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("£ 12.50", "£m", "20°C", "¥300", "5 µg", "12 m³", "Ø 12", "§ 4", "±0.5", "1½", "3×4"),
+        *("Nº 5", "«Bonjour»", "ÄÖÜ", "Ibáñez", "5\xa0€", "£5;Zürich;45°"),
+    ],
+)
+def test_signs_and_accents_among_plain_letters_are_western(words):
+    text = table(words, 0)
+    assert read(text.encode("cp1252")) == read(text)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [("cp1250", "5 zł;Płock"), ("cp1251", "5°;20°;Москва"), ("cp932", "テスト"), ("big5", "台北")],
+)
+def test_other_letters_with_the_bytes_of_those_signs_are_right_or_asked_about(encoding, words):
+    text = table(words, 0)
+    try:
+        outcome = read(text.encode(encoding))
+    except Refusal as refusal:
+        outcome = refusal.code
+    assert outcome in (read(text), "encoding")

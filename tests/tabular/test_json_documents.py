@@ -104,3 +104,48 @@ def test_the_order_of_columns_does_not_depend_on_the_blocks(plan):
     assert {run(plan, content, block=n, format="csv").content[:11] for n in (1, 40, 9999)} == {
         b"in,out,z,y\n"
     }
+
+
+@pytest.mark.parametrize("key", [[], ["key"], ["key", "name", "cities"]])
+def test_a_dictionary_may_have_arrays_in_it(key):
+    content = {code: {"name": code, "cities": [{"name": "x"}]} for code in ("DE", "FR")}
+    assert [row[0] for row in read(json.dumps(content), key=key)] == ["key", "DE", "FR"]
+
+
+@pytest.mark.parametrize(
+    "names", [["k", "value"], ["k", "count"], ["key", "value"], ["value", "count"]]
+)
+def test_a_pages_own_keys_are_not_the_columns_of_those_names(names):
+    content = json.dumps({"value": [dict.fromkeys(names, "a")], "count": 1})
+    assert read(content, key=names) == [names, ["a", "a"]]
+
+
+def test_one_record_of_json_lines_is_not_unwrapped():
+    content = json.dumps({"id": 1, "items": RECORDS}) + "\n"
+    assert (
+        read(content, "orders.jsonl")[0] == read(content * 2, "orders.jsonl")[0] == ["id", "items"]
+    )
+
+
+@pytest.mark.parametrize("copies", [1, 20_000])
+def test_what_follows_the_array_counts_however_long_that_is(plan, copies):
+    assert run(plan, json.dumps({"items": RECORDS * copies, "in": "a"})).summary.rows_in == 1
+    with pytest.raises(Refusal, match="“old” or “new”"):
+        run(plan, json.dumps({"old": RECORDS * copies, "new": RECORDS}))
+
+
+@pytest.mark.parametrize(
+    ("documents", "rows", "rejects"),
+    [
+        ([{"Records": [None, *RECORDS]}], 2, 1),
+        ([{"errors": [], "Records": RECORDS}], 2, 0),
+        ([{"Records": [], "next": None}], 0, 0),
+        ([{"Records": [], "links": [{"to": "x"}]}], 0, 0),
+        ([{"Records": []}, {"Records": RECORDS}], 2, 0),
+        ([{"Records": RECORDS, "next": "2"}, {"Records": RECORDS, "next": None}], 4, 0),
+        ([{"id": 1, "tags": []}], 1, 0),
+    ],
+)
+def test_an_array_may_be_empty_or_have_nulls(plan, documents, rows, rejects):
+    result = run(plan, "\n".join(map(json.dumps, documents)), format="jsonl")
+    assert (len(lines(result)), result.summary.rows_rejected) == (rows, rejects)

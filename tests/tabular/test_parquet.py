@@ -151,3 +151,13 @@ def test_a_damaged_file_is_refused_or_gives_a_result_that_opens(format, rules):
         else:
             if format == "parquet":
                 assert len(pq.read_table(io.BytesIO(result.content))) == result.summary.rows_out
+
+
+def test_an_interval_is_spelled_as_a_duration(tmp_path):
+    query = """
+        select interval '1 month 3 days 1.5 seconds' as i, null::interval as n,
+        [interval 2 day] as l, {'a': 'x', 'b': interval 0 day} as s, map {'a': interval 1 day} as m
+    """
+    duckdb.sql(f"copy ({query}) to '{tmp_path / 'i.parquet'}'")
+    [_, row] = read((tmp_path / "i.parquet").read_bytes())
+    assert row == ["P1M3DT1.5S", "", '["P2D"]', '{"a":"x","b":"PT0S"}', '{"a":"P1D"}']

@@ -69,3 +69,8 @@ def test_a_damaged_archive_is_refused_or_reads_whole(packing):
             assert read(bytes(content)) == read(TEXT)
         except Refusal:
             continue
+
+
+@pytest.mark.parametrize("notes", [["LICENSE-2.0.txt"], ["terms.txt", "about.txt"]])
+def test_licences_and_the_like_are_no_tables(notes):
+    assert read(zipped(dict.fromkeys(notes, "Hello.") | {"data.csv": TEXT})) == read(TEXT)

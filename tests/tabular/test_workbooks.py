@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from lookupsite.errors import Refusal
-from tests.support.engine import read
+from tests.support.engine import MARK, plan_of, read, run
 
 
 def book(fill):
@@ -32,6 +32,9 @@ def sheets(**rows_by_name):
         (r"00000\-0000", 5011234, "00501-1234"),
         ('"ID-"000', 7, "ID-007"),
         ("000.0", -7.25, "-007.25"),
+        ("[<=99999]00000;00000-0000", 501, "00501"),
+        ("[<=99999]00000;00000-0000", 5011234, "00501-1234"),
+        ("[<100]000;General", 1234, "1234"),
         ("0.00", 1.005, "1.005"),
         ("#,##0", 1234, "1234"),
         ("00%", 0.5, "0.5"),
@@ -80,3 +83,33 @@ def test_a_damaged_workbook_is_refused_or_reads_whole():
             assert read(bytes(content)) == [["k", "v"], ["a", "1"]]
         except Refusal:
             continue
+
+
+@pytest.mark.parametrize("key", [None, ["k"]])
+@pytest.mark.parametrize(
+    "cover",
+    [
+        [["Fields"], [], ["k"], ["v"]],
+        [["k", "v"]],
+        [["Fields"], ["k", "The key"], ["v", "Its value"]],
+        [["Our codes"], ["Keep them dry"]],
+    ],
+)
+def test_a_cover_is_passed_over_even_if_it_lists_the_columns(cover, key):
+    assert read(sheets(A=cover, B=[["k", "v"], ["a", "b"]]), key=key) == [["k", "v"], ["a", "b"]]
+
+
+def test_a_first_sheet_of_one_column_is_a_table():
+    content = sheets(A=[["city"], ["New York"], ["Oslo"]], B=[["k", "v"], ["a", "b"]])
+    assert read(content) == [["city"], ["New York"], ["Oslo"]]
+
+
+def test_a_merged_number_is_pointed_out():
+    def fill(made):
+        sheet = made.add_worksheet()
+        sheet.write_row(0, 0, ["k", "cost"])
+        sheet.write_column(1, 0, ["a", "b", "c"])
+        sheet.merge_range(1, 1, 3, 1, 30)
+
+    [notice] = run(plan_of(MARK), book(fill), format="csv").summary.notices
+    assert "2 rows took a number from a merged cell above, the first on line 3" in notice

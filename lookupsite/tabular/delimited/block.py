@@ -18,11 +18,12 @@ from lookupsite.tabular.delimited.scanning import (
     Scan,
     filled_widths,
 )
+from lookupsite.tabular.footers import is_named_total
 from lookupsite.tabular.headers import repeats_header
 from lookupsite.tabular.machine import LANES, copy, positions_of, prefetch
 from lookupsite.tabular.names import INVISIBLE
 from lookupsite.tabular.native import Bytes, Ints, Longs, OutBytes, OutLongs, kernel
-from lookupsite.tabular.notes import HEADERS, SHORT_ROWS, Notes, add_note
+from lookupsite.tabular.notes import KEPT_TOTAL, SHORT_ROWS, Notes, add_note
 from lookupsite.tabular.options import NONE, Layout
 
 _AHEAD = 32
@@ -63,6 +64,13 @@ class DelimitedBlock(Block):
         if widths.max(initial=0) > len(self.names):
             self._set_aside_long_rows()
 
+    def total_at(self, row: int) -> str | None:
+        """That row's text, if it is named like a total."""
+        first, width = self.rows[row, FIRST], self.rows[row, WIDTH]
+        text = str(self.buffer[self.bounds[first] + 1 : self.bounds[first + width]].data, "utf-8")
+        cells = [cell.strip('" ') for cell in text.split(self.layout.delimiter)]
+        return text if is_named_total(cells) else None
+
     def _line(self, row: int) -> int:
         return int(self.rows[row, LINE]) + self._first_line
 
@@ -83,10 +91,12 @@ class DelimitedBlock(Block):
         repeats = [
             row
             for row, *cells in zip(suspects.tolist(), *columns, strict=True)
-            if repeats_header(cells, self.names, self._line(row))
+            if repeats_header(cells, self.layout, self._line(row), notes)
         ]
         if repeats:
-            add_note(notes, HEADERS, len(repeats), self._line(repeats[0]))
+            for row in repeats:  # each of the joined files may end in its own total
+                if row and (total := self.total_at(row - 1)):
+                    add_note(notes, KEPT_TOTAL, 1, text=total)
             self.rows = np.delete(self.rows, repeats, axis=0)
 
     def _set_aside_long_rows(self) -> None:

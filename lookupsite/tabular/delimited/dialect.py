@@ -91,12 +91,29 @@ def most_cells(rows: list[Row], width: int) -> int:
 
     A row with an unquoted delimiter in it ends so too, if the last column is empty.
     """
-    long = Counter(len(row) for row in rows if len(row) > width)
-    if not any(is_blank(row[width:]) for row in rows if len(row) > width):
+    long = [row for row in rows if len(row) > width]
+    ending = [row for row in long if is_blank(row[width:])]
+    if not ending:
         return width
-    cells, count = long.most_common(1)[0]
-    may_be_shifted = any(len(row) == width and is_blank(row[-1:]) for row in rows)
-    return cells if count >= len(rows) * (0.9 if may_be_shifted else 0.5) else width
+    cells, count = Counter(map(len, long)).most_common(1)[0]
+    if count >= 0.9 * len(rows):
+        return cells
+    # Where only some end so, their numbers must show that no cell has moved.
+    exact = [row for row in rows if len(row) == width]
+    shapes = {_data_cells(row) for row in exact} - {()}
+    is_in_place = all(_data_cells(row) in shapes for row in ending)
+    may_be_shifted = any(is_blank(row[-1:]) for row in exact) or not is_in_place
+    return width if may_be_shifted or 2 * count < len(rows) else cells
+
+
+def has_comments(lines: list[str], options: FileOptions) -> bool:
+    marks = options.comment or _COMMENT_MARKS
+    below = (line.strip() for line in lines[options.skip_rows or 0 :])
+    return any(line.startswith(marks) and line.strip(";") for line in below)
+
+
+def _data_cells(row: Row) -> tuple[int, ...]:
+    return tuple(n for n, cell in enumerate(row) if _DATA.match(cell.strip()))
 
 
 def _without_comments(lines: list[str], mark: str) -> list[str]:
@@ -119,12 +136,25 @@ def _comment_mark(lines: list[str], mark: str, table: Guess | None) -> str | Non
     if table and mark == table.delimiter:
         is_row = all(is_tight(line) or (has_width(line) and table.width > 2) for line in leading)
         return None if is_row else f"{mark} "
+    if _is_header_over_keys(marked, mark):
+        is_plain = len(leading) > 1 and all(map(is_tight, marked[1:]))
+        return None if is_plain or (table is None and not is_tight(marked[1])) else f"{mark} "
     keys = [
         line for line in marked if is_tight(line) and has_width(line) and line.strip(f"{mark}\r\n")
     ]
     records = len(table.rows) - 1 if table else 0
     are_keys = keys and (len(keys) >= max(records, 2) or all(map(_COLOUR.match, keys)))
     return f"{mark} " if are_keys else mark
+
+
+def _is_header_over_keys(marked: list[str], mark: str) -> bool:
+    """As `# Ref,name` is over `#1,Ann`. Comments that hold commas have spaces after them."""
+    delimiter = max(_DELIMITERS, key=marked[0].count)
+    names, *rows = (_cells(line, delimiter) for line in marked)
+    if not rows or len(names) < 2 or any(name.startswith(" ") for name in names):
+        return False
+    is_key = re.match(rf"{re.escape(mark)}(\w| \d)", marked[1])
+    return bool(is_key) and len(rows[0]) == len(names)
 
 
 def _guess_log(lines: list[str], skip: int, mark: str, options: FileOptions) -> Guess | None:

@@ -12,6 +12,7 @@ from lookupsite.tabular.delimited.dialect import (
     Guess,
     guess_dialect,
     has_aligned_columns,
+    has_comments,
     most_cells,
     split_lines,
 )
@@ -24,6 +25,7 @@ from lookupsite.tabular.headers import (
     bare_name,
     distinct_names,
     empty_file,
+    has_only_words,
     numbered_names,
 )
 from lookupsite.tabular.limits import spell_size
@@ -70,6 +72,7 @@ def inspect_delimited(
         layout,
         most_cells=most_cells(records, len(layout.names)),
         skips_headers=layout.has_header,
+        has_only_words=has_only_words(records, layout.names),
     )
     return _with_quoting(window, layout)
 
@@ -78,17 +81,23 @@ def footer_size(head: bytes, tail: bytes, is_whole: bool, layout: Layout, notes:
     """The bytes of a total and notes at the end of `tail`."""
     lines = (tail[layout.start :] if is_whole else tail).splitlines(keepends=True)[not is_whole :]
     last: list[Row] = []
-    while len(last) < min(len(lines), MOST_GUESSED_ROWS):
+    while len(last) < min(len(lines), MOST_GUESSED_ROWS + layout.usual_footer):
         text = to_text(lines[-1 - len(last)], layout.encoding)
         if layout.quote != NONE and text.count('"') % 2:  # it may end a cell of several lines
             break
-        last.insert(0, next(iter(_rows(text, layout)), []))
+        row = next(iter(_rows(text, layout)), [])
+        if _is_header(row, layout):  # what lies above it ended another file
+            break
+        last.insert(0, row)
     if is_whole:
         above = b"".join(lines[: len(lines) - len(last)])
     else:
         above = b"".join(head[layout.start :].splitlines(keepends=True)[:-1])
-    records = _rows(to_text(above, layout.encoding), layout)
-    count = count_footer(records, last, is_whole, notes, layout.delimiter or ",")
+    rows = _rows(to_text(above, layout.encoding), layout)
+    records = [row for row in rows if not _is_header(row, layout)]
+    count = count_footer(
+        records, last, is_whole, notes, layout.delimiter or ",", layout.usual_footer
+    )
     return sum(map(len, lines[len(lines) - count :]))
 
 
@@ -101,7 +110,11 @@ def _rows(text: str, layout: Layout) -> list[Row]:
         skipinitialspace=layout.padded,
         quoting=csv.QUOTE_NONE if layout.quote == NONE else csv.QUOTE_MINIMAL,
     )
-    return [row for row in rows if any(map(str.strip, row)) and row != layout.names]
+    return [row for row in rows if any(map(str.strip, row))]
+
+
+def _is_header(row: Row, layout: Layout) -> bool:
+    return layout.has_header and distinct_names(row) == layout.names
 
 
 def _guess(window: Window, options: FileOptions, expected: Expected) -> tuple[Guess, list[str]]:
@@ -116,6 +129,12 @@ def _guess(window: Window, options: FileOptions, expected: Expected) -> tuple[Gu
     if guess is None and not window.ended:
         size = spell_size(_LONGEST_HEAD)
         raise Refusal(f"The first {size} of the file are blank. Take the blank lines out.", "empty")
+    if guess is None and has_comments(lines, options):
+        raise Refusal(
+            "The file has only comment lines: no header and no rows. "
+            "If those lines are rows, set comment to none.",
+            "empty",
+        )
     if guess is None:
         raise empty_file(options)
     return guess, lines

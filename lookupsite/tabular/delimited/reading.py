@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -28,8 +29,9 @@ from lookupsite.tabular.delimited.scanning import (
     Scan,
     scan,
 )
+from lookupsite.tabular.headers import is_blank, repeats_header
 from lookupsite.tabular.limits import Limits, LineFault, spell_size
-from lookupsite.tabular.notes import COMMENTS, add_note
+from lookupsite.tabular.notes import COMMENTS, KEPT_TOTAL, add_note
 from lookupsite.tabular.options import Layout
 from lookupsite.tabular.window import Window, line_starts, seek_line, with_slack
 
@@ -47,8 +49,23 @@ def read_delimited(window: Window, layout: Layout) -> Iterator[DelimitedBlock]:
         buffer, found = next_rows(window, layout, window.room)
         block = DelimitedBlock(buffer, found, layout, lines)
         block.keep_records(found.suspects, window.cursor.notes)
+        total = layout.skips_headers and block.size and block.total_at(-1)
+        if total and _is_at_header(window, layout):
+            add_note(window.cursor.notes, KEPT_TOTAL, 1, text=total)
         if block.size or block.rejects:
             yield block
+
+
+def _is_at_header(window: Window, layout: Layout) -> bool:
+    """The next block will not know the row above its first."""
+    window.fill(_TRIAL_BYTES)
+    text = to_text(
+        window.buffer[: min(window.size, _TRIAL_BYTES)].tobytes(), window.cursor.encoding
+    )
+    cells = re.split("[\r\n]", text.lstrip("\r\n"), maxsplit=1)[0].split(layout.delimiter)
+    with suppress(LineFault):  # the next block raises it, by its line
+        return not is_blank(cells) and repeats_header(cells, layout, 0, {})
+    return False
 
 
 def next_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan]:

@@ -219,11 +219,13 @@ def _choose_reading(
     """For a row that is not one line of the table's width. -1 if more text is needed to tell."""
     usual = dialect[_READING]
     state, end, _, cells, runs_on = _copy_row(data, at, size, final, dialect, usual, out, to)
+    if state == _CUT_OFF:  # where the quote closes decides, and not where the block ends
+        return -1
     alone = _BAD
     if dialect[_MAY_BE_LITERAL]:
         reach = -1 if runs_on and state != _WHOLE else end
         alone = _stands_alone(data, at, size, final, dialect, comment, reach)
-    if alone == _CUT_OFF or (state == _CUT_OFF and alone != _WHOLE):
+    if alone == _CUT_OFF:
         return -1
     is_wide = state == _WHOLE and cells > dialect[_WIDTH] and not _fits(cells, dialect)
     if dialect[_MAY_ESCAPE] and (alone == _WHOLE or state == _BAD or is_wide):

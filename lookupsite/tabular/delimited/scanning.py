@@ -12,6 +12,7 @@ import numpy as np
 
 from lookupsite.tabular import arrays
 from lookupsite.tabular.arrays import Array
+from lookupsite.tabular.headers import is_numbered
 from lookupsite.tabular.machine import LANES, count_bits, load_word, lowest_bit, positions_of
 from lookupsite.tabular.native import Bytes, Ints, OutBytes, OutInts, inline, kernel
 from lookupsite.tabular.options import NONE, Layout
@@ -44,11 +45,19 @@ def scan(buffer: Array, size: int, room: int, layout: Layout, final: bool) -> Sc
     rows, marks = arrays.empty(3 * (size // 2 + 1), np.int32), arrays.empty(size // 2 + 1, np.uint8)
     delimiter = ord(layout.delimiter or ",")
     dialect = delimiter, layout.padded and delimiter != SPACE, layout.quote != NONE
-    starts = _pairs(layout.comment or "\ufeff", "\ufeff", *layout.names)
+    starts = _pairs(layout.comment or "\ufeff", "\ufeff", *layout.names, *_blank_starts(layout))
     is_ascii, count, *rest = _scan(buffer, size, room, *dialect, final, starts, bounds, rows, marks)
     return Scan(
         bounds, rows[: 3 * count].reshape(-1, 3), marks[:count].nonzero()[0], is_ascii, *rest
     )
+
+
+def _blank_starts(layout: Layout) -> list[str]:
+    """How the header can start if its first name is blank."""
+    if not (layout.skips_headers and len(layout.names) > 1 and is_numbered(layout.names[0])):
+        return []
+    delimiter = layout.delimiter or ","
+    return [delimiter + after for after in (layout.names[1], delimiter, '"', " ")]
 
 
 @lru_cache(maxsize=16)

@@ -18,13 +18,16 @@ from lookupsite.tabular.jsontext.objects import KEY, KEY_END, OPEN, Objects
 from lookupsite.tabular.jsontext.splitting import Split, split_values
 from lookupsite.tabular.jsontext.tokens import loads, read_tokens
 from lookupsite.tabular.limits import Limits
-from lookupsite.tabular.names import free_name, quoted
+from lookupsite.tabular.names import find_name, free_name, quoted
 from lookupsite.tabular.options import NONE, Expected, FileOptions, Layout
 from lookupsite.tabular.window import LF, Window
 
 KEY_NAME, VALUE_NAME = "key", "value"
 _TOKEN = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}\[\]"]')
 _MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+# What APIs call the array of a page's records, and what they put beside it.
+_USUAL_ARRAY = re.compile(r"(?i)records|items|data|value|results?|rows|entries|events|hits")
+_PAGING = re.compile(r"(?i)[@_$].*|(next|prev|total|page|has_?more).*|count|offset|limit|cursor")
 _SAMPLED_RECORDS = 100
 _MOST_ARRAYS = 50
 
@@ -41,6 +44,7 @@ class Inner:
 @dataclass
 class Outline:
     keys: list[str] = field(default_factory=list)  # at the top
+    inner_keys: dict[str, set[str]] = field(default_factory=dict)  # of the objects under those
     arrays: list[Inner] = field(default_factory=list)
     end: int | None = None  # of the object, if it ends in the window
 
@@ -58,6 +62,8 @@ def outline_of(window: Window, wanted: Sequence[str] = (), inside: Sequence[str]
         elif token[2] and path:
             path[-1] = _key(to_text(token[1], window.cursor.encoding))
             outline.keys += path * (len(path) == 1)
+            if len(path) == 2:
+                outline.inner_keys.setdefault(path[0], set()).add(path[1])
         elif token[0] == b"[":
             if path == list(wanted):
                 outline.arrays = [Inner(path, at, None)]
@@ -80,35 +86,91 @@ def outline_of(window: Window, wanted: Sequence[str] = (), inside: Sequence[str]
 
 
 def inspect_document(
-    window: Window, layout: Layout, options: FileOptions, expected: Expected
+    window: Window, layout: Layout, options: FileOptions, expected: Expected, is_by_line: bool
 ) -> Layout:
-    """`layout` is that of a file whose objects are the records, and stays if they are."""
+    """`layout` is that of a file whose objects are the records, and stays if they are.
+
+    With `is_by_line`, the file's name says so, and one object reads as it would among many.
+    """
     if options.records == NONE:
         return layout
-    while True:
-        outline = outline_of(window)
-        if not options.records and expected.count_in(outline.keys, paths=True):
-            return layout
-        found = _candidates(outline, options.records, expected)
-        is_enough = found and (options.records or _score(found[0], expected) == len(expected.names))
-        if outline.end or is_enough or window.ended or window.size > window.limits.record_bytes:
-            break
-        window.grow()
-    is_alone = not window.buffer[outline.end or window.size : window.size].tobytes().strip()
+    outline, is_alone = _first_object(window, options.records, expected)
+    found = _candidates(outline, options.records, expected)
     if options.records and not found:
         paths = ", ".join(quoted(".".join(each.path)) for each in outline.arrays if each.names)
         mend = f"It has {paths}." if paths else "Leave the option records out."
         raise Refusal(f"The JSON has no array at {quoted(options.records)}. {mend}", "records")
-    is_wrapper = len(outline.keys) == 1 and bool(found and _score(found[0], expected))
-    if found and (options.records or is_alone or is_wrapper):
-        if len(found) > 1 and _score(found[0], expected):
+    if not options.records:
+        best = found[0] if found else None
+        if is_alone and _is_dictionary(outline, best, expected, is_by_line):
+            return replace(layout, format="json", is_dictionary=True)
+        if best is None or _is_record(outline, best, expected):
+            return layout
+        if (is_by_line or not is_alone) and not _is_page(outline, best, expected):
+            return layout
+        if len(found) > 1 and (_score(best, expected) or best.names == found[1].names != []):
             paths = " or ".join(quoted(".".join(each.path)) for each in found[:5])
             problem = f"The records could be those in {paths}."
             raise Refusal(f"{problem} Set records to the one to read.", "records")
-        return replace(layout, format="json", bracketed=True, records=found[0].path)
-    if is_alone and expected.is_lookup:
-        return replace(layout, format="json", is_dictionary=True)
-    return layout
+    return replace(layout, format="json", bracketed=True, records=found[0].path)
+
+
+def _first_object(window: Window, records: str | None, expected: Expected) -> tuple[Outline, bool]:
+    """Its outline, and whether it is all that the file has. What follows an array counts too."""
+    while True:
+        outline = outline_of(window)
+        if (
+            not records
+            and not outline.arrays
+            and expected.names
+            and expected.is_met_by(outline.keys)
+        ):
+            return outline, False
+        if records and _candidates(outline, records, expected):
+            return outline, False
+        is_alone = not window.buffer[outline.end or window.size : window.size].tobytes().strip()
+        if not is_alone or window.ended or window.size > window.limits.record_bytes:
+            return outline, is_alone
+        window.grow()
+
+
+def _is_dictionary(
+    outline: Outline, best: Inner | None, expected: Expected, is_by_line: bool
+) -> bool:
+    if not expected.is_lookup:
+        return False
+    if expected.count_in([KEY_NAME]):
+        if find_name(KEY_NAME, outline.keys):
+            return False
+        if best is None or (best.names and not find_name(KEY_NAME, best.names)):
+            return True
+    elif is_by_line or expected.count_in(outline.keys, paths=True):
+        return False
+    elif best is None or expected.names:
+        return best is None
+    # The members of a dictionary are alike, and those of a wrapper are not.
+    own = outline.inner_keys.get(best.path[0], set())
+    alike = sum(bool(own & keys) for keys in outline.inner_keys.values())
+    return alike > max(1, len(outline.keys) / 2)
+
+
+def _is_record(outline: Outline, best: Inner, expected: Expected) -> bool:
+    """Whether what is needed is at the top. A page's own `count` or `value` is not meant."""
+    own = [key for key in outline.keys if key == best.path[0] or _PAGING.fullmatch(key)]
+    shadowed = [key for key in own if not best.names or key in best.names]
+    at_top = expected.count_in([key for key in outline.keys if key not in shadowed], paths=True)
+    return at_top >= max(1, _score(best, expected) * expected.is_lookup)
+
+
+def _is_page(outline: Outline, best: Inner, expected: Expected) -> bool:
+    """Whether one object of several is plainly there just to hold its array."""
+    others = [key for key in outline.keys if key != best.path[0]]
+    holds_records = _score(best, expected) or (not best.names and _has_usual_name(best))
+    return bool(holds_records) and all(map(_PAGING.fullmatch, others))
+
+
+def _has_usual_name(inner: Inner) -> bool:
+    return bool(_USUAL_ARRAY.fullmatch(inner.path[-1]))
 
 
 def dictionary_block(whole: JsonBlock, limits: Limits) -> ColumnBlock:
@@ -139,9 +201,12 @@ def _key(token: str) -> str:
 
 def _names_in(buffer: Array, elements: Split, encoding: str | None) -> list[str] | None:
     spans = zip(elements.starts[:_SAMPLED_RECORDS], elements.ends, strict=False)
+    texts = [to_text(buffer[a:b].tobytes(), encoding) for a, b in spans]
     try:
-        members = [loads(to_text(buffer[a:b].tobytes(), encoding), _MEMBERS) for a, b in spans]
+        members = [loads(text, _MEMBERS) for text in texts if text.startswith("{")]
     except (msgspec.DecodeError, RecursionError):
+        return None
+    if 2 * len(members) < len(texts) - texts.count("null"):
         return None
     return list(dict.fromkeys(name for each in members for name in each))
 
@@ -155,7 +220,10 @@ def _candidates(outline: Outline, records: str | None, expected: Expected) -> li
     if records:
         return [each for each in outline.arrays if ".".join(each.path) == records][:1]
     found = [each for each in outline.arrays if each.names]
-    if not found and len(outline.keys) == 1 and outline.end:
-        return [each for each in outline.arrays if each.names == []][:1]
     best = max((_score(each, expected) for each in found), default=0)
+    if outline.end and not best and (expected.names or not found):
+        empty = [each for each in outline.arrays if each.names == []]
+        is_only = len(outline.keys) == 1 and not found
+        if empty := list(filter(_has_usual_name, empty)) or empty * is_only:
+            return empty[:1]
     return [each for each in found if _score(each, expected) == best]

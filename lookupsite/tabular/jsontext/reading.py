@@ -65,7 +65,8 @@ def inspect_json(
     if _OBJECT_START.match(head):
         several_lines = len(whole) > 1 and not whole[0] and 2 * sum(whole) < len(whole)
         layout = replace(layout, format="json" if several_lines else "jsonl")
-        return inspect_document(window, layout, options, expected)
+        is_by_line = bool(named and named[1] != "json") and not several_lines
+        return inspect_document(window, layout, options, expected, is_by_line)
     mark = layout.comment or next((m for m in ("#", "//") if head.startswith(m.encode())), None)
     rest = [
         line.removeprefix(codecs.BOM_UTF8)
@@ -80,6 +81,13 @@ def inspect_json(
         line = count_lines(window.buffer[: late.end()]) + 1
         raise LineFault(1, f"This is not JSON, which starts only on line {line}. Take it out.")
     return None
+
+
+def ends_in_trailer(head: bytes, tail: bytes, lines: int) -> bool:
+    """Whether each of the last lines of JSON Lines lacks the first key of the first record."""
+    key = re.search(rb'"[^"]*"(?=\s*:)', head)
+    last = tail.rstrip().splitlines()[-lines:]
+    return key is not None and not any(key[0] in line for line in last)
 
 
 def read_json(window: Window, layout: Layout) -> Iterator[Block]:

@@ -1,6 +1,8 @@
 """Typed Arrow arrays as columns of text. A list, a struct or a map becomes JSON."""
 
 import base64
+import struct
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -17,6 +19,20 @@ from lookupsite.tabular.values.text import rewrite
 _NOT_FINITE = arrays.texts(["nan", "inf", "-inf", "infinity", "-infinity"])
 _YEARS = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
 _NOTHING, _COMMA, _COLON = arrays.texts(["", ",", ":"])
+_INTERVAL = pa.opaque(pa.binary(12), "interval", "parquet")
+
+
+def with_intervals(type_: pa.DataType, leaves: Iterator[bool]) -> pa.DataType:
+    """Arrow reads an INTERVAL as plain bytes. `leaves` says which stored columns are such."""
+    inner = [type_.field(n) for n in range(type_.num_fields)]
+    inner = [each.with_type(with_intervals(each.type, leaves)) for each in inner]
+    if not inner:
+        return _INTERVAL if next(leaves) and type_ == _INTERVAL.storage_type else type_
+    if pa.types.is_map(type_):
+        return pa.map_(*inner[0].type)
+    if pa.types.is_struct(type_):
+        return pa.struct(inner)
+    return pa.list_(inner[0]) if pa.types.is_list(type_) else type_
 
 
 def column_from(values: pa.Array) -> Column:
@@ -60,6 +76,8 @@ def _spell(values: pa.Array, kind: int) -> Text:
         return pc.if_else(
             values.is_valid(), _spell_nested(values), pa.nulls(len(values), arrays.TEXT)
         )
+    if values.type == _INTERVAL:
+        return arrays.texts(map(_spell_interval, values.storage.to_pylist()))
     if isinstance(values.type, pa.BaseExtensionType) and values.type != pa.uuid():
         return _spell(values.storage, kind_of(values.storage.type))
     if values.type != pa.uuid():
@@ -131,6 +149,15 @@ def _in_full(cells: Text, floats: pa.Array) -> Text:
     sizes = np.abs(arrays.to_numpy(floats.cast(pa.float64()), np.float64))
     is_long = (sizes >= 1e10) & (sizes < 1e21) & (arrays.lengths(cells) > 0)
     return rewrite(cells, is_long.nonzero()[0], lambda cell: f"{Decimal(cell):f}")
+
+
+def _spell_interval(value: bytes | None) -> str:
+    """As in ISO 8601: `P1M3DT0.5S`."""
+    if value is None:
+        return ""
+    months, days, milliseconds = struct.unpack("<3I", value)
+    date = f"{months}M" * bool(months) + f"{days}D" * bool(days)
+    return f"P{date}" + f"T{Decimal(milliseconds) / 1000}S" * bool(milliseconds or not date)
 
 
 def _spell_value(value: Any) -> str:

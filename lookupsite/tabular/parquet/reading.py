@@ -15,7 +15,7 @@ from lookupsite.tabular.column import Column
 from lookupsite.tabular.headers import distinct_names
 from lookupsite.tabular.limits import Limits, refusing_damage
 from lookupsite.tabular.options import Layout
-from lookupsite.tabular.parquet.cells import column_from
+from lookupsite.tabular.parquet.cells import column_from, with_intervals
 from lookupsite.tabular.source import Cursor, Source
 
 BLOCK_ROWS = 1 << 16
@@ -40,6 +40,11 @@ class RowGroup:
         self.step = max(1, min(BLOCK_ROWS, by_bytes))
         self._owners = leaf_owners(file)
         self._readers: dict[int, tuple[Iterator[pa.RecordBatch], int, pa.Array]] = {}
+
+    def interval_leaves(self, position: int) -> list[bool]:
+        """For each of a field's stored columns, whether it is an INTERVAL."""
+        leaves = (n for n, owner in enumerate(self._owners) if owner == position)
+        return [self.file.schema.column(n).converted_type == "INTERVAL" for n in leaves]
 
     def read(self, position: int, start: int) -> pa.Array:
         with refusing_parquet_damage():
@@ -73,7 +78,10 @@ class ParquetBlock(Block):
         return values
 
     def column(self, name: str) -> Column:
-        check_cells(read := column_from(self.array(name)), self.lines, self.limits)
+        values = self.array(name)
+        if any(leaves := self.group.interval_leaves(self.names.index(name))):
+            values = values.view(with_intervals(values.type, iter(leaves)))
+        check_cells(read := column_from(values), self.lines, self.limits)
         return read
 
 

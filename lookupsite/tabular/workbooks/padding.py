@@ -3,6 +3,7 @@
 Calamine reads no number formats.
 """
 
+import operator
 import re
 import zipfile
 from collections import defaultdict
@@ -13,6 +14,15 @@ from xml.parsers import expat
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 _PIECE = re.compile(r'"([^"]*)"|\\(.)|([0#])|([-/ ()+:])|(_.|\[\$-[^]]*]|\[[A-Za-z]+])')
+_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)]")
+_COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<>": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
 _LAST_ROW = 1 << 20
 _MOST_FORMATS = 255
 
@@ -51,7 +61,9 @@ def read_padding(archive: zipfile.ZipFile, sheet: str) -> Padding:
 
 def padded(number: str, code: str) -> str:
     """`number` as the format shows it, except that a fraction is never rounded."""
-    pieces = _pieces(code) or []
+    if not _pads(section := _section_for(float(number), code)):
+        return number
+    pieces = _pieces(section) or []
     sign, (whole, point, fraction) = "-" * number.startswith("-"), number.lstrip("-").partition(".")
     shown, digits = [], list(whole.zfill(pieces.count(("0", True))))
     places = [n for n, (_, is_digit) in enumerate(pieces) if is_digit]
@@ -63,16 +75,25 @@ def padded(number: str, code: str) -> str:
     return sign + "".join(reversed(shown))
 
 
+def _section_for(number: float, code: str) -> str:
+    """As in `[<=99999]00000;00000-0000`: the first whose condition holds, or that has none."""
+    for section in code.split(";"):
+        condition = _CONDITION.search(section)
+        if not condition or _COMPARISONS[condition[1]](number, float(condition[2])):
+            return _CONDITION.sub("", section)
+    return ""
+
+
 def _pieces(code: str) -> list[tuple[str, bool]] | None:
     """The whole number's digits and the text around them. None for a date, a share and the like."""
-    whole = re.sub(r"\.[0#]+$", "", code.partition(";")[0])
+    whole = re.sub(r"\.[0#]+$", "", _CONDITION.sub("", code))
     if _PIECE.sub("", whole):
         return None
     return [("".join(found[:4]), bool(found[2])) for found in _PIECE.findall(whole)]
 
 
 def _pads(code: str) -> bool:
-    return (_pieces(code) or []).count(("0", True)) > 1
+    return any((_pieces(section) or []).count(("0", True)) > 1 for section in code.split(";"))
 
 
 def _path_of(archive: zipfile.ZipFile, name: str) -> str:

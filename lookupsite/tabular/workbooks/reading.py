@@ -3,6 +3,7 @@
 import csv
 import datetime as dt
 import io
+import re
 import zipfile
 import zlib
 from collections import defaultdict
@@ -22,7 +23,7 @@ from lookupsite.errors import Refusal
 from lookupsite.tabular import arrays, column
 from lookupsite.tabular.blocks import ColumnBlock, Reject, check_cells
 from lookupsite.tabular.column import Column
-from lookupsite.tabular.footers import MOST_GUESSED_ROWS, count_footer
+from lookupsite.tabular.footers import MOST_GUESSED_ROWS, count_footer, is_named_total
 from lookupsite.tabular.headers import (
     SAMPLE_ROWS,
     Row,
@@ -30,13 +31,14 @@ from lookupsite.tabular.headers import (
     empty_file,
     extent,
     find_header,
+    has_only_words,
     is_blank,
     numbered_names,
     repeats_header,
 )
 from lookupsite.tabular.limits import Limits, refusing_damage, spell_size
 from lookupsite.tabular.names import find_name, quoted
-from lookupsite.tabular.notes import FOOTER, HEADERS, Notes, add_note
+from lookupsite.tabular.notes import FOOTER, KEPT_TOTAL, MERGED_NUMBERS, Notes, add_note
 from lookupsite.tabular.options import FileOptions, Layout
 from lookupsite.tabular.source import Cursor, Source
 from lookupsite.tabular.workbooks.padding import Padding, padded, read_padding
@@ -45,6 +47,9 @@ _NumberedRow: TypeAlias = tuple[int, Sequence[Any]]
 _BLOCK_CELLS = 200_000
 _UNPACKED_FACTOR = 10  # honest workbooks stay below it at the size limit
 _SUMMED_ROWS = 5000  # to tell a total by
+_COVER = re.compile(
+    r"(?i)(cover|title)( ?(sheet|page))?|read ?me|about|info|instructions|contents|legend|notes"
+)
 _DAMAGE = (
     *(calamine.CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, SyntaxError),
     *(EOFError, LookupError, OSError, RuntimeError, StopIteration, ValueError),
@@ -104,9 +109,34 @@ def inspect_sheet(source: Source, layout: Layout, limits: Limits, options: FileO
         skipped=skipped,
         lines=skipped + layout.has_header,
         skips_headers=layout.has_header,
+        has_only_words=has_only_words(rows[header + 1 :], names),
         sheet=options.sheet,
         sheets=_workbook(source).sheet_names,
     )
+
+
+def is_short(source: Source, layout: Layout) -> bool:
+    return _sheet(source, layout.sheet or "").last_line <= SAMPLE_ROWS
+
+
+def is_cover(source: Source, layout: Layout, others: Sequence[Layout]) -> bool:
+    """Whether the sheet tells of the others: by its name, in sentences, or by listing columns."""
+    if not is_short(source, layout):
+        return False
+    rows = {line: _texts(row) for line, row in _rows(_sheet(source, layout.sheet or ""), 0)}
+    records = [row for line, row in rows.items() if line > layout.lines]
+    if not records or _COVER.fullmatch(layout.sheet or ""):
+        return True
+    for cells in zip(*rows.values(), strict=True):
+        if any(
+            len(other.names) > 1 and set(other.names) <= set(cells)
+            for other in others
+            if other is not layout
+        ):
+            return True
+    is_one_column = all(sum(map(bool, row)) == 1 for row in records)
+    sentences = sum(bool(re.search(r" [a-z]+ [a-z]|: ", "".join(row))) for row in records)
+    return is_one_column and 2 * sentences >= len(records)
 
 
 def with_footer(source: Source, layout: Layout, options: FileOptions) -> Layout:
@@ -128,7 +158,7 @@ def read_workbook(
     source: Source, layout: Layout, cursor: Cursor, limits: Limits
 ) -> Iterator[ColumnBlock]:
     sheet = _sheet(source, layout.sheet or "")
-    rows = _rows(sheet, layout.lines, layout.end)
+    rows = _rows(sheet, layout.lines, layout.end, cursor.notes)
     if layout.end is None and layout.skip_footer != 0:
         rows = _without_footer(rows, sheet.last_line, layout, cursor.notes)
     while batch := list(islice(rows, _BLOCK_CELLS // sheet.cells.width + 1)):
@@ -139,7 +169,9 @@ def read_workbook(
 def _without_footer(
     rows: Iterator[_NumberedRow], last_line: int, layout: Layout, notes: Notes
 ) -> Iterator[_NumberedRow]:
-    cut = max(layout.lines, last_line - (layout.skip_footer or MOST_GUESSED_ROWS))
+    cut = max(
+        layout.lines, last_line - (layout.skip_footer or MOST_GUESSED_ROWS + layout.usual_footer)
+    )
     head: list[Row] = []
     tail: dict[int, Sequence[Any]] = {}
     for line, row in rows:
@@ -154,7 +186,9 @@ def _without_footer(
         count = len(texts)
         add_note(notes, FOOTER, len(tail), text=", ".join(next(filter(None, texts), ())))
     else:
-        count = count_footer(head, texts, cut <= _SUMMED_ROWS, notes)
+        while layout.names in texts:  # what lies above a header ended another table
+            head += filter(any, [texts.pop(0)])
+        count = count_footer(head, texts, cut <= _SUMMED_ROWS, notes, usual=layout.usual_footer)
     yield from ((line, row) for line, row in tail.items() if line <= last_line - count)
 
 
@@ -169,8 +203,9 @@ def _block(batch: list[_NumberedRow], layout: Layout, notes: Notes, limits: Limi
     known = {"", *names} if layout.skips_headers else set()
     for line, row in batch:
         is_suspect = all(isinstance(cell, str) and cell.strip() in known for cell in row[:2])
-        if is_suspect and repeats_header(_texts(row), names, line):
-            add_note(notes, HEADERS, 1, line)
+        if is_suspect and repeats_header(_texts(row), layout, line, notes):
+            if rows and is_named_total(above := _texts(rows[-1])):
+                add_note(notes, KEPT_TOTAL, 1, text=", ".join(above))
         elif is_blank(map(str, row[len(names) :])):
             lines.append(line)
             rows.append(row)
@@ -230,7 +265,9 @@ def _refusing_damage() -> Iterator[None]:
             raise
 
 
-def _rows(sheet: _Sheet, skip: int, end: int | None = None) -> Iterator[_NumberedRow]:
+def _rows(
+    sheet: _Sheet, skip: int, end: int | None = None, notes: Notes | None = None
+) -> Iterator[_NumberedRow]:
     """The rows that are not blank, as the sheet shows them."""
     if sheet.cells.start is None:
         return
@@ -253,6 +290,9 @@ def _rows(sheet: _Sheet, skip: int, end: int | None = None) -> Iterator[_Numbere
         if filling := {at: merge for at, merge in filling.items() if number <= merge[0]}:
             for at, (_, value) in filling.items():
                 row[at] = value
+            numbers = [value for _, value in filling.values() if type(value) in (int, float)]
+            if numbers and notes is not None and number >= skip:
+                add_note(notes, MERGED_NUMBERS, 1, number + 1, _spell(numbers[0])[0])
         filling |= {at: (bottom, row[at]) for at, bottom in merges.get(number, ())}
         if number >= skip:
             yield number + 1, row
