@@ -179,8 +179,8 @@ def _shape(row: Row) -> tuple[tuple[bool, ...], tuple[int, ...]]:
 
 def _has_gaps(row: Row, above: Sequence[Row]) -> bool:
     """Whether the row leaves empty a column which nearly all of the others fill."""
-    others = [other for other in above[-200:] if not _SURCHARGE.match(_label(other))]
-    others = [other for other in others if not _TOTAL.fullmatch(_label(other))] or above[-200:]
+    near = [other for other in above[-200:] if not _SURCHARGE.match(_label(other))]
+    others = [other for other in near if not _TOTAL.fullmatch(_label(other))] or above[-200:]
     return any(
         not "".join(row[n : n + 1]).strip()
         and sum(bool("".join(other[n : n + 1]).strip()) for other in others) >= 0.9 * len(others)

@@ -199,7 +199,8 @@ def _names(table: Sequence[Row]) -> list[str]:
 
 
 def _block(batch: list[_NumberedRow], layout: Layout, notes: Notes, limits: Limits) -> ColumnBlock:
-    names, lines, rows, rejects = layout.names, [], [], []
+    names, lines, rejects = layout.names, [], []
+    rows: list[Sequence[Any]] = []
     known = {"", *names} if layout.skips_headers else set()
     for line, row in batch:
         is_suspect = all(isinstance(cell, str) and cell.strip() in known for cell in row[:2])
