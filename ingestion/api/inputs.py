@@ -91,9 +91,15 @@ class RowFilterSerializer(QuerySerializer):
     page_size = serializers.IntegerField(default=100, min_value=1, max_value=1000)
 
 
+class RowsField(serializers.ListField):
+    def to_internal_value(self, data: Any) -> list[Any]:
+        """A form that sends a file has this field too, left empty."""
+        return super().to_internal_value([] if data in ([""], ["[]"]) else data)
+
+
 class NewFixSerializer(FileInputSerializer):
     rule = _rule()
-    rows = serializers.ListField(
+    rows = RowsField(
         child=serializers.DictField(child=serializers.CharField(allow_blank=True)),
         required=False,
         help_text="Rows for the rule's lookup, by column. Or send the filled-in worksheet.",

@@ -29,10 +29,8 @@ class WatchViewSet(TenantViewSet):
     def create(self, request: Request) -> Response:
         """Each object that arrives there is run once, and its result written to `destination`."""
         given = NewWatchSerializer.check(request.data)
-        watch = add_watch(
-            **given
-            | {"format": given.get("format") or "", "existing": given["existing"] is not False}
-        )
+        given.update(format=given.get("format") or "", existing=given["existing"] is not False)
+        watch = add_watch(**given)
         return Response(WatchSerializer(watch).data, 201)
 
     @extend_schema(summary="Read a watch")

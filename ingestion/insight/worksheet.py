@@ -86,25 +86,28 @@ class Worksheet:
         given = [
             {find_name(n, names) or n: cell for n, cell in row.items() if cell} for row in rows
         ]
-        numbers = sorted({gap.blank_row for gap in self.listed if gap.blank_row is not None})
-        blanks = dict(zip(numbers, self.table.rows(numbers), strict=True))
+        blank = {gap.blank_row: gap for gap in self.listed if gap.blank_row is not None}
+        blanks = dict(zip(blank, self.table.rows(list(blank)), strict=True))
         by_identity = {self._identity(row): number for number, row in blanks.items()}
         add: list[Cells] = []
         filled: dict[int, Cells] = {}
-        late: list[tuple[Gap, Cells]] = []
+        clashes: list[str] = []
         for row, gaps in zip(given, self.gaps_of(given), strict=True):
             same = self._same_row(row, gaps)
             number = by_identity.get(self._identity(row), same.blank_row if same else None)
             if number is not None:
-                self._fill(filled.setdefault(number, {}), blanks[number], row)
-            elif same:
-                late.append((same, row))
+                mine = self._mine(blank[number], blanks[number], row, clashes)
+                self._fill(filled.setdefault(number, {}), blanks[number], mine)
+            elif same and same.mapped_row:
+                self._mine(same, same.mapped_row, row, clashes)
             elif row:
                 add.append(row)
-        self._refuse_clashes(late)
+        if clashes:
+            raise _conflict(clashes)
         update = [RowChange(id=number, cells=cells) for number, cells in filled.items() if cells]
-        if late and not (add or update):
-            raise Conflict("The lookup has these rows by now. Run the file again.", "nothing")
+        if not (add or update) and any(gap.mapped_row for gap in self.listed):
+            message = "There is nothing new to save. Run the file again for what is mapped by now."
+            raise Refusal(message, "nothing")
         return Changeset(seen=self.version.number, add=add, update=update)
 
     def gaps_of(self, rows: Sequence[Cells]) -> list[list[Gap]]:
@@ -139,29 +142,28 @@ class Worksheet:
                 return gap
         return None
 
-    def _refuse_clashes(self, late: Sequence[tuple[Gap, Cells]]) -> None:
-        clashes = [
-            f"{quoted(' · '.join(gap.values))} now has {quoted(theirs)} as its {quoted(name)}, "
-            f"and you have {quoted(row[name])}."
-            for gap, row in late
-            for name, theirs in (gap.mapped_row or {}).items()
-            if name not in self.matched and row.get(name, theirs) != theirs
+    def _mine(self, gap: Gap, now: Cells, row: Cells, clashes: list[str]) -> Cells:
+        """The cells of `row` that are news. One that others have set since the run is a clash."""
+        asker = self.gaps.askers[self.position]
+        [number] = asker.rows_for([[value] for value in gap.values])
+        then = asker.table.rows([number])[0] if number >= 0 else {}
+        mine = {
+            name: cell
+            for name, cell in row.items()
+            if name not in self.matched and cell not in (then.get(name), now.get(name))
+        }
+        clashes += [
+            f"{quoted(' · '.join(gap.values))} now has {quoted(now[name])} as its {quoted(name)}, "
+            f"and you have {quoted(cell)}."
+            for name, cell in mine.items()
+            if name in now and (gap.mapped_row or now[name] not in ("", then.get(name)))
         ]
-        if clashes:
-            more = len(clashes) - MOST_NAMED
-            said = [
-                "Some of these values have been mapped since the run, so nothing was saved.",
-                *clashes[:MOST_NAMED],
-                *([f"There are {more:,} more."] if more > 0 else []),
-                "Save the rest without them, and change those rows on the lookup's page.",
-            ]
-            raise Conflict(" ".join(said), "edit_conflict")
+        return mine
 
     def _fill(self, changed: Cells, blank: Cells, row: Cells) -> None:
         """Several values may have found the same blank row."""
         for name, cell in row.items():
-            is_new = name not in self.matched and blank.get(name) != cell
-            if is_new and changed.setdefault(name, cell) != cell:
+            if changed.setdefault(name, cell) != cell:
                 raise Refusal(
                     f"Several values share the row {quoted(blank[self.matched[0]])}, and give its "
                     f"{quoted(name)} as both {quoted(changed[name])} and {quoted(cell)}. "
@@ -170,3 +172,14 @@ class Worksheet:
 
     def _identity(self, row: Cells) -> Sequence[str]:
         return tuple(row.get(name, "") for name in (*self.matched, *self.version.key))
+
+
+def _conflict(clashes: Sequence[str]) -> Conflict:
+    more = len(clashes) - MOST_NAMED
+    said = [
+        "Some of these values have been mapped since the run, so nothing was saved.",
+        *clashes[:MOST_NAMED],
+        *([f"There are {more:,} more."] if more > 0 else []),
+        "Save the rest without them, and change those rows on the lookup's page.",
+    ]
+    return Conflict(" ".join(said), "edit_conflict")

@@ -274,3 +274,10 @@ def test_a_worksheet_may_widen_a_drafted_row(site):
 def test_answers_under_a_renamed_header_are_refused_by_its_name(site, run):
     refused(lambda: merged(site, run, "k,v,remark\nleft,y,lost\n"), "“remark”")
     assert merged(site, run, "k,v,(remark),spare\nleft,y,mine,\n")[3] == "y"
+
+
+def test_an_old_worksheet_undoes_no_newer_cell_of_a_blank_row(site, lookup, run):
+    site.version(lookup, "k,v,note\nBlank,,newer\n", mode="merge")
+    refused(lambda: merged(site, run, "k,v,note\nBlank,z,mine\n"), "newer", "mine", status=(409,))
+    merged(site, run, "k,v,note\nBlank,z,keep me\n")
+    assert site.current(lookup)[1] == {"k": "Blank", "v": "z", "note": "newer"}

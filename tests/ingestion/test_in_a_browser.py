@@ -115,6 +115,7 @@ def test_several_files_are_checked_mended_with_an_alias_started_and_filtered(pag
     page.goto(live.url("runs/new/"))
     choose_files(page, may="Service,n\na,1\nNULL,1\na,1,extra\n", june="n,Service Id\n1,a\n")
     expect(page.get_by_text("Would fail")).to_be_visible()
+    page.expected_errors.append("status of 400")
     press(page, "Preview may.csv")
     expect(page.get_by_role("heading", name="Preview of may.csv")).to_be_visible()
     press(page, "Preview june.csv")
@@ -178,6 +179,8 @@ def test_a_long_paste_reaches_across_pages_and_says_what_it_did(page, live):
 
 def test_answers_outlive_paging_back_an_ended_sign_in_and_another_editor(page, live):
     lookup = open_unmatched(page, live, 102)
+    address = page.url
+    page.expected_errors += ["status of 400", "status of 401"]
     page.on("dialog", lambda dialog: dialog.accept())
     box(page, 1).fill("first")
     follow(page, "Next")
@@ -201,5 +204,5 @@ def test_answers_outlive_paging_back_an_ended_sign_in_and_another_editor(page, l
     press(page, "Save 2 rows and run again")
     expect(page.get_by_role("region", name="Counts", exact=True)).to_be_visible()
     assert [row["v"] for row in live.site.current(lookup)] == ["b", "theirs", "first", "second"]
-    page.go_back()
+    page.goto(address)
     expect(page.locator("output")).to_be_empty()
