@@ -53,7 +53,7 @@ class PipelineForm(forms.ModelForm[Pipeline]):
 
 @admin.register(Pipeline)
 class PipelineAdmin(TenantAdmin):
-    form = PipelineForm
+    form = PipelineForm  # type: ignore[assignment]
     fields = ["tenant", "paused_reason", "indexes", "preparing_error", "document", "seen"]
     readonly_fields = ["tenant", "paused_reason", "indexes", "preparing_error"]
     list_display = ["name", "tenant", "paused_reason", "indexes", "updated_at"]

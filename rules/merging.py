@@ -70,9 +70,9 @@ def merge_document(seen: Values, mine: Values, current: Document) -> dict[str, A
     """`seen` and `mine` have the values of a whole document, or only some of its settings."""
     theirs = document_values(current)
     sides = seen, mine, theirs
-    orders = [side.get("order", theirs["order"]) for side in sides]
+    orders: list[list[str]] = [(theirs | side)["order"] for side in sides]
     # Adding or deleting a rule is no change of order.
-    shared = set.intersection(*map(set, orders))
+    shared = set(orders[0]).intersection(*orders)
     merged = _merge(
         *(
             side | {"order": [name for name in order if name in shared]}

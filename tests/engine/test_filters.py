@@ -73,7 +73,7 @@ def test_a_filter_may_be_as_deep_as_the_limit():
         ({"field": "a", "op": "matches", "value": "(?<=a)"}, "not a valid regular expression"),
         ({"field": "a", "op": "in_cidr", "value": "10.0.0.0/33"}, "not a network"),
         ({"field": "a", "op": "is_empty", "all": [nested(0)]}, "either"),
-        ({"all": []}, r"at rules\[0\].when.all"),
+        ({"all": []}, r"In rule 1, the filter, “all”"),
         ({"field": "a", "op": "is_empty", "ignorecase": True}, "“ignorecase” is not known"),
         (nested(17), "16 levels"),
         (nested(5000), "16 levels"),

@@ -1,4 +1,5 @@
 import pytest
+import yaml
 from django.urls import reverse
 
 from enrichment.models import Tag
@@ -38,7 +39,7 @@ def test_an_unknown_key_is_refused(site, route, body):
 
 
 def test_the_examples_in_the_docs_are_accepted_as_they_are(site, client):
-    paths = client.get(reverse("api_schema"), {"format": "json"}).json()["paths"]
+    paths = yaml.safe_load(client.get(reverse("api_schema")).content)["paths"]
 
     def send(method, route, id=""):
         content = paths[f"/api/v1/{route}"][method.lower()]["requestBody"]["content"]
