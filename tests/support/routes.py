@@ -30,10 +30,10 @@ _TABLE = {
         api: download-list download-detail download-file bucket-list token-list
         enrichment: overview removed dictionary empty_template detail item version changes health
         enrichment: progress original export_progress template_outcome
-        rules: list detail pause resume delete yaml export forget_sample rules preview
+        rules: list detail pause resume delete yaml export delete_sample rules preview
         ingestion: list preview detail rows explain rejects original rerun cancel retry delete
         ingestion: unmatched worksheet merge ambiguous fix impact pipeline_runs watches
-        ingestion: check_watch stop_watch
+        ingestion: check_watch stop_watch adapt
         files: downloads download link
         tenants: home
     """,
