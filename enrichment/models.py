@@ -41,7 +41,9 @@ NOTES = {
     "comment_lines": "Of those, comments among the rows",
     "repeated_headers": "Of those, repeats of the header",
     "footer_lines": "Of those, totals or notes at the end",
-    "kept_total": "Last rows named like a total, kept since they do not add up",
+    "kept_total": "Rows named like a total, kept",
+    "kept_headers": "Rows of the columns' own names, kept",
+    "merged_numbers": "Rows that took a number from a merged cell",
     "short_rows": "Rows with too few cells, padded",
     "other_files": "Other files in the archive, passed over",
 }
