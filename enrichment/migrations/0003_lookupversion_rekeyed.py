@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('enrichment', '0002_file_options'),
+        ("enrichment", "0002_file_options"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='lookupversion',
-            name='rekeyed',
+            model_name="lookupversion",
+            name="rekeyed",
             field=models.JSONField(default=list),
         ),
     ]

@@ -56,9 +56,9 @@ def upload(request: PageRequest) -> HttpResponseBase:
             return go_to(request, "template_outcome", file.id)
     context: dict[str, Any] = {"form": form}
     try:
-        if file := form.stored_file():
-            context["file"] = file
-            _review(file, form, context)
+        if stored := form.stored_file():
+            context["file"] = stored
+            _review(stored, form, context)
     except Refusal as refusal:
         context["problem"] = refusal.message
     if request.htmx:
@@ -78,7 +78,7 @@ def outcome(request: PageRequest, id: str) -> HttpResponse:
 
 
 def _versions(plans: list[templates.Planned]) -> dict[str, str | None]:
-    return {plan.name: plan.existing and plan.existing.active_id for plan in plans}
+    return {plan.name: plan.existing.active_id if plan.existing else None for plan in plans}
 
 
 def guess_mapping(headers: Sequence[str]) -> dict[str, str]:

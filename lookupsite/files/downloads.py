@@ -31,7 +31,7 @@ def listed_downloads() -> QuerySet[Download]:
 
 def origins_of(downloads: Sequence[Download]) -> dict[str, str]:
     """By id, the page of the run or the export that made each."""
-    origins = {}
+    origins: dict[str, str] = {}
     for relation in Download._meta.get_fields(include_hidden=True):
         if isinstance(relation, ForeignObjectRel):
             field = relation.field

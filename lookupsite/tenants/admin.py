@@ -107,7 +107,7 @@ class MemberForm(ChangesOnlyForm):
         self.fields["user"].disabled = not self.instance._state.adding
 
 
-class MemberFormSet(forms.BaseInlineFormSet[Member, Tenant, MemberForm]):
+class MemberFormSet(forms.BaseInlineFormSet[Member, Tenant, Any]):
     def clean(self) -> None:
         if any(self.errors):
             return

@@ -35,7 +35,7 @@ def search_entries(entries: QuerySet[AuditEntry], search: str) -> QuerySet[Audit
 
 def links_of(entries: Sequence[AuditEntry]) -> dict[str, str]:
     """By object id, the pages of the entries' objects that are still there."""
-    links = {}
+    links: dict[str, str] = {}
     for label in {entry.object_type for entry in entries} - {""}:
         model = apps.get_model(label)
         if hasattr(model, "get_absolute_url"):

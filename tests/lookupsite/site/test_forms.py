@@ -15,6 +15,9 @@ CHANGE_NOTHING = {"rules:try", "rules:preview", "ingestion:preview", "sign_out"}
 NEED_NO_STATE = {
     *("enrichment:create", "enrichment:template", "enrichment:discard", "enrichment:export"),
     *("enrichment:retry", "enrichment:restore"),
+    *("rules:create", "rules:import", "rules:pause", "rules:sample", "rules:delete_sample"),
+    *("ingestion:create", "ingestion:delete", "ingestion:rerun", "ingestion:unmatched"),
+    *("ingestion:merge", "ingestion:new_watch", "ingestion:check_watch", "ingestion:stop_watch"),
     *("tenants:members", "tenants:remove_member", "tenants:withdraw", "tenants:leave"),
     *("tenants:tokens", "tenants:revoke_token"),
 }
