@@ -11,7 +11,7 @@ run: $(VENV)/.run
 	@exec $(BIN)/lookupsite serve --demo --port $(PORT)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 $(ARGS)
 
 # Numba's cache does not know this setting, so the checked code gets a cache of its own.
 test-bounds: $(VENV)/.dev

@@ -6,12 +6,11 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from enrichment.actions.activating import activate_version
-from enrichment.actions.naming import check_name, describe_lookup
-from enrichment.actions.removing import remove_lookup, restore_lookup
 from enrichment.models import Export, Lookup, LookupVersion, Refresh, Tag
-from enrichment.tags import delete_tag
-from lookupsite.tenants.admin import (
+from enrichment.services.lookups import check_name, describe_lookup, remove_lookup, restore_lookup
+from enrichment.services.tags import delete_tag
+from enrichment.services.versions import activate_version
+from lookupsite.tenants.admin_site import (
     ChangesOnlyForm,
     ReadOnlyAdmin,
     TenantAdmin,

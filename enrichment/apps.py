@@ -1,6 +1,6 @@
 from django.apps import AppConfig
 
-from lookupsite.jobs import kinds
+from lookupsite.jobs import registry
 
 
 class EnrichmentConfig(AppConfig):
@@ -8,14 +8,18 @@ class EnrichmentConfig(AppConfig):
     verbose_name = "Lookups"
 
     def ready(self) -> None:
-        for name in ("build", "activate", "export", "refresh"):
-            module = f"enrichment.jobs.{name}"
-            kinds.register(
-                f"lookups.{name}",
-                f"{module}.{name}",
-                on_failure=f"{module}.fail",
-                on_retry=f"{module}.revive" if name != "refresh" else None,
+        for kind, handler, noun in (
+            ("build", "build_version", "build"),
+            ("activate", "activate", "activation"),
+            ("export", "write_export", "export"),
+            ("refresh", "refresh_lookup", "refresh"),
+        ):
+            registry.register(
+                f"lookups.{kind}",
+                f"enrichment.tasks.{handler}",
+                on_failure=f"enrichment.tasks.fail_{noun}",
+                on_retry=f"enrichment.tasks.retry_{noun}" if kind != "refresh" else None,
             )
-        kinds.register("lookups.study", "enrichment.studies.study")
-        kinds.every(60, "enrichment.jobs.refresh.queue_due")
-        kinds.every(3600, "enrichment.actions.removing.purge_expired")
+        registry.register("lookups.study", "enrichment.services.diffs.study")
+        registry.every(60, "enrichment.tasks.queue_due")
+        registry.every(3600, "enrichment.services.lookups.purge_expired")

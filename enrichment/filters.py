@@ -7,14 +7,19 @@ import re2
 from django import forms
 from django.db.models import Q, QuerySet
 
-from enrichment.forms.fields import WordsField
-from enrichment.models import Lookup, LookupVersion, Status, fold
-from enrichment.tags import with_all_tags
+from enrichment.forms import WordsField
+from enrichment.models import Lookup, LookupVersion, VersionStatus, fold
+from enrichment.services.tags import with_all_tags
+from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
-from lookupsite.tabular.names import quoted
 
 NAME_OPS = ("contains", "equals", "matches")
-STATUSES = (Status.ACTIVE, Status.PROCESSING, Status.HELD, Status.FAILED)
+STATUSES = (
+    VersionStatus.ACTIVE,
+    VersionStatus.PROCESSING,
+    VersionStatus.HELD,
+    VersionStatus.FAILED,
+)
 
 Lookups = QuerySet[Lookup]
 
@@ -50,7 +55,7 @@ class LookupFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     def by_status(self, lookups: Lookups, _: str, statuses: list[str]) -> Lookups:
         """A lookup with a failed upload is failed, and active too if an earlier version is."""
-        waiting = LookupVersion.objects.filter(status__in={*statuses} - {Status.FAILED})
+        waiting = LookupVersion.objects.filter(status__in={*statuses} - {VersionStatus.FAILED})
         return lookups.filter(Q(latest__status__in=statuses) | Q(id__in=waiting.values("lookup")))
 
     def by_tags(self, lookups: Lookups, _: str, tags: list[str]) -> Lookups:

@@ -8,10 +8,10 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from enrichment.recipes import Recipe
+from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.files.models import Download, StoredFile
-from lookupsite.jobs.models import Status as JobStatus
-from lookupsite.tabular.options import FileOptions
+from lookupsite.jobs.models import JobStatus as JobStatus
 from lookupsite.tenants.models import TenantModel
 from lookupsite.tenants.scope import ScopedManager, page_url
 
@@ -24,7 +24,7 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip().casefold())
 
 
-class Status(models.TextChoices):
+class VersionStatus(models.TextChoices):
     PROCESSING = "processing"
     ACTIVE = "active"
     PREVIOUS = "previous"
@@ -32,7 +32,7 @@ class Status(models.TextChoices):
     FAILED = "failed"
 
 
-BUILT = (Status.ACTIVE, Status.PREVIOUS, Status.HELD)
+BUILT = (VersionStatus.ACTIVE, VersionStatus.PREVIOUS, VersionStatus.HELD)
 NOTES = {
     "identical_rows": "Copies of a row, left out",
     "repeated_keys": "Rows with a repeated key, left out",
@@ -74,7 +74,7 @@ class LookupQuerySet(models.QuerySet["Lookup"]):
 
     def for_listing(self) -> Self:
         """Each lookup also gets `held`: its held versions, the newest first."""
-        held = LookupVersion.objects.filter(status=Status.HELD).only("lookup", "number")
+        held = LookupVersion.objects.filter(status=VersionStatus.HELD).only("lookup", "number")
         return (
             self.select_related("active", "latest")
             .defer("active__recipe_data", "latest__recipe_data")
@@ -145,8 +145,8 @@ class Lookup(TenantModel):
 
     @property
     def status(self) -> str:
-        latest = self.latest.status if self.latest else Status.PROCESSING
-        return str(Status.ACTIVE if latest == Status.PREVIOUS else latest)
+        latest = self.latest.status if self.latest else VersionStatus.PROCESSING
+        return str(VersionStatus.ACTIVE if latest == VersionStatus.PREVIOUS else latest)
 
     @property
     def usual_options(self) -> FileOptions:
@@ -162,7 +162,9 @@ class LookupVersion(TenantModel):
 
     lookup = models.ForeignKey(Lookup, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
-    status = models.CharField(max_length=10, choices=Status, default=Status.PROCESSING)
+    status = models.CharField(
+        max_length=10, choices=VersionStatus, default=VersionStatus.PROCESSING
+    )
     activating = models.BooleanField(default=False)  # a worker is building its indexes
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     author = models.TextField()
@@ -194,19 +196,21 @@ class LookupVersion(TenantModel):
         return page_url("enrichment:version", self.lookup_id, self.number)
 
     @property
-    def recipe(self) -> Recipe:
-        return msgspec.convert(self.recipe_data, Recipe)
+    def recipe(self) -> ImportSpec:
+        return msgspec.convert(self.recipe_data, ImportSpec)
 
     @property
     def is_behind(self) -> bool:
         """Whether it is a held merge or edit, and another version has become active since."""
-        is_held = self.status == Status.HELD
+        is_held = self.status == VersionStatus.HELD
         return is_held and self.parent_id != self.lookup.active_id and self.recipe.is_partial
 
     @property
     def overtaken_by(self) -> "LookupVersion | None":
         """For a failed version: a later one that mends it, or that mending it would replace."""
-        later = self.lookup.versions.filter(number__gt=self.number).exclude(status=Status.FAILED)
+        later = self.lookup.versions.filter(number__gt=self.number).exclude(
+            status=VersionStatus.FAILED
+        )
         if self.recipe.is_partial:
             same = Q(recipe_data__retry_of=self.recipe.retry_of or self.number)
             later = later.filter(same | Q(file=self.file_id) if self.file_id else same)
@@ -266,5 +270,5 @@ class Refresh(TenantModel):
         return self.address
 
     @property
-    def recipe(self) -> Recipe:
-        return msgspec.convert(self.recipe_data, Recipe)
+    def recipe(self) -> ImportSpec:
+        return msgspec.convert(self.recipe_data, ImportSpec)

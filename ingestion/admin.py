@@ -2,11 +2,10 @@
 
 from django.contrib import admin
 
-from ingestion.actions.ending import cancel_run, retry_run
-from ingestion.actions.starting import rerun
-from ingestion.actions.watching import remove_watch
 from ingestion.models import Run, Watch
-from lookupsite.tenants.admin import ReadOnlyAdmin, bulk_action
+from ingestion.services.runs import cancel_run, rerun, retry_run
+from ingestion.services.watches import remove_watch
+from lookupsite.tenants.admin_site import ReadOnlyAdmin, bulk_action
 
 
 @admin.register(Run)

@@ -1,7 +1,7 @@
 from django.apps import AppConfig
 from django.conf import settings
 
-from lookupsite.jobs import kinds
+from lookupsite.jobs import registry
 
 
 class IngestionConfig(AppConfig):
@@ -9,41 +9,41 @@ class IngestionConfig(AppConfig):
     verbose_name = "Runs"
 
     def ready(self) -> None:
-        from enrichment import hooks as lookup_hooks
-        from rules import hooks as pipeline_hooks
+        from enrichment import signals as lookup_hooks
+        from rules import signals as pipeline_hooks
 
         for kind, handler, priority in (
-            ("runs.begin", "ingestion.work.beginning.begin", 0),
-            ("runs.chunk", "ingestion.work.chunks.do_chunk", 0),
-            ("runs.review", "ingestion.work.chunks.review_chunks", 1),
+            ("runs.begin", "ingestion.tasks.begin_run", 0),
+            ("runs.chunk", "ingestion.tasks.do_chunk", 0),
+            ("runs.review", "ingestion.tasks.review_chunks", 1),
         ):
-            kinds.register(
+            registry.register(
                 kind,
                 handler,
-                on_failure="ingestion.work.completing.fail",
-                on_retry="ingestion.actions.ending.job_retried",
+                on_failure="ingestion.tasks.fail_run",
+                on_retry="ingestion.services.runs.job_retried",
                 priority=priority,
             )
-        kinds.register("runs.tidy", "ingestion.work.tidying.tidy", priority=-1)
-        kinds.register(
+        registry.register("runs.tidy", "ingestion.tasks.clean_up_run", priority=-1)
+        registry.register(
             "runs.fix",
-            "ingestion.actions.fixing.run_again",
-            on_failure="ingestion.actions.fixing.fail",
+            "ingestion.services.fixes.run_again",
+            on_failure="ingestion.services.fixes.fail",
         )
-        kinds.register(
+        registry.register(
             "runs.impact",
-            "ingestion.insight.impact.measure",
-            on_failure="ingestion.insight.impact.fail",
+            "ingestion.services.impact.measure",
+            on_failure="ingestion.services.impact.fail",
         )
-        kinds.register(
+        registry.register(
             "watches.check",
-            "ingestion.watching.check",
-            on_failure="ingestion.watching.check_failed",
+            "ingestion.services.watches.check",
+            on_failure="ingestion.services.watches.check_failed",
         )
-        kinds.every(settings.WATCH_SECONDS, "ingestion.watching.check_all")
-        kinds.every(3600, "ingestion.retention.release_old_files")
-        kinds.on_demo("ingestion.demo.load")
+        registry.every(settings.WATCH_SECONDS, "ingestion.services.watches.check_all")
+        registry.every(3600, "ingestion.services.retention.release_old_files")
+        registry.on_demo("ingestion.services.demo.load")
 
-        lookup_hooks.still_needed.register("ingestion.retention.uses_lookup")
+        lookup_hooks.still_needed.register("ingestion.services.retention.uses_lookup")
         lookup_hooks.held_panels.append("ingestion:impact")
         pipeline_hooks.pipeline_panels += ["ingestion:pipeline_runs", "ingestion:watches"]

@@ -5,7 +5,7 @@ from django.db import models
 from enrichment.models import LookupVersion
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
-from lookupsite.jobs.models import UNFINISHED, Status
+from lookupsite.jobs.models import UNFINISHED, JobStatus
 from lookupsite.tenants.models import TenantModel, User
 from lookupsite.tenants.scope import page_url
 from rules.models import Pipeline
@@ -22,7 +22,7 @@ class Format(models.TextChoices):
 class Work(TenantModel):
     """Something that the workers do."""
 
-    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    status = models.CharField(max_length=10, choices=JobStatus, default=JobStatus.QUEUED)
     error = models.TextField(blank=True)
 
     progress = 0.0  # not stored: whoever shows the row asks its jobs

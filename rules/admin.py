@@ -8,19 +8,18 @@ from django.contrib import admin, messages
 from django.http import HttpRequest
 
 from lookupsite.common.conflicts import EditConflict, Values
+from lookupsite.engine.documents.yaml import dump_yaml, load_text
 from lookupsite.errors import Refusal
-from lookupsite.tenants.admin import ReadOnlyAdmin, TenantAdmin, checking
+from lookupsite.tenants.admin_site import ReadOnlyAdmin, TenantAdmin, checking
 from lookupsite.tenants.scope import acting
-from rules.actions.deleting import delete_pipeline
-from rules.actions.editing import edit_document
-from rules.checking import check, read_document
-from rules.documents import load_text
-from rules.exporting import dump_yaml
-from rules.merging import document_values, merge_document
 from rules.models import Pipeline, Rule
+from rules.services.conflicts import document_values, merge_document
+from rules.services.pipelines import delete_pipeline
+from rules.services.rules import edit_document
+from rules.services.validation import check, read_document
 
 
-class PipelineForm(forms.ModelForm[Pipeline]):
+class PipelineAdminForm(forms.ModelForm[Pipeline]):
     document = forms.CharField(strip=False, widget=forms.Textarea({"rows": 30, "cols": 100}))
     seen = forms.JSONField(required=False, widget=forms.HiddenInput)
 
@@ -53,7 +52,7 @@ class PipelineForm(forms.ModelForm[Pipeline]):
 
 @admin.register(Pipeline)
 class PipelineAdmin(TenantAdmin):
-    form = PipelineForm  # type: ignore[assignment]
+    form = PipelineAdminForm  # type: ignore[assignment]
     fields = ["tenant", "paused_reason", "indexes", "preparing_error", "document", "seen"]
     readonly_fields = ["tenant", "paused_reason", "indexes", "preparing_error"]
     list_display = ["name", "tenant", "paused_reason", "indexes", "updated_at"]

@@ -5,17 +5,19 @@ class RulesConfig(AppConfig):
     name = "rules"
 
     def ready(self) -> None:
-        from enrichment import hooks
-        from lookupsite.jobs import kinds
+        from enrichment import signals
+        from lookupsite.jobs import registry
 
-        kinds.register(
-            "rules.prepare", "rules.preparing.prepare", on_failure="rules.preparing.fail"
+        registry.register(
+            "rules.prepare",
+            "rules.services.indexes.prepare",
+            on_failure="rules.services.indexes.fail",
         )
-        kinds.on_stop("rules.usage.flush")
-        hooks.used_by.register("rules.following.uses_of")
-        hooks.prepare.register("rules.following.prepare")
-        hooks.on_activated.register("rules.following.on_activated")
-        for hook in (hooks.on_renamed, hooks.on_removed, hooks.on_restored):
-            hook.register("rules.following.relink")
-        hooks.on_tag_deleted.register("rules.following.on_tag_deleted")
-        hooks.usage.register("rules.usage.records_by_day")
+        registry.on_stop("rules.services.usage.flush")
+        signals.used_by.register("rules.receivers.uses_of")
+        signals.prepare.register("rules.receivers.prepare")
+        signals.on_activated.register("rules.receivers.on_activated")
+        for hook in (signals.on_renamed, signals.on_removed, signals.on_restored):
+            hook.register("rules.receivers.relink")
+        signals.on_tag_deleted.register("rules.receivers.on_tag_deleted")
+        signals.usage.register("rules.services.usage.records_by_day")

@@ -4,11 +4,11 @@ from django.db import models
 from django.utils import timezone
 
 from enrichment.models import Lookup, Tag
+from lookupsite.engine.documents.document import Document, LookupRule
+from lookupsite.engine.names import quoted
 from lookupsite.errors import Conflict, Missing
-from lookupsite.tabular.names import quoted
 from lookupsite.tenants.models import TenantModel
 from lookupsite.tenants.scope import page_url
-from rules.engine.document import Document, LookupRule
 from rules.snapshots import Snapshot
 
 

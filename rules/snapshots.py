@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from enrichment.finding import find_version
-from enrichment.models import Lookup, LookupVersion
-from rules.engine.document import Document, LookupRule, Rule, to_data
+from enrichment.models import LookupVersion
+from lookupsite.engine.documents.document import Document, LookupRule, Rule, to_data
 
 _NEWER = ("file_options",)
 
@@ -68,23 +67,3 @@ class Snapshot(msgspec.Struct, frozen=True):
         if isinstance(rule, LookupRule) and (used := self.version_of(rule)):
             rule = replace(rule, lookup=used.version_id, version=None)
         return replace(rule, name="", description="")
-
-
-def link(document: Document, lookups: Sequence[Lookup | None]) -> Snapshot:
-    """The document under today's names and versions of `lookups`, which has one for each rule."""
-    rules: list[Rule] = []
-    versions: dict[tuple[str, int | None], UsedVersion] = {}
-    # A lookup may be renamed to a removed one's name. It does not inherit that one's rules.
-    taken = {lookup.name for lookup in lookups if lookup and not lookup.removed_at}
-    for rule, lookup in zip(document.rules, lookups, strict=True):
-        if isinstance(rule, LookupRule) and lookup and not lookup.removed_at:
-            rule = replace(rule, lookup=lookup.name)
-            if rule.enabled and (lookup.id, rule.version) not in versions:
-                version = find_version(lookup, rule.version)
-                versions[lookup.id, rule.version] = UsedVersion(
-                    lookup.id, lookup.name, version.id, version.number, rule.version is not None
-                )
-        elif isinstance(rule, LookupRule) and rule.lookup in taken:
-            rule = replace(rule, lookup=f"{rule.lookup[:190]} (removed)")
-        rules.append(rule)
-    return Snapshot(replace(document, rules=rules), list(versions.values()))

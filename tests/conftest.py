@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from lookupsite.tenants.scope import acting
-from rules.usage import tally
+from rules.services.usage import tally
 from tests.support.browser import launch_browser, open_page
 from tests.support.cast import assemble_cast
 from tests.support.pages import Pages
@@ -18,7 +18,7 @@ def pytest_configure():
 @pytest.fixture(autouse=True)
 def no_late_usage(monkeypatch):
     """Counted events are not written from a timer's thread, outside the test's transaction."""
-    monkeypatch.setattr("rules.usage.FLUSH_SECONDS", 3600)
+    monkeypatch.setattr("rules.services.usage.FLUSH_SECONDS", 3600)
     yield
     tally.drain()
 

@@ -14,6 +14,7 @@ atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 os.environ |= {
     "LOOKUPSITE_DATA_DIR": _folder,
     "LOOKUPSITE_DATABASE_URL": _database,
+    "LOOKUPSITE_TEST_DATABASE_URL": _database,  # for pytest's other processes
     # boto3 must never look for real keys, or reach the real S3.
     "LOOKUPSITE_S3_ENDPOINT": "http://127.0.0.1:1",
     "AWS_ACCESS_KEY_ID": "tests",

@@ -13,8 +13,8 @@ import subprocess
 
 import pytest
 
-from rules.engine.conditions import CONDITIONS
-from rules.engine.operators import OPERATORS
+from lookupsite.engine.matching.registry import OPERATORS
+from lookupsite.engine.steps.filters import CONDITIONS
 from tests.support.server import COMMAND, ROOT
 
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)

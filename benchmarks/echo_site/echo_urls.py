@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from lookupsite import urls
-from lookupsite.api.views import TenantAPIView
+from lookupsite.tenants.api_views import TenantAPIView
 
 
 class EchoView(TenantAPIView):

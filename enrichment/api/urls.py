@@ -1,8 +1,6 @@
 from rest_framework.routers import SimpleRouter
 
-from enrichment.api.exports import ExportViewSet
-from enrichment.api.lookups import LookupViewSet, TagViewSet
-from enrichment.api.versions import VersionViewSet
+from enrichment.api.views import ExportViewSet, LookupViewSet, TagViewSet, VersionViewSet
 
 router = SimpleRouter()
 router.register("lookups", LookupViewSet, "lookup")

@@ -1,8 +1,6 @@
 from rest_framework.routers import SimpleRouter
 
-from ingestion.api.others import ImpactViewSet, MatchRateViewSet
-from ingestion.api.runs import RunViewSet
-from ingestion.api.watches import WatchViewSet
+from ingestion.api.views import ImpactViewSet, MatchRateViewSet, RunViewSet, WatchViewSet
 
 router = SimpleRouter()
 router.register("runs", RunViewSet, "run")

@@ -1,8 +1,8 @@
 from django import template
 
-from ingestion import naming
-from lookupsite.tabular.names import counted
+from ingestion import display
+from lookupsite.engine.names import counted
 
 register = template.Library()
-for words in (naming.amount, counted, naming.duration, naming.percent):
+for words in (display.amount, counted, display.duration, display.percent):
     register.filter(words)

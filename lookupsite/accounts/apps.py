@@ -1,10 +1,10 @@
 from django.apps import AppConfig
 
-from lookupsite.jobs import kinds
+from lookupsite.jobs import registry
 
 
 class AccountsConfig(AppConfig):
     name = "lookupsite.accounts"
 
     def ready(self) -> None:
-        kinds.every(3600, "lookupsite.accounts.attempts.forget_old_tries_and_sessions")
+        registry.every(3600, "lookupsite.accounts.services.sign_in.forget_old_tries_and_sessions")

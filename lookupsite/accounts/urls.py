@@ -1,15 +1,17 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from lookupsite.accounts import views
+from lookupsite.accounts.views import sign_in
 
 urlpatterns = [
-    path("sign-in/", views.SignIn.as_view(), name="sign_in"),
-    path("sign-in/<int:user_id>/<token>/", views.sign_in_by_link, name="sign_in_link"),
-    path("sign-in/again/", views.SignInAgain.as_view(), name="sign_in_again"),
-    path("session/", views.session, name="session"),
+    path("sign-in/", sign_in.SignIn.as_view(), name="sign_in"),
+    path("sign-in/<int:user_id>/<token>/", sign_in.sign_in_by_link, name="sign_in_link"),
+    path("sign-in/again/", sign_in.SignInAgain.as_view(), name="sign_in_again"),
+    path("session/", sign_in.session, name="session"),
     path("sign-out/", LogoutView.as_view(), name="sign_out"),
-    path("password/", views.ChangePassword.as_view(), name="password_change"),
-    path("password/reset/", views.AskForReset.as_view(), name="password_reset"),
-    path("password/reset/<uidb64>/<token>/", views.Reset.as_view(), name="password_reset_confirm"),
+    path("password/", sign_in.ChangePassword.as_view(), name="password_change"),
+    path("password/reset/", sign_in.AskForReset.as_view(), name="password_reset"),
+    path(
+        "password/reset/<uidb64>/<token>/", sign_in.Reset.as_view(), name="password_reset_confirm"
+    ),
 ]

@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 from django.http import HttpRequest
 
+from lookupsite.engine.names import quoted
 from lookupsite.errors import Conflict, Refusal
-from lookupsite.tabular.names import quoted
 
 Values = dict[str, Any]
 

@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from lookupsite.files.models import Download, StoredFile
-from lookupsite.tenants.admin import ReadOnlyAdmin
+from lookupsite.tenants.admin_site import ReadOnlyAdmin
 
 
 @admin.register(StoredFile)

@@ -9,8 +9,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from lookupsite.tabular.options import FileOptions
-from lookupsite.tabular.source import Source
+from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.formats.source import Source
 
 
 def add_file_options(parser: ArgumentParser) -> None:

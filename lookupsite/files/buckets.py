@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from django.conf import settings
 
+from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Refusal
 from lookupsite.files.models import BucketGrant, StoredFile
 from lookupsite.files.names import clean_name
 from lookupsite.files.pieces import Piece, pieces_source
-from lookupsite.tabular.source import Source
 
 if TYPE_CHECKING:
-    from lookupsite.files.s3.client import Place
+    from lookupsite.files.s3.client import S3Location
 
 # boto3 is imported by the functions that need it, since most sites grant no bucket.
 
@@ -25,7 +25,7 @@ class BucketObject(NamedTuple):
     modified: datetime
 
 
-def check_address(address: str, write: bool = False) -> "Place":
+def check_address(address: str, write: bool = False) -> "S3Location":
     """Refuse an address outside the tenant's grants."""
     grants = [grant.address for grant in BucketGrant.objects.all() if grant.can_write or not write]
     verb = "write to" if write else "read"
@@ -37,9 +37,9 @@ def check_address(address: str, write: bool = False) -> "Place":
     if climbs or not address.isprintable() or not address.startswith(tuple(grants)):
         message = f"This tenant may not {verb} that address. Use one under {' or '.join(grants)}"
         raise Refusal(message, "not_granted")
-    from lookupsite.files.s3.client import Place
+    from lookupsite.files.s3.client import S3Location
 
-    return Place.at(address)
+    return S3Location.at(address)
 
 
 def list_objects(prefix: str) -> Iterator[BucketObject]:
@@ -86,7 +86,7 @@ def write_object(address: str, pieces: Sequence[Piece]) -> None:
             upload(file, source.size, place)
 
 
-def _object_at(address: str, write: bool = False) -> "Place":
+def _object_at(address: str, write: bool = False) -> "S3Location":
     place = check_address(address, write)
     if address.endswith("/"):
         raise Refusal("That address is a folder. Add the name of an object in it.")

@@ -4,8 +4,8 @@ from django import forms
 from msgspec import to_builtins
 
 from lookupsite.common.forms import PageForm
+from lookupsite.engine.formats.options import DELIMITERS, MOST_FOOTER_LINES, NONE, FileOptions
 from lookupsite.errors import Refusal
-from lookupsite.tabular.options import DELIMITERS, MOST_FOOTER_LINES, NONE, FileOptions
 
 _DETECT = ("", "Detect")
 _ENTRIES = {"\t": "tab", " ": "space"}

@@ -6,9 +6,9 @@ from django.core.exceptions import ValidationError
 from django.db import models, transaction
 from django.utils import timezone
 
+from lookupsite.engine.formats.source import Source
 from lookupsite.files import store
 from lookupsite.files.pieces import Piece, pieces_source
-from lookupsite.tabular.source import Source
 from lookupsite.tenants.models import TenantModel
 
 

@@ -7,9 +7,9 @@ from typing import BinaryIO, NamedTuple
 
 from django.conf import settings
 
+from lookupsite.engine.formats.source import Source
 from lookupsite.files import store
 from lookupsite.files.seekable import SeekableReader
-from lookupsite.tabular.source import Source
 
 
 class Piece(NamedTuple):
@@ -32,10 +32,12 @@ def join(pieces: Sequence[Piece], folder: str) -> list[Piece]:
 def pieces_source(pieces: Sequence[Piece], name: str) -> Source:
     if len(pieces) == 1:
         return store.source(pieces[0].key, name, pieces[0].size)
-    return Source(name, sum(piece.size for piece in pieces), lambda: _Pieces(pieces).buffered())
+    return Source(
+        name, sum(piece.size for piece in pieces), lambda: _PiecesReader(pieces).buffered()
+    )
 
 
-class _Pieces(SeekableReader):
+class _PiecesReader(SeekableReader):
     def __init__(self, pieces: Sequence[Piece]) -> None:
         self.pieces = pieces
         self.starts = [0, *itertools.accumulate(piece.size for piece in pieces)]

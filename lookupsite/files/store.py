@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from django.conf import settings
 
+from lookupsite.engine.formats.source import Source
 from lookupsite.files.disk import DiskStore
-from lookupsite.jobs.attempt import Attempt
+from lookupsite.jobs.attempts import Attempt
 from lookupsite.jobs.queue import enqueue
-from lookupsite.tabular.source import Source
 from lookupsite.tenants.scope import current_tenant
 
 if TYPE_CHECKING:

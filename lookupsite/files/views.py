@@ -8,13 +8,13 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
 
-from lookupsite.api.errors import error_response
+from lookupsite.common.api_errors import error_response
+from lookupsite.common.paging import page_of
 from lookupsite.errors import Refusal
 from lookupsite.files.disk import PART_SALT, DiskStore
 from lookupsite.files.downloads import download_response, listed_downloads, origins_of
 from lookupsite.files.models import Download
-from lookupsite.tenants.pages import PageRequest, page
-from lookupsite.ui.paging import page_of
+from lookupsite.tenants.decorators import PageRequest, page
 
 
 @page()

@@ -2,9 +2,9 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from lookupsite.jobs.models import Job, Status
+from lookupsite.jobs.models import Job, JobStatus
 from lookupsite.jobs.queue import retry
-from lookupsite.tenants.admin import ReadOnlyAdmin
+from lookupsite.tenants.admin_site import ReadOnlyAdmin
 
 
 @admin.register(Job)
@@ -18,5 +18,5 @@ class JobAdmin(ReadOnlyAdmin):
 
     @admin.action(description="Retry the selected failed jobs")
     def retry_failed(self, request: HttpRequest, queryset: QuerySet[Job]) -> None:
-        subjects = set(queryset.filter(status=Status.FAILED).values_list("subject", flat=True))
+        subjects = set(queryset.filter(status=JobStatus.FAILED).values_list("subject", flat=True))
         self.message_user(request, f"Jobs queued again: {sum(map(retry, subjects))}.")

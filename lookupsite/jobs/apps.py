@@ -1,11 +1,11 @@
 from django.apps import AppConfig
 
-from lookupsite.jobs import kinds
+from lookupsite.jobs import registry
 
 
 class JobsConfig(AppConfig):
     name = "lookupsite.jobs"
 
     def ready(self) -> None:
-        kinds.register("periodic", "lookupsite.jobs.scheduler.do_periodic", attempts=1)
-        kinds.every(3600, "lookupsite.jobs.scheduler.forget_old_jobs")
+        registry.register("periodic", "lookupsite.jobs.scheduler.do_periodic", attempts=1)
+        registry.every(3600, "lookupsite.jobs.scheduler.forget_old_jobs")

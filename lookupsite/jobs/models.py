@@ -7,7 +7,7 @@ from lookupsite.tenants.models import Tenant, User
 from lookupsite.tenants.scope import ScopedManager
 
 
-class Status(models.TextChoices):
+class JobStatus(models.TextChoices):
     QUEUED = "queued"
     RUNNING = "running"
     DONE = "done"
@@ -15,7 +15,7 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled"
 
 
-UNFINISHED = (Status.QUEUED, Status.RUNNING)
+UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING)
 
 
 class Job(models.Model):
@@ -34,7 +34,7 @@ class Job(models.Model):
     turn = models.BigIntegerField(default=0)
     not_before = models.DateTimeField(default=timezone.now)
 
-    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    status = models.CharField(max_length=10, choices=JobStatus, default=JobStatus.QUEUED)
     claims = models.PositiveIntegerField(default=0)  # only the latest claim may write
     crashes = models.PositiveIntegerField(default=0)
     outages = models.PositiveIntegerField(default=0)

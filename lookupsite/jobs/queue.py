@@ -7,10 +7,10 @@ from django.db import transaction
 from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
-from lookupsite.jobs.attempt import Attempt
-from lookupsite.jobs.bell import announce
-from lookupsite.jobs.kinds import KINDS
-from lookupsite.jobs.models import UNFINISHED, Job, Status
+from lookupsite.jobs.attempts import Attempt
+from lookupsite.jobs.broker import announce
+from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
+from lookupsite.jobs.registry import KINDS
 from lookupsite.tenants.scope import current_scope, current_tenant
 
 Args = dict[str, Any]
@@ -44,7 +44,9 @@ def _first_turn(tenant_id: str | None) -> int:
     A new subject joins at the turn that is being served, so it passes the rest of a huge run. It
     joins later by as many subjects as its tenant has waiting, so one tenant cannot crowd out all.
     """
-    waiting = Job.everywhere.filter(status=Status.QUEUED, not_before__lte=timezone.now()).aggregate(
+    waiting = Job.everywhere.filter(
+        status=JobStatus.QUEUED, not_before__lte=timezone.now()
+    ).aggregate(
         turn=Min("turn", default=0), own=Count("subject", distinct=True, filter=Q(tenant=tenant_id))
     )
     return int(waiting["turn"] + max(waiting["own"] - 1, 0))
@@ -53,15 +55,17 @@ def _first_turn(tenant_id: str | None) -> int:
 def cancel(subject: str) -> None:
     """Call this before locking the subject's row: a finishing job locks the two in this order."""
     jobs = Job.objects.filter(subject=subject, status__in=UNFINISHED)
-    jobs.update(status=Status.CANCELLED, finished_at=timezone.now())
+    jobs.update(status=JobStatus.CANCELLED, finished_at=timezone.now())
 
 
 @transaction.atomic
 def retry(subject: str) -> int:
     """Queue the subject's failed and cancelled jobs again, and say how many they were."""
-    jobs = Job.objects.filter(subject=subject, status__in=(Status.FAILED, Status.CANCELLED))
+    jobs = Job.objects.filter(subject=subject, status__in=(JobStatus.FAILED, JobStatus.CANCELLED))
     ended = list(jobs.select_for_update())
-    jobs.update(status=Status.QUEUED, crashes=0, outages=0, progress=0, error="", finished_at=None)
+    jobs.update(
+        status=JobStatus.QUEUED, crashes=0, outages=0, progress=0, error="", finished_at=None
+    )
     for job in ended:
         Attempt(job).call(KINDS[job.kind].on_retry)
     announce(subject, len(ended))
@@ -69,5 +73,5 @@ def retry(subject: str) -> int:
 
 
 def progress_of(subjects: Iterable[str]) -> dict[str, float]:
-    running = Job.objects.filter(subject__in=list(subjects), status=Status.RUNNING)
+    running = Job.objects.filter(subject__in=list(subjects), status=JobStatus.RUNNING)
     return dict(running.values_list("subject").annotate(Max("progress")))

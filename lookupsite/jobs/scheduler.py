@@ -9,13 +9,12 @@ from django.db import connection, transaction
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from lookupsite.database import when_back
-from lookupsite.jobs.attempt import Attempt
-from lookupsite.jobs.bell import ring
-from lookupsite.jobs.kinds import PERIODS
-from lookupsite.jobs.models import UNFINISHED, Job, Pulse, Status
+from lookupsite.common.database import retry_until_db_up
+from lookupsite.jobs.attempts import Attempt, requeue_expired
+from lookupsite.jobs.broker import wake_workers
+from lookupsite.jobs.models import UNFINISHED, Job, JobStatus, Pulse
 from lookupsite.jobs.queue import enqueue
-from lookupsite.jobs.sweeper import sweep
+from lookupsite.jobs.registry import PERIODS
 from lookupsite.jobs.worker import ready_jobs
 from lookupsite.tenants.scope import all_tenants
 
@@ -24,7 +23,7 @@ TICK_SECONDS = 1
 
 def run_scheduler() -> NoReturn:
     while True:
-        when_back(_tick_until_disconnected)
+        retry_until_db_up(_tick_until_disconnected)
 
 
 def _tick_until_disconnected() -> NoReturn:
@@ -33,10 +32,10 @@ def _tick_until_disconnected() -> NoReturn:
     sweep_from = time.monotonic() + settings.LEASE_SECONDS / 3
     while True:
         if time.monotonic() > sweep_from:
-            sweep()
+            requeue_expired()
         start_periodic_jobs()
         if ready_jobs().exists():
-            ring()
+            wake_workers()
         time.sleep(TICK_SECONDS)
 
 
@@ -52,7 +51,7 @@ def start_periodic_jobs() -> None:
             pulse = Pulse.objects.filter(name=function, at=last.get(function, now))
             busy = Job.objects.filter(subject=function, status__in=UNFINISHED)
             if (created or pulse.update(at=now)) and not busy.exists():
-                Job.objects.filter(subject=function, status=Status.DONE).delete()
+                Job.objects.filter(subject=function, status=JobStatus.DONE).delete()
                 enqueue("periodic", function)
 
 

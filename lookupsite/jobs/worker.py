@@ -1,30 +1,34 @@
-"""Claiming jobs and doing them."""
+"""Doing jobs, in a worker or in the calling process."""
 
 import logging
 import os
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from django.db import close_old_connections, transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from lookupsite.database import is_away, when_back
+from lookupsite.common.database import is_away, retry_until_db_up
 from lookupsite.errors import Outage, Refusal
-from lookupsite.jobs import failures
-from lookupsite.jobs.attempt import Attempt, Superseded, lease_end
-from lookupsite.jobs.bell import ring
-from lookupsite.jobs.kinds import KINDS
-from lookupsite.jobs.models import Job, Status
+from lookupsite.jobs import attempts
+from lookupsite.jobs.attempts import Attempt, Superseded, lease_end, requeue_expired, worker_stopped
+from lookupsite.jobs.broker import kept_subjects, wake_workers
+from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
+from lookupsite.jobs.registry import KINDS
+
+# Claiming jobs and doing them.
+
 
 logger = logging.getLogger(__name__)
 
 _AHEAD = Job.everywhere.filter(
-    Q(status=Status.RUNNING) | Q(status=Status.QUEUED, id__lt=OuterRef("id")),
+    Q(status=JobStatus.RUNNING) | Q(status=JobStatus.QUEUED, id__lt=OuterRef("id")),
     serial=OuterRef("serial"),
 )
-_IN_LINE = Job.everywhere.filter(Q(serial="") | ~Exists(_AHEAD), status=Status.QUEUED).order_by(
+_IN_LINE = Job.everywhere.filter(Q(serial="") | ~Exists(_AHEAD), status=JobStatus.QUEUED).order_by(
     "-priority", "turn", "id"
 )
 
@@ -40,11 +44,11 @@ def ready_jobs() -> QuerySet[Job]:
 def work_until_idle() -> None:
     """Go from one job straight to the next. The broker is needed only to wake up."""
     close_old_connections()
-    if attempt := when_back(claim):
-        ring()  # each worker that finds work wakes one more, however many there are
+    if attempt := retry_until_db_up(claim):
+        wake_workers()  # each worker that finds work wakes one more, however many there are
     while attempt:
         perform(attempt)
-        attempt = when_back(claim)
+        attempt = retry_until_db_up(claim)
 
 
 def claim(among: Q | None = None) -> Attempt | None:
@@ -54,7 +58,7 @@ def claim(among: Q | None = None) -> Attempt | None:
         if (job := ready.first()) is None:
             return None
         Job.everywhere.filter(id=job.id).update(
-            status=Status.RUNNING,
+            status=JobStatus.RUNNING,
             claims=F("claims") + 1,
             worker=worker_name(os.getpid()),
             lease_ends=lease_end(),
@@ -78,12 +82,12 @@ def perform(attempt: Attempt) -> None:
             logger.info("Job was cancelled or taken over", extra=facts)
         except Exception as error:
             _log_failure(error, facts)
-            _settle(attempt, error)
+            _record_failure(attempt, error)
 
 
-def _settle(attempt: Attempt, error: Exception) -> None:
+def _record_failure(attempt: Attempt, error: Exception) -> None:
     with suppress(Superseded):
-        when_back(lambda: failures.settle(attempt, error))
+        retry_until_db_up(lambda: attempts.handle_failure(attempt, error))
 
 
 def _log_failure(error: Exception, facts: dict[str, object]) -> None:
@@ -93,3 +97,32 @@ def _log_failure(error: Exception, facts: dict[str, object]) -> None:
         logger.warning("Job is waiting", extra=facts | {"cause": str(error.__cause__ or error)})
     else:
         logger.error("Job crashed", extra=facts, exc_info=error)
+
+
+# Doing jobs without a server, for commands. The queue and the fences are the workers' own.
+
+
+@contextmanager
+def in_process() -> Iterator[None]:
+    """On leaving the block, do the jobs that it queued, and those that they queue."""
+    subjects: set[str] = set()
+    token = kept_subjects.set(subjects)
+    try:
+        yield
+        _work_off(subjects)
+    except KeyboardInterrupt:
+        worker_stopped(worker_name(os.getpid()))
+        raise
+    finally:
+        kept_subjects.reset(token)
+
+
+def _work_off(subjects: set[str]) -> None:
+    while (ours := Job.everywhere.filter(subject__in=subjects, status__in=UNFINISHED)).exists():
+        # Jobs that stand ahead in one of our series are done too, since no server may be running.
+        series = ours.exclude(serial="").values("serial")
+        if attempt := claim(Q(subject__in=subjects) | Q(serial__in=series)):
+            perform(attempt)
+        else:  # a worker holds what is left, or it is waiting out an outage
+            requeue_expired()
+            time.sleep(0.05)

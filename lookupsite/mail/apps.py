@@ -1,10 +1,10 @@
 from django.apps import AppConfig
 
-from lookupsite.jobs import kinds
+from lookupsite.jobs import registry
 
 
 class MailConfig(AppConfig):
     name = "lookupsite.mail"
 
     def ready(self) -> None:
-        kinds.register("mail.send", "lookupsite.mail.delivery.deliver")
+        registry.register("mail.send", "lookupsite.mail.tasks.deliver")

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db import Error, connection
 
-from lookupsite.jobs.sweeper import worker_died, worker_stopped
+from lookupsite.jobs.attempts import worker_died, worker_stopped
 from lookupsite.jobs.worker import worker_name
 from lookupsite.server import scratch
 from lookupsite.server.health import PULSE_SECONDS, beat
@@ -26,17 +26,17 @@ logger = logging.getLogger(__name__)
 STOP_SECONDS = 8
 
 
-class Part(NamedTuple):
+class Service(NamedTuple):
     name: str
     run: Callable[[], object]
 
 
-def supervise(parts: Sequence[Part], on_ready: Callable[[], None]) -> None:
+def supervise(parts: Sequence[Service], on_ready: Callable[[], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    running: dict[BaseProcess, Part] = {}
+    running: dict[BaseProcess, Service] = {}
     try:
         for part in parts:
             running[_start(part)] = part
@@ -58,7 +58,7 @@ def supervise(parts: Sequence[Part], on_ready: Callable[[], None]) -> None:
         _stop(list(running))
 
 
-def _start(part: Part) -> BaseProcess:
+def _start(part: Service) -> BaseProcess:
     connection.close()  # a fork must not share it
     child = multiprocessing.get_context("fork").Process(
         target=_live, args=[part, os.getpid()], name=part.name
@@ -67,7 +67,7 @@ def _start(part: Part) -> BaseProcess:
     return child
 
 
-def _live(part: Part, parent: int) -> None:
+def _live(part: Service, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and tells us
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

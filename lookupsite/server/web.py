@@ -1,19 +1,70 @@
-"""The web server: gunicorn, on a socket that the parent holds open."""
+"""The web server."""
 
 import errno
+import io
+import json
 import os
 import signal
 import socket
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
-from django.core.wsgi import get_wsgi_application
 from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication
 
+from lookupsite.common.fallbacks import is_api
+from lookupsite.engine.limits import spell_size
 from lookupsite.errors import Refusal
-from lookupsite.jobs import kinds
-from lookupsite.server.bodies import minding_bodies
+from lookupsite.files.uploads import largest_file
+from lookupsite.jobs import registry
+
+# What Django leaves to the server about request bodies.
+
+
+_MOST_DISCARDED_MB = 256
+
+
+def minding_bodies(application: WSGIApplication) -> WSGIApplication:
+    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        stream = environ["wsgi.input"]
+        response = (application if _measure(environ) else _refuse)(environ, start_response)
+        # A client that is refused while it still sends would see a reset, and not the reason.
+        with suppress(OSError):
+            for _ in range(_MOST_DISCARDED_MB):
+                if not stream.read(1 << 20):
+                    break
+        return response
+
+    return answer
+
+
+def _measure(environ: WSGIEnvironment) -> bool:
+    """Log shippers send bodies of unstated length, which Django would take to be empty."""
+    if "HTTP_TRANSFER_ENCODING" not in environ:
+        return True
+    if environ.get("CONTENT_TYPE", "").lower().startswith("multipart/") and is_api(
+        environ["PATH_INFO"]
+    ):
+        environ["CONTENT_LENGTH"] = str(largest_file())  # a file is read until its stream ends
+        return True
+    body = environ["wsgi.input"].read(settings.MAX_EVENTS_BYTES + 1)
+    environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
+    return bool(len(body) <= settings.MAX_EVENTS_BYTES)
+
+
+def _refuse(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    error = (
+        f"The request is over the size limit of {spell_size(settings.MAX_EVENTS_BYTES)}. "
+        "Send less at once."
+    )
+    start_response("400 Bad Request", [("Content-Type", "application/json")])
+    return [json.dumps({"error": error, "code": "limit"}).encode()]
+
+
+# The web server: gunicorn, on a socket that the parent holds open.
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -54,7 +105,9 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        return minding_bodies(get_wsgi_application())
+        from lookupsite.wsgi import application
+
+        return minding_bodies(application)
 
 
 def _leave_ctrl_c_to_the_parent(worker: Any) -> None:
@@ -63,5 +116,5 @@ def _leave_ctrl_c_to_the_parent(worker: Any) -> None:
 
 
 def _run_stop_hooks(server: Any, worker: Any) -> None:
-    for hook in kinds.STOP_HOOKS:
+    for hook in registry.STOP_HOOKS:
         import_string(hook)()

@@ -4,15 +4,14 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from lookupsite.accounts.links import sign_in_link
-from lookupsite.jobs import kinds
+from lookupsite.accounts.services.members import add_member
+from lookupsite.accounts.services.sign_in import LOCAL_OPERATOR, sign_in_link
+from lookupsite.accounts.services.tenants import ensure_tenant
+from lookupsite.jobs import registry
 from lookupsite.jobs.models import Pulse
-from lookupsite.tenants.creating import ensure_tenant
-from lookupsite.tenants.members import add_member
 from lookupsite.tenants.models import Role, User
 from lookupsite.tenants.scope import acting
 
-LOCAL_OPERATOR = "admin@localhost"
 _DEMO_LOADED = "demo loaded"
 
 
@@ -30,7 +29,7 @@ def load_demo() -> None:
         return
     with acting(ensure_tenant("demo"), user):
         add_member(user, Role.ADMIN)
-        for hook in kinds.DEMO_HOOKS:
+        for hook in registry.DEMO_HOOKS:
             import_string(hook)()
     Pulse.objects.create(name=_DEMO_LOADED, at=timezone.now())
 

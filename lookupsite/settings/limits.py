@@ -1,7 +1,7 @@
 """How large things may be, and how long they are kept."""
 
+from lookupsite.engine import limits
 from lookupsite.settings.environment import number, size, text
-from lookupsite.tabular import limits
 
 MAX_LOOKUP_BYTES = size("MAX_LOOKUP_BYTES", "8GB")
 MAX_TEMPLATE_BYTES = size("MAX_TEMPLATE_BYTES", "200MB")

@@ -46,8 +46,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "text": {"()": "lookupsite.logs.TextFormatter"},
-        "json": {"()": "lookupsite.logs.JsonFormatter"},
+        "text": {"()": "lookupsite.common.logs.TextFormatter"},
+        "json": {"()": "lookupsite.common.logs.JsonFormatter"},
     },
     "handlers": {
         "stderr": {

@@ -65,7 +65,7 @@ DEFAULT_FROM_EMAIL = text("MAIL_FROM", "Lookupsite <lookupsite@localhost>")
 EMAIL_TIMEOUT = 20
 MAIL_DIR = DATA_DIR / "mail"
 if not MAIL_URL:
-    EMAIL_BACKEND = "lookupsite.mail.folder.FolderBackend"
+    EMAIL_BACKEND = "lookupsite.mail.backends.FolderBackend"
 elif MAIL_URL.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
     globals().update(Env.email_url_config(MAIL_URL))
 else:

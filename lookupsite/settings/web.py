@@ -20,7 +20,6 @@ INSTALLED_APPS = [
     "lookupsite",
     "lookupsite.tenants",
     "lookupsite.accounts",
-    "lookupsite.api",
     "lookupsite.jobs",
     "lookupsite.files",
     "lookupsite.mail",
@@ -51,8 +50,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "lookupsite.ui.middleware.vary_on_htmx",
-    "lookupsite.files.ranges.serve_ranges",
+    "lookupsite.common.middleware.vary_on_htmx",
+    "lookupsite.files.downloads.serve_ranges",
 ]
 
 TEMPLATES = [
@@ -60,12 +59,12 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["lookupsite.tenants.tags", "lookupsite.ui.tags"],
+            "builtins": ["lookupsite.tenants.tags", "lookupsite.common.templatetags"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "lookupsite.tenants.pages.tenant_context",
+                "lookupsite.tenants.decorators.tenant_context",
             ],
         },
     }
@@ -75,17 +74,17 @@ STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # served from the installed packages, with nothing to collect
 
 AUTH_USER_MODEL = "tenants.User"
-AUTHENTICATION_BACKENDS = ["lookupsite.accounts.attempts.LimitedBackend"]
+AUTHENTICATION_BACKENDS = ["lookupsite.accounts.services.sign_in.LimitedBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign_in"
 LOGIN_REDIRECT_URL = "home"
-CSRF_FAILURE_VIEW = "lookupsite.tenants.pages.csrf_failure"
+CSRF_FAILURE_VIEW = "lookupsite.tenants.decorators.csrf_failure"
 SIGN_IN_ATTEMPTS = number("SIGN_IN_ATTEMPTS", 5)
 
-FILE_UPLOAD_HANDLERS = ["lookupsite.files.incoming.ScratchUploadHandler"]
+FILE_UPLOAD_HANDLERS = ["lookupsite.files.uploads.ScratchUploadHandler"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a form can have several fields for each column
 
@@ -111,14 +110,14 @@ CONTENT_SECURITY_POLICY = {
 }
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["lookupsite.api.access.TokenAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": ["lookupsite.api.access.HasRole"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["lookupsite.tenants.authentication.TokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["lookupsite.tenants.authentication.HasRole"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_METADATA_CLASS": None,  # OPTIONS would describe a route's answer as its input
-    "DEFAULT_PAGINATION_CLASS": "lookupsite.api.paging.Paging",
-    "DEFAULT_SCHEMA_CLASS": "lookupsite.api.schema.Schema",
-    "EXCEPTION_HANDLER": "lookupsite.api.errors.error_response",
+    "DEFAULT_PAGINATION_CLASS": "lookupsite.common.api.Paging",
+    "DEFAULT_SCHEMA_CLASS": "lookupsite.common.openapi.Schema",
+    "EXCEPTION_HANDLER": "lookupsite.common.api_errors.error_response",
     "URL_FORMAT_OVERRIDE": None,  # `format` is a file's format here
 }
 SPECTACULAR_SETTINGS = {
@@ -131,7 +130,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
-        "lookupsite.api.schema.leave_optional_fields_empty",
+        "lookupsite.common.openapi.leave_optional_fields_empty",
     ],
     "SERVE_AUTHENTICATION": [],
     "SERVE_INCLUDE_SCHEMA": False,

@@ -1,10 +1,10 @@
 from django.apps import AppConfig
 
-from lookupsite.jobs import kinds
+from lookupsite.jobs import registry
 
 
 class TenantsConfig(AppConfig):
     name = "lookupsite.tenants"
 
     def ready(self) -> None:
-        kinds.every(3600, "lookupsite.tenants.submissions.forget_old_submissions")
+        registry.every(3600, "lookupsite.tenants.submissions.forget_old_submissions")

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from lookupsite.database import migrate_if_embedded
+from lookupsite.common.database import migrate_if_embedded
 from lookupsite.errors import Outage, Refusal
 from lookupsite.tenants.models import Tenant
 from lookupsite.tenants.scope import acting

@@ -1,12 +1,59 @@
+"""What the pipeline routes take and give."""
+
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
+import msgspec
+from drf_spectacular.extensions import OpenApiSerializerExtension
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.plumbing import ResolvedComponent
+from drf_spectacular.utils import Direction, OpenApiExample, extend_schema_field
 from rest_framework import serializers
 
-from lookupsite.api.serializers import QuerySerializer, StrictSerializer
-from rules.api.schema import RULE
-from rules.engine.document import to_data
+from lookupsite.common.api import QuerySerializer, StrictSerializer
+from lookupsite.engine.documents.document import Document, to_data
+from lookupsite.engine.matching.registry import OPERATORS
+from lookupsite.engine.steps.filters import CONDITIONS
 from rules.models import Pipeline
+
+# The OpenAPI description of a document, made from the types that check it.
+
+
+_REFERENCE = "#/components/schemas/{name}"
+RULE = {
+    "anyOf": [
+        {"$ref": _REFERENCE.format(name=f"{kind}Rule")}
+        for kind in ("Lookup", "Extract", "Set", "Drop")
+    ]
+}
+
+
+class DocumentSchema(OpenApiSerializerExtension):
+    target_class = "rules.api.serializers.DocumentSerializer"
+    match_subclasses = True
+
+    def map_serializer(self, auto_schema: AutoSchema, direction: Direction) -> dict[str, Any]:
+        _, parts = msgspec.json.schema_components([Document], ref_template=_REFERENCE)
+        document: dict[str, Any] = parts.pop("Document")
+        parts["LookupRule"]["required"].remove("type")
+        for name, operators in (("Match", OPERATORS), ("Filter", CONDITIONS)):
+            parts[name]["properties"]["op"]["anyOf"][0]["enum"] = list(operators)
+        for name, schema in parts.items():
+            _inline_choices(schema["properties"])
+            component = ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
+            auto_schema.registry.register_on_missing(component)
+        state = auto_schema._map_serializer(self.target, direction, bypass_extensions=True)
+        document["properties"] |= {"rules": {"type": "array", "items": RULE}}
+        document["properties"] |= (state or {}).get("properties", {})
+        required = [] if self.target.partial else document["required"]
+        required += (state or {}).get("required", [])
+        return {"type": "object", "properties": document["properties"], "required": required}
+
+
+def _inline_choices(properties: dict[str, Any]) -> None:
+    """drf-spectacular would make a component of each `enum`, and has no names for these."""
+    for name, schema in properties.items():
+        if choices := schema.pop("enum", None):
+            properties[name] = schema | {"anyOf": [{"const": choice} for choice in choices]}
 
 
 def _texts(**options: Any) -> serializers.ListField:
@@ -103,3 +150,25 @@ class RulePreviewSerializer(serializers.Serializer[Any]):
     applied = serializers.IntegerField()
     examples = ExampleSerializer(many=True)
     offers = OfferSerializer(many=True)
+
+
+JSON, JSON_LINES, YAML = "application/json", "application/x-ndjson", "application/yaml"
+
+
+# What the API docs fill requests with. They name no lookup, so any tenant can send them.
+
+
+def _requests(name: str, value: Any, *media_types: str) -> list[OpenApiExample]:
+    return [OpenApiExample(name, value, request_only=True, media_type=t) for t in media_types]
+
+
+_MARK = {"name": "Mark the source", "type": "set", "field": "Source", "value": "Web shop"}
+_DROP = {
+    "name": "No test orders",
+    "type": "drop",
+    "when": {"field": "Email", "op": "ends_with", "value": "@test.example"},
+}
+
+DOCUMENT = _requests("Orders", {"name": "Orders", "rules": [_MARK, _DROP]}, JSON, YAML)
+SOME_KEYS = _requests("Description", {"description": "Orders of the web shop"}, JSON, YAML)
+TRIAL = _requests("Constant", {"rule": _MARK}, JSON)

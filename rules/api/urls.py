@@ -1,8 +1,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from rules.api.events import EnrichView, ExplainView
-from rules.api.pipelines import PipelineViewSet
+from rules.api.views import EnrichView, ExplainView, PipelineViewSet
 
 router = SimpleRouter(use_regex_path=False)
 router.register("pipelines", PipelineViewSet, "pipeline")

@@ -1,9 +1,7 @@
-"""A rule as its form holds it: all text, and perhaps unfinished.
+"""Rules and filters as their forms hold them."""
 
-Each control is named by its path, such as `when.items.1.op`. The browser sends them all back with
-every change, so the server keeps nothing between requests.
-"""
-
+import json
+import re
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
@@ -11,8 +9,38 @@ import msgspec
 from django.http import QueryDict
 from msgspec import Struct, field
 
+from lookupsite.engine.documents.document import Filter, Scalar
+from lookupsite.engine.documents.yaml import constant_of
+from lookupsite.engine.steps.filters import CONDITIONS
 from lookupsite.errors import Refusal
-from rules.engine.conditions import CONDITIONS
+
+# Constants in a text box: `12` and `true` are a number and a truth, and `"12"` is text.
+
+
+_QUOTED = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"')
+
+
+def typed(text: str) -> Scalar:
+    return str(json.loads(text)) if _QUOTED.fullmatch(text) else constant_of(text)
+
+
+def typed_or_none(text: str) -> Scalar | None:
+    return typed(text) if text else None
+
+
+def shown(value: Scalar | None) -> str:
+    """The text that `typed_or_none` reads as `value`."""
+    if value is None:
+        return ""
+    if isinstance(value, str) and typed_or_none(value) == value and value.isprintable():
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+# A rule as its form holds it: all text, and perhaps unfinished. Each control is named by its path,
+# such as `when.items.1.op`. The browser sends them all back with every change, so the server keeps
+# nothing between requests.
+
 
 T = TypeVar("T")
 LIST_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "many"]
@@ -159,3 +187,66 @@ def _with_lists(tree: Any) -> Any:
 
 def _out_of_date() -> Refusal:
     return Refusal("The form could not be read. Reload the page and try again.")
+
+
+# Between the filter builder and a document's filter.
+
+
+BARE_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "none"]
+CASELESS_OPS = ("gt", "gte", "lt", "lte", "in_cidr", *BARE_OPS)
+_EQUALITY_OPS = ("equals", "not_equals", "in", "not_in")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,8})\.[0-9]{1,6}0*")
+
+
+def filter_draft(when: Filter | None) -> FilterDraft:
+    """The builder always starts with a group."""
+    draft = _draft(when) if when else FilterDraft(mode="all")
+    return draft if draft.mode else FilterDraft(mode="all", items=[draft])
+
+
+def filter_data(draft: FilterDraft) -> dict[str, Any] | None:
+    """Rows left blank are passed over, and a group of one is that one."""
+    if draft.mode:
+        items = list(filter(None, map(filter_data, draft.items)))
+        return {draft.mode: items} if len(items) > 1 else next(iter(items), None)
+    if not draft.field.strip():
+        if draft.value or draft.values:
+            raise Refusal("A condition of the filter has no field. Choose one.", "unfinished")
+        return None
+    data: dict[str, Any] = {"field": draft.field.strip(), "op": draft.op}
+    if draft.op in LIST_OPS:
+        data["value"] = [_typed(value, draft.op) for value in draft.values]
+    elif draft.op not in BARE_OPS:
+        data["value"] = _typed(draft.value, draft.op)
+    if draft.op not in BARE_OPS and not (draft.values if draft.op in LIST_OPS else draft.value):
+        raise Refusal(f"The condition on {draft.field} has no value. Type one.", "unfinished")
+    return data | {"ignore_case": draft.ignore_case and draft.op not in CASELESS_OPS}
+
+
+def condition_fields(draft: FilterDraft, path: str = "when") -> dict[str, str]:
+    """The field of each condition, by the condition's path."""
+    found = {path: draft.field.strip()} if draft.field.strip() else {}
+    for number, item in enumerate(draft.items):
+        found |= condition_fields(item, f"{path}.items.{number}")
+    return found
+
+
+def _draft(when: Filter) -> FilterDraft:
+    if when.field is None:
+        items = [_draft(item) for item in when.all or when.any or []]
+        return FilterDraft(mode="all" if when.any is None else "any", items=items)
+    values = when.value if isinstance(when.value, list) else [when.value]
+    draft = FilterDraft(field=when.field, op=when.op or "equals", ignore_case=when.ignore_case)
+    draft.values = [_shown(value, draft.op) for value in values if value is not None]
+    if draft.op not in LIST_OPS:
+        draft.value, draft.values = "".join(draft.values), []
+    return draft
+
+
+def _typed(text: str, op: str) -> Scalar:
+    """Nothing is written here, so `0.00` can be a number though it would lose its zeros."""
+    return float(text) if op in _EQUALITY_OPS and _DECIMAL.fullmatch(text) else typed(text)
+
+
+def _shown(value: Scalar, op: str) -> str:
+    return shown(value) if _typed(shown(value), op) == value else json.dumps(value)

@@ -1,16 +1,21 @@
+"""The forms about a pipeline as a whole."""
+
 from typing import Any
 
 from django import forms
+from enrichment.forms import WordsField
 
-from enrichment.forms.fields import WordsField
-from enrichment.tags import tag_names
+from enrichment.services.tags import tag_names
 from lookupsite.common.forms import PageForm
+from lookupsite.engine.documents.document import Document
+from lookupsite.engine.documents.yaml import MAX_BYTES, load_text
 from lookupsite.errors import Refusal
 from lookupsite.files.forms import FileOptionsForm
+from lookupsite.files.models import StoredFile
+from lookupsite.files.uploads import finished_upload
 from lookupsite.tenants.models import Member
-from rules.checking import read_document
-from rules.documents import MAX_BYTES, load_text
-from rules.engine.document import Document
+from rules.services.samples import Records, records_in_events, records_in_file
+from rules.services.validation import read_document
 
 NAME_BOX = {
     "data-names": "fields",
@@ -104,3 +109,28 @@ class DocumentForm(PageForm):
         if not file and not text.strip():
             raise Refusal("There is no document yet. Choose a file, or paste one in.")
         return read_document(load_text(file.read(MAX_BYTES + 1) if file else text))
+
+
+class SampleForm(FileOptionsForm):
+    upload = forms.CharField(required=False)
+    events = forms.CharField(
+        required=False,
+        label="Or paste an event",
+        help_text="A JSON object, or an array of them.",
+        widget=forms.Textarea({"rows": 3, "class": "mono", "spellcheck": "false"}),
+    )
+    file: StoredFile | None = None
+
+    def clean_upload(self) -> str:
+        upload: str = self.cleaned_data["upload"]
+        try:
+            self.file = finished_upload(upload) if upload else None
+        except Refusal as refusal:
+            self.add_error(None, refusal.message)
+        return upload
+
+    def read(self, document: Document | None = None) -> Records | None:
+        if self.file:
+            return records_in_file(self.file.source(), self.file_options(), document)
+        events = self.cleaned_data["events"]
+        return records_in_events(events.encode(), lines=False) if events else None

@@ -1,18 +1,27 @@
-"""What the rule form fills in once a lookup or a column is picked."""
+"""How the rule form changes as its user picks and presses."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from enrichment.models import LookupVersion
+from enrichment.services.storage import table_of
+from lookupsite.engine.documents.document import LookupRule, Match, Output
+from lookupsite.engine.documents.yaml import load_text
+from lookupsite.engine.names import alike_names, find_name, free_name
+from lookupsite.engine.resolver import differs_only_by_case, propose_match
+from lookupsite.engine.tables.table import Table
 from lookupsite.errors import Refusal
-from lookupsite.tabular.names import alike_names, find_name, free_name
-from lookupsite.tabular.table import Table
-from rules.engine.document import LookupRule, Match, Output
-from rules.engine.settling import differs_only_by_case, propose_match
-from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft
+from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft, part_at, reshape
+from rules.forms.rules import rule_draft
 from rules.models import Pipeline
-from rules.samples import records_of
-from rules.trials import Trial
+from rules.services.previews import Trial
+from rules.services.samples import records_of
+from rules.services.validation import read_rule
+
+# What the rule form fills in once a lookup or a column is picked.
+
 
 _MOST_FIELDS = 150
 _FEW_COLUMNS = 3  # of a wider table, only the first is proposed
@@ -142,3 +151,44 @@ def _unused(draft: RuleDraft, table: Table) -> list[str]:
     first = draft.match[0].column if draft.match else ""
     start = table.names.index(first) if first in table.names else 0
     return [name for name in table.names[start:] + table.names[:start] if name not in used]
+
+
+# What each button and menu of the rule form does to the draft.
+
+
+@dataclass(frozen=True)
+class RuleContext:
+    """Where the rule stands, and the fields that it can read there."""
+
+    pipeline: Pipeline
+    position: int | None
+    fields: dict[str, str]
+
+
+def redraw(draft: RuleDraft, do: str, place: RuleContext, version: LookupVersion | None) -> str:
+    """`do` is a verb and the path that it concerns. Gives the path that should get the focus."""
+    verb, _, path = do.partition(":")
+    focus = reshape(draft, verb, path)
+    if version is None:
+        return focus
+    table, fields = table_of(version), list(place.fields)
+    touched = focus or (path.rpartition(".")[0] if verb in ("column", "operator", "return") else "")
+    match verb, part_at(draft, touched) if touched else None:
+        case "adopt", _:
+            draft.match = rule_draft(read_rule(load_text(path))).match
+        case "lookup", _:
+            start_on(draft, table, version.key, fields)
+        case "match" | "constant", MatchDraft() as match:
+            match_next(draft, match, table)
+        case "column", MatchDraft() as match if match.column in table.names:
+            suit_column(match, table)
+        case "operator", MatchDraft() as match if match.column in table.names:
+            match.is_op_chosen = True
+            suit_column(match, table)
+        case "output", OutputDraft() as output:
+            return_next(draft, output, table, fields)
+        case "return", OutputDraft() as output:
+            name_field(draft, output, table, fields)
+    if verb in ("lookup", "match", "column", "sampled"):
+        guess_fields(place.pipeline, draft, place.position, fields)
+    return focus

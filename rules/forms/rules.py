@@ -3,13 +3,28 @@
 from collections.abc import Callable
 from typing import Any
 
+from lookupsite.engine.documents.document import (
+    ExtractRule,
+    LookupRule,
+    Match,
+    Output,
+    Rule,
+    SetRule,
+    to_data,
+)
+from lookupsite.engine.matching.registry import CASELESS_OPERATORS
 from lookupsite.errors import Refusal
-from rules.checking import read_rule
-from rules.engine.document import ExtractRule, LookupRule, Match, Output, Rule, SetRule, to_data
-from rules.engine.operators import CASELESS_OPERATORS
-from rules.forms.constants import shown, typed, typed_or_none
-from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft
-from rules.forms.filters import filter_data, filter_draft
+from rules.forms.drafts import (
+    MatchDraft,
+    OutputDraft,
+    RuleDraft,
+    filter_data,
+    filter_draft,
+    shown,
+    typed,
+    typed_or_none,
+)
+from rules.services.validation import read_rule
 
 
 def rule_draft(rule: Rule) -> RuleDraft:

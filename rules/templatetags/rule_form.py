@@ -5,8 +5,8 @@ from typing import Any
 
 from django import template
 from django.utils.html import format_html_join
+from enrichment.forms import WordsInput
 
-from enrichment.forms.fields import WordsInput
 from rules.forms.drafts import part_at
 from rules.forms.pipelines import NAME_BOX
 

@@ -7,8 +7,8 @@ from django.apps import apps
 
 from enrichment.models import Lookup, LookupVersion
 from lookupsite.tenants.scope import acting
+from tests.lookupsite.engine.formats.test_workbooks import sheets
 from tests.support.site import refused, rule
-from tests.tabular.test_workbooks import sheets
 
 
 def out(site, lookup, key):
@@ -39,7 +39,7 @@ def test_a_chosen_type_takes_such_cells_from_then_on(site):
 def test_a_code_that_an_older_release_let_into_a_guessed_column_stays_text(site, cast, monkeypatch):
     with monkeypatch.context() as older:
         older.setattr(
-            "lookupsite.tabular.values.types.loses_characters",
+            "lookupsite.engine.values.types.loses_characters",
             lambda cells, _: cells.is_null().to_numpy(zero_copy_only=False),
         )
         lookup = site.lookup("k,v\na,90210\n")

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from lookupsite.files.incoming import receive_bytes
+from lookupsite.files.uploads import receive_bytes
 from lookupsite.tenants.models import User
 from tests.support.site import rule, table
 

@@ -1,6 +1,6 @@
-from enrichment import hooks
-from enrichment.actions.activating import switch_back
+from enrichment import signals
 from enrichment.models import LookupVersion
+from enrichment.services.versions import switch_back
 from tests.support.site import records, refused, rule
 
 
@@ -80,7 +80,7 @@ def test_a_version_that_would_break_a_rule_does_not_become_active(site):
 
 
 def test_a_large_version_is_activated_by_a_worker(site, monkeypatch):
-    monkeypatch.setattr("enrichment.actions.activating._QUICK_INDEX_BYTES", 0)
+    monkeypatch.setattr("enrichment.services.versions._QUICK_INDEX_BYTES", 0)
     lookup = site.lookup("k,v\na,old\n")
     site.version(lookup, "k,v\na,new\n")
     with site.jobs_held():
@@ -107,6 +107,6 @@ def go_back_once(version):
 def test_a_version_is_built_again_if_another_was_activated_meanwhile(site, monkeypatch):
     lookup = site.lookup("k,v\na,first\n")
     site.version(lookup, "k,v\na,second\n")
-    monkeypatch.setattr(hooks.prepare, "paths", [f"{__name__}.go_back_once"])
+    monkeypatch.setattr(signals.prepare, "paths", [f"{__name__}.go_back_once"])
     assert site.version(lookup, "k,v\nb,new\n", mode="merge")["parent"] == 1
     assert [row["v"] for row in site.rows(lookup, 3)] == ["first", "new"]

@@ -3,9 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from ingestion.actions.ending import delete_run
+from ingestion import tasks
 from ingestion.models import Chunk, Run
-from ingestion.work import sharing, task
+from ingestion.services.runs import delete_run
+from lookupsite.engine.runner import chunks as chunks_module
 from lookupsite.files import store
 from lookupsite.jobs.models import Job
 from lookupsite.jobs.queue import retry
@@ -50,7 +51,7 @@ def pipeline(site, settings):
 @pytest.fixture
 def attempts(monkeypatch):
     """Counts the attempts at chunks. Those whose numbers are in `faults` raise one."""
-    real, seen = task.enrich_chunk, SimpleNamespace(count=0, faults={})
+    real, seen = tasks.enrich_chunk, SimpleNamespace(count=0, faults={})
 
     def enrich(*args):
         seen.count += 1
@@ -58,7 +59,7 @@ def attempts(monkeypatch):
             raise fault
         return real(*args)
 
-    monkeypatch.setattr(task, "enrich_chunk", enrich)
+    monkeypatch.setattr(tasks, "enrich_chunk", enrich)
     return seen
 
 
@@ -89,7 +90,7 @@ def test_a_result_is_whole_wherever_files_are_kept(either_store, site, pipeline)
 
 
 def test_chunks_of_different_sizes_give_the_same_result(site, pipeline, monkeypatch):
-    monkeypatch.setattr(sharing, "SMALLEST_CHUNK", 200)
+    monkeypatch.setattr(chunks_module, "SMALLEST_CHUNK", 200)
     assert records(site.run(pipeline, bill(100))["content"]) == enriched(100)
 
 
@@ -140,7 +141,7 @@ def test_a_cancelled_run_stops_and_leaves_no_file_even_if_a_worker_was_busy(
 
 
 def test_a_piece_written_after_its_run_was_deleted_is_removed(site, pipeline, cast, monkeypatch):
-    real = task.enrich_chunk
+    real = tasks.enrich_chunk
 
     def enrich_and_be_overtaken(*args):
         report = real(*args)
@@ -148,7 +149,7 @@ def test_a_piece_written_after_its_run_was_deleted_is_removed(site, pipeline, ca
         work(Job.objects.filter(status="queued").count())
         return report
 
-    monkeypatch.setattr(task, "enrich_chunk", enrich_and_be_overtaken)
+    monkeypatch.setattr(tasks, "enrich_chunk", enrich_and_be_overtaken)
     for rows in (2, 100):
         assert files_of(cast, site.upload("runs/", bill(rows), pipeline=pipeline["id"])) == []
 

@@ -1,4 +1,4 @@
-from ingestion import demo
+from ingestion.services import demo
 from tests.support.site import records
 
 

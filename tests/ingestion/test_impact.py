@@ -1,7 +1,7 @@
 import pytest
 
-from enrichment.actions.removing import remove_lookup
 from enrichment.models import Lookup
+from enrichment.services.lookups import remove_lookup
 from tests.support.site import records, refused, rule
 
 

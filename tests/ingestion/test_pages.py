@@ -4,10 +4,10 @@ import pytest
 from django.urls import reverse
 
 from enrichment.models import Lookup, LookupVersion
-from ingestion.insight import rows
-from lookupsite.tabular import window
+from ingestion.services import rows
+from lookupsite.engine.formats import window
 from lookupsite.tenants.models import User
-from rules.plans import plan_of_text
+from rules.services.plans import plan_of_text
 from tests.support.site import refused, rule
 
 HOSTILE = "<img src=x>"

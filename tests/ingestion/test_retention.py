@@ -3,14 +3,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from enrichment.hooks import still_needed
 from enrichment.models import Lookup
+from enrichment.signals import still_needed
 from ingestion.models import Run
-from ingestion.retention import release_old_files
+from ingestion.services.retention import release_old_files
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.files.retention import expire_results, remove_unused_files
-from lookupsite.jobs.inprocess import in_process
+from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants
 from tests.support.site import refused, rule
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ingestion.insight import rows
-from lookupsite.tabular import window
-from lookupsite.tabular.parquet import reading as parquet
+from ingestion.services import rows
+from lookupsite.engine.formats import window
+from lookupsite.engine.formats.parquet import reader as parquet
 from tests.support.site import refused, rule, table
 
 RECORDS = [{"n": str(n), "in": "ab"[n % 2], "note": f"two\nlines {n}"} for n in range(120)]

@@ -1,10 +1,9 @@
 import pytest
 
-from ingestion.enriching import tallies
-from ingestion.insight import suggestions
-from ingestion.insight.closeness import all_bare, bare, differences
-from ingestion.insight.near_keys import Keys
-from ingestion.naming import percent
+from ingestion.display import percent
+from ingestion.services import suggestions
+from ingestion.services.suggestions import Keys, all_bare, bare, differences
+from lookupsite.engine.runner import misses as misses_module
 from tests.support.site import rule, table
 
 
@@ -123,7 +122,7 @@ def test_an_ambiguous_value_lists_the_rows_that_tied_and_not_those_that_lost(sit
 
 
 def test_the_page_and_the_api_say_when_the_list_is_approximate(site, cast, pages, monkeypatch):
-    monkeypatch.setattr(tallies, "MOST_VALUES", 2)
+    monkeypatch.setattr(misses_module, "MOST_VALUES", 2)
     run = site.run(site.pipeline(rule(site.lookup("k,v\na,b\n"))), "in\nx\ny\nz\nz\n")
     assert site.get(f"runs/{run['id']}/summary/")["approximate"]
     assert "approximate" in pages(cast.viewer).get(pages.url("ingestion:unmatched", run["id"])).text

@@ -3,7 +3,7 @@ import yaml
 from django.urls import reverse
 
 from enrichment.models import Tag
-from enrichment.tags import delete_tag
+from enrichment.services.tags import delete_tag
 from tests.support.site import Refused, refused
 
 SET = {"name": "S", "type": "set", "field": "a", "value": "new"}

@@ -6,10 +6,10 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
+from lookupsite.engine.documents.document import to_data
 from lookupsite.tenants.models import User
-from rules.actions.saving import change_pipeline
-from rules.engine.document import to_data
 from rules.models import Pipeline
+from rules.services.pipelines import change_pipeline
 from tests.rules.forms import Controls, rule_urls
 from tests.support.site import refused, rule
 

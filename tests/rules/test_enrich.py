@@ -7,7 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from rules.usage import records_by_day, tally
+from rules.services.usage import records_by_day, tally
 from tests.support.site import refused, rule
 
 LINES = "application/x-ndjson"

@@ -3,12 +3,12 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+from lookupsite.engine.documents.parser import parse_document
+from lookupsite.engine.events import enrich_events
+from lookupsite.engine.limits import Limits
+from lookupsite.engine.plan import compile_plan
 from lookupsite.errors import Refusal
-from lookupsite.tabular.limits import Limits
-from rules.engine.events import enrich_events
-from rules.engine.parsing import parse_document
-from rules.engine.plan import compile_plan
-from rules.pooling import Pool, enrich_together
+from rules.services.events import Pool, enrich_together
 
 RULES = [
     {"name": "Old", "type": "drop", "when": {"field": "day", "op": "lt", "value": "2026-04-01"}},

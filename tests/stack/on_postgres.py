@@ -9,4 +9,6 @@ from tests.stack.services import Postgres
 if __name__ == "__main__":
     with Postgres() as postgres:
         env = os.environ | {"LOOKUPSITE_TEST_DATABASE_URL": postgres.url()}
-        sys.exit(subprocess.call([sys.executable, "-m", "pytest", *sys.argv[1:]], env=env))
+        sys.exit(
+            subprocess.call([sys.executable, "-m", "pytest", "-n", "2", *sys.argv[1:]], env=env)
+        )

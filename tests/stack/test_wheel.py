@@ -22,7 +22,7 @@ def test_an_installed_wheel_serves_the_demo_outside_the_checkout(tmp_path):
         env = server.env | {"PYTHONPATH": str(installed)}
         server.program = Program(command, tmp_path / "serve.log", env=env, cwd=tmp_path)
         server.program.wait_until(server.is_ready)
-        assert list(installed.glob("lookupsite/tabular/**/*.nbi")), "The checkout was run instead."
+        assert list(installed.glob("lookupsite/engine/**/*.nbi")), "The checkout was run instead."
 
         site = Site(server.address, server.command("create_token", "demo").stdout.strip())
         run = eventually(lambda: site.get("runs/")["results"])[0]

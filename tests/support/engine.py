@@ -12,22 +12,22 @@ from unittest import mock
 
 from hypothesis import HealthCheck, settings
 
-from ingestion.enriching import review
-from ingestion.enriching.chunks import enrich_chunk
-from ingestion.enriching.planning import plan_chunks
-from ingestion.enriching.recipes import make_recipe
-from lookupsite.tabular import arrays, window
-from lookupsite.tabular.limits import Limits
-from lookupsite.tabular.options import Expected, FileOptions
-from lookupsite.tabular.reading import inspect_file, read_rows
-from lookupsite.tabular.source import Source
-from lookupsite.tabular.table import Table
-from lookupsite.tabular.values.types import TableColumn
-from rules.engine.events import enrich_events
-from rules.engine.parsing import parse_document
-from rules.engine.plan import compile_plan
-from rules.engine.settling import settle
-from rules.engine.tables import VersionTable
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.documents.parser import parse_document
+from lookupsite.engine.events import enrich_events
+from lookupsite.engine.formats import window
+from lookupsite.engine.formats.options import Expected, FileOptions
+from lookupsite.engine.formats.reader import inspect_file, read_rows
+from lookupsite.engine.formats.source import Source
+from lookupsite.engine.limits import Limits
+from lookupsite.engine.matching.version_table import VersionTable
+from lookupsite.engine.plan import compile_plan
+from lookupsite.engine.resolver import resolve_document
+from lookupsite.engine.runner import review
+from lookupsite.engine.runner.chunks import enrich_chunk, plan_chunks
+from lookupsite.engine.runner.specs import make_run_spec
+from lookupsite.engine.tables.table import Table
+from lookupsite.engine.values.types import TableColumn
 
 LIMITS = Limits()
 MARK = {"name": "mark", "type": "set", "field": "mark", "value": "x"}
@@ -119,7 +119,7 @@ def plan_of(*rules, t=None, tables=None, **document):
         return VersionTable(rule.lookup, 1, known[rule.lookup])
 
     parsed = parse_document({"name": "p", "rules": list(rules)} | document)
-    return compile_plan(settle(parsed, find), find)
+    return compile_plan(resolve_document(parsed, find), find)
 
 
 def events(plan, sent):
@@ -153,7 +153,7 @@ def run(
     with tempfile.NamedTemporaryFile(buffering=0) as file:  # a file on disk is mapped, not read
         file.write(content.encode() if isinstance(content, str) else content)
         source = Source.at(Path(file.name), name)
-        recipe = make_recipe(source, FileOptions(**options), plan, limits, format)
+        recipe = make_run_spec(source, FileOptions(**options), plan, limits, format)
         return _in_chunks(source, recipe, plan, chunk, block, limits)
 
 

@@ -1,7 +1,7 @@
 from django.test import Client
 from django.urls import reverse
 
-from lookupsite.jobs.inprocess import in_process
+from lookupsite.jobs.worker import in_process
 
 
 class WorkingClient(Client):

@@ -10,9 +10,9 @@ import django
 def register():
     from django.db import connection
 
-    from lookupsite.accounts.links import sign_in_link
-    from lookupsite.tenants.creating import ensure_tenant
-    from lookupsite.tenants.members import add_member
+    from lookupsite.accounts.services.members import add_member
+    from lookupsite.accounts.services.sign_in import sign_in_link
+    from lookupsite.accounts.services.tenants import ensure_tenant
     from lookupsite.tenants.models import Role, User
     from lookupsite.tenants.scope import acting
     from lookupsite.tenants.tokens import create_token

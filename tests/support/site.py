@@ -14,8 +14,8 @@ from urllib.parse import urlencode, urljoin
 import urllib3
 from django.test import Client
 
-from lookupsite.jobs.inprocess import in_process
-from lookupsite.tenants.pages import memberships
+from lookupsite.jobs.worker import in_process
+from lookupsite.tenants.decorators import memberships
 from lookupsite.tenants.scope import acting
 from lookupsite.tenants.tokens import create_token
 

@@ -2,15 +2,15 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from enrichment.actions.creating import add_version, create_lookup
-from enrichment.finding import lookup_named
-from enrichment.models import LookupVersion, Status
-from enrichment.recipes import DUPLICATES, MODES, Recipe
+from enrichment.models import LookupVersion, VersionStatus
+from enrichment.services.lookups import lookup_named
+from enrichment.services.versions import add_version, create_lookup
+from lookupsite.engine.names import quoted
+from lookupsite.engine.tables.specs import DUPLICATES, MODES, ImportSpec
 from lookupsite.errors import Refusal
 from lookupsite.files.arguments import add_file_options, file_options
-from lookupsite.files.incoming import copy_in
-from lookupsite.jobs.inprocess import in_process
-from lookupsite.tabular.names import quoted
+from lookupsite.files.uploads import copy_in
+from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.command import TenantCommand
 
 
@@ -45,17 +45,17 @@ class Command(TenantCommand):
                     name, stored, recipe, version_description=description
                 ).current
         version.refresh_from_db()
-        if version.status == Status.FAILED:
+        if version.status == VersionStatus.FAILED:
             raise Refusal(version.error)
         self.stdout.write(_summary(version))
         for note in version.notes_in_words:
             self.stderr.write(note, style_func=str)
 
 
-def _recipe(options: dict[str, Any]) -> Recipe:
+def _recipe(options: dict[str, Any]) -> ImportSpec:
     if bad := [pair for pair in options["type"] if "=" not in pair]:
         raise Refusal(f"Write --type as COLUMN=TYPE, not {quoted(bad[0])}.")
-    return Recipe(
+    return ImportSpec(
         key=options["key"],
         types=dict(pair.rsplit("=", 1) for pair in options["type"]),
         mode=options["mode"],

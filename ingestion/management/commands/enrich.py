@@ -9,16 +9,16 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ingestion.enriching.recipes import FORMATS, make_recipe
-from ingestion.enriching.review import Summary
-from ingestion.enriching.whole import enrich_file
+from lookupsite.common.limits import run_limits
+from lookupsite.engine.documents.document import LookupRule
+from lookupsite.engine.plan import Plan
+from lookupsite.engine.runner.local import enrich_file
+from lookupsite.engine.runner.review import Summary
+from lookupsite.engine.runner.specs import FORMATS, make_run_spec
 from lookupsite.files.arguments import add_file_options, file_options, local_source
-from lookupsite.limits import run_limits
 from lookupsite.tenants.command import TenantCommand
-from rules.engine.document import LookupRule
-from rules.engine.plan import Plan
-from rules.finding import find_pipeline
-from rules.plans import current_plan
+from rules.services.plans import current_plan
+from rules.services.search import find_pipeline
 
 _MISSES_SHOWN = 5
 
@@ -50,7 +50,7 @@ class Command(TenantCommand):
         named = out and out.suffix.lower().removeprefix(".")
         format_ = options["format"] or (named if named in FORMATS else None)
         with local_source(options["file"]) as source, tempfile.TemporaryFile() as rejects:
-            recipe = make_recipe(
+            recipe = make_run_spec(
                 source, file_options(options), plan, limits, format_, options["raw"]
             )
             with _delivering(out) as output:

@@ -4,14 +4,13 @@ from django.http import QueryDict
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lookupsite.api.serializers import StrictSerializer
+from lookupsite.common.api import StrictSerializer
+from lookupsite.engine.formats.options import FileOptions
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.forms import file_options
-from lookupsite.files.incoming import finished_upload, receive
 from lookupsite.files.models import BucketGrant, Download, StoredFile
-from lookupsite.files.uploads import parts_of
-from lookupsite.tabular.options import FileOptions
+from lookupsite.files.uploads import finished_upload, parts_of, receive
 
 SOURCES = ("file", "upload", "object")
 

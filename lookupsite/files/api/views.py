@@ -8,12 +8,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from lookupsite.api.access import SessionAuthentication
-from lookupsite.api.views import TenantViewSet
 from lookupsite.files.api.serializers import BucketSerializer, DownloadSerializer, UploadSerializer
 from lookupsite.files.downloads import download_response, listed_downloads
 from lookupsite.files.models import BucketGrant, StoredFile
 from lookupsite.files.uploads import begin_upload, finish_upload
+from lookupsite.tenants.api_views import TenantViewSet
+from lookupsite.tenants.authentication import SessionAuthentication
 from lookupsite.tenants.models import Role
 
 

@@ -41,7 +41,7 @@ class Storage(S3Storage):  # type: ignore[misc]
     )
 
 
-class Place(NamedTuple):
+class S3Location(NamedTuple):
     bucket: str
     key: str
 
@@ -54,7 +54,7 @@ class Place(NamedTuple):
         return f"s3://{self.bucket}/{self.key}"
 
 
-class Missing(Refusal, FileNotFoundError):
+class MissingObject(Refusal, FileNotFoundError):
     pass
 
 
@@ -70,7 +70,7 @@ def _client(alias: str, pid: int) -> "S3Client":
 
 
 @contextmanager
-def reaching(place: Place) -> Iterator["S3Client"]:
+def reaching(place: S3Location) -> Iterator["S3Client"]:
     try:
         yield client()
     except _UNREACHABLE as error:
@@ -81,13 +81,13 @@ def reaching(place: Place) -> Iterator["S3Client"]:
         raise _meaning(error, place) from error
 
 
-def _meaning(error: exceptions.ClientError, place: Place) -> Exception:
+def _meaning(error: exceptions.ClientError, place: S3Location) -> Exception:
     status = error.response["ResponseMetadata"].get("HTTPStatusCode", 500)
     code = error.response.get("Error", {}).get("Code", "")
     if status >= 500 or status == 429 or code in ("RequestTimeout", "InternalError", "SlowDown"):
         return Outage("The file store is not answering.")
     if status == 404:
-        return Missing(f"There is nothing at {place}. Check the address.", "missing")
+        return MissingObject(f"There is nothing at {place}. Check the address.", "missing")
     if status in (412, 416):
         return Refusal(f"{place} changed after it was chosen. Choose it again.", "changed")
     return Refusal(f"S3 refused access to {place} ({code}). Tell the site's operator.", "denied")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lookupsite.files.pieces import Piece
-from lookupsite.files.s3.client import CONNECTIONS, Place, client, reaching
+from lookupsite.files.s3.client import CONNECTIONS, S3Location, client, reaching
 from lookupsite.files.s3.objects import read_range
 from lookupsite.files.s3.store import locate
 
@@ -40,7 +40,7 @@ def plan_parts(pieces: Sequence[Piece]) -> Iterator[list[Span]]:
         yield part
 
 
-def join_objects(pieces: Sequence[Piece], target: Place) -> None:
+def join_objects(pieces: Sequence[Piece], target: S3Location) -> None:
     where: dict[str, Any] = {"Bucket": target.bucket, "Key": target.key}
     with reaching(target) as s3:
         if sum(piece.size for piece in pieces) <= SMALLEST_PART:

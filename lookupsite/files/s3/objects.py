@@ -7,7 +7,7 @@ from boto3.s3.transfer import TransferConfig
 from django.utils.http import content_disposition_header
 
 from lookupsite.errors import Outage
-from lookupsite.files.s3.client import Place, client, reaching
+from lookupsite.files.s3.client import S3Location, client, reaching
 from lookupsite.files.seekable import SeekableReader
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _LINK_SECONDS = 900
 class ObjectReader(SeekableReader):
     """Fetches only the ranges that are read. With an `etag`, only from that state of the object."""
 
-    def __init__(self, place: Place, size: int, etag: str = "") -> None:
+    def __init__(self, place: S3Location, size: int, etag: str = "") -> None:
         super().__init__(size)
         self.place = place
         self.condition: dict[str, Any] = {"IfMatch": etag} if etag else {}
@@ -34,7 +34,7 @@ class ObjectReader(SeekableReader):
         return len(data)
 
 
-def read_range(place: Place, start: int, size: int, **condition: Any) -> bytes:
+def read_range(place: S3Location, start: int, size: int, **condition: Any) -> bytes:
     with reaching(place) as s3:
         wanted = f"bytes={start}-{start + size - 1}"
         answer = s3.get_object(Bucket=place.bucket, Key=place.key, Range=wanted, **condition)
@@ -44,7 +44,7 @@ def read_range(place: Place, start: int, size: int, **condition: Any) -> bytes:
     return data
 
 
-def upload(file: BinaryIO, size: int, place: Place) -> None:
+def upload(file: BinaryIO, size: int, place: S3Location) -> None:
     with reaching(place) as s3:
         if size < _TRANSFER.multipart_threshold:
             s3.put_object(Bucket=place.bucket, Key=place.key, Body=file, ContentLength=size)
@@ -52,20 +52,20 @@ def upload(file: BinaryIO, size: int, place: Place) -> None:
             s3.upload_fileobj(file, place.bucket, place.key, Config=_TRANSFER)
 
 
-def download(place: Place, file: BinaryIO) -> None:
+def download(place: S3Location, file: BinaryIO) -> None:
     """Over many connections, since a request may be waiting for it."""
     with reaching(place) as s3:
         s3.download_fileobj(place.bucket, place.key, file, Config=_DOWNLOAD)
 
 
-def listing(prefix: Place) -> Iterator["ObjectTypeDef"]:
+def listing(prefix: S3Location) -> Iterator["ObjectTypeDef"]:
     with reaching(prefix) as s3:
         pages = s3.get_paginator("list_objects_v2")
         for page in pages.paginate(Bucket=prefix.bucket, Prefix=prefix.key):
             yield from page.get("Contents", [])
 
 
-def download_url(place: Place, name: str, content_type: str) -> str:
+def download_url(place: S3Location, name: str, content_type: str) -> str:
     request = {
         "Bucket": place.bucket,
         "Key": place.key,

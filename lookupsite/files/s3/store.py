@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from django.conf import settings
 
 from lookupsite.files import cache as local_cache
-from lookupsite.files.s3.client import Missing, Place, client, reaching
+from lookupsite.files.s3.client import MissingObject, S3Location, client, reaching
 from lookupsite.files.s3.objects import ObjectReader, download, listing, upload
 
 if TYPE_CHECKING:
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _PART_LINK_SECONDS = 24 * 3600
 
 
-def locate(key: str) -> Place:
-    return Place.at(f"{settings.FILES_URL.rstrip('/')}/{key}")
+def locate(key: str) -> S3Location:
+    return S3Location.at(f"{settings.FILES_URL.rstrip('/')}/{key}")
 
 
 class S3Store:
@@ -70,11 +70,14 @@ class S3Store:
 
     def finish_upload(self, upload: "StoredFile") -> None:
         parts: Any = [{"PartNumber": p["PartNumber"], "ETag": p["ETag"]} for p in _parts(upload)]
-        with suppress(Missing), reaching(locate(upload.key)) as s3:  # another call has finished it
+        with (
+            suppress(MissingObject),
+            reaching(locate(upload.key)) as s3,
+        ):  # another call has finished it
             s3.complete_multipart_upload(**_transfer(upload), MultipartUpload={"Parts": parts})
 
     def abort_upload(self, upload: "StoredFile") -> None:
-        with suppress(Missing), reaching(locate(upload.key)) as s3:
+        with suppress(MissingObject), reaching(locate(upload.key)) as s3:
             s3.abort_multipart_upload(**_transfer(upload))
 
 
@@ -84,7 +87,7 @@ def _transfer(upload: "StoredFile") -> dict[str, Any]:
 
 
 def _parts(upload: "StoredFile") -> list["PartTypeDef"]:
-    with suppress(Missing), reaching(locate(upload.key)) as s3:
+    with suppress(MissingObject), reaching(locate(upload.key)) as s3:
         pages = s3.get_paginator("list_parts").paginate(**_transfer(upload))
         return [part for page in pages for part in page.get("Parts", [])]
     return []

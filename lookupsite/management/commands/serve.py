@@ -6,11 +6,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from lookupsite.database import migrate, when_back
+from lookupsite.common.database import migrate, retry_until_db_up
 from lookupsite.errors import Refusal
 from lookupsite.jobs.scheduler import run_scheduler
-from lookupsite.server.preloading import preload
-from lookupsite.server.supervisor import Part, supervise
+from lookupsite.server.preload import preload
+from lookupsite.server.supervisor import Service, supervise
 from lookupsite.server.web import WebServer, listen
 from lookupsite.server.welcome import greeting, load_demo
 
@@ -38,7 +38,7 @@ class Command(BaseCommand):
                 self.say("Set LOOKUPSITE_URL for people to open the site from other machines.")
         if not only:
             self.say("Starting. The first time, compiling for this machine can take a minute.")
-            when_back(migrate)
+            retry_until_db_up(migrate)
         preload()
         if demo:
             load_demo()
@@ -61,10 +61,12 @@ def _adopt_address(host: str, port: int) -> None:
         settings.ADDRESS_FILE.write_text(settings.SITE_URL)
 
 
-def _parts(listener: socket.socket | None) -> list[Part]:
-    parts = [Part("workers", _run_worker)] * settings.WORKERS + [Part("scheduler", run_scheduler)]
+def _parts(listener: socket.socket | None) -> list[Service]:
+    parts = [Service("workers", _run_worker)] * settings.WORKERS + [
+        Service("scheduler", run_scheduler)
+    ]
     if listener:
-        parts.append(Part("web", lambda: WebServer(listener).run()))
+        parts.append(Service("web", lambda: WebServer(listener).run()))
     return parts
 
 

@@ -2,11 +2,11 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from lookupsite.engine.documents.yaml import MAX_BYTES, load_text
 from lookupsite.errors import Refusal
-from lookupsite.jobs.inprocess import in_process
+from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.command import TenantCommand
-from rules.actions.importing import apply_pipeline
-from rules.documents import MAX_BYTES, load_text
+from rules.services.pipelines import apply_pipeline
 
 
 class Command(TenantCommand):

@@ -3,8 +3,8 @@ from datetime import timedelta
 
 from django.db.models import F
 
-from lookupsite.accounts.links import sign_in_link
 from lookupsite.accounts.models import Try
+from lookupsite.accounts.services.sign_in import sign_in_link
 from tests.support.cast import PASSWORD
 
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from lookupsite.errors import Refusal
-from lookupsite.files.incoming import finished_upload
+from lookupsite.files.uploads import finished_upload
 from lookupsite.tenants.scope import acting
 from tests.support.site import refused
 

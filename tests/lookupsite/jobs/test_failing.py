@@ -6,12 +6,10 @@ import pytest
 from django.utils import timezone
 
 from lookupsite.errors import Outage, Refusal
-from lookupsite.jobs.attempt import Superseded
-from lookupsite.jobs.inprocess import in_process
+from lookupsite.jobs.attempts import Superseded, requeue_expired, worker_stopped
 from lookupsite.jobs.models import Job
 from lookupsite.jobs.queue import cancel, enqueue, retry
-from lookupsite.jobs.sweeper import sweep, worker_stopped
-from lookupsite.jobs.worker import claim, perform
+from lookupsite.jobs.worker import claim, in_process, perform
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import AuditEntry
 from lookupsite.tenants.scope import current_tenant
@@ -26,7 +24,7 @@ def run(probe, *outcomes):
 
 def outlast_the_lease():
     Job.objects.update(lease_ends=timezone.now() - timedelta(seconds=1))
-    sweep()
+    requeue_expired()
 
 
 def test_a_refusal_fails_the_job_at_once(probe):
@@ -79,7 +77,7 @@ def test_a_commit_that_raises_leaves_nothing(probe):
 def test_a_worker_that_wakes_after_its_lease_is_fenced_off(probe):
     enqueue("probe", "x")
     late = claim()
-    sweep()
+    requeue_expired()
     assert claim() is None
     outlast_the_lease()
     winner = claim()

@@ -1,9 +1,8 @@
 import dataclasses
 
-from lookupsite.jobs import kinds
-from lookupsite.jobs.inprocess import in_process
+from lookupsite.jobs import registry
 from lookupsite.jobs.queue import enqueue, enqueue_many
-from lookupsite.jobs.worker import claim, perform
+from lookupsite.jobs.worker import claim, in_process, perform
 from lookupsite.tenants.scope import acting, current_tenant, current_user
 
 
@@ -35,7 +34,7 @@ def test_one_tenants_many_runs_do_not_hold_up_another_tenant(probe, cast):
 
 def test_a_higher_priority_goes_first(probe, monkeypatch):
     monkeypatch.setitem(
-        kinds.KINDS, "urgent", dataclasses.replace(kinds.KINDS["probe"], priority=1)
+        registry.KINDS, "urgent", dataclasses.replace(registry.KINDS["probe"], priority=1)
     )
     enqueue("probe", "usual")
     enqueue("urgent", "urgent")

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 from django.db.models import F
 
-from lookupsite.jobs.inprocess import in_process
-from lookupsite.jobs.kinds import PERIODS
 from lookupsite.jobs.models import Job, Pulse
+from lookupsite.jobs.registry import PERIODS
 from lookupsite.jobs.scheduler import start_periodic_jobs
+from lookupsite.jobs.worker import in_process
 
 
 def test_each_periodic_job_runs_once_a_period(cast):

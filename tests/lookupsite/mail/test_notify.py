@@ -4,10 +4,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from lookupsite.jobs.inprocess import in_process
 from lookupsite.jobs.models import Job
-from lookupsite.jobs.worker import claim, perform
-from lookupsite.mail.sending import notify
+from lookupsite.jobs.worker import claim, in_process, perform
+from lookupsite.mail.services import notify
 
 
 def test_each_member_gets_one_mail_and_nobody_else_any(cast, scope, mailoutbox):

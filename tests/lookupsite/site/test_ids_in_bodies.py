@@ -1,6 +1,6 @@
 import json
 
-from lookupsite.tenants.members import add_member
+from lookupsite.accounts.services.members import add_member
 from lookupsite.tenants.models import Role, User
 from lookupsite.tenants.scope import acting
 from tests.support.site import rule

@@ -5,9 +5,8 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 from django.core.validators import validate_email
 
-from lookupsite.accounts.links import sign_in_link
-from lookupsite.database import migrate_if_embedded
-from lookupsite.server.welcome import LOCAL_OPERATOR
+from lookupsite.accounts.services.sign_in import LOCAL_OPERATOR, sign_in_link
+from lookupsite.common.database import migrate_if_embedded
 from lookupsite.tenants.models import User
 
 

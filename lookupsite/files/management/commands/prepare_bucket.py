@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from lookupsite.errors import Outage, Refusal
-from lookupsite.files.s3.client import Missing, reaching
+from lookupsite.files.s3.client import MissingObject, reaching
 from lookupsite.files.s3.store import locate
 
 
@@ -24,7 +24,7 @@ class Command(BaseCommand):
 
 
 def _create_if_missing() -> None:
-    with suppress(Missing), reaching(place := locate("")) as s3:
+    with suppress(MissingObject), reaching(place := locate("")) as s3:
         s3.head_bucket(Bucket=place.bucket)
         return
     with reaching(place) as s3:
@@ -36,7 +36,7 @@ def _create_if_missing() -> None:
 def _allow_browsers() -> None:
     """Rules that others have set on the bucket stay."""
     rules: list[Any] = []
-    with suppress(Missing), reaching(place := locate("")) as s3:
+    with suppress(MissingObject), reaching(place := locate("")) as s3:
         rules = s3.get_bucket_cors(Bucket=place.bucket)["CORSRules"]
     ours: Any = {
         "AllowedOrigins": [settings.SITE_URL],

@@ -1,1 +1,0 @@
-"""What can be done to a lookup. Pages, the API, commands and the admin all call these."""

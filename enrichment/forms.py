@@ -1,0 +1,213 @@
+"""The forms of the lookup pages."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
+
+from django import forms
+from django.core.validators import ProhibitNullCharactersValidator
+from django.http import QueryDict
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
+
+from enrichment.models import NAME_LENGTH, LookupVersion
+from enrichment.services.tags import tag_names
+from lookupsite.common.forms import PageForm
+from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.errors import Refusal
+from lookupsite.files.buckets import bucket_file
+from lookupsite.files.forms import FileOptionsForm, option_entries
+from lookupsite.files.models import StoredFile
+from lookupsite.files.uploads import finished_upload
+
+# The fields that the forms about a lookup share.
+
+
+Suggest = Callable[[], Iterable[str]]
+
+
+class WordsInput(forms.Widget):
+    def __init__(self, suggest: Suggest, attrs: dict[str, Any]) -> None:
+        super().__init__(attrs)
+        self.suggest = suggest
+
+    def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> list[str]:
+        given = data.getlist(name) if hasattr(data, "getlist") else data.get(name, [])
+        return list(dict.fromkeys(word.strip() for word in given if word.strip()))
+
+    def render(
+        self, name: str, value: Any, attrs: dict[str, Any] | None = None, renderer: Any = None
+    ) -> SafeString:
+        values = {
+            "widget": {"name": name, "attrs": self.build_attrs(self.attrs, attrs)},
+            "words": value or [],
+            "suggestions": self.suggest(),
+        }
+        return SafeString(render_to_string("enrichment/_words.html", values))
+
+    def use_required_attribute(self, initial: Any) -> bool:
+        return False  # the text box is empty once its word has become a chip
+
+
+class WordsField(forms.Field):
+    """A list of words, shown as chips."""
+
+    default_validators = [lambda words: ProhibitNullCharactersValidator()("".join(words))]
+
+    def __init__(
+        self, suggest: Suggest = list, placeholder: str = "Type, then Enter", **kwargs: Any
+    ) -> None:
+        widget = WordsInput(suggest, {"placeholder": placeholder})
+        super().__init__(**{"required": False, "widget": widget, **kwargs})
+
+
+class DuplicatesField(forms.ChoiceField):
+    def __init__(self, inherits: bool = False) -> None:
+        super().__init__(
+            label="If a key is repeated with different values",
+            help_text="Later versions do the same, until this is changed.",
+            required=False,
+            choices=[
+                ("", "As the lookup does, or stop") if inherits else ("fail", "Stop and show me"),
+                ("first", "Keep its first row"),
+                ("last", "Keep its last row"),
+                ("keep", "Keep all of its rows"),
+            ],
+        )
+
+
+# The small forms about a lookup as a whole.
+
+
+class TagsForm(PageForm):
+    tags = WordsField(suggest=tag_names, placeholder="Type a tag, then Enter")
+
+
+class DescribeForm(TagsForm):
+    name = forms.CharField(max_length=NAME_LENGTH)
+    description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
+
+
+class ChangeForm(DescribeForm):
+    key = WordsField(label="Key columns", placeholder="Add a column")
+    duplicates = DuplicatesField()
+    empty_values = WordsField(label="Words that count as empty", placeholder="Such as NULL")
+
+    def __init__(self, data: Any, initial: dict[str, Any], active: LookupVersion) -> None:
+        super().__init__(data, initial=initial)
+        self.fields["key"].widget.suggest = lambda: active.names
+
+
+class RefreshForm(FileOptionsForm):
+    address = forms.CharField(
+        label="Object", widget=forms.TextInput({"placeholder": "s3://bucket/table.csv"})
+    )
+    minutes = forms.IntegerField(label="Minutes between checks", initial=60)
+    mode = forms.ChoiceField(
+        label="When it has changed",
+        choices=[("replace", "Replace all rows"), ("merge", "Merge its rows in")],
+    )
+
+
+# The forms that make versions from a file.
+
+
+class ManyField(forms.Field):
+    """Repeated values whose choices come from the file."""
+
+    widget = forms.MultipleHiddenInput
+
+
+class FileForm(FileOptionsForm):
+    usual_mode: Literal["replace", "merge"] = "replace"
+
+    upload = forms.CharField(required=False)
+    object = forms.CharField(
+        label="Or an object in a bucket",
+        required=False,
+        widget=forms.TextInput({"placeholder": "s3://bucket/table.csv"}),
+    )
+    previewed = forms.CharField(required=False)  # once the user has seen the columns
+    key = ManyField(required=False)
+    mode = forms.ChoiceField(required=False, choices=[("replace", ""), ("merge", "")])
+    duplicates = DuplicatesField()
+
+    def given(self, name: str) -> Any:
+        """A field's value, if it is valid, though others may not be yet."""
+        self.is_valid()
+        return getattr(self, "cleaned_data", {}).get(name)
+
+    def stored_file(self) -> StoredFile | None:
+        if upload := self.given("upload"):
+            return finished_upload(upload)
+        return bucket_file(address) if (address := self.given("object")) else None
+
+    def file_mark(self) -> str:
+        """Tells the chosen file from one that was previewed before it."""
+        return str(self.given("upload") or self.given("object"))
+
+    def required_file(self) -> StoredFile:
+        if (file := self.stored_file()) is None:
+            raise Refusal("Choose a file first.")
+        return file
+
+    def recipe(self) -> ImportSpec:
+        types = (choice.partition(":") for choice in self.given("types") or [] if choice)
+        return ImportSpec(
+            key=self.given("key") or [],
+            types={name: type_ for type_, _, name in types},
+            mode=self.given("mode") or self.usual_mode,
+            duplicates=self.given("duplicates") or None,
+            empty_values=self.given("empty_values"),
+            hold=bool(self.given("hold")),
+            options=self.file_options(),
+        )
+
+
+class VersionForm(FileForm):
+    version_description = forms.CharField(
+        required=False, widget=forms.TextInput({"placeholder": "Where it is from, or what changed"})
+    )
+    types = ManyField(required=False)  # each is "type:column"
+    empty_values = WordsField(label="Words that count as empty", placeholder="Such as NULL")
+    hold = forms.BooleanField(
+        label="Hold it for review",
+        required=False,
+        help_text="See what it would change in your latest runs, before any rule uses it.",
+    )
+
+
+class NewLookupForm(DescribeForm, VersionForm):
+    pass
+
+
+class TemplateForm(FileForm):
+    usual_mode = "merge"
+    duplicates = DuplicatesField(inherits=True)
+
+    type_column = forms.CharField(required=False, strip=False)
+    key_column = forms.CharField(required=False, strip=False)
+    value_column = forms.CharField(required=False, strip=False)
+    default_type = forms.CharField(
+        label="Default Lookup Type",
+        required=False,
+        help_text="The name of the lookup that all of the rows go into.",
+        widget=forms.TextInput({"list": "lookup-names", "autocomplete": "off"}),
+    )
+    custom = ManyField(required=False)
+    offered = ManyField(required=False)  # as custom columns, so those not in `custom` were unticked
+
+
+def entries_of(version: LookupVersion, with_choices: bool, with_file: bool) -> QueryDict:
+    """What a user would have entered to get `version`'s settings, and perhaps all the rest."""
+    recipe = version.recipe
+    entries = QueryDict(mutable=True)
+    entries.setlist("key", version.key)
+    entries.setlist("empty_values", version.empty_values)
+    entries["duplicates"] = version.duplicates or "fail"
+    if with_choices:
+        entries.update({"mode": recipe.mode, "hold": "on" if recipe.hold else ""})
+        entries["version_description"] = version.description
+        entries.setlist("types", [f"{type_}:{name}" for name, type_ in recipe.types.items()])
+    if with_file:
+        entries.update({"upload": version.file_id or "", **option_entries(recipe.options)})
+    return entries

@@ -1,0 +1,117 @@
+"""Making or updating many lookups from one template file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.http import HttpResponse
+
+from enrichment.models import Lookup, fold
+from enrichment.services.versions import add_version, create_lookup
+from lookupsite.common.limits import lookup_limits
+from lookupsite.engine.formats.options import Expected
+from lookupsite.engine.formats.reader import inspect_file, naming_guesses
+from lookupsite.engine.names import quoted
+from lookupsite.engine.tables.columns import (
+    check_none_missing,
+    column_named,
+    known_names,
+    names_are_final,
+)
+from lookupsite.engine.tables.rows import whole_rows
+from lookupsite.engine.tables.specs import ImportSpec, TemplatePart
+from lookupsite.engine.tables.templates import FIELDS, KEY, TYPE, count_types, map_fields
+from lookupsite.errors import Refusal
+from lookupsite.files.models import StoredFile
+
+
+@dataclass(frozen=True)
+class TemplateChoices:
+    recipe: ImportSpec  # its key names the custom columns that join Lookup Key
+    default_type: str = ""
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    custom: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Planned:
+    name: str
+    rows: int
+    existing: Lookup | None
+    recipe: ImportSpec
+
+
+def empty_template() -> HttpResponse:
+    headers = {"Content-Disposition": 'attachment; filename="lookup-template.csv"'}
+    return HttpResponse(",".join(FIELDS) + "\r\n", "text/csv; charset=utf-8", headers=headers)
+
+
+def upload_template(file: StoredFile, choices: TemplateChoices) -> list[Lookup]:
+    plans = plan_template(file, choices)
+    description = f"Template upload of {file.name}"
+    ids = {}
+    with transaction.atomic():
+        for plan in sorted(plans, key=lambda plan: fold(plan.name)):  # one order of locking
+            if lookup := plan.existing:
+                add_version(lookup, file, plan.recipe, description)
+            else:
+                lookup = create_lookup(
+                    plan.name, file, plan.recipe, version_description=description
+                )
+            ids[plan.name] = lookup.id
+    lookups = Lookup.objects.for_listing().in_bulk(ids.values())
+    return [lookups[ids[plan.name]] for plan in plans]
+
+
+def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
+    """What the file will do to each lookup. It is read whole, so its limit is a lower one."""
+    limits = replace(lookup_limits(), file_bytes=settings.MAX_TEMPLATE_BYTES)
+    source = file.source()
+    needed = [header for header in choices.mapping.values() if header] or [KEY]
+    layout = inspect_file(source, choices.recipe.options, limits, Expected.columns(needed))
+    if not names_are_final(layout):
+        names = (name for rows in whole_rows(source, layout, limits) for name in rows.cells)
+        layout = msgspec.structs.replace(layout, names=list(dict.fromkeys(names)))
+    with naming_guesses(layout):
+        fields = map_fields(layout.names, choices.mapping, choices.custom)
+    if TYPE not in fields and not choices.default_type.strip():
+        raise Refusal(
+            f"The file has no column {quoted(TYPE)}. Map a column to it, or name the lookup that "
+            "the rows belong to as the default Lookup Type (default_type).",
+            "unknown_column",
+        )
+    counts = count_types(whole_rows(source, layout, limits), fields, settings.MAX_TEMPLATE_TYPES)
+    spellings: dict[str, list[str]] = {}
+    for spelling in counts:
+        spellings.setdefault(fold(spelling or choices.default_type), []).append(spelling)
+    present = Lookup.objects.present().filter(folded_name__in=spellings).select_related("active")
+    existing = {lookup.folded_name: lookup for lookup in present}
+    type_column = fields.pop(TYPE, None)
+    columns = list(fields.items())
+    return [
+        Planned(
+            name=str(existing.get(folded) or found[0] or choices.default_type.strip()),
+            rows=sum(counts[spelling] for spelling in found),
+            existing=existing.get(folded),
+            recipe=_recipe(
+                choices, TemplatePart(columns, type_column, found), existing.get(folded)
+            ),
+        )
+        for folded, found in spellings.items()
+    ]
+
+
+def _recipe(choices: TemplateChoices, part: TemplatePart, existing: Lookup | None) -> ImportSpec:
+    names = list(dict(part.columns))
+    key = [KEY, *(column_named(name, names, "to add to the key") for name in choices.recipe.key)]
+    if existing and existing.active:
+        known = existing.active.names
+        try:
+            check_none_missing(known, list(known_names(names, known).values()))
+        except Refusal as refusal:
+            message = f"The lookup {quoted(existing.name)} exists. {refusal.message}"
+            raise Refusal(message, refusal.code) from None
+        key = key if choices.recipe.key else []
+    return msgspec.structs.replace(choices.recipe, key=list(dict.fromkeys(key)), template=part)

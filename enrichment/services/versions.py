@@ -1,0 +1,221 @@
+"""Versions: making, activating and discarding them."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from enrichment import signals
+from enrichment.models import Lookup, LookupVersion, VersionStatus
+from enrichment.services.lookups import save_named
+from enrichment.services.storage import version_folder
+from enrichment.services.tags import tags_named
+from lookupsite.common.limits import lookup_limits
+from lookupsite.engine.names import quoted
+from lookupsite.engine.tables.columns import check_type_names
+from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.files import store
+from lookupsite.files.models import StoredFile
+from lookupsite.jobs.queue import cancel, enqueue
+from lookupsite.jobs.worker import in_process
+from lookupsite.tenants.audit import audit
+from lookupsite.tenants.models import AuditEntry
+from lookupsite.tenants.scope import current_name
+
+# Making lookups and their versions. A worker builds each version afterwards.
+
+
+QUICK_BYTES = 16 << 20  # work on a table up to this size need not leave the request
+
+
+@transaction.atomic
+def create_lookup(
+    name: str,
+    file: StoredFile,
+    recipe: ImportSpec,
+    *,
+    description: str = "",
+    tags: Iterable[str] = (),
+    version_description: str = "",
+) -> Lookup:
+    if not recipe.key:
+        raise Refusal(
+            "A lookup needs a key. Name the column, or columns, that tell its rows apart."
+        )
+    lookup = Lookup(description=description)
+    save_named(lookup, name)
+    lookup.tags.set(tags_named(tags))
+    audit("created lookup", lookup)
+    add_version(lookup, file, recipe, version_description)
+    lookup.refresh_from_db()
+    return lookup
+
+
+@transaction.atomic
+def add_version(
+    lookup: Lookup, file: StoredFile | None, recipe: ImportSpec, description: str = ""
+) -> LookupVersion:
+    check_type_names(recipe.types)
+    if file:
+        lookup_limits().check_file(file.size)
+    lookup = lookup.locked()
+    if lookup.removed_at:
+        raise Refusal(f"The lookup {quoted(lookup.name)} has been removed. Restore it first.")
+    if lookup.latest and not lookup.active:  # nothing is built yet, so follow the last attempt
+        recipe = recipe.completed(lookup.latest)
+        if recipe.options.header is None and recipe.key == lookup.latest.key:
+            header = lookup.latest.recipe.options.header
+            recipe = replace(recipe, options=replace(recipe.options, header=header))
+    expected = recipe.completed(lookup.active)
+    lookup.last_number += 1
+    lookup.latest = version = LookupVersion.objects.create(
+        lookup=lookup,
+        number=lookup.last_number,
+        parent=lookup.active,
+        author=current_name(),
+        description=description,
+        file=file,
+        recipe_data=msgspec.to_builtins(recipe),
+        key=expected.key,
+        duplicates="" if expected.duplicates_once else expected.kept_rows or "",
+        empty_values=expected.empty_values or [],
+    )
+    lookup.updated_at = timezone.now()
+    lookup.save()
+    enqueue("lookups.build", version.id, serial=lookup.id)
+    audit("added version", version, description)
+    return version
+
+
+@transaction.atomic
+def retry_version(
+    failed: LookupVersion, mends: ImportSpec, overwrite: bool = False
+) -> LookupVersion:
+    """Another version from a failed one's file or changes, with `mends` laid over its recipe."""
+    if failed.status != VersionStatus.FAILED:
+        raise Refusal(f"Version {failed.number} has not failed, so there is nothing to mend.")
+    failed.lookup = failed.lookup.locked()
+    if later := failed.overtaken_by:
+        raise Conflict(
+            f"Version {later.number} has come since version {failed.number} failed, and mending "
+            "that would undo it. If you still need the file, upload it as a new version.",
+            "overtaken",
+        )
+    recipe = failed.recipe.mended(mends, overwrite)
+    recipe = replace(recipe, retry_of=recipe.retry_of or failed.number)
+    return add_version(failed.lookup, failed.file, recipe, failed.description)
+
+
+def at_once(lookup: Lookup) -> AbstractContextManager[None]:
+    """Build the block's versions on leaving it, if the table is small and nothing is ahead."""
+    small = lookup.active is not None and (lookup.active.size or 0) <= QUICK_BYTES
+    return in_process() if small and lookup.status != VersionStatus.PROCESSING else nullcontext()
+
+
+# Choosing the version that rules use, and discarding ones that never will be.
+
+
+# Indexes are quicker to build than a table is, and most are on the shelf already.
+_QUICK_INDEX_BYTES = 8 * QUICK_BYTES
+
+
+class BaseChanged(Exception):
+    """Somebody made another version active while this one was being built."""
+
+
+def activate_version(version: LookupVersion) -> LookupVersion:
+    """A held merge or edit is laid over the version that is active now.
+
+    A large version is left `activating`, while a worker builds it or the indexes that rules need.
+    """
+    if not version.is_built:
+        raise Refusal(
+            f"Version {version.number} cannot be made active, because its status is "
+            f"{version.status}. Choose a previous or a held one.",
+            "not_ready",
+        )
+    is_quick = (version.size or 0) <= _QUICK_INDEX_BYTES or version.status == VersionStatus.ACTIVE
+    if is_quick and not version.is_behind:
+        with suppress(BaseChanged):
+            signals.prepare(version)
+            with transaction.atomic():
+                switch_back(version)
+            return version
+    is_small = version.is_behind and (version.size or 0) <= QUICK_BYTES
+    with at_once(version.lookup) if is_small else nullcontext(), transaction.atomic():
+        idle = LookupVersion.objects.filter(id=version.id, activating=False)
+        if idle.update(activating=True, error=""):
+            enqueue("lookups.activate", version.id, serial=version.lookup_id)
+    version.refresh_from_db()
+    if version.error:
+        raise refusal_of(version)
+    return version
+
+
+def switch_back(version: LookupVersion) -> None:
+    """Make a prepared version active, because somebody asked."""
+    lookup = version.lookup = version.lookup.locked()
+    if (stored := lookup.versions.filter(id=version.id).first()) is None:
+        raise Refusal(f"Version {version.number} has just been discarded.")
+    if stored.status != version.status:  # somebody else has activated it meanwhile
+        version.refresh_from_db()
+    elif version.is_behind:
+        raise BaseChanged
+    version.activating, version.error, version.fault = False, "", {}
+    version.save()
+    if lookup.active_id != version.id:
+        switch_to(lookup, version)
+        audit("activated version", version)
+
+
+def refusal_of(version: LookupVersion) -> Refusal:
+    """Why it could not be built or activated."""
+    is_conflict = version.fault["code"] in ("edit_conflict", "nothing")
+    return (Conflict if is_conflict else Refusal)(version.error, **version.fault)
+
+
+def switch_to(lookup: Lookup, version: LookupVersion) -> None:
+    """`lookup` is locked, and `version` is prepared."""
+    lookup.versions.filter(status=VersionStatus.ACTIVE).update(status=VersionStatus.PREVIOUS)
+    version.lookup, version.status = lookup, VersionStatus.ACTIVE
+    version.save(update_fields=["status"])
+    lookup.active, lookup.updated_at = version, timezone.now()
+    if version.file_id and not version.recipe.template:
+        # Whether there is a header shows in the columns' names.
+        chosen = replace(version.recipe.options.over(lookup.usual_options), header=None)
+        lookup.file_options = to_builtins(chosen)
+    lookup.save()
+    signals.on_activated(version)
+
+
+@transaction.atomic
+def discard_version(version: LookupVersion) -> None:
+    cancel(version.id)
+    lookup = version.lookup.locked()
+    if not lookup.versions.filter(
+        id=version.id, status__in=(VersionStatus.HELD, VersionStatus.FAILED)
+    ).exists():
+        raise Refusal("Only a held or a failed version can be discarded. The others are history.")
+    if (latest := lookup.versions.exclude(id=version.id).first()) is None:
+        raise Refusal("This is the lookup's only version. Remove the lookup instead.")
+    lookup.latest = latest
+    lookup.save()
+    audit("discarded version", version)
+    store.delete_later(version_folder(version))
+    version.delete()
+
+
+@transaction.atomic
+def withdraw_version(failed: LookupVersion) -> None:
+    """For changes that go back to their author's form: they leave no trace, and no number."""
+    lookup = failed.lookup.locked()
+    AuditEntry.objects.filter(object_id=failed.id).delete()
+    lookup.last_number -= lookup.last_number == failed.number
+    failed.delete()
+    lookup.latest = lookup.versions.first()
+    lookup.save()

@@ -1,1 +1,0 @@
-"""Work on whole tables of any size, in bounded memory. Nothing here uses Django."""

@@ -1,0 +1,293 @@
+"""What workers do for lookups."""
+
+import codecs
+import shutil
+from collections.abc import Iterator
+from datetime import timedelta
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from enrichment import signals
+from enrichment.models import BUILT, Export, Lookup, LookupVersion, Refresh, VersionStatus
+from enrichment.services.edits import describe_edits, summary_of
+from enrichment.services.storage import delete_table, delete_table_later, save_table, table_of
+from enrichment.services.versions import BaseChanged, add_version, switch_back, switch_to
+from lookupsite.common.limits import lookup_limits
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.limits import spell_size
+from lookupsite.engine.tables.build import Base, Built, from_changes, from_file
+from lookupsite.engine.tables.conflicts import Seen
+from lookupsite.engine.tables.export import csv_of
+from lookupsite.errors import Refusal
+from lookupsite.files import store
+from lookupsite.files.buckets import bucket_file
+from lookupsite.files.downloads import link_to, publish
+from lookupsite.files.models import StoredFile
+from lookupsite.files.pieces import Piece
+from lookupsite.files.uploads import new_file
+from lookupsite.jobs.attempts import Attempt, Superseded
+from lookupsite.jobs.models import JobStatus
+from lookupsite.jobs.queue import enqueue
+from lookupsite.mail.services import absolute_url, notify
+from lookupsite.tenants.models import Member, Role
+from lookupsite.tenants.scope import acting, page_url
+
+# Checking the bucket objects that lookups are refreshed from.
+
+
+def queue_due() -> None:
+    now = timezone.now()
+    due = Refresh.objects.filter(due_at__lte=now, lookup__removed_at=None)
+    for schedule in due.select_related("tenant"):
+        with acting(schedule.tenant, name="Scheduled refresh"), transaction.atomic():
+            if due.filter(id=schedule.id).update(due_at=now + timedelta(minutes=schedule.minutes)):
+                enqueue("lookups.refresh", schedule.id, serial=schedule.id)
+
+
+def refresh_lookup(job: Attempt) -> None:
+    if (schedule := Refresh.objects.filter(id=job.subject).first()) is None:
+        return
+    file = bucket_file(schedule.address)
+    with job.commit():
+        unchanged = Refresh.objects.filter(id=schedule.id, address=schedule.address)
+        still_wanted = unchanged.update(etag=file.etag, checked_at=timezone.now(), error="")
+        if still_wanted and file.etag != schedule.etag:
+            add_version(schedule.lookup, file, schedule.recipe, f"Refresh from {schedule.address}")
+
+
+def fail_refresh(job: Attempt, refusal: Refusal) -> None:
+    for schedule in Refresh.objects.filter(id=job.subject):
+        if schedule.error != refusal.message:  # one mail for a fault, however long it lasts
+            mail_about(schedule.lookup, "failed", refusal.message)
+        schedule.error, schedule.checked_at = refusal.message, timezone.now()
+        schedule.save(update_fields=["error", "checked_at"])
+
+
+def mail_about(
+    lookup: Lookup, outcome: str, reason: str, version: LookupVersion | None = None
+) -> None:
+    admins = Member.objects.filter(role=Role.ADMIN).values_list("user__email", flat=True)
+    owners = Refresh.objects.filter(lookup=lookup).values_list("owner", flat=True)
+    url = page_url("enrichment:detail", lookup.id)
+    if version:
+        url = page_url("enrichment:version", lookup.id, version.number)
+    notify(
+        sorted({*admins, *owners} - {""}),
+        f"The refresh of {lookup.name} {outcome}",
+        [reason, "Rules go on using the version that was active before."],
+        button=("Open the lookup", absolute_url(url)),
+    )
+
+
+# Building a version, on the one that is active when its turn comes.
+
+
+_READING_SHARE = 0.7  # of the progress bar
+
+
+def build_version(job: Attempt) -> None:
+    while version := LookupVersion.objects.filter(
+        id=job.subject, status=VersionStatus.PROCESSING
+    ).first():
+        build_on_active(version, job)
+        reason = _reason_to_hold(version, version.parent)
+        held = bool(reason) or version.recipe.hold
+        try:
+            if not held:
+                signals.prepare(version)
+            with job.commit():
+                _finish(version, held, reason)
+        except BaseChanged:
+            delete_table(version.table_key)
+        except (Refusal, Superseded):
+            delete_table(version.table_key)
+            raise
+
+
+def build_on_active(version: LookupVersion, job: Attempt) -> None:
+    """Store its table, and fill in what describes that. The row is not saved."""
+    version.parent = version.lookup.active
+    _fill(version, _follow_recipe(version, version.parent, job), job)
+
+
+def fail_build(job: Attempt, refusal: Refusal) -> None:
+    version = LookupVersion.objects.filter(id=job.subject, status=VersionStatus.PROCESSING).first()
+    if version is None:
+        return
+    # PostgreSQL cannot store the NUL that a cell may hold.
+    details = msgspec.json.encode({"code": refusal.code, **refusal.details})
+    version.fault = msgspec.json.decode(details.replace(rb"\u0000", rb"\ufffd"))
+    version.status, version.error = VersionStatus.FAILED, refusal.message.replace("\0", "\ufffd")
+    version.save()
+    if version.recipe.scheduled:
+        mail_about(version.lookup, "failed", version.error, version)
+
+
+def retry_build(job: Attempt) -> None:
+    failed = LookupVersion.objects.filter(id=job.subject, status=VersionStatus.FAILED)
+    failed.update(status=VersionStatus.PROCESSING, error="", fault={})
+
+
+def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Attempt) -> Built:
+    recipe = version.recipe.completed(base)
+    inherited = base.duplicates if base else ""
+    version.duplicates = inherited if recipe.duplicates_once else recipe.kept_rows or ""
+    start = Base(table_of(base), base.key, version.lookup.usual_options) if base else None
+    if version.file:
+        version.file = _own_copy(version.file)
+        source = version.file.source()
+        return from_file(
+            source, recipe, start, lookup_limits(), lambda done: job.progress(done * _READING_SHARE)
+        )
+    assert start is not None  # only a lookup that has rows can be edited
+    assert recipe.changes is not None
+    built = from_changes(recipe, start, _seen(version, recipe.changes.seen))
+    if (edits := built.edits) and version.description == summary_of(recipe.changes):
+        version.description = describe_edits(*map(len, (edits.added, edits.updated, edits.deleted)))
+    return built
+
+
+def _seen(version: LookupVersion, number: int | None) -> Seen | None:
+    versions = version.lookup.versions
+    if (seen := versions.exclude(id=version.parent_id).filter(number=number or 0).first()) is None:
+        return None
+    line = version.lookup.line_to(version.parent_id)
+    between = line[line.index(seen.id) + 1 :] if seen.id in line else []
+    rekeyings = dict(versions.filter(id__in=between).values_list("id", "rekeyed"))
+    return Seen(table_of(seen), [rekeyings[id] for id in between])
+
+
+def _own_copy(file: StoredFile) -> StoredFile:
+    """A version keeps its original file, and an object in a bucket may be replaced."""
+    if not file.address:
+        return file
+    copy = new_file(file.name, file.size)
+    with file.source().open() as original, store.create(copy.key) as stored:
+        shutil.copyfileobj(original, stored, 8 << 20)
+    copy.save()
+    return copy
+
+
+def _fill(version: LookupVersion, built: Built, job: Attempt) -> None:
+    table, layout, limits = built.table, built.layout, lookup_limits()
+    version.size = sum(len(arrays.content(cells)) for cells in table.cells.values())
+    if version.size > limits.file_bytes:
+        size = spell_size(limits.file_bytes)
+        raise Refusal(f"The lookup would be over the size limit of {size}. Split it.", "limit")
+    version.key, version.rows, version.empty_values = built.key, table.size, [*table.empty_values]
+    version.columns = [
+        msgspec.to_builtins(column) | {"type": column.type} for column in table.columns.values()
+    ]
+    version.rekeyed = list(built.rekeyed)
+    version.notes = {name: count for name, count in built.notes.items() if count}
+    if layout:
+        plain = layout.encoding in (None, "utf-8") and layout.format != "xlsx"
+        version.needs_bom = layout.has_bom or not plain
+    elif version.parent:
+        version.needs_bom = version.parent.needs_bom
+    job.progress(0.8)
+    version.table_key = save_table(version, table)
+    job.progress(0.9)
+
+
+def _reason_to_hold(version: LookupVersion, base: LookupVersion | None) -> str:
+    newer = version.lookup.versions.filter(number__gt=version.number, status__in=BUILT)
+    if newer.exists():
+        return "It was retried after newer versions had been built."
+    before, now = (base.rows or 0) if base else 0, version.rows or 0
+    if version.recipe.scheduled and now * 2 < before:
+        return f"The refresh would drop over half of the rows, from {before:,} to {now:,}."
+    return ""
+
+
+def _finish(version: LookupVersion, held: bool, reason: str) -> None:
+    lookup: Lookup = version.lookup.locked()
+    if lookup.active_id != version.parent_id:
+        raise BaseChanged
+    version.status = VersionStatus.HELD
+    version.fault = {"code": "held", "reason": reason} if reason else {}
+    version.save()
+    if not held:
+        switch_to(lookup, version)
+    elif reason and version.recipe.scheduled:
+        mail_about(lookup, "is held", f"{reason} Activate it, or discard it.", version)
+
+
+# Making a version active that first needs large indexes, or laying over the active one.
+
+
+def activate(job: Attempt) -> None:
+    while version := LookupVersion.objects.filter(id=job.subject, activating=True).first():
+        old_table = version.table_key
+        try:
+            if version.is_behind:
+                build_on_active(version, job)
+            signals.prepare(version)
+            with job.commit():
+                switch_back(version)
+                if version.table_key != old_table:
+                    delete_table_later(old_table)
+        except (BaseChanged, Refusal, Superseded) as error:
+            if version.table_key != old_table:
+                delete_table(version.table_key)
+            if not isinstance(error, BaseChanged):
+                raise
+
+
+def fail_activation(job: Attempt, refusal: Refusal) -> None:
+    fault = {"code": refusal.code, **refusal.details}
+    versions = LookupVersion.objects.filter(id=job.subject)
+    versions.update(activating=False, error=refusal.message, fault=fault)
+
+
+def retry_activation(job: Attempt) -> None:
+    LookupVersion.objects.filter(id=job.subject).update(activating=True, error="")
+
+
+# Writing a version as CSV, and mailing the link.
+
+
+def write_export(job: Attempt) -> None:
+    exports = Export.objects.filter(id=job.subject)
+    if (asked := exports.select_related("version__lookup").first()) is None:
+        return
+    with job.fenced():
+        exports.update(status=JobStatus.RUNNING)
+    version = asked.version
+    key = store.new_key(store.folder("exports", asked.id), ".csv")
+    with store.create(key) as file:
+        size = sum(file.write(part) for part in _parts(asked, job))
+    with job.commit():
+        name = f"{version.lookup.name} v{version.number}.csv"
+        download = publish(name, [Piece(key, size)], title=f"Export of {version}")
+        exports.update(status=JobStatus.DONE, download=download, finished_at=timezone.now())
+        notify(
+            asked.notify,
+            f"Your export of {version.lookup.name} is ready",
+            [f"The link works for {settings.LINK_DAYS} days, for members who are signed in."],
+            facts={"Version": str(version.number), "Rows": f"{version.rows:,}"},
+            button=("Download file", link_to(download)),
+        )
+
+
+def fail_export(job: Attempt, refusal: Refusal) -> None:
+    for asked in Export.objects.filter(id=job.subject):
+        asked.status, asked.error = JobStatus.FAILED, refusal.message
+        asked.finished_at = timezone.now()
+        asked.save()
+        notify(asked.notify, f"Your export of {asked.version.lookup.name} failed", [asked.error])
+
+
+def retry_export(job: Attempt) -> None:
+    Export.objects.filter(id=job.subject).update(
+        status=JobStatus.QUEUED, error="", finished_at=None
+    )
+
+
+def _parts(asked: Export, job: Attempt) -> Iterator[bytes | memoryview]:
+    if asked.version.needs_bom:
+        yield codecs.BOM_UTF8
+    yield from csv_of(table_of(asked.version), asked.raw, job.progress)

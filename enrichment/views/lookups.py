@@ -1,0 +1,195 @@
+"""The list of lookups, and the dialogs about one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+from django_htmx.http import HttpResponseClientRefresh
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from enrichment.filters import NAME_OPS, STATUSES, LookupFilter
+from enrichment.forms import ChangeForm, DescribeForm, RefreshForm, TagsForm
+from enrichment.models import Lookup, Refresh, Tag, VersionStatus, fold
+from enrichment.services.edits import change_lookup, details_of
+from enrichment.services.lookups import (
+    describe_lookup,
+    remove_lookup,
+    restore_lookup,
+    totals,
+    uses_of,
+)
+from enrichment.services.refreshes import schedule_refresh, stop_refresh
+from enrichment.views.shortcuts import go_to, lookup_or_404
+from lookupsite.common.conflicts import merge, seen_by
+from lookupsite.common.forms import render_form, showing_refusals
+from lookupsite.common.paging import page_of
+from lookupsite.engine.names import quoted
+from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.errors import Refusal
+from lookupsite.files.forms import file_options, option_entries
+from lookupsite.files.models import BucketGrant
+from lookupsite.jobs.queue import progress_of
+from lookupsite.tenants.decorators import PageRequest, page
+from lookupsite.tenants.models import Role
+
+# The list of lookups, as cards or as a table.
+
+
+_PAGE_SIZES = {"cards": 24, "list": 50}
+
+
+@page()
+def overview(request: PageRequest) -> HttpResponse:
+    view = _chosen_view(request)
+    filters = LookupFilter(request.GET, Lookup.objects.present().for_listing())
+    try:
+        lookups, problem = filters.qs, ""
+    except Refusal as refusal:
+        lookups, problem = Lookup.objects.none(), refusal.message
+    shown, figures = page_of(request, lookups, _PAGE_SIZES[view]), totals()
+    applied = filters.form.cleaned_data
+    picked = {fold(name) for name in applied.get("tags") or []}
+    tags = Tag.objects.filter(lookups__isnull=False, lookups__removed_at=None).distinct()
+    context = {
+        "view": view,
+        "page": shown,
+        "items": _with_progress(shown),
+        "totals": figures,
+        "enriched": sum(figures.enriched.values()),
+        "points": [(f"{day.day} {day:%b}", count) for day, count in figures.enriched.items()],
+        "applied": applied,
+        "is_filtered": any(applied.get(name) for name in ("name", "status", "tags")),
+        "problem": problem,
+        "name_ops": NAME_OPS,
+        "statuses": STATUSES,
+        "tags": [(tag.name, tag.folded_name in picked) for tag in tags],
+        "removed": Lookup.objects.removed().count(),
+    }
+    return render(request, "enrichment/overview.html", context)
+
+
+@page()
+def item(request: PageRequest, id: str) -> HttpResponse:
+    """One card or one row, which asks for itself again while its lookup is processing."""
+    [context] = _with_progress([lookup_or_404(id)])
+    template = "_row.html" if request.GET.get("view") == "list" else "_card.html"
+    response = render(request, f"enrichment/{template}", {"item": context})
+    if context["lookup"].status != VersionStatus.PROCESSING:
+        response["HX-Trigger"] = "settled"  # the totals listen for it
+    return response
+
+
+@page(read=Role.EDITOR)
+def tags(request: PageRequest, id: str) -> HttpResponse:
+    lookup = lookup_or_404(id)
+    initial = {"tags": [tag.name for tag in lookup.tags.all()]}
+    posted = request.POST if request.method == "POST" else None
+    form = TagsForm(posted, initial=initial, auto_id=f"%s-{id}")
+    form.fields["tags"].widget.attrs |= {"autofocus": "", "aria-label": "Tags"}
+    form.drawn_from(request, initial)
+    with showing_refusals(form):
+        if form.is_valid():
+            describe_lookup(lookup, **merge(form.seen, form.cleaned_data, initial, ["tags"]))
+            return render(request, "enrichment/_tags.html", {"lookup": lookup_or_404(id)})
+    return render_form(request, "enrichment/_tags_form.html", {"lookup": lookup, "form": form})
+
+
+@page()
+def removed(request: PageRequest) -> HttpResponse:
+    lookups = Lookup.objects.removed().for_listing().order_by("-removed_at")
+    return render(request, "enrichment/removed.html", {"page": page_of(request, lookups)})
+
+
+def _chosen_view(request: PageRequest) -> str:
+    if (asked := request.GET.get("view")) in _PAGE_SIZES:
+        request.session["lookups_view"] = asked
+    return str(request.session.get("lookups_view", "cards"))
+
+
+def _with_progress(lookups: Iterable[Lookup]) -> list[dict[str, Any]]:
+    progress = progress_of(
+        each.latest.id
+        for each in lookups
+        if each.latest and each.status == VersionStatus.PROCESSING
+    )
+    return [{"lookup": each, "progress": progress.get(each.latest_id or "")} for each in lookups]
+
+
+# The dialogs about a lookup as a whole.
+
+
+@page(read=Role.EDITOR)
+def edit(request: PageRequest, id: str) -> HttpResponseBase:
+    lookup = lookup_or_404(id)
+    data, active, now = request.POST or None, lookup.active, details_of(lookup)
+    form = ChangeForm(data, now, active) if active else DescribeForm(data, initial=now)
+    now = {name: now[name] for name in form.fields}
+    form.drawn_from(request, now)
+    with showing_refusals(form):
+        if form.is_valid():
+            mine = {name: form.cleaned_data[name] for name in form.seen if name in form.fields}
+            merged = merge(form.seen, mine, now, ("tags", "empty_values"), form.labels)
+            change_lookup(lookup, **{n: new for n, new in merged.items() if new != now[n]})
+            return go_to(request, "detail", id)
+    return render_form(request, "enrichment/_edit_dialog.html", {"lookup": lookup, "form": form})
+
+
+@page(read=Role.EDITOR)
+def remove(request: PageRequest, id: str) -> HttpResponseBase:
+    lookup = lookup_or_404(id)
+    uses = uses_of(lookup)
+    rules = [f"{use.pipeline_id} {use.rule}" for use in uses]
+    # A rule may have been added since the dialog was drawn, and then it is drawn again.
+    if request.method == "POST" and seen_by(request, rules) == rules:
+        remove_lookup(lookup, confirmed=bool(uses))
+        messages.success(request, f"Removed {quoted(lookup.name)}. It is under “Removed” for now.")
+        return go_to(request, "overview")
+    context = {"lookup": lookup, "uses": uses, "seen": rules, "days": settings.REMOVED_LOOKUP_DAYS}
+    return render_form(request, "enrichment/_remove_dialog.html", context)
+
+
+@page(read=Role.EDITOR)
+def restore(request: PageRequest, id: str) -> HttpResponseBase:
+    """It asks for another name only if the old one has been taken."""
+    lookup = get_object_or_404(Lookup.objects.removed(), id=id)
+    form = DescribeForm(request.POST or None, initial={"name": lookup.name})
+    with showing_refusals(form):
+        if form.is_valid():
+            restored = restore_lookup(lookup, form.cleaned_data["name"])
+            messages.success(request, f"Restored {quoted(restored.name)}.")
+            return go_to(request, "detail", id)
+    return render_form(request, "enrichment/_restore_dialog.html", {"lookup": lookup, "form": form})
+
+
+@page(read=Role.EDITOR)
+def refresh(request: PageRequest, id: str) -> HttpResponseBase:
+    lookup = lookup_or_404(id)
+    if "stop" in request.POST:
+        stop_refresh(lookup)
+        return HttpResponseClientRefresh()
+    schedule = Refresh.objects.filter(lookup=lookup).first()
+    recipe = schedule.recipe if schedule else ImportSpec()
+    now: dict[str, Any] = {"mode": recipe.mode, **to_builtins(recipe.options)}
+    if schedule:
+        now |= {"address": schedule.address, "minutes": schedule.minutes}
+    form = RefreshForm(request.POST or None, initial=now | option_entries(recipe.options))
+    form.drawn_from(request, now)
+    with showing_refusals(form):
+        if form.is_valid():
+            mine = {name: form.cleaned_data[name] for name in ("mode", "address", "minutes")}
+            mine |= to_builtins(form.file_options())
+            said = merge(form.seen, mine, now, labels=form.labels) if schedule else mine
+            recipe = replace(recipe, mode=said["mode"], options=file_options(said))
+            schedule_refresh(lookup, said["address"], said["minutes"], recipe)
+            return HttpResponseClientRefresh()
+    context = {
+        "lookup": lookup,
+        "form": form,
+        "refresh": schedule,
+        "grants": BucketGrant.objects.all(),
+    }
+    return render_form(request, "enrichment/_refresh_dialog.html", context)

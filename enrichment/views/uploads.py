@@ -1,0 +1,129 @@
+"""A new lookup, and a lookup's next version: one form, with a preview of the file."""
+
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpResponseBase, QueryDict
+from django.shortcuts import get_object_or_404, render
+from msgspec.structs import replace
+
+from enrichment.forms import NewLookupForm, VersionForm, entries_of
+from enrichment.models import Lookup, LookupVersion, VersionStatus
+from enrichment.services.edits import settings_of
+from enrichment.services.previews import preview
+from enrichment.services.versions import add_version, create_lookup
+from enrichment.views.shortcuts import go_to, lookup_or_404
+from lookupsite.common.conflicts import merge
+from lookupsite.common.forms import render_form, showing_refusals
+from lookupsite.engine.names import find_name
+from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.engine.values.types import TYPES
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.files.models import BucketGrant, StoredFile
+from lookupsite.tenants.decorators import PageRequest, page
+from lookupsite.tenants.models import Role
+
+_FIRST_PAGE = 24
+
+
+@page(read=Role.EDITOR)
+def create(request: PageRequest) -> HttpResponseBase:
+    if request.method != "POST":
+        return _show(request, NewLookupForm(request.GET if "upload" in request.GET else None), None)
+    form = NewLookupForm(request.POST)
+    with showing_refusals(form):
+        if not request.htmx and form.is_valid():
+            said = {n: form.given(n) for n in ("description", "tags", "version_description")}
+            lookup = create_lookup(form.given("name"), form.required_file(), form.recipe(), **said)
+            # Its card must be in sight, however many lookups there are.
+            crowded = Lookup.objects.present().count() > _FIRST_PAGE
+            query = urlencode({"name": lookup.name, "name_op": "equals"})
+            return go_to(request, "overview", query=f"?{query}" if crowded else "")
+    return _show(request, form, None)
+
+
+@page(read=Role.EDITOR)
+def new_version(request: PageRequest, id: str) -> HttpResponseBase:
+    lookup = lookup_or_404(id)
+    now = settings_of(lookup.current) | {"active": lookup.active and lookup.active.number}
+    form = VersionForm(request.POST if request.method == "POST" else _entries(request, lookup))
+    form.drawn_from(request, now)
+    with showing_refusals(form):
+        if request.method == "POST" and not request.htmx and form.is_valid():
+            recipe, description = _recipe(form, lookup, now), form.given("version_description")
+            version = add_version(lookup, form.required_file(), recipe, description)
+            return go_to(request, "version", lookup.id, version.number)
+    return _show(request, form, lookup)
+
+
+def _entries(request: PageRequest, lookup: Lookup) -> QueryDict:
+    """`?mend=N` starts from a failed version and its file, and `?like=N` from just its choices."""
+    number = (request.GET.get("mend") or request.GET.get("like", ""))[:9]
+    failed = lookup.versions.filter(status=VersionStatus.FAILED)
+    earlier = get_object_or_404(failed, number=number) if number.isdecimal() else None
+    entries = entries_of(earlier or lookup.current, bool(earlier), "mend" in request.GET)
+    if upload := request.GET.get("upload"):
+        entries["upload"] = upload
+    return entries
+
+
+def _recipe(form: VersionForm, lookup: Lookup, now: dict[str, Any]) -> ImportSpec:
+    """A setting that the user left alone is inherited, since it may have changed meanwhile."""
+    recipe, seen, active = form.recipe(), form.seen, lookup.active
+    if active and seen.get("active") != active.number and not (recipe.is_partial or recipe.hold):
+        form.seen = seen | {"active": active.number}
+        raise Conflict(
+            f"Version {active.number}, by {active.author}, has become active since you opened this "
+            "page, and your file would replace it. Press the button again to go ahead, or choose "
+            "Merge or Hold."
+        )
+    is_same_key = set(recipe.key) == set(seen.get("key", ()))
+    mine = {
+        "key": seen.get("key") if is_same_key else recipe.key,
+        "duplicates": recipe.duplicates or seen.get("duplicates"),
+        "empty_values": recipe.empty_values,
+    }
+    merged = merge(seen, seen | mine, now, ["empty_values"], form.labels)
+    changed = {name: merged[name] for name in mine if merged[name] != now[name]}
+    return replace(recipe, **{"key": [], "duplicates": None, "empty_values": None} | changed)
+
+
+def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> HttpResponseBase:
+    """The page, or for htmx just its preview."""
+    base = lookup.active if lookup else None
+    context: dict[str, Any] = {"form": form, "lookup": lookup, "base": base, "types": TYPES}
+    try:
+        if file := form.stored_file():
+            context["file"] = file
+            context |= _preview(file, form, base)
+    except Refusal as refusal:
+        context["unreadable"] = refusal.message
+    if request.htmx:
+        return render(request, "enrichment/_preview.html", context)
+    context["has_buckets"] = BucketGrant.objects.exists()
+    return render_form(request, "enrichment/upload.html", context)
+
+
+def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) -> dict[str, Any]:
+    source, recipe = file.source(), form.recipe()
+    previewed = form.given("previewed")
+    if previewed and previewed != form.file_mark():  # the switch was set for another file
+        recipe = _with_header(recipe, None)
+    found = preview(source, recipe, base)
+    if not base and recipe.options.header is None and found.layout.format in ("csv", "xlsx"):
+        with suppress(Refusal):
+            if (bare := preview(source, _with_header(recipe, False), base)).sign_of_data:
+                recipe, found = _with_header(recipe, False), bare
+    names = [column.name for column in found.columns]
+    key = [name for wanted in recipe.key if (name := find_name(wanted, names))]
+    # Propose a key, unless the user has just taken the last one off.
+    if names and not key and (recipe.key or not previewed):
+        key = found.likely_key
+        found = preview(source, replace(recipe, key=key), base)
+    columns = [(each, each.name in key, recipe.types.get(each.name)) for each in found.columns]
+    return {"preview": found, "columns": columns, "key": key}
+
+
+def _with_header(recipe: ImportSpec, header: bool | None) -> ImportSpec:
+    return replace(recipe, options=replace(recipe.options, header=header))

@@ -1,1 +1,0 @@
-"""What users can do to runs. Pages, the API and the admin all call these."""

@@ -1,0 +1,341 @@
+"""What the run routes take and give."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import exceptions, serializers
+
+from ingestion.models import Fix, Format, Run, Watch
+from ingestion.services.runs import Choices
+from lookupsite.common.api import QuerySerializer, StrictSerializer
+from lookupsite.engine.formats.options import FileOptions
+from lookupsite.errors import Refusal
+from lookupsite.files.api.serializers import SOURCES, FileInputSerializer, LayoutSerializer
+from lookupsite.files.forms import file_options
+from lookupsite.jobs.models import JobStatus
+from rules.models import Pipeline
+from rules.services.search import find_pipeline
+
+# What the runs API takes.
+
+
+class PipelineField(serializers.CharField):
+    def run_validation(self, *args: Any, **kwargs: Any) -> Pipeline:
+        try:
+            return find_pipeline(super().run_validation(*args, **kwargs))
+        except Refusal as refusal:
+            raise exceptions.NotFound(refusal.message) from None
+
+
+def _format() -> serializers.ChoiceField:
+    help_text = "Of the result. By default, that of the file."
+    return serializers.ChoiceField(
+        Format.values, required=False, allow_blank=True, allow_null=True, help_text=help_text
+    )
+
+
+class ChoicesSerializer(FileInputSerializer):
+    format = _format()
+    raw = serializers.BooleanField(
+        required=False,
+        allow_null=True,
+        help_text="Leave out the apostrophe that keeps a looked-up formula as text.",
+    )
+
+    def choices(self, base: Choices) -> Choices:
+        """`base`, with what was given laid over it."""
+        given = {name: value for name, value in self.validated_data.items() if value is not None}
+        options = {name: getattr(base.options, name) for name in FileOptions.__struct_fields__}
+        return Choices(
+            file_options(options | given),
+            given.get("format", base.format),
+            given.get("raw", base.raw),
+        )
+
+
+class NewRunSerializer(ChoicesSerializer):
+    pipeline = PipelineField(help_text="Its id, or its name.")
+
+
+class RerunSerializer(ChoicesSerializer):
+    file = upload = object = None  # type: ignore[assignment]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return attrs
+
+
+class RunFilterSerializer(QuerySerializer):
+    name = serializers.CharField(default="", allow_blank=True, help_text="Part of the file's name.")
+    pipeline = serializers.CharField(default="", allow_blank=True, help_text="Its id, or its name.")
+    status = serializers.ListField(child=serializers.ChoiceField(JobStatus.values), default=list)
+    stale = serializers.BooleanField(default=None, allow_null=True)
+
+
+def _rule() -> serializers.CharField:
+    help_text = "A lookup rule's name, or its position from 0."
+    return serializers.CharField(default="", allow_blank=True, help_text=help_text)
+
+
+class RuleFilterSerializer(QuerySerializer):
+    rule = _rule()
+
+
+class RowFilterSerializer(QuerySerializer):
+    search = serializers.CharField(
+        default="", allow_blank=True, max_length=1000, help_text="In any cell, in any case."
+    )
+    empty_for = serializers.CharField(
+        default="", allow_blank=True, help_text="Only rows that gave this rule an empty value."
+    )
+    unmatched = serializers.CharField(
+        default="", allow_blank=True, help_text="Only the rows of the value with this `number`."
+    )
+    cursor = serializers.CharField(default="", allow_blank=True, help_text="From `next`.")
+    page_size = serializers.IntegerField(default=100, min_value=1, max_value=1000)
+
+
+class RowsField(serializers.ListField):
+    def to_internal_value(self, data: Any) -> list[Any]:
+        """A form that sends a file has this field too, left empty."""
+        return super().to_internal_value([] if data in ([""], ["[]"]) else data)
+
+
+class NewFixSerializer(FileInputSerializer):
+    rule = _rule()
+    rows = RowsField(
+        child=serializers.DictField(child=serializers.CharField(allow_blank=True)),
+        required=False,
+        help_text="Rows for the rule's lookup, by column. Or send the filled-in worksheet.",
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if bool(attrs.get("rows")) == any(attrs.get(name) for name in SOURCES):
+            raise serializers.ValidationError("Send either rows or a file.")
+        return attrs if attrs.get("rows") else super().validate(attrs)
+
+
+class NewWatchSerializer(StrictSerializer):
+    pipeline = PipelineField(help_text="Its id, or its name.")
+    source = serializers.CharField(max_length=1000, help_text="`s3://bucket/folder/` to watch.")  # type: ignore[assignment]
+    destination = serializers.CharField(max_length=1000, help_text="The folder for results.")
+    format = _format()
+    existing = serializers.BooleanField(
+        default=None, allow_null=True, help_text="False passes over what is there already."
+    )
+
+
+class WatchFilterSerializer(QuerySerializer):
+    pipeline = serializers.CharField(default="", allow_blank=True, help_text="Its id.")
+
+
+# What the runs API gives.
+
+
+Plain = serializers.Serializer[Any]
+
+
+def _texts(**options: Any) -> serializers.ListField:
+    return serializers.ListField(child=serializers.CharField(allow_blank=True), **options)
+
+
+def _cells(**options: Any) -> serializers.DictField:
+    return serializers.DictField(child=serializers.CharField(allow_blank=True), **options)
+
+
+def _weight(help_text: str = "Null with no weight field.") -> serializers.FloatField:
+    return serializers.FloatField(allow_null=True, help_text=help_text)
+
+
+class OptionalText(serializers.CharField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, **options)
+
+    def to_representation(self, value: Any) -> Any:
+        return value or None
+
+
+class WorkSerializer(Plain):
+    status = serializers.CharField(help_text="queued, running, done, failed or cancelled.")
+    error = OptionalText()
+
+
+class RuleCountsSerializer(Plain):
+    name = serializers.CharField()
+    matched = serializers.IntegerField()
+    unmatched = serializers.IntegerField()
+    skipped = serializers.IntegerField(help_text="By a filter.")
+    ambiguous = serializers.IntegerField(help_text="Among the matched.")
+    applied = serializers.IntegerField(help_text="Of a rule that is not a lookup.")
+    unreadable = serializers.IntegerField(
+        default=0,
+        help_text="With a number, a date or an address that it needed and could not read.",
+    )
+
+
+class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
+    pipeline_name = serializers.CharField(source="pipeline_label")
+    format = OptionalText(help_text="Null for the file's own.")
+    error_code = OptionalText()
+    progress = serializers.FloatField(help_text="From 0 to 1.")
+    rules = RuleCountsSerializer(many=True)
+    notices = _texts()
+    stale = serializers.BooleanField(help_text="Its rules, or a version it follows, have changed.")
+    delivered_to = OptionalText(help_text="The result's address, for a watched object.")
+
+    class Meta:
+        model = Run
+        fields = [
+            *("id", "status", "error", "error_code", "progress", "pipeline", "pipeline_name"),
+            *("file_name", "file_size", "format", "raw", "author", "previous", "stale"),
+            *("rows_in", "rows_out", "rows_dropped", "rows_rejected", "rules", "notices"),
+            *("delivered_to", "created_at", "finished_at"),
+        ]
+
+
+class ReadAsSerializer(LayoutSerializer):
+    columns = _texts(source="names")
+
+
+class UsedVersionSerializer(Plain):
+    lookup = serializers.CharField(source="lookup_id")
+    name = serializers.CharField(source="lookup")
+    number = serializers.IntegerField()
+    pinned = serializers.BooleanField()
+
+
+class MappedSerializer(Plain):
+    field = serializers.CharField()
+    rows = serializers.IntegerField()
+    weight = _weight()
+    share = serializers.FloatField(help_text="Of the total weight, or else of the rows.")
+
+
+class RunSummarySerializer(Plain):
+    mapped = MappedSerializer(many=True, help_text="For each field that a lookup writes.")
+    weight_field = OptionalText()
+    total_weight = _weight()
+    approximate = serializers.BooleanField(help_text="Too many values were missed to list all.")
+    read_as = ReadAsSerializer()
+    versions = UsedVersionSerializer(many=True)
+    changes_since = _texts(help_text="Why the run is stale.")
+    document = serializers.DictField(help_text="The pipeline, as the run used it.")
+
+
+class GapSerializer(Plain):
+    rule = serializers.CharField()
+    position = serializers.IntegerField(help_text="Of the rule, from 0.")
+    values = _texts(help_text="One for each of the rule's matches.")
+    rows = serializers.IntegerField()
+    weight = _weight("The sum of absolute values. Null with no weight field.")
+
+
+class UnmatchedSerializer(GapSerializer):
+    number = serializers.IntegerField(help_text="For `rows/?unmatched=`.")
+    is_default = serializers.BooleanField(help_text="It is the default of an earlier rule.")
+    mapped_row = _cells(allow_null=True, help_text="The row that has mapped it since the run.")
+    suggestion = _texts(source="suggestion.cells", default=None, allow_null=True)
+    difference = OptionalText(source="suggestion.difference", default=None)
+    suggested_row = _cells(source="suggestion.row", default=None, allow_null=True)
+    blank = serializers.SerializerMethodField(help_text="A row matched, but its cell is empty.")
+
+    def get_blank(self, gap: Any) -> bool:
+        return gap.blank_row is not None
+
+
+class AmbiguousSerializer(GapSerializer):
+    tied = serializers.ListField(child=_cells(), help_text="The first of these rows was taken.")
+
+
+class RunRowSerializer(Plain):
+    id = serializers.CharField(help_text="For `rows/{row}/explain/`.")
+    line = serializers.IntegerField(help_text="In the file that was sent.")
+    cells = _cells()
+    written = _texts(help_text="The cells that rules wrote.")
+
+
+class RunRowsSerializer(Plain):
+    results = RunRowSerializer(many=True)
+    next = OptionalText(help_text="A page of a long search may be short, or empty, and have one.")
+    previous = OptionalText()
+    stopped_at = serializers.IntegerField(allow_null=True, help_text="The line where time ran out.")
+
+
+class RejectSerializer(Plain):
+    line = serializers.IntegerField()
+    reason = serializers.CharField()
+
+
+class RunPreviewSerializer(Plain):
+    error = OptionalText(help_text="What the run would fail with.")
+    read_as = ReadAsSerializer(source="layout", allow_null=True)
+    read = _cells(source="fields", help_text="The header that each field is read from.")
+    written = _texts()
+    likely_empty = _texts(help_text="Words that may belong in the pipeline's `empty_values`.")
+    rows = serializers.SerializerMethodField()
+    rejects = RejectSerializer(many=True)
+
+    @extend_schema_field(serializers.ListField(child=_cells()))
+    def get_rows(self, preview: Any) -> list[dict[str, str]]:
+        return [row.cells for row in preview.rows.rows]
+
+
+class FixSerializer(WorkSerializer, serializers.ModelSerializer[Fix]):
+    version = serializers.IntegerField(source="version.number", default=None, allow_null=True)
+
+    class Meta:
+        model = Fix
+        fields = ["id", "status", "error", "run", "rows", "version", "rerun", "created_at"]
+
+
+class ChangedValueSerializer(Plain):
+    field = serializers.CharField()
+    before = serializers.CharField(allow_blank=True)
+    after = serializers.CharField(allow_blank=True)
+
+
+class ImpactExampleSerializer(Plain):
+    line = serializers.IntegerField()
+    weight = _weight()
+    values = _texts()
+    differences = ChangedValueSerializer(many=True)
+
+
+class ImpactGroupSerializer(Plain):
+    records = serializers.IntegerField()
+    weight = _weight()
+    examples = ImpactExampleSerializer(many=True)
+
+
+class EffectSerializer(Plain):
+    records = serializers.IntegerField()
+    weight = _weight()
+    changed = ImpactGroupSerializer()
+    gained = ImpactGroupSerializer()
+    lost = ImpactGroupSerializer()
+
+
+class ImpactSerializer(WorkSerializer):
+    pipeline = serializers.CharField(source="run.pipeline_id")
+    run = serializers.CharField(source="run_id")
+    progress = serializers.FloatField()
+    effect = EffectSerializer(allow_null=True)
+
+
+class RateSerializer(Plain):
+    run = serializers.CharField()
+    created_at = serializers.DateTimeField()
+    rate = serializers.FloatField()
+
+
+class RuleRatesSerializer(Plain):
+    rule = serializers.CharField()
+    runs = RateSerializer(many=True)
+
+
+class WatchSerializer(serializers.ModelSerializer[Watch]):
+    format = OptionalText()
+    error = OptionalText()
+
+    class Meta:
+        model = Watch
+        fields = ["id", "pipeline", "source", "destination", "format", "checked_at", "error"]

@@ -1,0 +1,342 @@
+"""The routes of runs and watches."""
+
+from typing import Any
+
+import msgspec
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from enrichment.models import LookupVersion
+from ingestion.api import serializers
+from ingestion.api.serializers import (
+    ImpactSerializer,
+    NewFixSerializer,
+    NewRunSerializer,
+    NewWatchSerializer,
+    RerunSerializer,
+    RowFilterSerializer,
+    RuleFilterSerializer,
+    RuleRatesSerializer,
+    RunFilterSerializer,
+    RunPreviewSerializer,
+    RunSerializer,
+    WatchFilterSerializer,
+    WatchSerializer,
+)
+from ingestion.models import Impact, Run, Watch
+from ingestion.services.fixes import fix_and_rerun
+from ingestion.services.impact import impacts_of, replay_again
+from ingestion.services.previews import preview_run
+from ingestion.services.results import changes_since, check_done, match_rates, recipe_of, result_of
+from ingestion.services.rows import browse, empty_for, explain_row, missing
+from ingestion.services.runs import (
+    Choices,
+    all_runs,
+    cancel_run,
+    delete_run,
+    input_of,
+    note_progress,
+    rerun,
+    retry_run,
+    search_runs,
+    start_run,
+)
+from ingestion.services.unmatched import UnmatchedValues
+from ingestion.services.watches import add_watch, queue_check, remove_watch
+from ingestion.services.worksheets import Worksheet, filled_rows, worksheet_response
+from lookupsite.engine.documents.document import to_data
+from lookupsite.files.downloads import download_response, stored_file_response
+from lookupsite.tenants.api_views import TenantViewSet
+from rules.api.serializers import ExplanationSerializer
+from rules.models import Pipeline
+
+# The routes of a run that say what it missed and why, and that mend it.
+
+
+class InsightViewSet(TenantViewSet):
+    queryset = all_runs()
+    serializer_class = serializers.RunSerializer
+    lookup_field = "id"
+
+    @extend_schema(
+        summary="Read what a run mapped and used", responses=serializers.RunSummarySerializer
+    )
+    @action(["get"], detail=True)
+    def summary(self, request: Request, id: str) -> Response:
+        gaps = UnmatchedValues(run := self.get_object())
+        summary = {
+            "mapped": gaps.mapped(),
+            "weight_field": gaps.weight,
+            "total_weight": gaps.summary.total_weight if gaps.weight else None,
+            "approximate": gaps.summary.approximate,
+            "read_as": recipe_of(run).layout,
+            "versions": run.snapshot.versions,
+            "changes_since": changes_since(run),
+            "document": to_data(gaps.document),
+        }
+        return Response(serializers.RunSummarySerializer(summary).data)
+
+    @extend_schema(
+        summary="List a run's unmatched values",
+        parameters=[RuleFilterSerializer],
+        responses=serializers.UnmatchedSerializer(many=True),
+    )
+    @action(["get"], detail=True)
+    def unmatched(self, request: Request, id: str) -> Response:
+        """The largest first, each with a close key if there is one."""
+        gaps, position = self._gaps(request)
+        page = gaps.described(self.paginate_queryset(gaps.unmatched(position)) or [])
+        return self.get_paginated_response(serializers.UnmatchedSerializer(page, many=True).data)
+
+    @extend_schema(
+        summary="List a run's ambiguous values",
+        parameters=[RuleFilterSerializer],
+        responses=serializers.AmbiguousSerializer(many=True),
+    )
+    @action(["get"], detail=True)
+    def ambiguous(self, request: Request, id: str) -> Response:
+        gaps, position = self._gaps(request)
+        page = gaps.ties(self.paginate_queryset(gaps.ambiguous(position)) or [])
+        return self.get_paginated_response(serializers.AmbiguousSerializer(page, many=True).data)
+
+    @extend_schema(
+        summary="Download a rule's unmatched values, to fill in",
+        parameters=[RuleFilterSerializer],
+        responses={(200, "text/csv"): OpenApiTypes.BINARY},
+    )
+    @action(["get"], detail=True)
+    def worksheet(self, request: Request, id: str) -> HttpResponse:
+        """With no `rule`, those of the rule with the largest miss."""
+        gaps, position = self._gaps(request)
+        return worksheet_response(Worksheet(gaps, position))
+
+    @extend_schema(
+        summary="Add rows for unmatched values, and run again",
+        request=NewFixSerializer,
+        responses={202: serializers.FixSerializer},
+    )
+    @action(["post"], detail=True)
+    def fixes(self, request: Request, id: str) -> Response:
+        """The rows become a version of the rule's lookup. Once done, `rerun` is the new run."""
+        gaps, given = UnmatchedValues(self.get_object()), NewFixSerializer.checked(request.data)
+        sheet = Worksheet(gaps, gaps.position_of(given.validated_data["rule"]))
+        rows = given.validated_data.get("rows") or filled_rows(
+            sheet, given.stored_file().source(), given.file_options()
+        )
+        return Response(serializers.FixSerializer(fix_and_rerun(sheet, rows)).data, 202)
+
+    @extend_schema(summary="Read a fix", responses=serializers.FixSerializer)
+    @action(["get"], detail=True, url_path=r"fixes/(?P<fix_id>\w+)")
+    def fix(self, request: Request, id: str, fix_id: str) -> Response:
+        fix = get_object_or_404(self.get_object().fixes, id=fix_id)
+        return Response(serializers.FixSerializer(fix).data)
+
+    @extend_schema(
+        summary="List a run's enriched rows",
+        parameters=[RowFilterSerializer],
+        responses=serializers.RunRowsSerializer,
+    )
+    @action(["get"], detail=True)
+    def rows(self, request: Request, id: str) -> Response:
+        run = self.get_object()
+        wanted = RowFilterSerializer.check(request.query_params)
+        only = (
+            [missing(UnmatchedValues(run).miss_at(wanted["unmatched"]))]
+            if wanted["unmatched"]
+            else []
+        )
+        if wanted["empty_for"]:
+            only.append(empty_for(UnmatchedValues(run).position_of(wanted["empty_for"]) or 0))
+        found = browse(run, wanted["search"], wanted["cursor"], wanted["page_size"], only)
+        here = request.build_absolute_uri()
+        links = {
+            name: cursor and replace_query_param(here, "cursor", cursor)
+            for name, cursor in (("next", found.next), ("previous", found.previous))
+        }
+        page = {"results": found.rows, "stopped_at": found.stopped_at, **links}
+        return Response(serializers.RunRowsSerializer(page).data)
+
+    @extend_schema(summary="Explain one of a run's rows", responses=ExplanationSerializer)
+    @action(["get"], detail=True, url_path=r"rows/(?P<row>[0-9-]+)/explain")
+    def explain(self, request: Request, id: str, row: str) -> HttpResponse:
+        """With the rules and versions that the run used."""
+        _, explanation = explain_row(self.get_object(), row)
+        return HttpResponse(msgspec.json.encode(explanation), content_type="application/json")
+
+    def _gaps(self, request: Request) -> tuple[UnmatchedValues, int | None]:
+        gaps, wanted = (
+            UnmatchedValues(self.get_object()),
+            RuleFilterSerializer.checked(request.query_params),
+        )
+        return gaps, gaps.position_of(wanted.validated_data["rule"])
+
+
+_STARTED = {202: RunSerializer}
+_FILE: Any = {
+    (200, "application/octet-stream"): OpenApiTypes.BINARY,
+    302: OpenApiResponse(description="To the file, where files are kept in S3."),
+}
+
+
+class RunViewSet(InsightViewSet):
+    bodiless = ("cancel", "retry")
+
+    @extend_schema(summary="List runs", parameters=[RunFilterSerializer])
+    def list(self, request: Request) -> Response:
+        wanted = RunFilterSerializer.check(request.query_params)
+        page = self.paginate_queryset(search_runs(**wanted)) or []
+        note_progress(page)
+        return self.get_paginated_response(RunSerializer(page, many=True).data)
+
+    @extend_schema(summary="Run a file", request=NewRunSerializer, responses=_STARTED)
+    def create(self, request: Request) -> Response:
+        """Poll the run until it is done. Whoever started it is mailed too."""
+        given = NewRunSerializer.checked(request.data)
+        pipeline = given.validated_data["pipeline"]
+        pipeline.refuse_if_paused()
+        return _show(start_run(pipeline, given.stored_file(), given.choices(Choices())), 202)
+
+    @extend_schema(
+        summary="Preview a run", request=NewRunSerializer, responses=RunPreviewSerializer
+    )
+    @action(["post"], detail=False)
+    def preview(self, request: Request) -> Response:
+        """Reads and enriches the head of the file, and starts nothing."""
+        given = NewRunSerializer.checked(request.data)
+        pipeline = given.validated_data["pipeline"]
+        preview = preview_run(pipeline, given.stored_file(), given.file_options())
+        return Response(RunPreviewSerializer(preview).data)
+
+    @extend_schema(summary="Read a run")
+    def retrieve(self, request: Request, id: str) -> Response:
+        return _show(self.get_object())
+
+    @extend_schema(summary="Delete a run and its result")
+    def destroy(self, request: Request, id: str) -> Response:
+        delete_run(self.get_object())
+        return Response(status=204)
+
+    @extend_schema(summary="Download a run's result", responses=_FILE)
+    @action(["get"], detail=True)
+    def output(self, request: Request, id: str) -> HttpResponseBase:
+        return download_response(result_of(self.get_object()))
+
+    @extend_schema(summary="Download a run's rejected rows", responses=_FILE)
+    @action(["get"], detail=True)
+    def rejects(self, request: Request, id: str) -> HttpResponseBase:
+        """A CSV of `line`, `reason` and `text`. With no rejects it is only that header."""
+        check_done(run := self.get_object())
+        if run.rejects is None:
+            return HttpResponse("line,reason,text\n", content_type="text/csv")
+        return download_response(run.rejects)
+
+    @extend_schema(summary="Download the file that a run was given", responses=_FILE)
+    @action(["get"], detail=True)
+    def input(self, request: Request, id: str) -> HttpResponseBase:
+        return stored_file_response(input_of(self.get_object()))
+
+    @extend_schema(summary="Run a run's file again", request=RerunSerializer, responses=_STARTED)
+    @action(["post"], detail=True)
+    def rerun(self, request: Request, id: str) -> Response:
+        """A new run on today's rules and versions. Options that are not given stay as they were."""
+        run, given = self.get_object(), RerunSerializer.checked(request.data)
+        return _show(rerun(run, given.choices(Choices.of(run))), 202)
+
+    @extend_schema(summary="Cancel a run", request=None)
+    @action(["post"], detail=True)
+    def cancel(self, request: Request, id: str) -> Response:
+        """A run that has ended is left as it is."""
+        cancel_run(run := self.get_object())
+        return _show(run)
+
+    @extend_schema(summary="Retry a failed run", request=None, responses=_STARTED)
+    @action(["post"], detail=True)
+    def retry(self, request: Request, id: str) -> Response:
+        """It carries on with its own rules and versions, as after a full disk."""
+        retry_run(run := self.get_object())
+        return _show(run, 202)
+
+
+def _show(run: Run, status: int = 200) -> Response:
+    note_progress([run])
+    return Response(RunSerializer(run).data, status)
+
+
+# What runs add to the routes of lookups and of pipelines.
+
+
+class ImpactViewSet(TenantViewSet):
+    queryset = Impact.objects.all()
+    serializer_class = ImpactSerializer
+    bodiless = ("create",)
+
+    @extend_schema(summary="List what a held version would change")
+    def list(self, request: Request, lookup_id: str, number: str) -> Response:
+        """One replay for each pipeline that has a finished run. The first request starts them."""
+        impacts = [impact for _, impact in impacts_of(self._version()) if impact]
+        page = self.paginate_queryset(impacts)
+        return self.get_paginated_response(ImpactSerializer(page, many=True).data)
+
+    @extend_schema(summary="Start failed replays again", request=None, responses={202: None})
+    def create(self, request: Request, lookup_id: str, number: str) -> Response:
+        replay_again(self._version())
+        return Response(status=202)
+
+    def _version(self) -> LookupVersion:
+        return get_object_or_404(LookupVersion, lookup__removed_at=None, **self.kwargs)
+
+
+class MatchRateViewSet(TenantViewSet):
+    queryset = Pipeline.objects.defer("saved", "served")
+    serializer_class = RuleRatesSerializer
+    lookup_field = "id"
+
+    @extend_schema(summary="List the match rates of a pipeline's recent runs")
+    def list(self, request: Request, id: str) -> Response:
+        page = self.paginate_queryset(match_rates(self.get_object()))
+        return self.get_paginated_response(RuleRatesSerializer(page, many=True).data)
+
+
+class WatchViewSet(TenantViewSet):
+    queryset = Watch.objects.all()
+    serializer_class = WatchSerializer
+    lookup_field = "id"
+    bodiless = ("check",)
+
+    @extend_schema(summary="List watched folders", parameters=[WatchFilterSerializer])
+    def list(self, request: Request) -> Response:
+        watches = self.get_queryset()
+        wanted = WatchFilterSerializer.check(request.query_params)
+        if wanted["pipeline"]:
+            watches = watches.filter(pipeline=wanted["pipeline"])
+        page = self.paginate_queryset(watches)
+        return self.get_paginated_response(WatchSerializer(page, many=True).data)
+
+    @extend_schema(summary="Watch a folder", request=NewWatchSerializer)
+    def create(self, request: Request) -> Response:
+        """Each object that arrives there is run once, and its result written to `destination`."""
+        given = NewWatchSerializer.check(request.data)
+        given.update(format=given.get("format") or "", existing=given["existing"] is not False)
+        watch = add_watch(**given)
+        return Response(WatchSerializer(watch).data, 201)
+
+    @extend_schema(summary="Read a watch")
+    def retrieve(self, request: Request, id: str) -> Response:
+        return Response(WatchSerializer(self.get_object()).data)
+
+    @extend_schema(summary="Stop watching a folder")
+    def destroy(self, request: Request, id: str) -> Response:
+        remove_watch(self.get_object())
+        return Response(status=204)
+
+    @extend_schema(summary="Check a folder now", request=None, responses={202: WatchSerializer})
+    @action(["post"], detail=True)
+    def check(self, request: Request, id: str) -> Response:
+        queue_check(watch := self.get_object())
+        return Response(WatchSerializer(watch).data, 202)

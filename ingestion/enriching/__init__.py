@@ -1,1 +1,0 @@
-"""A file through a plan, in chunks that are proved afterwards. It knows no Django."""

@@ -1,0 +1,232 @@
+"""The forms of the run pages."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import pyarrow.compute as pc
+from django import forms
+from django.http import QueryDict
+
+from enrichment.models import VersionStatus as VersionStatus
+from ingestion.models import Format, Run
+from ingestion.services.runs import (
+    Choices,
+)
+from ingestion.services.unmatched import UnmatchedValue, UnmatchedValues
+from ingestion.services.worksheets import Draft, Worksheet
+from lookupsite.common.forms import PageForm
+from lookupsite.engine.tables.specs import Cells
+from lookupsite.errors import Refusal
+from lookupsite.files.buckets import bucket_file
+from lookupsite.files.forms import FileOptionsForm
+from lookupsite.files.models import BucketGrant, StoredFile
+from lookupsite.files.uploads import finished_upload
+from lookupsite.jobs.models import JobStatus
+from rules.models import Pipeline
+
+_MOST_BOXES = 8  # on a line; the CSV has every column
+_MOST_HINTS = 300
+_HINTED_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Box:
+    column: str
+    drafted: str
+    suggested: str
+    is_answer: bool
+
+
+@dataclass
+class Line:
+    number: int  # from 1, among the rule's values
+    gap: UnmatchedValue
+    shown: list[str]  # its values, less the rule's constants
+    share: float
+    draft: Draft
+    typed: Cells
+    boxes: list[Box] = field(default_factory=list)
+
+    @property
+    def offer(self) -> str:
+        return ", ".join(box.suggested for box in self.boxes if box.suggested)
+
+
+class AnswerForm:
+    def __init__(self, gaps: UnmatchedValues, position: int, sent: str) -> None:
+        self.gaps, self.misses = gaps, gaps.unmatched(position)
+        self.sheet = Worksheet(gaps, position) if gaps.askers else None
+        self.columns = self._columns()
+        try:
+            answers = msgspec.json.decode(sent or "{}", type=dict[int, Cells])
+        except msgspec.DecodeError:
+            raise Refusal("The form could not be read. Reload the page and try again.") from None
+        self.answers = {n: answers[n] for n in sorted(answers) if 0 < n <= len(self.misses)}
+        self._answered = self.lines(list(self.answers), suggesting=False)
+
+    @property
+    def takes_rows(self) -> bool:
+        return bool(self.sheet and not self.sheet.obstacle)
+
+    @property
+    def needs_ticks(self) -> bool:
+        """A rule that writes only constants has nothing to type in."""
+        return bool(self.sheet and not self.sheet.answers)
+
+    @property
+    def kept(self) -> str:
+        """The answers for the page to start from. A value that is mapped by now takes none."""
+        answers = {line.number: line.typed for line in self._answered if line.draft.cells}
+        return msgspec.json.encode(answers).decode()
+
+    @property
+    def shares(self) -> list[float]:
+        return [round(self.gaps.share(miss.rows, miss.weight), 6) for miss in self.misses]
+
+    def lines(self, numbers: Sequence[int], suggesting: bool = True) -> list[Line]:
+        gaps = self.gaps.described([self.misses[number - 1] for number in numbers], suggesting)
+        drafts = (
+            self.sheet.drafts(gaps) if self.sheet and self.takes_rows else [Draft()] * len(gaps)
+        )
+        return list(map(self._line, numbers, gaps, drafts))
+
+    def rows(self) -> list[Cells]:
+        """With those of values that were mapped meanwhile, so that a clash is told."""
+        return [
+            row | {name: cell.strip() for name, cell in line.typed.items()}
+            for line in self._answered
+            if (row := line.draft.cells or line.gap.mapped_row)
+        ]
+
+    def hints(self) -> list[list[str]]:
+        """For each box, the values that its column has already."""
+        if self.sheet is None:
+            return []
+        cells = (self.sheet.table.cells[name][:_HINTED_ROWS] for name in self.columns)
+        known = (pc.unique(each)[: _MOST_HINTS + 1].to_pylist() for each in cells)
+        return [sorted(filter(None, each)) if len(each) <= _MOST_HINTS else [] for each in known]
+
+    def _columns(self) -> list[str]:
+        if self.sheet is None:
+            return []
+        spare = self.sheet.answers[_MOST_BOXES:]
+        return [name for name in self.sheet.asked if name not in spare]
+
+    def _line(self, number: int, gap: UnmatchedValue, draft: Draft) -> Line:
+        matches = self.gaps.rule_at(gap.position).match
+        shown = [value for value, match in zip(gap.values, matches, strict=True) if match.field]
+        share = self.gaps.share(gap.rows, gap.weight)
+        line = Line(number, gap, shown, share, draft, self.answers.get(number, {}))
+        if self.sheet and draft.cells:
+            suggested = gap.suggestion.row if gap.suggestion else {}
+            for column in self.columns:
+                is_answer = column in self.sheet.answers
+                offered = suggested.get(column, "") if is_answer else ""
+                line.boxes.append(Box(column, draft.cells[column], offered, is_answer))
+        return line
+
+
+class FilterForm(forms.Form):
+    name = forms.CharField(
+        required=False,
+        widget=forms.SearchInput({"placeholder": "File name", "aria-label": "File name"}),
+    )
+    pipeline = forms.ChoiceField(required=False, widget=forms.Select({"aria-label": "Pipeline"}))
+    status = forms.ChoiceField(
+        required=False,
+        choices=[("", "Any status"), *JobStatus.choices],
+        widget=forms.Select({"aria-label": "Status"}),
+    )
+    stale = forms.BooleanField(required=False)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.pipelines = list(Pipeline.objects.values_list("id", "name"))
+        self.fields["pipeline"].choices = [("", "All pipelines"), *self.pipelines]  # type: ignore[attr-defined]
+
+    def wanted(self) -> dict[str, Any]:
+        """A value that makes no sense, such as a deleted pipeline, filters nothing."""
+        self.is_valid()
+        given = {name: value for name, value in self.cleaned_data.items() if value}
+        return given | ({"status": [given["status"]]} if "status" in given else {})
+
+
+def _folder(label: str, example: str) -> forms.CharField:
+    box = forms.TextInput({"placeholder": f"s3://bucket/{example}/", "spellcheck": "false"})
+    return forms.CharField(label=label, max_length=1000, widget=box)
+
+
+class WatchForm(PageForm):
+    source = _folder("Folder to watch", "incoming")
+    destination = _folder("Folder for the results", "enriched")
+    format = forms.ChoiceField(
+        label="Result format", required=False, choices=[("", "Same as each file"), *Format.choices]
+    )
+    existing = forms.BooleanField(
+        label="Also run the objects that are there already", required=False, initial=True
+    )
+
+
+MOST_FILES = 100
+
+
+class RunForm(FileOptionsForm):
+    pipeline = forms.ModelChoiceField(
+        Pipeline.objects.defer("saved", "served"), empty_label="Choose a pipeline"
+    )
+    object = forms.CharField(label="Or an object in a bucket", required=False, max_length=2000)
+    format = forms.ChoiceField(
+        label="Result format", required=False, choices=[("", "Same as the file"), *Format.choices]
+    )
+    raw = forms.BooleanField(
+        label="Write looked-up cells as they are",
+        required=False,
+        help_text="Otherwise one that a spreadsheet would run as a formula gets an apostrophe.",
+    )
+    previous = forms.ModelChoiceField(Run.objects.all(), required=False, widget=forms.HiddenInput)
+
+    def __init__(self, data: QueryDict | None, initial: dict[str, Any] | None = None) -> None:
+        super().__init__(data, initial=initial)
+        self.upload_ids = data.getlist("upload") if data else []
+        self.uploads: list[StoredFile] = []
+        self.files_to_run: list[StoredFile] = []
+
+    @cached_property
+    def grant(self) -> BucketGrant | None:
+        return BucketGrant.objects.first()
+
+    def clean(self) -> None:
+        try:
+            if len(self.upload_ids) > MOST_FILES:
+                raise Refusal(f"Up to {MOST_FILES} files can be run at once. Remove some.")
+            self.uploads = [finished_upload(each) for each in dict.fromkeys(self.upload_ids)]
+            address = self.cleaned_data.get("object")
+            self.files_to_run = [*self.uploads, *([bucket_file(address)] if address else [])]
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None
+
+    def choices(self) -> Choices:
+        return Choices(self.file_options(), self.cleaned_data["format"], self.cleaned_data["raw"])
+
+
+_NUMBER = re.compile(r"\W*\d[\d.,' ]*(e[-+]?\d+)?\W*", re.I)
+_MONEY = re.compile("cost|amount|spend|total", re.I)
+
+
+class WeightForm(PageForm):
+    weight = forms.ChoiceField(label="Field", help_text="It becomes the pipeline's weight.")
+
+    def __init__(self, data: Any, examples: dict[str, str]) -> None:
+        """The likeliest field comes first: a number, and named like money."""
+        super().__init__(data)
+        names = sorted(
+            examples,
+            key=lambda name: (not _NUMBER.fullmatch(examples[name]), not _MONEY.search(name)),
+        )
+        self.fields["weight"].choices = [  # type: ignore[attr-defined]
+            (name, f"{name} ({examples[name]})" if examples[name] else name) for name in names
+        ]

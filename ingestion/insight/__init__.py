@@ -1,1 +1,0 @@
-"""What a run missed, why it gave a value, and what a change would do to it."""

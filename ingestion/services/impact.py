@@ -1,0 +1,231 @@
+"""The impact of a held version on each pipeline's latest run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import pyarrow.compute as pc
+from django.db import transaction
+from msgspec import field
+
+from enrichment.models import LookupVersion
+from enrichment.models import VersionStatus as VersionStatus
+from ingestion.models import Impact
+from ingestion.services.rows import Replay
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.documents.document import LookupRule
+from lookupsite.engine.formats.blocks import result_column
+from lookupsite.engine.plan import Outcome, compile_plan, enrich_part
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.jobs.attempts import Attempt
+from lookupsite.jobs.models import JobStatus
+from lookupsite.jobs.queue import enqueue, progress_of
+from rules.models import Pipeline
+from rules.services.plans import tables_of
+from rules.services.usage import pipelines_following
+from rules.snapshots import Snapshot
+
+# How the same records come out of two plans.
+
+
+MOST_EXAMPLES = 5
+_CANDIDATES = 100  # in a block, for examples that differ from each other
+_LONGEST = 200
+
+
+class FieldChange(msgspec.Struct):
+    field: str
+    before: str
+    after: str
+
+
+class ImpactExample(msgspec.Struct):
+    line: int
+    weight: float | None
+    values: list[str]  # that were looked up
+    differences: list[FieldChange]
+
+
+class ImpactGroup(msgspec.Struct):
+    records: int = 0
+    weight: float | None = None
+    examples: list[ImpactExample] = []
+
+
+class PipelineImpact(msgspec.Struct):
+    """A record counts once: as lost if it loses any match, else as gained, else as changed."""
+
+    records: int = 0
+    weight: float | None = None
+    weight_field: str | None = None
+    changed: ImpactGroup = field(default_factory=ImpactGroup)
+    gained: ImpactGroup = field(default_factory=ImpactGroup)
+    lost: ImpactGroup = field(default_factory=ImpactGroup)
+
+
+def compare(effect: PipelineImpact, before: Outcome, after: Outcome, rules: Sequence[int]) -> None:
+    """Add one block to `effect`. Examples show the values of `rules`, whose table differs."""
+    size, weights = before.fields.size, before.weights()
+    everyone = np.ones(size, bool)
+    kept = [everyone if each.kept is None else each.kept for each in (before, after)]
+    cells = _differing_cells(before, after)
+    if (kept[0] != kept[1]).any():
+        cells["(the record)"] = [arrays.take(arrays.texts(["dropped", "kept"]), k) for k in kept]
+    changed = gained = lost = ~everyone
+    for old, new in cells.values():
+        changed = changed | arrays.to_mask(pc.not_equal(old, new))
+    for rule in (rule for rule, each in before.effects.items() if each.lookups):
+        (had, missed), (has, misses) = _found(before, rule), _found(after, rule)
+        gained, lost = gained | (missed & has), lost | (had & misses)
+    present, gained = kept[0] | kept[1], gained & kept[1]  # a dropped record has gained nothing
+    _count(effect, present, weights)
+    effect.weight_field = None if weights is None else before.plan.document.weight
+    for group, records in (
+        (effect.lost, lost & present),
+        (effect.gained, gained & ~lost & present),
+        (effect.changed, changed & ~gained & ~lost & present),
+    ):
+        _count(group, records, weights)
+        chosen = records.nonzero()[0]
+        if weights is not None:
+            chosen = chosen[np.argsort(-weights[chosen], kind="stable")]
+        found = [_example(before, rules, cells, weights, int(n)) for n in chosen[:_CANDIDATES]]
+        group.examples = _heaviest([*group.examples, *found])
+
+
+def _count(total: PipelineImpact | ImpactGroup, records: Mask, weights: Array | None) -> None:
+    total.records += int(records.sum())
+    if weights is not None:
+        total.weight = (total.weight or 0.0) + float(weights[records].sum())
+
+
+def _found(outcome: Outcome, rule: int) -> tuple[Mask, Mask]:
+    """The records that the rule matched, and those that it looked for in vain."""
+    matched, active = outcome.matched(rule), outcome.effects[rule].active
+    return matched, ~matched if active is None else active & ~matched
+
+
+def _differing_cells(before: Outcome, after: Outcome) -> dict[str, list[Text]]:
+    block, changes = before.fields.block, [replace(o.changes, kept=None) for o in (before, after)]
+    cells = {}
+    for name in {**changes[0].written, **changes[1].written}:
+        old, new = (
+            result_column(block, each, name).cells()
+            if name in each.written or name in block.names
+            else arrays.blanks(block.size)
+            for each in changes
+        )
+        if not old.equals(new):
+            cells[name] = [old, new]
+    return cells
+
+
+def _example(
+    before: Outcome,
+    rules: Sequence[int],
+    cells: dict[str, list[Text]],
+    weights: Array | None,
+    record: int,
+) -> ImpactExample:
+    lookups = (before.effects[rule].lookups for rule in rules if rule in before.effects)
+    values: dict[str, None] = {}
+    for found in filter(None, lookups):
+        owner = found.of_record[record]
+        probes = np.array([owner]) if found.owners is None else (found.owners == owner).nonzero()[0]
+        values |= {_shown(cell): None for each in found.probes.cells(probes[:3]) for cell in each}
+    return ImpactExample(
+        int(before.fields.block.lines[record]),
+        None if weights is None else float(weights[record]),
+        list(values),
+        [
+            FieldChange(_shown(name), _shown(old[record]), _shown(new[record]))
+            for name, (old, new) in cells.items()
+            if old[record] != new[record]
+        ],
+    )
+
+
+def _heaviest(examples: list[ImpactExample]) -> list[ImpactExample]:
+    distinct: dict[tuple[str, ...], ImpactExample] = {}
+    for example in sorted(examples, key=lambda each: -(each.weight or 0)):
+        distinct.setdefault(tuple(example.values), example)
+    return list(distinct.values())[:MOST_EXAMPLES]
+
+
+def _shown(cell: object) -> str:
+    """PostgreSQL stores no null character."""
+    return str(cell)[:_LONGEST].replace("\0", "\ufffd")
+
+
+# What a held version would do: each pipeline's latest run is replayed without it and with it.
+
+
+def impacts_of(version: LookupVersion) -> list[tuple[Pipeline, Impact | None]]:
+    """One for each pipeline that follows the lookup and has a run. Missing ones are started."""
+    if version.status != VersionStatus.HELD:
+        message = f"Only a held version has an impact to show, and this one is {version.status}."
+        raise Conflict(message, "not_held")
+    found = [(each, _impact(version, each)) for each in pipelines_following(version.lookup)]
+    impacts = [impact for _, impact in found if impact]
+    reported = progress_of(impact.id for impact in impacts)
+    for impact in impacts:
+        impact.progress = 1.0 if impact.status == JobStatus.DONE else reported.get(impact.id, 0.0)
+    return found
+
+
+def replay_again(version: LookupVersion) -> None:
+    Impact.objects.filter(version=version, status=JobStatus.FAILED).delete()
+    impacts_of(version)
+
+
+def measure(job: Attempt) -> None:
+    if (impact := Impact.objects.filter(id=job.subject).first()) is None:
+        return
+    this = Impact.objects.filter(id=impact.id)
+    with job.fenced():
+        this.update(status=JobStatus.RUNNING)
+    snapshot, replay = Snapshot.loads(impact.saved), Replay.of(impact.run)
+    held = impact.version
+    # It lacks what has been saved since it was built, which activating it does not undo.
+    base = snapshot.with_version(held.parent) if held.is_behind and held.parent else snapshot
+    # Not kept plans: a held version may get another table under the same id.
+    plans = [compile_plan(s.document, tables_of(s)) for s in (base, snapshot.with_version(held))]
+    readings = [(plan, replay.spellings(plan)) for plan in plans]
+    effect, rules = PipelineImpact(), list(_rules_using(snapshot, held))
+    with closing(replay.blocks(replay.top)) as blocks:
+        for _, block in blocks:
+            before, after = (enrich_part(plan, block, spellings) for plan, spellings in readings)
+            compare(effect, before, after, rules)
+            job.progress(replay.progress)
+    with job.commit():
+        this.update(status=JobStatus.DONE, effect=msgspec.to_builtins(effect))
+
+
+def fail(job: Attempt, refusal: Refusal) -> None:
+    Impact.objects.filter(id=job.subject).update(status=JobStatus.FAILED, error=refusal.message)
+
+
+def _impact(version: LookupVersion, pipeline: Pipeline) -> Impact | None:
+    done = pipeline.runs.filter(status=JobStatus.DONE, input__isnull=False)
+    if (run := done.defer("saved", "recipe").first()) is None:
+        return None
+    wanted = {"version": version, "run": run, "fingerprint": pipeline.fingerprint}
+    if (impact := Impact.objects.filter(**wanted).first()) is None:
+        with transaction.atomic():
+            impact, is_new = Impact.objects.get_or_create(
+                **wanted, defaults={"saved": pipeline.saved}
+            )
+            if is_new:
+                enqueue("runs.impact", impact.id)
+    impact.run = run
+    return impact
+
+
+def _rules_using(snapshot: Snapshot, version: LookupVersion) -> Iterator[int]:
+    for position, rule in enumerate(snapshot.document.rules):
+        used = snapshot.version_of(rule) if isinstance(rule, LookupRule) else None
+        if used and used.lookup_id == version.lookup_id and not used.pinned:
+            yield position

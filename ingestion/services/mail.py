@@ -1,0 +1,65 @@
+"""Telling people how a run ended."""
+
+from django.conf import settings
+from django.template.defaultfilters import filesizeformat
+
+from ingestion.display import percent
+from ingestion.models import Run
+from lookupsite.engine.names import counted, quoted
+from lookupsite.files.downloads import link_to
+from lookupsite.mail.services import absolute_url, notify
+from lookupsite.tenants.scope import page_url
+
+_MOST_FIELDS = 5
+_MOST_RULES = 10
+
+
+def announce_result(run: Run) -> None:
+    if not (recipients := _recipients(run, trouble=run.rows_rejected > 0)) or run.output is None:
+        return
+    subject = f"{run.file_name} is enriched"
+    paragraphs = [
+        f"It has been through {quoted(run.pipeline_name, 200)}, and is ready to download."
+    ]
+    facts = {"Rows in": f"{run.rows_in:,}", "Rows out": f"{run.rows_out:,}"}
+    if run.rows_dropped:
+        facts["Dropped by rules"] = f"{run.rows_dropped:,}"
+    if run.rows_rejected:
+        subject += f", with {counted(run.rows_rejected, 'row')} rejected"
+        paragraphs.append(f"{rejects_in_words(run)} The run's page has the line numbers.")
+        facts["Rejected"] = f"{run.rows_rejected:,}"
+    for field, mapped in run.least_mapped[:_MOST_FIELDS]:
+        facts[f"Field {quoted(field)}"] = f"{percent(mapped)} mapped, by {run.mapped_by or 'rows'}"
+    lookups = [rule for rule in run.rules if rule["matched"] or rule["unmatched"]]
+    for rule in lookups[:_MOST_RULES]:
+        share = percent(rule["matched"] / (rule["matched"] + rule["unmatched"]))
+        facts[f"Rule {quoted(rule['name'])}"] = f"{share} matched"
+    facts["File"] = f"{run.output.name}, {filesizeformat(run.output.size)}"
+    facts["Link works for"] = counted(settings.LINK_DAYS, "day")
+    if run.delivered_to:
+        facts["Written to"] = run.delivered_to
+    facts["Details"] = _address(run)
+    paragraphs += run.notices
+    notify(recipients, subject, paragraphs, facts, ("Download file", link_to(run.output)))
+
+
+def announce_failure(run: Run) -> None:
+    recipients = _recipients(run, trouble=True)
+    opening = f"{quoted(run.file_name, 255)} could not go through {quoted(run.pipeline_name, 200)}."
+    button = "Open the run", _address(run)
+    notify(recipients, f"The run of {run.file_name} failed", [opening, run.error], button=button)
+
+
+def rejects_in_words(run: Run) -> str:
+    verb = "is" if run.rows_rejected == 1 else "are"
+    return f"{counted(run.rows_rejected, 'row')} could not be read and {verb} not in the result."
+
+
+def _recipients(run: Run, trouble: bool) -> list[str]:
+    """Whoever set up a watch hears only of its troubles."""
+    owner = run.arrival.watch.owner if trouble and run.arrival else None
+    return [*run.snapshot.document.notify, *(user.email for user in (run.starter, owner) if user)]
+
+
+def _address(run: Run) -> str:
+    return absolute_url(page_url("ingestion:detail", run.id))

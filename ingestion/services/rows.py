@@ -1,0 +1,238 @@
+"""A run's enriched rows, which are made again from its input."""
+
+import re
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ingestion.models import Run
+from ingestion.services.results import recipe_of, summary_of
+from ingestion.services.runs import input_of
+from lookupsite.common.limits import run_limits
+from lookupsite.engine.columns.arrays import Array, Mask
+from lookupsite.engine.columns.column import ABSENT
+from lookupsite.engine.explanations import Explanation, explain
+from lookupsite.engine.formats.blocks import Block, Changes, result_column, result_names
+from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.formats.parquet.reader import ParquetBlock
+from lookupsite.engine.formats.reader import first_block, read_blocks
+from lookupsite.engine.formats.source import Cursor, Source
+from lookupsite.engine.limits import spell_size
+from lookupsite.engine.matching.format_inference import FormatInference
+from lookupsite.engine.plan import Outcome, Plan, enrich_part, inference_for
+from lookupsite.engine.runner.chunks import is_stream
+from lookupsite.engine.runner.misses import records_missing, records_with_empty_value
+from lookupsite.engine.runner.review import Miss, Summary
+from lookupsite.engine.tables.search import matching
+from lookupsite.errors import Conflict, Refusal
+from rules.services.plans import plan_of_text
+
+# Reading a run's file again, from any place in it, just as the run read it. Rows, explanations and
+# impacts are worked out afresh from the input. So a run stores nothing for each row, and yet every
+# row can be traced to its line and to the rules that wrote to it.
+
+
+class BlockPosition(NamedTuple):
+    """Where a block is: a point from which reading can start, and the blocks to pass from there."""
+
+    position: int
+    lines: int
+    passed: int = 0
+
+
+@dataclass
+class Replay:
+    source: Source
+    layout: Layout
+    summary: Summary
+    progress: float = 0.0
+
+    @classmethod
+    def of(cls, run: Run) -> "Replay":
+        summary = summary_of(run)
+        return cls(input_of(run).source(), recipe_of(run).layout, summary)
+
+    @property
+    def top(self) -> BlockPosition:
+        return BlockPosition(self.layout.start, self.layout.lines)
+
+    def spellings(self, plan: Plan) -> FormatInference:
+        return inference_for(plan, self._head, self.layout, self.summary.readings)
+
+    def blocks(self, start: BlockPosition) -> Generator[tuple[BlockPosition, Block], None, None]:
+        seekable = not is_stream(self.layout)
+        place = start._replace(passed=0) if seekable else self.top
+        cursor = Cursor(
+            place.position,
+            lines=place.lines,
+            encoding=self.layout.encoding or self.summary.encoding,
+        )
+        with closing(read_blocks(self.source, self.layout, run_limits(), cursor)) as blocks:
+            for number, block in enumerate(blocks):
+                self.progress = cursor.progress
+                if isinstance(block, ParquetBlock):
+                    group, first = block.group, int(block.lines[0]) - 1
+                    place = BlockPosition(
+                        group.number, first - block.start, block.start // group.step
+                    )
+                if number >= start.passed:
+                    yield place, block
+                place = (
+                    BlockPosition(cursor.position, cursor.lines)
+                    if seekable
+                    else place._replace(passed=number + 1)
+                )
+
+    def _head(self) -> Block:
+        return first_block(self.source, self.layout, run_limits())
+
+
+# The enriched rows of a run: a page of them in bounded time, and why one came out as it did.
+
+
+SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
+# These two cannot be entered in the middle, so each page costs all that comes before it.
+FURTHEST_PACKED_BLOCK = 128
+LARGEST_WORKBOOK = 10 << 20
+_MOST_CUTS = 64
+
+Narrowing = Callable[[Outcome], Mask]
+
+
+@dataclass(frozen=True)
+class EnrichedRow:
+    id: str
+    line: int
+    cells: dict[str, str]
+    written: list[str]
+
+
+@dataclass
+class EnrichedRows:
+    names: dict[str, bool] = field(default_factory=dict)  # and whether rules write to each
+    rows: list[EnrichedRow] = field(default_factory=list)
+    previous: str | None = None
+    next: str | None = None
+    stopped_at: int | None = None  # the last line that was looked at, if time ran out
+
+
+def missing(miss: Miss) -> Narrowing:
+    return lambda outcome: records_missing(outcome, miss.rule, miss.values)
+
+
+def empty_for(position: int) -> Narrowing:
+    return lambda outcome: records_with_empty_value(outcome, position)
+
+
+def browse(
+    run: Run, search: str = "", cursor: str = "", size: int = 50, only: Sequence[Narrowing] = ()
+) -> EnrichedRows:
+    replay, plan = _replay(run), plan_of_text(run.saved)
+    start, offset = _decode(cursor) if cursor else (replay.top, 0)
+    found = EnrichedRows(previous=_encode(start, max(offset - size, 0)) if offset else None)
+    spellings, to_pass, deadline, line = replay.spellings(plan), offset, None, 0
+    with closing(replay.blocks(start)) as blocks:
+        for place, block in blocks:
+            if deadline and time.monotonic() > deadline:
+                found.stopped_at = line
+                found.next = _encode(place, to_pass) if _in_reach(place) else None
+                break
+            deadline = deadline or time.monotonic() + SEARCH_SECONDS
+            outcome = enrich_part(plan, block, spellings)
+            changes = outcome.changes
+            block = block.without(changes.removed)
+            hits = _hits(block, changes, search)
+            for narrowing in only:
+                hits = hits[narrowing(outcome)[hits]]
+            hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
+            room = size - len(found.rows)
+            add_rows(found, place, block, changes, hits[:room])
+            if len(hits) > room:
+                found.next = _encode(start, offset + size)
+                break
+            line = int(block.lines.max(initial=line))
+    return found
+
+
+def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
+    """The row's line, and each rule's outcome under the run's own rules and versions."""
+    replay, (place, record) = _replay(run), _decode(row_id)
+    with closing(replay.blocks(place)) as blocks:
+        # Read from its own start, a block may be cut into smaller ones.
+        for _, block in islice(blocks, _MOST_CUTS):
+            if record < block.size:
+                plan, readings = plan_of_text(run.saved), replay.summary.readings
+                return int(block.lines[record]), explain(plan, block, record, readings)
+            record -= block.size
+    raise _unknown()
+
+
+def _replay(run: Run) -> Replay:
+    replay = Replay.of(run)
+    if replay.layout.format == "xlsx" and replay.source.size > LARGEST_WORKBOOK:
+        raise Conflict(
+            f"Rows are shown for workbooks of up to {spell_size(LARGEST_WORKBOOK)}. "
+            "Download the result to see these.",
+            "limit",
+        )
+    return replay
+
+
+def _hits(block: Block, changes: Changes, search: str) -> Array:
+    chosen = np.ones(block.size, bool) if changes.kept is None else changes.kept
+    if search and (names := result_names(block.names, changes)):
+        whole = replace(changes, kept=None)
+        cells = [
+            result_column(block, whole, name).cells()
+            if name in changes.written
+            else block.cells(name)
+            for name in names
+        ]
+        chosen = chosen & matching(cells, search)
+    return chosen.nonzero()[0]
+
+
+def add_rows(
+    found: EnrichedRows, place: BlockPosition, block: Block, changes: Changes, records: Array
+) -> None:
+    if not len(records):
+        return
+    names, whole = result_names(block.names, changes), replace(changes, kept=None)
+    found.names |= {name: name in changes.written for name in names}
+    cells = {n: result_column(block, whole, n).at(records).cells().to_pylist() for n in names}
+    written = {n: c.kinds[c.codes[records]] != ABSENT for n, c in changes.written.items()}
+    found.rows += [
+        EnrichedRow(
+            _encode(place, record),
+            int(block.lines[record]),
+            {name: column[at] for name, column in cells.items()},
+            [name for name, marks in written.items() if marks[at]],
+        )
+        for at, record in enumerate(records.tolist())
+    ]
+
+
+def _in_reach(place: BlockPosition) -> bool:
+    return place.passed <= FURTHEST_PACKED_BLOCK
+
+
+def _encode(place: BlockPosition, number: int) -> str:
+    return "-".join(map(str, (*place, number)))
+
+
+def _decode(token: str) -> tuple[BlockPosition, int]:
+    if not re.fullmatch(r"[0-9]{1,13}(-[0-9]{1,13}){3}", token):
+        raise _unknown()
+    position, lines, passed, number = map(int, token.split("-"))
+    if not _in_reach(place := BlockPosition(position, lines, passed)):
+        raise _unknown()
+    return place, number
+
+
+def _unknown() -> Refusal:
+    return Refusal("The run has no such row. Start again from its first rows.", "unknown_row")

@@ -1,0 +1,194 @@
+"""Runs: finding, starting, cancelling and deleting them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import msgspec
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from enrichment.models import fold
+from ingestion.models import Arrival, Run
+from lookupsite.engine.documents.document import to_data
+from lookupsite.engine.formats.options import FileOptions
+from lookupsite.errors import Conflict
+from lookupsite.files import store
+from lookupsite.files.buckets import bucket_file
+from lookupsite.files.models import StoredFile
+from lookupsite.jobs import queue
+from lookupsite.jobs.attempts import Attempt
+from lookupsite.jobs.models import UNFINISHED, JobStatus
+from lookupsite.jobs.queue import enqueue, progress_of
+from lookupsite.tenants.audit import audit
+from lookupsite.tenants.scope import current_name, current_user
+from rules.models import Pipeline
+from rules.services.pipelines import change_pipeline
+
+# Finding runs.
+
+
+_PIPELINE_COLUMNS = "pipeline__saved", "pipeline__served"
+
+
+def all_runs() -> QuerySet[Run]:
+    return Run.objects.select_related("pipeline").defer(*_PIPELINE_COLUMNS)
+
+
+def search_runs(
+    name: str = "", pipeline: str = "", status: Sequence[str] = (), stale: bool | None = None
+) -> QuerySet[Run]:
+    runs = all_runs().defer("saved", "recipe")
+    if name:
+        runs = runs.filter(folded_name__contains=fold(name))
+    if pipeline:
+        runs = runs.filter(Q(pipeline=pipeline) | Q(pipeline__folded_name=fold(pipeline)))
+    if status:
+        runs = runs.filter(status__in=status)
+    if stale is not None:
+        current = Q(pipeline=None) | Q(fingerprint=F("pipeline__fingerprint"))
+        runs = runs.filter(~current if stale else current)
+    return runs
+
+
+def note_progress(runs: Sequence[Run]) -> None:
+    """Give each run its `progress`, with one query at most."""
+    whole = [run.id for run in runs if run.status == JobStatus.RUNNING and run.chunk_count == 1]
+    reported = progress_of(whole) if whole else {}
+    for run in runs:
+        share = reported.get(run.id, run.chunks_done / max(run.chunk_count, 1))
+        run.progress = 1.0 if run.status == JobStatus.DONE else min(share, 0.99)
+
+
+# Starting a run, and running its file again.
+
+
+@dataclass(frozen=True)
+class Choices:
+    """How to read the file, and how to write its result."""
+
+    options: FileOptions = field(default_factory=FileOptions)
+    format: str = ""  # the file's own
+    raw: bool = False
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(FileOptions(**run.options), run.format, run.raw)
+
+
+@transaction.atomic
+def start_run(
+    pipeline: Pipeline,
+    file: StoredFile,
+    choices: Choices = Choices(),
+    previous: Run | None = None,
+    arrival: Arrival | None = None,
+) -> Run:
+    snapshot = pipeline.take_snapshot()
+    run = Run.objects.create(
+        pipeline=pipeline,
+        pipeline_name=pipeline.name,
+        saved=snapshot.dumps(),
+        fingerprint=pipeline.fingerprint,
+        starter=current_user(),
+        author=current_name(),
+        previous=previous,
+        arrival=arrival,
+        input=file,
+        file_name=file.name,
+        folded_name=fold(file.name),
+        file_size=file.size,
+        options=msgspec.to_builtins(choices.options),
+        format=choices.format,
+        raw=choices.raw,
+    )
+    enqueue("runs.begin", run.id)
+    audit("started run", run, detail=pipeline.name)
+    return run
+
+
+def rerun(run: Run, choices: Choices | None = None, file: StoredFile | None = None) -> Run:
+    """A new run of the same file, on today's rules and versions. The old result stays."""
+    pipeline, file = pipeline_of(run), file or input_today(run)
+    return start_run(pipeline, file, choices or Choices.of(run), run, run.arrival)
+
+
+def input_today(run: Run) -> StoredFile:
+    """A bucket's object is taken as it is now, since its earlier content cannot be read."""
+    file = input_of(run)
+    return bucket_file(file.address) if file.address else file
+
+
+def pipeline_of(run: Run) -> Pipeline:
+    if run.pipeline is None:
+        message = "This run's pipeline has been deleted. Run the file through another."
+        raise Conflict(message, "pipeline_gone")
+    return run.pipeline
+
+
+def input_of(run: Run) -> StoredFile:
+    if run.input is None:
+        kept = f"This run's file was kept for {settings.RESULT_DAYS} days, and is gone."
+        raise Conflict(f"{kept} Upload it again.", "expired")
+    return run.input
+
+
+# Cancelling a run, taking a failed one up again, and deleting one.
+
+
+@transaction.atomic
+def cancel_run(run: Run) -> None:
+    """A run that has ended by now is left as it is."""
+    unfinished = Run.objects.filter(id=run.id, status__in=UNFINISHED)
+    if unfinished.exists():
+        queue.cancel(run.id)
+    if unfinished.update(status=JobStatus.CANCELLED, finished_at=timezone.now()):
+        run.chunks.all().delete()
+        store.delete_later(run.folder)
+        audit("cancelled run", run, detail=run.pipeline_name)
+    run.refresh_from_db()
+
+
+@transaction.atomic
+def retry_run(run: Run) -> None:
+    """Carry on with the run's own rules and versions. Finished chunks are not done again."""
+    input_of(run)
+    if not _reopen(run.id):
+        raise Conflict(
+            "Only a failed run can be retried. Run its file again instead.", "not_failed"
+        )
+    queue.enqueue("runs.begin", run.id)
+    audit("retried run", run, detail=run.pipeline_name)
+    run.refresh_from_db()
+
+
+def job_retried(job: Attempt) -> None:
+    """The operator has revived the run's own jobs."""
+    _reopen(job.subject)
+
+
+@transaction.atomic
+def delete_run(run: Run) -> None:
+    cancel_run(run)
+    audit("deleted run", run, detail=run.pipeline_name)
+    for download in filter(None, (run.output, run.rejects)):
+        download.delete_with_files()
+    store.delete_later(run.folder)
+    run.delete()
+
+
+def _reopen(run_id: str) -> bool:
+    failed = Run.objects.filter(id=run_id, status=JobStatus.FAILED, input__isnull=False)
+    return bool(failed.update(status=JobStatus.RUNNING, error="", error_code="", finished_at=None))
+
+
+# Giving a run's pipeline a weight, and running the file again to rank its misses by it.
+
+
+def weigh_and_rerun(run: Run, field: str) -> Run:
+    pipeline, file = pipeline_of(run), input_today(run)
+    pipeline.refuse_if_paused()  # before the save, so that a refusal changes nothing
+    change_pipeline(pipeline, lambda now: to_data(now.document) | {"weight": field}, "weight")
+    return rerun(run, file=file)

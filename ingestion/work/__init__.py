@@ -1,1 +1,0 @@
-"""The jobs of a run: it begins, its chunks are enriched, and it finishes."""

@@ -1,0 +1,150 @@
+"""The operator's view of tenants and people."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest
+
+from lookupsite.accounts.services.members import (
+    add_member,
+    change_role,
+    keep_an_admin,
+    remove_member,
+)
+from lookupsite.accounts.services.tenants import delete_tenant
+from lookupsite.files.models import BucketGrant
+from lookupsite.tenants.admin_site import ChangesOnlyForm, ReadOnlyAdmin, TenantAdmin, checking
+from lookupsite.tenants.audit import SEARCHED, audit
+from lookupsite.tenants.decorators import memberships
+from lookupsite.tenants.models import AuditEntry, Member, Role, Tenant, Token, User
+from lookupsite.tenants.scope import acting
+
+
+class MemberForm(ChangesOnlyForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Tokens belong to the member, and must not pass to another person.
+        self.fields["user"].disabled = not self.instance._state.adding
+
+
+class MemberFormSet(forms.BaseInlineFormSet[Member, Tenant, Any]):
+    def clean(self) -> None:
+        if any(self.errors):
+            return
+        kept = [f.instance for f in self.forms if f.cleaned_data and f not in self.deleted_forms]
+        shown = [form.instance.id for form in self.initial_forms]
+        stored = Member.objects.filter(tenant=self.instance.id)
+        after = [*kept, *stored.exclude(id__in=shown)]
+        if len({member.user_id for member in after}) < len(after):
+            raise forms.ValidationError("A user is listed twice. Change their role instead.")
+        if _has_admin(stored) and not _has_admin(after):
+            raise forms.ValidationError("The tenant would have no active admin. Keep one.")
+
+
+def _has_admin(members: Iterable[Member]) -> bool:
+    return any(member.role == Role.ADMIN and member.user.is_active for member in members)
+
+
+class MemberInline(admin.TabularInline[Member, Tenant]):
+    model = Member
+    form = MemberForm
+    formset = MemberFormSet
+    autocomplete_fields = ["user"]
+    extra = 0
+
+
+class GrantInline(admin.TabularInline[BucketGrant, Tenant]):
+    model = BucketGrant
+    form = ChangesOnlyForm
+    extra = 0
+
+
+@admin.register(Tenant)
+class TenantListAdmin(admin.ModelAdmin[Tenant]):
+    form = ChangesOnlyForm
+    inlines = [MemberInline, GrantInline]
+    list_display = ["name", "slug", "created_at"]
+    prepopulated_fields = {"slug": ["name"]}
+    search_fields = ["name", "slug"]
+    actions = None  # tenants are deleted one at a time
+
+    def save_formset(self, request: Any, form: Any, formset: Any, change: bool) -> None:
+        with acting(form.instance, request.user):
+            rows = formset.save(commit=False)
+            if formset.model is Member:
+                _save_members(request, rows, formset.deleted_objects)
+                return
+            for grant in rows:
+                grant.save()
+                audit("granted", grant, "In the admin")
+            for grant in formset.deleted_objects:
+                audit("withdrew the grant of", grant, "In the admin")
+                grant.delete()
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django would list every row, and stop at those that cannot be deleted singly."""
+        return (
+            [f"{obj}, with all its lookups, pipelines, runs and files" for obj in objs],
+            {},
+            set(),
+            [],
+        )
+
+    def delete_model(self, request: HttpRequest, obj: Tenant) -> None:
+        delete_tenant(obj)
+
+
+def _save_members(request: HttpRequest, changed: list[Member], removed: list[Member]) -> None:
+    withdrawn = []
+    for member in sorted(changed, key=lambda member: -member.role):  # new admins first
+        if member._state.adding:
+            add_member(member.user, member.role)
+        else:
+            withdrawn += change_role(member, member.role)
+    for member in removed:
+        withdrawn += remove_member(member)
+    if withdrawn:
+        messages.warning(request, f"The invitations of {', '.join(withdrawn)} are withdrawn.")
+
+
+class UserForm(ChangesOnlyForm):
+    def clean(self) -> dict[str, Any]:
+        if not super().clean().get("is_active") and self.instance.pk:
+            for member in memberships(self.instance):
+                with checking(member.tenant):
+                    keep_an_admin(member)
+        return self.cleaned_data
+
+
+@admin.register(User)
+class UserAdmin(admin.ModelAdmin[User]):
+    """A new user chooses a password through "Forgot your password?"."""
+
+    form = UserForm
+    fields = ["email", "is_active", "is_operator"]
+    list_display = ["email", "is_active", "is_operator", "last_login"]
+    ordering = ["email"]
+    search_fields = ["email"]
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        if not change:
+            obj.set_unusable_password()  # or choosing one would ask for the old one
+        obj.save()
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # their work names them, so they are made inactive
+
+
+@admin.register(Token)
+class TokenAdmin(TenantAdmin):
+    fields = ["name"]
+    list_display = ["name", "tenant", "member", "role", "last_used_on"]
+    list_select_related = ["tenant", "member__user"]
+
+
+@admin.register(AuditEntry)
+class AuditAdmin(ReadOnlyAdmin):
+    list_display = ["created_at", "tenant", "actor", "token", "action", "subject", "detail"]
+    search_fields = SEARCHED

@@ -1,0 +1,74 @@
+from typing import Any
+
+from django.contrib.auth import login
+from django.contrib.auth import views as auth
+from django.contrib.messages.views import SuccessMessageMixin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse_lazy
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from lookupsite.accounts import forms
+from lookupsite.accounts.services.sign_in import sign_in_tokens
+from lookupsite.tenants.models import User
+
+
+class SignIn(auth.LoginView):
+    template_name = "accounts/sign_in.html"
+    authentication_form = forms.SignInForm
+
+    def get_initial(self) -> dict[str, str]:
+        return {"username": self.request.GET.get("email", "")}
+
+
+class SignInAgain(SignIn):
+    """The dialog that a page opens when its sign-in has ended."""
+
+    template_name = "accounts/_sign_in_again.html"
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        super().form_valid(form)
+        return HttpResponse(status=204, headers={"HX-Trigger": "signedIn"})
+
+
+@never_cache
+@require_GET
+def session(request: HttpRequest) -> HttpResponse:
+    """A page asks this before it sends a form."""
+    return HttpResponse(status=204 if request.user.is_authenticated else 401)
+
+
+class ChangePassword(SuccessMessageMixin[Any], auth.PasswordChangeView):
+    template_name = "accounts/password.html"
+    success_message = "Your password is saved."
+    success_url = reverse_lazy("home")
+
+    def get_form_class(self) -> Any:
+        has_one = self.request.user.has_usable_password()  # type: ignore[union-attr]
+        return forms.ChangePasswordForm if has_one else forms.ChoosePasswordForm
+
+
+class AskForReset(SuccessMessageMixin[Any], auth.PasswordResetView):
+    template_name = "accounts/reset.html"
+    form_class = forms.ResetForm
+    success_message = "If that address has an account, a link is on its way to it."
+    success_url = reverse_lazy("sign_in")
+
+
+class Reset(SuccessMessageMixin[Any], auth.PasswordResetConfirmView):
+    template_name = "accounts/password.html"
+    form_class = forms.ChoosePasswordForm
+    post_reset_login = True
+    success_message = "Your password is saved."
+    success_url = reverse_lazy("home")
+
+
+@require_GET
+def sign_in_by_link(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
+    user = User.objects.filter(id=user_id, is_active=True).first()
+    if user and sign_in_tokens.check_token(user, token):
+        login(request, user)
+    elif not request.user.is_authenticated:
+        return render(request, "accounts/used_link.html", status=404)
+    return redirect("home")

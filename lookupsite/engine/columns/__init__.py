@@ -1,0 +1,1 @@
+"""Arrays of text, and what every layer above does with them."""

@@ -1,0 +1,108 @@
+"""A field of many records, in which a value that repeats can be held once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookupsite.engine.columns.arrays import Array, Mask, Text, concat, take, texts
+from lookupsite.engine.columns.hash_index import first_rows, number_groups
+
+# What a value is. ABSENT is a field that a record lacks, or that no rule wrote.
+# A LIST or an OBJECT is held as its JSON text.
+ABSENT, NULL, TEXT, NUMBER, BOOLEAN, DATE, DATETIME, LIST, OBJECT = range(9)
+KIND_OF_TYPE = {
+    "text": TEXT,
+    "ip": TEXT,
+    "number": NUMBER,
+    "boolean": BOOLEAN,
+    "date": DATE,
+    "datetime": DATETIME,
+}
+_TRIAL_CELLS = 1024
+
+
+@dataclass(slots=True)
+class Column:
+    values: Text
+    kinds: Array  # one for each value
+    codes: Array  # for each record, its value's position
+    # The values again where their spelling needs a setting to be read: 1.5 for "1,5".
+    respelled: Text | None = None
+
+    @property
+    def plain(self) -> Text:
+        return self.values if self.respelled is None else self.respelled
+
+    @property
+    def present(self) -> Mask:
+        """The records that have the field."""
+        return np.asarray((self.kinds != ABSENT).take(self.codes))
+
+    def cells(self) -> Text:
+        return take(self.values, self.codes)
+
+    def cell(self, record: int) -> str:
+        return str(self.values[int(self.codes[record])].as_py())
+
+    def at(self, records: Array) -> "Column":
+        codes = self.codes[records] if records.dtype == bool else self.codes.take(records)
+        return Column(self.values, self.kinds, codes, self.respelled)
+
+    def only(self, positions: Array) -> "Column":
+        """One record for each of the values at `positions`."""
+        respelled = None if self.respelled is None else take(self.respelled, positions)
+        codes = np.arange(len(positions), dtype=np.int32)
+        return Column(take(self.values, positions), self.kinds[positions], codes, respelled)
+
+
+def _kinds(kind: int, size: int) -> Array:
+    return np.frombuffer(bytearray([kind]) * size, np.uint8)
+
+
+def column_of(cells: Text, kind: int = TEXT) -> Column:
+    """One record for each cell, with no search for repeats."""
+    codes = np.arange(len(cells), dtype=np.int32)
+    return Column(cells, _kinds(kind, len(cells)), codes)
+
+
+def encode(cells: Text, kind: int = TEXT) -> Column:
+    if len(cells) < 2:
+        return column_of(cells, kind)
+    leaders, codes = number_groups(first_rows(cells))
+    values = cells if len(leaders) == len(cells) else take(cells, leaders)
+    return Column(values, _kinds(kind, len(values)), codes)
+
+
+def encode_repeats(cells: Text, kind: int = TEXT) -> Column:
+    """`encode`, unless the first cells show that it would find too few repeats to be worth it."""
+    if len(cells) > 2 * _TRIAL_CELLS:
+        distinct, _ = number_groups(first_rows(cells[:_TRIAL_CELLS]))
+        if len(distinct) > 0.95 * _TRIAL_CELLS:
+            return column_of(cells, kind)
+    return encode(cells, kind)
+
+
+def constant(value: str, size: int, kind: int = TEXT) -> Column:
+    return Column(texts([value]), _kinds(kind, 1), np.zeros(size, np.int32))
+
+
+NOTHING = constant("", 1, ABSENT)
+
+
+def pool(columns: list[Column], codes: Array) -> Column:
+    """A column whose `codes` count through the values of all `columns`, one after another."""
+    respelled = any(column.respelled is not None for column in columns)
+    return Column(
+        concat([column.values for column in columns]),
+        np.concatenate([column.kinds for column in columns]),
+        codes,
+        concat([column.plain for column in columns]) if respelled else None,
+    )
+
+
+def overlay(under: Column, over: Column) -> Column:
+    """`over`, with `under` showing through wherever it is absent."""
+    covered = over.present
+    if covered.all():
+        return over
+    return pool([under, over], np.where(covered, over.codes + len(under.values), under.codes))

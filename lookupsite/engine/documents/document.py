@@ -1,0 +1,122 @@
+"""A pipeline as one document: what the API, the forms and YAML files all describe."""
+
+import re
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta, field
+
+from lookupsite.engine.formats.options import FileOptions
+
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
+FieldName = Annotated[str, Meta(min_length=1, max_length=1000)]
+Scalar: TypeAlias = str | int | float | bool
+Write: TypeAlias = Literal["always", "if_empty"]
+
+
+class DocumentStruct(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Filter(DocumentStruct, frozen=True, kw_only=True, omit_defaults=True):
+    """A condition on one field, or a group of filters under `all` or `any`."""
+
+    field: FieldName | None = None
+    op: str | None = None
+    value: Scalar | list[Scalar] | None = None
+    ignore_case: bool = False
+    all: "list[Filter] | None" = None
+    any: "list[Filter] | None" = None
+
+
+class Match(DocumentStruct, frozen=True, kw_only=True, omit_defaults=True):
+    field: FieldName | None = None
+    value: Scalar | None = None
+    column: FieldName
+    end_column: FieldName | None = None
+    op: str | None = None
+    ignore_case: bool = False
+    as_number: bool = False  # an exact match on a text column, in which 012 is 12
+    separator: Annotated[str, Meta(min_length=1, max_length=10)] = "|"
+
+
+class Output(DocumentStruct, frozen=True, kw_only=True, omit_defaults=True):
+    field: FieldName
+    column: FieldName | None = None
+    value: Scalar | None = None
+    default: Scalar | None = None
+    write: Write = "always"
+
+
+class BaseRule(DocumentStruct, frozen=True, kw_only=True, tag_field="type"):
+    name: Name
+    description: str = ""
+    enabled: bool = True
+    when: Filter | None = None
+
+
+class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
+    lookup: Name
+    version: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
+    match: Annotated[list[Match], Meta(min_length=1, max_length=32)]
+    pick: Literal["best", "first", "all"] = "best"
+    output: list[Output] = []
+
+
+class ExtractRule(BaseRule, frozen=True, kw_only=True, tag="extract"):
+    source: FieldName = field(name="from")
+    json_key: FieldName | None = None
+    pattern: FieldName | None = None
+    field: FieldName
+    default: Scalar | None = None
+    write: Write = "always"
+
+
+class SetRule(BaseRule, frozen=True, kw_only=True, tag="set"):
+    field: FieldName
+    value: Scalar
+    write: Write = "always"
+
+    @property
+    def template(self) -> tuple[list[str], list[str]]:
+        """The pieces of plain text, and the fields in braces between them."""
+        parts = re.split(r"\{([^{}]+)\}", as_text(self.value))
+        return parts[::2], [name.strip() or name for name in parts[1::2]]
+
+
+class DropRule(BaseRule, frozen=True, kw_only=True, tag="drop"):
+    pass
+
+
+Rule: TypeAlias = LookupRule | ExtractRule | SetRule | DropRule
+
+
+class Document(DocumentStruct, frozen=True, kw_only=True):
+    name: Name
+    description: str = ""
+    tags: list[str] = []
+    notify: list[str] = []
+    bypass: bool = False
+    when: Filter | None = None
+    file_options: FileOptions = FileOptions()
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    empty_values: list[str] = []
+    aliases: dict[FieldName, list[FieldName]] = {}
+    weight: FieldName | None = None
+    remove_fields: list[FieldName] = []
+    rules: list[Rule]
+
+    @property
+    def lookup_rules(self) -> list[LookupRule]:
+        """The lookup rules that are switched on."""
+        return [rule for rule in self.rules if isinstance(rule, LookupRule) and rule.enabled]
+
+
+def to_data(document: Document | Rule) -> dict[str, Any]:
+    data: dict[str, Any] = msgspec.to_builtins(document)
+    return data
+
+
+def as_text(value: Scalar) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -1,0 +1,51 @@
+"""Enriching the JSON events of one request."""
+
+import codecs
+from dataclasses import dataclass
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.formats.encodings import UTF8, to_utf8
+from lookupsite.engine.formats.json.block import JsonBlock, json_records
+from lookupsite.engine.formats.json.reader import json_block, json_document
+from lookupsite.engine.formats.json.splitter import split_lines
+from lookupsite.engine.formats.source import Cursor
+from lookupsite.engine.formats.window import with_slack
+from lookupsite.engine.limits import Limits, LineFault
+from lookupsite.engine.plan import Plan, enrich_block
+from lookupsite.engine.steps.base import Counts
+
+
+@dataclass(frozen=True)
+class Enriched:
+    body: bytes
+    records: int
+    counts: list[Counts]
+
+
+def enrich_events(plan: Plan, body: bytes, lines: bool, limits: Limits) -> Enriched:
+    """The answer has the shape of the request: an object, an array or JSON Lines."""
+    block = read_events(body, lines, limits)
+    outcome = enrich_block(plan, block)
+    answer = arrays.content(json_records(block, outcome.changes, "\n" if lines else ",")).data
+    if lines:
+        return Enriched(bytes(answer), block.size, outcome.counts)
+    if body.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
+        return Enriched(b"".join([b"[", answer[:-1], b"]"]), block.size, outcome.counts)
+    return Enriched(bytes(answer[:-1]) or b"null", block.size, outcome.counts)
+
+
+def read_events(body: bytes, lines: bool, limits: Limits) -> JsonBlock:
+    body = body.removeprefix(codecs.BOM_UTF8)
+    buffer, size = with_slack(body), len(body)
+    if not body.isascii():
+        to_utf8(buffer[:size], Cursor(0, encoding=UTF8), limits)
+    if lines:
+        block = json_block(
+            buffer, split_lines(buffer, size, size, final=True), 0, limits, by_line=True
+        )
+    else:
+        block = json_document(buffer, size, limits)
+    block.limits = limits
+    if block.rejects:
+        raise LineFault(block.rejects[0].line, block.rejects[0].reason, "bad_json")
+    return block

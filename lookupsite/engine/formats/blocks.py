@@ -1,0 +1,178 @@
+"""Blocks of records, the changes that rules make to them, and the columns of a result."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import msgspec
+import numpy as np
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.column import ABSENT, NULL, NUMBER, Column, encode, overlay
+from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.limits import Limits
+from lookupsite.engine.names import find_name
+from lookupsite.engine.values.numbers import WHOLE, number_widths, parse_numbers
+
+# Blocks of records, as every reader gives them and every writer takes them.
+
+
+class Reject(msgspec.Struct, array_like=True):
+    line: int
+    reason: str
+    text: str
+
+
+class Block(ABC):
+    names: list[str]
+    lines: Array  # where each record starts
+    rejects: Sequence[Reject] = ()
+    layout: Layout | None = None  # of its file
+    limits = Limits()
+    nested = False  # JSON records, which have paths and need not have the same fields
+
+    @property
+    def size(self) -> int:
+        return len(self.lines)
+
+    @abstractmethod
+    def column(self, name: str) -> Column: ...
+
+    def cells(self, name: str) -> Text:
+        return self.column(name).cells()
+
+    def field(self, name: str) -> Column:
+        """The column that a rule means by `name`."""
+        return self.column(name)
+
+    def path_of(self, field: str) -> str | None:
+        """`field` as a path into a Parquet map or struct, with the column's own name."""
+        parents = self.layout.nested_names if self.layout else []
+        for dot in reversed([at for at, letter in enumerate(field) if letter == "."]):
+            if parents and (parent := find_name(field[:dot], parents)):
+                return parent + field[dot:]
+        return None
+
+    def has(self, name: str) -> Mask:
+        """The records in which that field is not absent."""
+        return self.field(name).present
+
+    def without(self, names: Sequence[str]) -> "Block":
+        """The block less the nested fields among `names`."""
+        return self
+
+
+class ColumnBlock(Block):
+    def __init__(self, columns: dict[str, Column], lines: Array) -> None:
+        self.columns, self.names, self.lines = columns, list(columns), lines
+
+    def column(self, name: str) -> Column:
+        return self.columns[name]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What the rules did to a block. A written column is absent where it changes nothing."""
+
+    written: dict[str, Column] = field(default_factory=dict)
+    removed: Sequence[str] = ()
+    kept: Mask | None = None
+    # Only JSON records can tell these apart:
+    chosen: Mask | None = None  # the others keep their removed fields
+    literal: frozenset[str] = frozenset()  # written names whose dots are not a path
+
+    def equals(self, other: "Changes") -> bool:
+        mine, theirs = (None if c.kept is None else c.kept.tobytes() for c in (self, other))
+        if list(self.written) != list(other.written) or mine != theirs:
+            return False
+        pairs = zip(self.written.values(), other.written.values(), strict=True)
+        return all(
+            one.cells().equals(two.cells())
+            and np.array_equal(one.kinds[one.codes], two.kinds[two.codes])
+            for one, two in pairs
+        )
+
+
+def check_cells(column: Column, lines: Array, limits: Limits) -> None:
+    if (sizes := arrays.lengths(column.values)).max(initial=0) > limits.cell_bytes:
+        raise limits.oversized_cell(int(lines[sizes[column.codes].argmax()]))
+
+
+def block_of(
+    names: Sequence[str], rows: Sequence[Sequence[str]], layout: Layout | None = None
+) -> Block:
+    columns = {name: encode(arrays.texts(row[n] for row in rows)) for n, name in enumerate(names)}
+    block = ColumnBlock(columns, np.arange(1, len(rows) + 1))
+    block.layout = layout
+    return block
+
+
+def result_names(names: Sequence[str], changes: Changes) -> list[str]:
+    everything = dict.fromkeys([*names, *changes.written])
+    return [name for name in everything if name not in changes.removed]
+
+
+def result_column(block: Block, changes: Changes, name: str) -> Column:
+    column = changes.written.get(name)
+    if column is None:
+        column = block.column(name)
+    elif block.nested or name in block.names:
+        column = overlay(block.field(name), column)
+    return column if changes.kept is None else column.at(changes.kept)
+
+
+def result_columns(block: Block, changes: Changes) -> dict[str, Column]:
+    block = block.without(changes.removed)
+    return {
+        name: result_column(block, changes, name) for name in result_names(block.names, changes)
+    }
+
+
+# The columns of a result, for the formats that must know them before the first record.
+
+
+@dataclass
+class ColumnShape:
+    kinds: set[int] = field(default_factory=set)
+    width: int = WHOLE  # what its widest number needs
+    written: bool = False
+
+    def hold(self, column: Column) -> None:
+        self.kinds |= set(column.kinds.tobytes()) - {ABSENT, NULL}
+        if NUMBER in self.kinds:
+            numbers = parse_numbers(arrays.only(column.plain, column.kinds == NUMBER))
+            self.width = int(number_widths(numbers).max(initial=self.width))
+
+
+Shape: TypeAlias = dict[str, ColumnShape]
+
+
+class ShapeSurvey:
+    """Sees the result of every block. What it gives does not depend on where they were cut."""
+
+    def __init__(self, typed: bool) -> None:
+        self._typed = typed
+        self._columns: Shape = {}
+        self._read: dict[str, None] = {}
+        self._written: list[str] = []
+
+    @property
+    def shape(self) -> Shape:
+        """The input's columns in the order first seen, and then the new ones in rule order."""
+        return {name: self._columns[name] for name in [*self._read, *self._written]}
+
+    def add(self, block: Block, changes: Changes) -> None:
+        block = block.without(changes.removed)
+        self._read |= {name: None for name in block.names if name not in changes.removed}
+        at = 0
+        for name in changes.written:
+            if name not in self._written:
+                self._written.insert(at, name)
+            at = self._written.index(name) + 1
+        for name in result_names(block.names, changes):
+            seen = self._columns.setdefault(name, ColumnShape())
+            seen.written |= name in changes.written
+            if self._typed:
+                seen.hold(result_column(block, changes, name))

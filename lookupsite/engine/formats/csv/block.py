@@ -1,0 +1,274 @@
+"""A block of CSV rows: getting its cells, and writing it again with changes."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Text
+from lookupsite.engine.columns.column import ABSENT, Column, encode_repeats
+from lookupsite.engine.formats.blocks import Block, Changes, Reject, result_names
+from lookupsite.engine.formats.csv.scanner import (
+    CR,
+    FIRST,
+    LF,
+    LINE,
+    QUOTE,
+    SPACE,
+    WIDTH,
+    Scan,
+    filled_widths,
+)
+from lookupsite.engine.formats.csv.writer import escape
+from lookupsite.engine.formats.footers import is_named_total
+from lookupsite.engine.formats.headers import repeats_header
+from lookupsite.engine.formats.notes import KEPT_TOTAL, SHORT_ROWS, Notes, add_note
+from lookupsite.engine.formats.options import NONE, Layout
+from lookupsite.engine.kernels.intrinsics import LANES, copy, positions_of, prefetch
+from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, kernel
+from lookupsite.engine.names import INVISIBLE
+
+# A block of CSV rows, whose cells are copied out only when they are asked for.
+
+
+_AHEAD = 32
+
+
+class DelimitedBlock(Block):
+    layout: Layout
+
+    def __init__(self, buffer: Array, scan: Scan, layout: Layout, lines_before: int) -> None:
+        self.buffer, self.bounds, self.rows, self.bytes = buffer, scan.bounds, scan.rows, scan.size
+        self.longest = scan.longest
+        self.names, self.layout, self._first_line = layout.names, layout, lines_before + 1
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def lines(self) -> Array:  # type: ignore[override]
+        return self.rows[:, LINE].astype(np.int64) + self._first_line
+
+    def cells(self, name: str) -> Text:
+        return self._cells(self.rows, self.names.index(name))
+
+    def column(self, name: str) -> Column:
+        return encode_repeats(self.cells(name))
+
+    def keep_records(self, suspects: Array, notes: Notes) -> None:
+        """Leave out the header where it comes again, and reject rows that are too long.
+
+        `suspects` are the rows that start as the header does.
+        """
+        if self.layout.skips_headers and len(suspects):
+            self._skip_headers(suspects, notes)
+        widths = self.rows[:, WIDTH]
+        if len(short := (widths < len(self.names)).nonzero()[0]):
+            add_note(notes, SHORT_ROWS, len(short), self._line(short[0]))
+        if widths.max(initial=0) > len(self.names):
+            self._set_aside_long_rows()
+
+    def total_at(self, row: int) -> str | None:
+        """That row's text, if it is named like a total."""
+        first, width = self.rows[row, FIRST], self.rows[row, WIDTH]
+        text = str(self.buffer[self.bounds[first] + 1 : self.bounds[first + width]].data, "utf-8")
+        cells = [cell.strip('" ') for cell in text.split(self.layout.delimiter)]
+        return text if is_named_total(cells) else None
+
+    def _line(self, row: int) -> int:
+        return int(self.rows[row, LINE]) + self._first_line
+
+    def _cells(self, rows: Array, position: int) -> Text:
+        starts, offsets = arrays.empty(len(rows), np.int64), arrays.empty(len(rows) + 1, np.int64)
+        _locate(self.bounds, rows.ravel(), position, starts, offsets)
+        out = arrays.empty(int(offsets[-1]) + LANES, np.uint8)
+        _unquote(self.buffer, starts, self.layout.padded, self.layout.quote != NONE, offsets, out)
+        return arrays.text_of(offsets, out)
+
+    def _skip_headers(self, suspects: Array, notes: Notes) -> None:
+        names = arrays.texts(["", *self.names])
+        for position in range(min(len(self.names), 3)):
+            cells = pc.utf8_trim(self._cells(self.rows[suspects], position), f'" \t{INVISIBLE}')
+            suspects = suspects[arrays.to_mask(pc.is_in(cells, names))]
+        rows = self.rows[suspects]
+        columns = (self._cells(rows, n).to_pylist() for n in range(rows[:, WIDTH].max(initial=0)))
+        repeats = [
+            row
+            for row, *cells in zip(suspects.tolist(), *columns, strict=True)
+            if repeats_header(cells, self.layout, self._line(row), notes)
+        ]
+        if repeats:
+            for row in repeats:  # each of the joined files may end in its own total
+                if row and (total := self.total_at(row - 1)):
+                    add_note(notes, KEPT_TOTAL, 1, text=total)
+            self.rows = np.delete(self.rows, repeats, axis=0)
+
+    def _set_aside_long_rows(self) -> None:
+        widths = self.rows[:, WIDTH]
+        is_long = filled_widths(self.buffer, self.bounds, self.rows) > len(self.names)
+        is_long |= widths > (self.layout.most_cells or widths)
+        long = self.rows[is_long]
+        starts = self.bounds[long[:, FIRST]].astype(np.int64) + 1
+        texts = arrays.gather(self.buffer, starts, self.bounds[long[:, FIRST] + long[:, WIDTH]])
+        self.rejects = [
+            Reject(line + self._first_line, _too_wide(cells, self.layout), text)
+            for line, cells, text in zip(
+                long[:, LINE].tolist(), long[:, WIDTH].tolist(), texts.to_pylist(), strict=True
+            )
+        ]
+        self.rows = self.rows[~is_long]
+
+
+def _too_wide(cells: int, layout: Layout) -> str:
+    other = ", or set a delimiter that none holds" if len(layout.names) == 1 else ""
+    return (
+        f"The row has {cells} cells but the {'header' if layout.has_header else 'table'} has "
+        f"{len(layout.names)}. Put quotes around any cell that holds the delimiter{other}."
+    )
+
+
+@kernel
+def _locate(bounds: Ints, rows: Ints, column: int, starts: OutLongs, offsets: OutLongs) -> None:
+    offsets[0] = total = 0
+    for row in range(len(starts)):
+        start = end = 0
+        if column < rows[3 * row + WIDTH]:
+            cell = rows[3 * row + FIRST] + column
+            start, end = bounds[cell] + 1, bounds[cell + 1]
+        total += end - start
+        starts[row], offsets[row + 1] = start, total
+
+
+@kernel
+def _unquote(
+    data: Bytes, starts: Longs, padded: bool, quoting: bool, offsets: OutLongs, out: OutBytes
+) -> None:
+    """Copy the cells out. `offsets` comes with their sizes as written, and is corrected."""
+    at = written = 0
+    for row in range(len(starts)):
+        coming = starts[min(row + _AHEAD, len(starts) - 1)]
+        prefetch(data, coming)
+        prefetch(data, coming + LANES - 1)
+        start = starts[row]
+        end = start + offsets[row + 1] - written
+        written = offsets[row + 1]
+        while padded and start < end and data[start] == SPACE:
+            start += 1
+        escaped = False
+        if quoting and start < end and data[start] == QUOTE:
+            start, end = start + 1, end - 1
+            while data[end] != QUOTE:
+                end -= 1
+            size = end - start
+            escaped = (
+                size >= LANES or positions_of(data, start, QUOTE, QUOTE) & ((1 << size) - 1) != 0
+            )
+        if escaped:
+            while start < end:
+                out[at] = data[start]
+                at += 1
+                start += 2 if data[start] == QUOTE else 1
+        elif end - start <= LANES:
+            copy(out, at, data, start, start + LANES)  # a fixed size needs no call
+            at += end - start
+        else:
+            at = copy(out, at, data, start, end)
+        offsets[row + 1] = at
+
+
+# Writing a block of CSV again with its changes. Cells that no rule wrote are copied as bytes.
+
+
+_COPIED = -1
+
+
+def splice(block: DelimitedBlock, changes: Changes, raw: bool) -> Iterator[memoryview]:
+    delimiter = block.layout.delimiter or ","
+    names = result_names(block.names, changes)
+    written = [name for name in names if name in changes.written]
+    pieces, codes = [], np.empty((len(written), block.size), np.int32)
+    row_bytes = block.longest + len(names) + len('""\r\n')
+    pooled = 0
+    for row, name in zip(codes, written, strict=True):
+        column = changes.written[name]
+        pieces.append(escape(column.values, delimiter, raw, block.layout.quote != NONE))
+        positions = np.arange(pooled, pooled + len(column.values), dtype=np.int32)
+        positions[column.kinds == ABSENT] = _COPIED
+        positions.take(column.codes, out=row, mode="clip")
+        pooled += len(positions)
+        row_bytes += int(arrays.lengths(pieces[-1]).max(initial=0))
+    rows = block.rows
+    if changes.kept is not None:
+        rows, codes = rows[changes.kept], codes[:, changes.kept]
+    source = block.buffer, block.bytes, block.bounds, rows.ravel()
+    new = (
+        *arrays.parts(arrays.concat(pieces)),
+        codes.ravel(),
+        _segments(block.names, names, written),
+    )
+    done = 0
+    while done < len(rows):
+        out = arrays.empty(block.bytes * 3 // 2 + row_bytes, np.uint8)
+        done, size = _splice(*source, *new, ord(delimiter), done, len(out) - row_bytes, out)
+        yield out.data[:size]
+
+
+def _segments(before: list[str], after: list[str], written: list[str]) -> Array:
+    """A row's parts, each as its first source cell, the one after its last, and what is written."""
+    positions = {name: position for position, name in enumerate(before)}
+    segments: list[list[int]] = []
+    for name in after:
+        position = positions.get(name, 2**30)
+        if name in written:
+            segments.append([position, position + 1, written.index(name)])
+        elif segments and segments[-1][1:] == [position, _COPIED]:
+            segments[-1][1] += 1
+        else:
+            segments.append([position, position + 1, _COPIED])
+    return np.array(segments, np.int64).ravel()
+
+
+@kernel
+def _splice(
+    data: Bytes,
+    size: int,
+    bounds: Ints,
+    rows: Ints,
+    offsets: Longs,
+    values: Bytes,
+    codes: Ints,
+    segments: Longs,
+    delimiter: int,
+    row: int,
+    room: int,
+    out: OutBytes,
+) -> tuple[int, int]:
+    """Write rows from `row` on until `room` is used. Gives the next row and the bytes written."""
+    at, count = 0, len(rows) // 3
+    while row < count and at <= room:
+        first, width, line_start = rows[3 * row + FIRST], rows[3 * row + WIDTH], at
+        for part in range(0, len(segments), 3):
+            begin, stop, written = segments[part], segments[part + 1], segments[part + 2]
+            code = _COPIED if written == _COPIED else codes[written * count + row]
+            present = min(stop, width)
+            if code != _COPIED:
+                at = copy(out, at, values, offsets[code], offsets[code + 1])
+            elif begin < present:
+                at = copy(out, at, data, bounds[first + begin] + 1, bounds[first + present])
+            for _ in range(stop - max(present, begin + 1) + 1):  # a short row is padded
+                out[at] = delimiter
+                at += 1
+        at -= 1
+        if at == line_start:
+            out[at] = out[at + 1] = QUOTE
+            at += 2
+        end = bounds[first + width]
+        if end < size:
+            out[at] = data[end]
+            out[at + 1] = LF
+            at += 2 if data[end] == CR and end + 1 < size and data[end + 1] == LF else 1
+        row += 1
+    return row, at

@@ -1,0 +1,186 @@
+"""A CSV file's layout: its header, and where its records start and end."""
+
+import csv
+import re
+
+from msgspec.structs import replace
+
+from lookupsite.engine.formats.csv.block import DelimitedBlock
+from lookupsite.engine.formats.csv.dialect import (
+    Guess,
+    guess_dialect,
+    has_aligned_columns,
+    has_comments,
+    most_cells,
+    split_lines,
+)
+from lookupsite.engine.formats.csv.reader import next_rows
+from lookupsite.engine.formats.csv.rewriter import may_be_literal, may_escape, rewrite_rows
+from lookupsite.engine.formats.csv.scanner import WIDTH
+from lookupsite.engine.formats.encodings import to_text
+from lookupsite.engine.formats.footers import MOST_GUESSED_ROWS, count_footer
+from lookupsite.engine.formats.headers import (
+    Row,
+    bare_name,
+    distinct_names,
+    empty_file,
+    has_only_words,
+    numbered_names,
+)
+from lookupsite.engine.formats.notes import Notes
+from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
+from lookupsite.engine.formats.window import Window, with_slack
+from lookupsite.engine.limits import spell_size
+from lookupsite.errors import Refusal
+
+_ENOUGH_ROWS = 10
+_LONGEST_HEAD = 2 << 20
+_NEWLINE = re.compile(rb"\r\n?|\n|")
+
+
+def inspect_delimited(
+    window: Window, layout: Layout, options: FileOptions, expected: Expected
+) -> Layout:
+    guess, lines = _guess(window, options, expected)
+    window.limits.check_columns(len(guess.rows[0]))
+    head = window.buffer[: window.size].tobytes().splitlines(keepends=True)
+    window.advance(sum(map(len, head[: guess.skipped])), guess.skipped)
+    width, first_line = len(guess.rows[0]), "".join(lines[guess.skipped :][:1])
+    is_padded = 0 < width - 1 <= first_line.count(f"{guess.delimiter} ")
+    layout = replace(
+        layout,
+        delimiter=guess.delimiter,
+        quote=options.quote or (NONE if guess.fields_line and guess.delimiter == "\t" else '"'),
+        escape=options.escape or '"',
+        comment=guess.comment,
+        fields_line=guess.fields_line,
+        padded=has_aligned_columns([first_line], " ") if guess.delimiter == " " else is_padded,
+        skipped=guess.skipped - bool(guess.names),
+        start=window.cursor.position,
+        lines=guess.skipped,
+        usual_width=guess.width,
+        decimal=options.decimal or ("," if guess.delimiter == ";" else None),
+    )
+    if guess.names:
+        window.limits.check_columns(len(guess.names))
+        newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
+        layout = replace(layout, names=distinct_names(guess.names), newline=newline)
+    else:
+        layout = _with_first_row(window, layout)
+    records = guess.rows[layout.has_header and not guess.names :]
+    layout = replace(
+        layout,
+        most_cells=most_cells(records, len(layout.names)),
+        skips_headers=layout.has_header,
+        has_only_words=has_only_words(records, layout.names),
+    )
+    return _with_quoting(window, layout)
+
+
+def footer_size(head: bytes, tail: bytes, is_whole: bool, layout: Layout, notes: Notes) -> int:
+    """The bytes of a total and notes at the end of `tail`."""
+    lines = (tail[layout.start :] if is_whole else tail).splitlines(keepends=True)[not is_whole :]
+    last: list[Row] = []
+    while len(last) < min(len(lines), MOST_GUESSED_ROWS + layout.usual_footer):
+        text = to_text(lines[-1 - len(last)], layout.encoding)
+        if layout.quote != NONE and text.count('"') % 2:  # it may end a cell of several lines
+            break
+        row = next(iter(_rows(text, layout)), [])
+        if _is_header(row, layout):  # what lies above it ended another file
+            break
+        last.insert(0, row)
+    if is_whole:
+        above = b"".join(lines[: len(lines) - len(last)])
+    else:
+        above = b"".join(head[layout.start :].splitlines(keepends=True)[:-1])
+    rows = _rows(to_text(above, layout.encoding), layout)
+    records = [row for row in rows if not _is_header(row, layout)]
+    count = count_footer(
+        records, last, is_whole, notes, layout.delimiter or ",", layout.usual_footer
+    )
+    return sum(map(len, lines[len(lines) - count :]))
+
+
+def _rows(text: str, layout: Layout) -> list[Row]:
+    data = text.encode()
+    found = rewrite_rows(with_slack(data), len(data), len(data), layout, True, len(data))
+    rows = csv.reader(
+        split_lines(found.buffer[: found.size].tobytes().decode()),
+        delimiter=layout.delimiter or ",",
+        skipinitialspace=layout.padded,
+        quoting=csv.QUOTE_NONE if layout.quote == NONE else csv.QUOTE_MINIMAL,
+    )
+    return [row for row in rows if any(map(str.strip, row))]
+
+
+def _is_header(row: Row, layout: Layout) -> bool:
+    return layout.has_header and distinct_names(row) == layout.names
+
+
+def _guess(window: Window, options: FileOptions, expected: Expected) -> tuple[Guess, list[str]]:
+    while True:
+        lines = split_lines(to_text(window.buffer[: window.size].tobytes(), window.cursor.encoding))
+        guess = guess_dialect(lines, options, expected)
+        if window.ended or (guess and len(guess.rows) >= _ENOUGH_ROWS):
+            break
+        if window.size >= _LONGEST_HEAD and (guess or not options.skip_rows):
+            break
+        window.grow()
+    if guess is None and not window.ended:
+        size = spell_size(_LONGEST_HEAD)
+        raise Refusal(f"The first {size} of the file are blank. Take the blank lines out.", "empty")
+    if guess is None and has_comments(lines, options):
+        raise Refusal(
+            "The file has only comment lines: no header and no rows. "
+            "If those lines are rows, set comment to none.",
+            "empty",
+        )
+    if guess is None:
+        raise empty_file(options)
+    return guess, lines
+
+
+def _with_first_row(window: Window, layout: Layout) -> Layout:
+    buffer, found = next_rows(window, layout, 1)
+    if not len(found.rows):
+        raise empty_file(FileOptions())
+    width = int(found.rows[0, WIDTH])
+    bounds = found.bounds[: width + 1].tolist()
+    ending = _NEWLINE.match(buffer[bounds[-1] : found.size].tobytes())
+    names = numbered_names(width if layout.has_header else max(width, layout.usual_width))
+    window.limits.check_columns(len(names))
+    layout = replace(layout, names=names, newline=(ending and ending[0].decode()) or "\n")
+    if not layout.has_header:
+        return layout
+    header = DelimitedBlock(buffer, found, layout, 0)
+    given = [bare_name(header.cells(name)[0].as_py()) for name in names]
+    names = distinct_names(given)
+    spelled = [str(buffer[bounds[n] + 1 : bounds[n + 1]].data, "utf-8") for n in range(width)]
+    return replace(
+        layout,
+        names=names,
+        header_cells=[spelled[n] if given[n] == names[n] else "" for n in range(width)],
+        start=window.cursor.position,
+        lines=window.cursor.lines,
+    )
+
+
+def _with_quoting(window: Window, layout: Layout) -> Layout:
+    """If rows of the head need a second reading, and all of them fit it, it is the file's own."""
+    size, longest = window.whole_size(), window.limits.cell_bytes
+    found = rewrite_rows(window.buffer, size, size, layout, window.ended, longest)
+    if (found.escaped_rows or found.is_stuck) and may_escape(layout):
+        escaped = replace(layout, escape="\\")
+        other = rewrite_rows(window.buffer, size, size, escaped, window.ended, longest)
+        if not other.is_stuck and other.taken >= found.taken:
+            return escaped
+    if found.literal_rows and may_be_literal(layout):
+        lines = window.buffer[: found.taken].tobytes().splitlines()
+        widths = {
+            line.count((layout.delimiter or "").encode()) + 1 for line in lines if line.strip()
+        }
+        if widths == {layout.usual_width} and not any(
+            c.startswith('"') for c in layout.header_cells
+        ):
+            return replace(layout, quote=NONE)
+    return layout

@@ -1,0 +1,79 @@
+"""A block of JSON records."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.column import Column, encode_repeats
+from lookupsite.engine.formats.blocks import Block, Changes, Reject, result_columns
+from lookupsite.engine.formats.json.editor import edit, rewrite
+from lookupsite.engine.formats.json.objects import Objects
+from lookupsite.engine.formats.json.paths import splits, tokens_at
+from lookupsite.engine.formats.json.tokens import read_tokens, write_tokens
+from lookupsite.engine.formats.window import with_slack
+
+
+class JsonBlock(Block):
+    nested = True
+    before = b""  # the text of the object around the records, since the last block
+
+    def __init__(self, objects: Objects, lines: Array, rejects: Sequence[Reject] = ()) -> None:
+        self.objects, self.lines, self.rejects = objects, lines, rejects
+
+    @cached_property
+    def names(self) -> list[str]:  # type: ignore[override]
+        return list(self.objects.spellings)
+
+    def column(self, name: str) -> Column:
+        return _column(self.objects.tokens(self.objects.find(name)))
+
+    def field(self, name: str) -> Column:
+        return _column(tokens_at(self.objects, name))
+
+    def has(self, name: str) -> Mask:
+        return super().has(name) if splits(name) else self.objects.find(name) >= 0
+
+    def without(self, names: Sequence[str]) -> Block:
+        if not names:
+            return self
+        return JsonBlock(Objects.of(edit(self.objects, {}, names)), self.lines, self.rejects)
+
+
+def field_inside(block: Block, path: str) -> Column:
+    """The field that `Block.path_of` gave a path to."""
+    assert block.layout
+    parent = max((n for n in block.layout.nested_names if path.startswith(f"{n}.")), key=len)
+    whole = block.column(parent)
+    opening, closing, null, nothing = arrays.texts(['{"_":', "}", "null", ""])
+    values = pc.if_else(arrays.to_arrow(arrays.lengths(whole.values) > 0), whole.values, null)
+    objects = Objects.of(pc.binary_join_element_wise(opening, values, closing, nothing))
+    found = _column(tokens_at(objects, "_" + path[len(parent) :]))
+    return found.at(whole.codes)
+
+
+def json_records(block: Block, changes: Changes, end: str) -> Text:
+    """The JSON text of each record that is kept, followed by `end`."""
+    if isinstance(block, JsonBlock):
+        values = {name: _tokens(column) for name, column in changes.written.items()}
+        records = edit(block.objects, values, changes.removed, end, changes.literal)
+        if changes.removed and changes.chosen is not None:
+            whole = edit(block.objects, {}, (), end)
+            records = pc.if_else(arrays.to_arrow(changes.chosen), records, whole)
+        return records if changes.kept is None else arrays.take(records, changes.kept.nonzero()[0])
+    columns = result_columns(block, changes)
+    nothing = np.zeros(block.size if changes.kept is None else changes.kept.sum(), np.int64)
+    values = {name: _tokens(column) for name, column in columns.items()}
+    return rewrite(Objects(with_slack(b""), nothing, nothing), values, (), end)
+
+
+def _column(tokens: Text) -> Column:
+    distinct = encode_repeats(tokens)
+    return read_tokens(distinct.values, distinct.codes)
+
+
+def _tokens(column: Column) -> Text:
+    return arrays.take(write_tokens(column, absent_as_null=False), column.codes)

@@ -1,0 +1,208 @@
+"""The members of many JSON objects, found in one pass over text that is known to be valid."""
+
+from functools import cached_property, lru_cache
+
+import msgspec
+import numpy as np
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Text
+from lookupsite.engine.columns.column import encode
+from lookupsite.engine.formats.json.tokens import loads
+from lookupsite.engine.formats.window import with_slack
+from lookupsite.engine.kernels.intrinsics import LANES, lowest_bit, positions_of
+from lookupsite.engine.kernels.jit import (
+    Bytes,
+    Ints,
+    Longs,
+    OutBytes,
+    OutInts,
+    OutLongs,
+    inline,
+    kernel,
+)
+
+QUOTE, BACKSLASH, SPACE, COMMA, COLON, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b'"\\ ,:{}[]'
+# Of a member: where its key's text starts and ends, and where its value does.
+KEY, KEY_END, VALUE, VALUE_END = range(4)
+_SMALLEST_MEMBER = len('"":0,')
+_NO_MARKS = np.empty(0, np.int32)
+
+
+class Objects:
+    """Each span of `buffer` is an object. A span that holds anything else has no members."""
+
+    def __init__(self, buffer: Array, starts: Array, ends: Array) -> None:
+        self.buffer, self.starts, self.ends = buffer, starts, ends
+        self.firsts = arrays.empty(len(starts) + 1, np.int64)
+        self.depths = arrays.empty(len(starts), np.int32)
+        most = int((ends - starts).sum()) // _SMALLEST_MEMBER + 1
+        members, self._tags = arrays.empty(4 * most, np.int32), arrays.empty(most + LANES, np.uint8)
+        found = self.firsts, self.depths, members, self._tags
+        self._has_escaped_keys = _scan(buffer, starts, ends, *found)
+        self._flat = members[: 4 * self.firsts[-1]]
+        self.members = self._flat.reshape(-1, 4)
+
+    @classmethod
+    def of(cls, texts: Text) -> "Objects":
+        offsets, data = arrays.parts(texts)
+        return cls(with_slack(data), offsets[:-1], offsets[1:])
+
+    @cached_property
+    def spellings(self) -> dict[str, list[Array]]:
+        """Every key, in order, with the ways in which it is written."""
+        keys = arrays.gather(
+            self.buffer, self.members[:, KEY].astype(np.int64), self.members[:, KEY_END]
+        )
+        found: dict[str, list[Array]] = {}
+        for key in encode(keys).values.to_pylist():
+            found.setdefault(loads(f'"{key}"'), []).append(np.frombuffer(key.encode(), np.uint8))
+        return found
+
+    def find(self, key: str, marks: Array = _NO_MARKS) -> Array:
+        """Each object's member with that key, or -1. Of repeats the last counts; all are marked."""
+        written = self.spellings.get(key, []) if self._has_escaped_keys else [_plainly(key)]
+        found = np.empty(len(self.starts), np.int64)
+        found.fill(-1)
+        for spelling in written:
+            _find(self.buffer, self.firsts, self._flat, self._tags, spelling, found, marks)
+        return found
+
+    def spans(self, members: Array) -> tuple[Array, Array]:
+        """Where the values of `members` lie. -1 gives an empty span."""
+        starts, ends = np.empty(len(members), np.int64), np.empty(len(members), np.int64)
+        _spans(self._flat, members, starts, ends)
+        return starts, ends
+
+    def tokens(self, members: Array) -> Text:
+        return arrays.gather(self.buffer, *self.spans(members))
+
+    def openers(self, members: Array) -> Array:
+        """The first byte of each value, or 0."""
+        starts, ends = self.spans(members)
+        return np.asarray(self.buffer[starts] * (ends > starts))
+
+
+@lru_cache(maxsize=4096)
+def _plainly(key: str) -> Array:
+    return np.frombuffer(msgspec.json.encode(key)[1:-1], np.uint8)
+
+
+@inline
+def _after_string(data: Bytes, at: int, seen: tuple[int, int]) -> tuple[int, bool, tuple[int, int]]:
+    """From a string's opening quote: the position after it, and whether it has escapes.
+
+    `seen` is a position and the quotes and backslashes from there, which serve several strings.
+    """
+    at, escapes = at + 1, False
+    while True:
+        if at - seen[0] >= LANES:
+            seen = at, positions_of(data, at, QUOTE, BACKSLASH)
+        marks = seen[1] & (-1 << (at - seen[0]))
+        if not marks:
+            at = seen[0] + LANES
+            continue
+        at = seen[0] + lowest_bit(marks)
+        if data[np.uint64(at)] == QUOTE:
+            return at + 1, escapes, seen
+        at, escapes = at + 2, True
+
+
+@inline
+def _after_value(data: Bytes, at: int, seen: tuple[int, int]) -> tuple[int, int, tuple[int, int]]:
+    """The position after the value at `at`, and its depth."""
+    if data[at] == QUOTE:
+        at, _, seen = _after_string(data, at, seen)
+        return at, 0, seen
+    if data[at] != OPEN and data[at] != OPEN_LIST:
+        while data[at] != COMMA and data[at] != CLOSE and data[at] > SPACE:
+            at += 1
+        return at, 0, seen
+    depth = deepest = 1
+    at += 1
+    while depth:
+        byte = data[at]
+        if byte == QUOTE:
+            at, _, seen = _after_string(data, at, seen)
+            continue
+        depth += (byte in (OPEN, OPEN_LIST)) - (byte in (CLOSE, CLOSE_LIST))
+        deepest = max(deepest, depth)
+        at += 1
+    return at, deepest, seen
+
+
+@inline
+def _tag(data: Bytes, start: int, end: int) -> int:
+    """One byte that most other keys do not share."""
+    return int(((end - start) * 37 + data[start] * 5 + data[end - 1]) & 255) if start < end else 0
+
+
+@kernel
+def _scan(
+    data: Bytes,
+    starts: Longs,
+    ends: Longs,
+    firsts: OutLongs,
+    depths: OutInts,
+    members: OutInts,
+    tags: OutBytes,
+) -> bool:
+    firsts[0] = count = 0
+    escaped_keys = False
+    for i in range(len(starts)):
+        at, deepest, seen = starts[i], 0, (-LANES, 0)
+        is_object = at < ends[i] and data[at] == OPEN
+        while is_object and data[np.uint64(at)] != CLOSE:
+            at += 1
+            if data[np.uint64(at)] != QUOTE:
+                continue
+            key = at + 1
+            at, escapes, seen = _after_string(data, at, seen)
+            key_end, escaped_keys = at - 1, escaped_keys | escapes
+            at += 1
+            while data[np.uint64(at)] <= SPACE or data[np.uint64(at)] == COLON:
+                at += 1
+            value = at
+            at, depth, seen = _after_value(data, at, seen)
+            member = members[4 * count : 4 * count + 4]
+            member[KEY], member[KEY_END], member[VALUE], member[VALUE_END] = key, key_end, value, at
+            tags[count] = _tag(data, key, key_end)
+            deepest, count = max(deepest, depth), count + 1
+        firsts[i + 1], depths[i] = count, deepest + 1
+    return escaped_keys
+
+
+@kernel
+def _find(
+    data: Bytes,
+    firsts: Longs,
+    members: Ints,
+    tags: Bytes,
+    key: Bytes,
+    found: OutLongs,
+    marks: OutInts,
+) -> None:
+    tag, owner, count = _tag(key, 0, len(key)), 0, firsts[len(found)]
+    for base in range(0, count, LANES):
+        alike = positions_of(tags, base, tag, tag)
+        alike &= (1 << (count - base)) - 1 if count - base < LANES else -1
+        while alike:
+            member = base + lowest_bit(alike)
+            alike &= alike - 1
+            start = members[4 * member + KEY]
+            same = members[4 * member + KEY_END] - start == len(key)
+            for at in range(len(key) * same):
+                same &= data[start + at] == key[at]
+            if same:
+                while firsts[owner + 1] <= member:
+                    owner += 1
+                found[owner] = max(found[owner], member)
+                if len(marks):
+                    marks[member] = 1
+
+
+@kernel
+def _spans(members: Ints, chosen: Longs, starts: OutLongs, ends: OutLongs) -> None:
+    for i in range(len(chosen)):
+        starts[i] = members[4 * chosen[i] + VALUE] if chosen[i] >= 0 else 0
+        ends[i] = members[4 * chosen[i] + VALUE_END] if chosen[i] >= 0 else 0

@@ -1,0 +1,166 @@
+"""Typed Arrow arrays as columns of text. A list, a struct or a map becomes JSON."""
+
+import base64
+import struct
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lookupsite.engine.columns import arrays, column
+from lookupsite.engine.columns.arrays import Text
+from lookupsite.engine.columns.column import Column, encode_repeats
+from lookupsite.engine.formats.json.tokens import dumps, write_tokens
+from lookupsite.engine.values.text import rewrite
+
+_NOT_FINITE = arrays.texts(["nan", "inf", "-inf", "infinity", "-infinity"])
+_YEARS = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
+_NOTHING, _COMMA, _COLON = arrays.texts(["", ",", ":"])
+_INTERVAL = pa.opaque(pa.binary(12), "interval", "parquet")
+
+
+def with_intervals(type_: pa.DataType, leaves: Iterator[bool]) -> pa.DataType:
+    """Arrow reads an INTERVAL as plain bytes. `leaves` says which stored columns are such."""
+    inner = [type_.field(n) for n in range(type_.num_fields)]
+    inner = [each.with_type(with_intervals(each.type, leaves)) for each in inner]
+    if not inner:
+        return _INTERVAL if next(leaves) and type_ == _INTERVAL.storage_type else type_
+    if pa.types.is_map(type_):
+        return pa.map_(*inner[0].type)
+    if pa.types.is_struct(type_):
+        return pa.struct(inner)
+    return pa.list_(inner[0]) if pa.types.is_list(type_) else type_
+
+
+def column_from(values: pa.Array) -> Column:
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    kind = kind_of(values.type)
+    cells = _spell(values, kind)
+    if cells.null_count:
+        cells = pc.coalesce(cells, _NOTHING)
+    if pa.types.is_floating(values.type):
+        cells = _in_full(cells, values)
+    read = encode_repeats(cells, kind)
+    if pa.types.is_floating(values.type) or kind in (column.DATE, column.DATETIME):
+        read.kinds[arrays.to_mask(pc.is_in(read.values, _NOT_FINITE))] = column.TEXT
+    if not values.null_count:
+        return read
+    if kind in (column.LIST, column.OBJECT):  # the blank that stood in for a null is not JSON
+        read.kinds[arrays.lengths(read.values) == 0] = column.NULL
+    codes = np.where(arrays.to_mask(values.is_null()), len(read.values), read.codes)
+    return column.pool([read, column.constant("", 1, column.NULL)], codes)
+
+
+def kind_of(type_: pa.DataType) -> int:
+    is_ = pa.types
+    kinds = {
+        column.NUMBER: is_.is_integer(type_) or is_.is_floating(type_) or is_.is_decimal(type_),
+        column.BOOLEAN: is_.is_boolean(type_),
+        column.DATE: is_.is_date(type_),
+        column.DATETIME: is_.is_timestamp(type_),
+        column.OBJECT: is_.is_struct(type_) or is_.is_map(type_),
+        column.LIST: is_.is_nested(type_),
+    }
+    return next((kind for kind, holds in kinds.items() if holds), column.TEXT)
+
+
+def _spell(values: pa.Array, kind: int) -> Text:
+    """Null where the value is."""
+    if kind in (column.DATE, column.DATETIME):
+        return _spell_times(values)
+    if kind in (column.LIST, column.OBJECT):
+        return pc.if_else(
+            values.is_valid(), _spell_nested(values), pa.nulls(len(values), arrays.TEXT)
+        )
+    if values.type == _INTERVAL:
+        return arrays.texts(map(_spell_interval, values.storage.to_pylist()))
+    if isinstance(values.type, pa.BaseExtensionType) and values.type != pa.uuid():
+        return _spell(values.storage, kind_of(values.storage.type))
+    if values.type != pa.uuid():
+        try:
+            return values.cast(arrays.TEXT)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            pass  # bytes that are not text
+    return arrays.texts(map(_spell_value, values.to_pylist()))
+
+
+def _spell_times(values: pa.Array) -> Text:
+    if pa.types.is_date(values.type):
+        unit, zone, width = "D" if values.type == pa.date32() else "ms", "", values.type.bit_width
+        spelled = values.cast(arrays.TEXT)
+    else:
+        unit, zone, width = values.type.unit, "Z" if values.type.tz else "", 64
+        spelled = values.cast(pa.timestamp(unit)).cast(arrays.TEXT)
+        spelled = pc.replace_substring_regex(spelled, r" (.{8})(?:\.0+|(\.\d+))?$", rf"T\1\2{zone}")
+    # Arrow spells only nearer years. DuckDB and PostgreSQL store infinity as the largest number.
+    counts, most = arrays.to_numpy(values, f"int{width}"), 2 ** (width - 1) - 1
+    moments = counts.astype(np.int64).view(f"datetime64[{unit}]")
+    is_far = (counts >= most) | (counts <= -most)
+    if unit != "ns":
+        is_far |= (moments < _YEARS[0]) | (moments >= _YEARS[1])
+    if not len(far := (is_far & arrays.to_mask(values.is_valid())).nonzero()[0]):
+        return spelled
+    words = (
+        "-" * (count < 0) + "infinity" if abs(count) >= most else f"{moment}{zone}"
+        for count, moment in zip(counts[far].tolist(), moments[far], strict=True)
+    )
+    return arrays.replace(pc.coalesce(spelled, _NOTHING), far, arrays.texts(words))
+
+
+def _spell_nested(values: pa.Array) -> Text:
+    if pa.types.is_struct(values.type):
+        parts = [arrays.texts("{")[0]]
+        for number, (field, inner) in enumerate(zip(values.type, values.flatten(), strict=True)):
+            parts += [
+                arrays.texts([f"{',' * bool(number)}{dumps(field.name)}:"])[0],
+                _tokens(inner),
+            ]
+        return pc.binary_join_element_wise(
+            arrays.blanks(len(values)), *parts, arrays.texts("}")[0], _NOTHING
+        )
+    if is_map := pa.types.is_map(values.type):
+        values = values.view(pa.list_(values.type.field(0)))
+    counts = arrays.to_numpy(
+        pc.fill_null(pc.list_value_length(values).cast(pa.int64()), 0), np.int64
+    )
+    if is_map:
+        keys, inner = values.flatten().flatten()
+        elements = pc.binary_join_element_wise(
+            _tokens(column_from(keys).cells()), _tokens(inner), _COLON
+        )
+    else:
+        elements = _tokens(values.flatten())
+    lists = pa.LargeListArray.from_arrays(arrays.to_arrow(np.append(0, counts.cumsum())), elements)
+    opening, closing = arrays.texts("{}" if is_map else "[]")
+    return pc.binary_join_element_wise(opening, pc.binary_join(lists, _COMMA), closing, _NOTHING)
+
+
+def _tokens(values: pa.Array) -> Text:
+    read = column_from(values)
+    return arrays.take(write_tokens(read), read.codes)
+
+
+def _in_full(cells: Text, floats: pa.Array) -> Text:
+    """pandas stores ids as floats if one is missing, and Arrow gives long ones an exponent."""
+    sizes = np.abs(arrays.to_numpy(floats.cast(pa.float64()), np.float64))
+    is_long = (sizes >= 1e10) & (sizes < 1e21) & (arrays.lengths(cells) > 0)
+    return rewrite(cells, is_long.nonzero()[0], lambda cell: f"{Decimal(cell):f}")
+
+
+def _spell_interval(value: bytes | None) -> str:
+    """As in ISO 8601: `P1M3DT0.5S`."""
+    if value is None:
+        return ""
+    months, days, milliseconds = struct.unpack("<3I", value)
+    date = f"{months}M" * bool(months) + f"{days}D" * bool(days)
+    return f"P{date}" + f"T{Decimal(milliseconds) / 1000}S" * bool(milliseconds or not date)
+
+
+def _spell_value(value: Any) -> str:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    return "" if value is None else str(value)

@@ -1,0 +1,166 @@
+"""Reading Parquet, by row group. A column is decoded only when it is asked for."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from msgspec.structs import replace
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.column import Column
+from lookupsite.engine.formats.blocks import Block, check_cells
+from lookupsite.engine.formats.headers import distinct_names
+from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.formats.parquet.cells import column_from, with_intervals
+from lookupsite.engine.formats.source import Cursor, Source
+from lookupsite.engine.limits import Limits, refusing_damage
+
+BLOCK_ROWS = 1 << 16
+_BLOCK_BYTES = 16 << 20
+_DAMAGE = (
+    *(pa.ArrowException, OSError, ValueError, TypeError, LookupError, StopIteration),
+    *(AttributeError, OverflowError, RecursionError),
+)
+
+
+class RowGroup:
+    """Gives any column's next batch, so long as the batches are asked for in order."""
+
+    def __init__(
+        self, file: pq.ParquetFile, number: int, finer: pq.ParquetFile | None = None
+    ) -> None:
+        """`finer` is the same file with its INT96 times in nanoseconds, if it has any."""
+        self.file, self.number, self.finer = file, number, finer and RowGroup(finer, number)
+        metadata = file.metadata.row_group(number)
+        self.size: int = metadata.num_rows
+        by_bytes = _BLOCK_BYTES * self.size // max(metadata.total_byte_size, 1)
+        self.step = max(1, min(BLOCK_ROWS, by_bytes))
+        self._owners = leaf_owners(file)
+        self._readers: dict[int, tuple[Iterator[pa.RecordBatch], int, pa.Array]] = {}
+
+    def interval_leaves(self, position: int) -> list[bool]:
+        """For each of a field's stored columns, whether it is an INTERVAL."""
+        leaves = (n for n, owner in enumerate(self._owners) if owner == position)
+        return [self.file.schema.column(n).converted_type == "INTERVAL" for n in leaves]
+
+    def read(self, position: int, start: int) -> pa.Array:
+        with refusing_parquet_damage():
+            if position in self._readers and self._readers[position][1] <= start:
+                batches, at, values = self._readers[position]
+            else:
+                leaves = [n for n, owner in enumerate(self._owners) if owner == position]
+                batches = self.file.reader.iter_batches(self.step, [self.number], leaves, False)
+                at, values = -self.step, pa.nulls(0)
+            while at < start:
+                at, values = at + self.step, next(batches).column(0)
+                values.validate(full=True)
+            if len(values) != min(self.step, self.size - start):
+                raise ValueError("a column has too few values")
+        self._readers[position] = batches, at, values
+        return values
+
+
+class ParquetBlock(Block):
+    def __init__(self, group: RowGroup, start: int, layout: Layout, before: int) -> None:
+        self.group, self.start, self.names = group, start, layout.names
+        self.lines = np.arange(min(group.step, group.size - start)) + (before + 1)
+
+    def array(self, name: str) -> pa.Array:
+        values, finer = (
+            self.group.read(position := self.names.index(name), self.start),
+            self.group.finer,
+        )
+        if finer and pa.types.is_timestamp(values.type) and position in int96_fields(finer.file):
+            return _finest(values, finer.read(position, self.start))
+        return values
+
+    def column(self, name: str) -> Column:
+        values = self.array(name)
+        if any(leaves := self.group.interval_leaves(self.names.index(name))):
+            values = values.view(with_intervals(values.type, iter(leaves)))
+        check_cells(read := column_from(values), self.lines, self.limits)
+        return read
+
+
+def _finest(micros: pa.Array, nanos: pa.Array) -> pa.Array:
+    """The times in nanoseconds, if some need them and none has overflowed."""
+    whole, finer = (pc.fill_null(each.view(pa.int64()), 0) for each in (micros, nanos))
+    below = arrays.to_numpy(finer, np.int64) // 1000 == arrays.to_numpy(whole, np.int64)
+    return nanos if below.all() and (arrays.to_numpy(finer, np.int64) % 1000).any() else micros
+
+
+def refusing_parquet_damage() -> AbstractContextManager[None]:
+    return refusing_damage("Parquet file", _DAMAGE)
+
+
+@contextmanager
+def open_parquet(source: Source, int96_unit: str = "us") -> Iterator[pq.ParquetFile]:
+    """In nanoseconds, Spark's INT96 times would overflow after the year 2262."""
+    with source.open() as file:
+        with refusing_parquet_damage():
+            opened = pq.ParquetFile(
+                file,
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit=int96_unit,
+                page_checksum_verification=True,
+            )
+            groups = list(map(opened.metadata.row_group, range(opened.num_row_groups)))
+            sizes = [group.num_rows for group in groups]
+            if min(sizes, default=0) < 0 or sum(sizes) != opened.metadata.num_rows:
+                raise ValueError("its counts of rows disagree")
+            if {len(leaf_owners(opened)), *(g.num_columns for g in groups)} != {len(opened.schema)}:
+                raise ValueError("its lists of columns disagree")
+        yield opened
+
+
+def int96_fields(file: pq.ParquetFile) -> set[int]:
+    owners = enumerate(leaf_owners(file))
+    return {owner for leaf, owner in owners if file.schema.column(leaf).physical_type == "INT96"}
+
+
+def leaf_owners(file: pq.ParquetFile) -> list[int]:
+    """For each column as Parquet stores them, the position of the field that it is part of."""
+
+    def leaves(type_: pa.DataType) -> int:
+        type_ = getattr(type_, "storage_type", type_)
+        return sum(leaves(type_.field(n).type) for n in range(type_.num_fields)) or 1
+
+    return [n for n, field in enumerate(file.schema_arrow) for _ in range(leaves(field.type))]
+
+
+def row_group_sizes(source: Source) -> list[int]:
+    """In bytes, unpacked."""
+    with open_parquet(source) as file:
+        return [file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)]
+
+
+def inspect_parquet(source: Source, layout: Layout, limits: Limits) -> Layout:
+    limits.check_file(sum(row_group_sizes(source)))
+    with open_parquet(source) as file, refusing_parquet_damage():
+        limits.check_columns(len(schema := file.schema_arrow))
+        names = distinct_names(schema.names)
+        nested = [
+            name for name, t in zip(names, schema.types, strict=True) if pa.types.is_nested(t)
+        ]
+        return replace(layout, names=names, nested_names=nested, has_header=True)
+
+
+def read_parquet(source: Source, layout: Layout, cursor: Cursor) -> Iterator[ParquetBlock]:
+    with open_parquet(source) as file, ExitStack() as others:
+        finer = others.enter_context(open_parquet(source, "ns")) if int96_fields(file) else None
+        cursor.start = cursor.position
+        numbers = range(
+            cursor.position, file.num_row_groups if cursor.stop is None else cursor.stop
+        )
+        for done, number in enumerate(numbers):
+            group = RowGroup(file, number, finer)
+            for start in range(0, group.size, group.step):
+                block = ParquetBlock(group, start, layout, cursor.lines)
+                cursor.lines += block.size
+                cursor.progress = (done + (start + block.size) / group.size) / len(numbers)
+                yield block
+            cursor.position = number + 1

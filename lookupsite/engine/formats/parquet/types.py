@@ -1,0 +1,104 @@
+"""Columns as typed Arrow arrays."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lookupsite.engine.columns import arrays, column
+from lookupsite.engine.columns.column import Column
+from lookupsite.engine.formats.blocks import ColumnShape
+from lookupsite.engine.formats.parquet.cells import kind_of
+from lookupsite.engine.values.dates import DAY, NO_DATE, parse_dates
+from lookupsite.engine.values.numbers import (
+    FRACTION,
+    HUGE,
+    LONG,
+    REAL,
+    WHOLE,
+    number_widths,
+    parse_numbers,
+    spell_numbers,
+)
+from lookupsite.engine.values.types import parse_booleans
+
+_BELOW_MICROSECONDS = r":\d\d[.,]\d{6}0*[1-9]"
+
+
+def arrow_type(shape: ColumnShape, before: pa.DataType | None) -> pa.DataType:
+    """The type that holds all of a column's values: text, if they are of several kinds."""
+    kinds, width = set(shape.kinds), shape.width
+    if before is not None and not pa.types.is_null(before):
+        kinds.add(kind_of(before))
+        is_exact = pa.types.is_decimal(before) or before == pa.uint64()
+        width = max(width, HUGE if is_exact else REAL if pa.types.is_floating(before) else WHOLE)
+    if kinds == {column.NUMBER} and width != HUGE:
+        return pa.int64() if width == WHOLE else pa.float64()
+    if kinds == {column.BOOLEAN}:
+        return pa.bool_()
+    if kinds and kinds <= {column.DATE, column.DATETIME}:
+        return pa.timestamp("us", "UTC") if column.DATETIME in kinds else pa.date32()
+    return pa.string()
+
+
+def fits(values: Column, type_: pa.DataType) -> bool:
+    """Whether the type holds every record's value as it is."""
+    if type_ == pa.string():
+        return True
+    used = np.zeros(len(values.kinds), bool)
+    used[values.codes] = True
+    used &= (values.kinds != column.ABSENT) & (values.kinds != column.NULL)
+    kind, cells = kind_of(type_), arrays.take(values.plain, used.nonzero()[0])
+    allowed = {kind, column.DATE} if kind == column.DATETIME else {kind}
+    if not set(values.kinds[used].tobytes()) <= allowed:
+        return False
+    if kind == column.NUMBER:
+        numbers = parse_numbers(cells)
+        if type_ == pa.int64():
+            return not (number_widths(numbers) != WHOLE).any()
+        return not ((numbers.flags & (LONG | FRACTION)) == LONG).any()
+    return not arrays.to_mask(pc.match_substring_regex(cells, _BELOW_MICROSECONDS)).any()
+
+
+def to_array(values: Column, type_: pa.DataType) -> pa.Array:
+    """For values that fit. Those that no record has may not, and are left out."""
+    if type_ != pa.string():
+        used, codes = np.unique(values.codes, return_inverse=True)
+        values = values.only(used).at(codes)
+    present = (values.kinds != column.ABSENT) & (values.kinds != column.NULL)
+    if type_ == pa.string():
+        typed = values.values
+    elif type_ == pa.bool_():
+        truths = parse_booleans(values.plain)
+        typed, present = arrays.to_arrow(truths > 0), truths >= 0
+    elif pa.types.is_temporal(type_):
+        moments = parse_dates(values.plain).read("dmy")
+        points = (moments // DAY).astype(np.int32) if type_ == pa.date32() else moments
+        typed, present = arrays.to_arrow(points).view(type_), moments != NO_DATE
+    else:
+        present &= arrays.lengths(values.plain) > 0
+        typed = _or_null(spell_numbers(values.plain), present)
+    return _or_null(typed, present).cast(type_).take(arrays.to_arrow(values.codes))
+
+
+def without_views(type_: pa.DataType) -> pa.DataType:
+    """Arrow cannot filter `string_view`, which Parquet stores as any other text."""
+    if pa.types.is_struct(type_):
+        return pa.struct([each.with_type(without_views(each.type)) for each in type_])
+    if pa.types.is_map(type_):
+        key, item = (
+            f.with_type(without_views(f.type)) for f in (type_.key_field, type_.item_field)
+        )
+        return pa.map_(key, item, type_.keys_sorted)
+    if pa.types.is_nested(type_) and (inner := without_views(type_.value_type)) != type_.value_type:
+        return pa.large_list(type_.value_field.with_type(inner))
+    if pa.types.is_string_view(type_):
+        return pa.large_string()
+    return pa.large_binary() if pa.types.is_binary_view(type_) else type_
+
+
+def _or_null(values: pa.Array, present: arrays.Mask) -> pa.Array:
+    return (
+        values
+        if present.all()
+        else pc.if_else(arrays.to_arrow(present), values, pa.nulls(len(values), values.type))
+    )

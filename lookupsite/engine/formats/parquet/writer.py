@@ -1,0 +1,204 @@
+"""Writing Parquet in pieces that need no second pass: only the footer is made at the end.
+
+From Parquet to Parquet, columns that no rule wrote are copied as they are stored, unless rows can
+be dropped. Either way they keep their types, even those that Arrow does not know.
+"""
+
+import base64
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.formats.blocks import Block, Changes, result_column
+from lookupsite.engine.formats.parquet import footers
+from lookupsite.engine.formats.parquet.footers import Struct, carried_over, items, struct_list
+from lookupsite.engine.formats.parquet.reader import (
+    ParquetBlock,
+    int96_fields,
+    leaf_owners,
+    open_parquet,
+    refusing_parquet_damage,
+)
+from lookupsite.engine.formats.parquet.types import arrow_type, fits, to_array, without_views
+from lookupsite.engine.formats.writers import Target
+from lookupsite.errors import Refusal
+
+_GROUP_BYTES = 64 << 20
+_MOST_GROUP_ROWS = 64 << 20  # Arrow would split a larger one
+_COPY_BYTES = 8 << 20
+
+
+@dataclass
+class _Field:
+    """One of the result's top-level columns."""
+
+    name: str
+    described: pa.Field
+    stored: footers.Field | None = None  # how the input has it, if no rule writes it
+    is_copied: bool = False
+    is_int96: bool = False
+    held: list[pa.Array] = field(default_factory=list)
+
+    def encode(self) -> tuple[pa.Buffer, Struct]:
+        """A Parquet file of the values that are held, and its footer."""
+        type_ = self.held[0].type if self.held else without_views(self.described.type)
+        schema = pa.schema([self.described.with_type(type_)])
+        table = pa.Table.from_arrays([pa.chunked_array(self.held, type_)], schema=schema)
+        out, self.held = pa.BufferOutputStream(), []
+        pq.write_table(
+            table,
+            out,
+            row_group_size=_MOST_GROUP_ROWS,
+            use_deprecated_int96_timestamps=self.is_int96,
+        )
+        data = out.getvalue()
+        return data, footers.decode(
+            data[-footers.footer_size(data[-8:].to_pybytes()) :].to_pybytes()
+        )
+
+
+class ParquetWriter:
+    def __init__(self, target: Target) -> None:
+        if not target.shape:
+            raise Refusal(
+                "The result has no columns, which Parquet cannot hold. Choose another format."
+            )
+        # Every piece counts as if it were the first, since an offset of 0 means that there is none.
+        self._target, self._size, self._rows = target, len(footers.MAGIC), 0
+        self._groups: list[Struct] = []
+        self._source: Struct = {}
+        self._fields = [
+            _Field(name, pa.field(name, arrow_type(shape, None)))
+            for name, shape in target.shape.items()
+        ]
+        if target.layout.format == "parquet":
+            self._study_source()
+        self._copies = any(each.is_copied for each in self._fields)
+        if target.is_first:
+            target.write(footers.MAGIC)
+
+    def write(self, block: Block, changes: Changes) -> None:
+        block = block.without(changes.removed)
+        # Even a column that is copied is read, or damage in it would go on into the result.
+        pairs = [(each, self._array(block, changes, each)) for each in self._fields]
+        if any(each.held and each.held[0].type != values.type for each, values in pairs):
+            self._flush({})  # INT96 times come in the unit that holds them
+        for each, values in pairs:
+            each.held += [] if each.is_copied else [values]
+        self._rows += len(pairs[0][1])
+        if self._copies and isinstance(block, ParquetBlock):
+            if block.start + block.size == block.group.size:
+                self._flush(items(self._source, footers.ROW_GROUPS)[block.group.number])
+        elif sum(values.nbytes for each in self._fields for values in each.held) > _GROUP_BYTES:
+            self._flush({})
+
+    def finish(self) -> bytes:
+        self._flush({})
+        with refusing_parquet_damage():
+            return footers.encode(footers.with_row_groups(self._footer(), self._groups))
+
+    def _study_source(self) -> None:
+        source, target = self._target.source, self._target
+        with open_parquet(source) as file, source.open() as raw, refusing_parquet_damage():
+            raw.seek(source.size - 8)
+            raw.seek(source.size - footers.footer_size(raw.read(8)))
+            self._source = footers.decode(raw.read())
+            stored, int96 = footers.fields_of(self._source), int96_fields(file)
+            owners = [
+                n
+                for n, each in enumerate(stored)
+                for _ in range(each.leaves.start, each.leaves.stop)
+            ]
+            groups = items(self._source, footers.ROW_GROUPS)
+            if owners != leaf_owners(file) or any(
+                len(items(g, footers.COLUMNS)) != len(owners) for g in groups
+            ):
+                raise ValueError("its lists of columns disagree")
+            sizes = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
+            can_copy = target.keeps_every_row and max(sizes, default=0) <= _MOST_GROUP_ROWS
+            positions = {name: position for position, name in enumerate(target.layout.names)}
+            schema = file.schema_arrow
+            for each in (each for each in self._fields if each.name in positions):
+                shape, before = target.shape[each.name], schema[at := positions[each.name]]
+                if shape.written:
+                    each.described = pa.field(each.name, arrow_type(shape, before.type))
+                else:
+                    is_unique = schema.get_field_index(before.name) == at
+                    each.described = before if is_unique else before.with_name(each.name)
+                    each.stored, each.is_int96 = stored[at], at in int96
+                    each.is_copied = can_copy and is_unique
+
+    def _array(self, block: Block, changes: Changes, each: _Field) -> pa.Array:
+        if isinstance(block, ParquetBlock) and each.stored:
+            values = block.array(each.name)
+            if not each.is_copied and (plain := without_views(values.type)) != values.type:
+                values = values.cast(plain)
+            return values if changes.kept is None else values.filter(arrays.to_arrow(changes.kept))
+        if fits(cells := result_column(block, changes, each.name), each.described.type):
+            return to_array(cells, each.described.type)
+        self._target.misfits.add(each.name)
+        return pa.nulls(len(cells.codes), each.described.type)
+
+    def _flush(self, original: Struct) -> None:
+        if not self._rows:
+            for each in self._fields:
+                each.held = []
+            return
+        columns = []
+        with self._target.source.open() as file, refusing_parquet_damage():
+            for each in self._fields:
+                if each.is_copied and each.stored:
+                    source, stored = file, items(original, footers.COLUMNS)[each.stored.leaves]
+                else:
+                    data, footer = each.encode()
+                    (group,) = items(footer, footers.ROW_GROUPS)
+                    source, stored = pa.BufferReader(data), items(group, footers.COLUMNS)
+                for column in stored:
+                    start, size = footers.extent(column)
+                    columns.append(footers.moved(column, self._size - start))
+                    source.seek(start)
+                    for at in range(0, size, _COPY_BYTES):
+                        self._target.write(source.read(min(_COPY_BYTES, size - at)))
+                    self._size += size
+        self._groups.append(footers.row_group(columns, self._rows))
+        self._rows = 0
+
+    def _footer(self) -> Struct:
+        """With no row groups."""
+        elements, orders = [], []
+        for each in self._fields:
+            footer = self._source if each.is_copied else each.encode()[1]
+            own = each.stored if each.is_copied and each.stored else footers.fields_of(footer)[0]
+            elements += footers.with_types_of(own, each.stored or own)
+            orders += items(footer, footers.COLUMN_ORDERS)[own.leaves]
+        _, footer = _Field("", pa.field("", pa.bool_())).encode()
+        root = items(footer, footers.SCHEMA)[0] | {
+            footers.CHILDREN: (footers.I32, len(self._fields))
+        }
+        untouched = [each.described.name for each in self._fields if each.stored]
+        metadata = carried_over(footers.key_values(self._source), untouched)
+        schema = pa.schema([each.described for each in self._fields], metadata)
+        metadata[b"ARROW:schema"] = base64.b64encode(schema.serialize())
+        # Readers work round old writers' faults, so they must know who wrote the copied columns.
+        footer = (self._source if self._copies else footer) | {
+            footers.SCHEMA: struct_list([root, *elements]),
+            footers.KEY_VALUES: footers.key_value_list(metadata),
+        }
+        if footers.COLUMN_ORDERS in footer:
+            footer[footers.COLUMN_ORDERS] = struct_list(orders)
+        return footer
+
+
+def whole_footer(pieces: Iterable[tuple[int, bytes]]) -> bytes:
+    """The end of the file, from each piece's size and what its writer finished with."""
+    groups, before, footer = [], 0, {}
+    for size, ending in pieces:
+        footer, shift = footers.decode(ending), max(0, before - len(footers.MAGIC))
+        for group in items(footer, footers.ROW_GROUPS):
+            columns = [footers.moved(column, shift) for column in items(group, footers.COLUMNS)]
+            groups.append(footers.row_group(columns, group[footers.GROUP_ROWS][1]))
+        before += size
+    return footers.encode(footers.with_row_groups(footer, groups))

@@ -1,0 +1,38 @@
+"""Lists of numbers kept under small numbers, as two flat arrays."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array
+from lookupsite.engine.tables.table import Index
+
+Pairs: TypeAlias = tuple[Array, Array]  # who asked, in rising order, and what was found
+PAIRS_AT_ONCE = 1 << 20
+
+
+def fill_buckets(keys: Array, items: Array, size: int) -> Index:
+    starts = np.zeros(size + 2, np.int64)  # -1 is a bucket too, and always empty
+    np.cumsum(np.bincount(keys + 1, minlength=size + 1), out=starts[1:])
+    return {"starts": starts, "items": items[keys.argsort(kind="stable")].astype(np.int32)}
+
+
+def bucket_sizes(buckets: Index, keys: Array) -> Array:
+    return np.asarray(buckets["starts"][keys + 2] - buckets["starts"][keys + 1])
+
+
+def open_buckets(buckets: Index, keys: Array) -> Pairs:
+    """Every item under each of `keys`, with the position of its key."""
+    owners, positions = arrays.expand(buckets["starts"][keys + 1], bucket_sizes(buckets, keys))
+    return owners, buckets["items"][positions]
+
+
+def open_in_turn(buckets: Index, owners: Array, keys: Array) -> Iterator[Pairs]:
+    """Like `open_buckets`, in bounded batches, each with all of the pairs of its owners."""
+    sizes = np.bincount(owners, bucket_sizes(buckets, keys))
+    for batch in arrays.slices(sizes, PAIRS_AT_ONCE):
+        part = slice(*owners.searchsorted([batch.start, batch.stop]))
+        positions, items = open_buckets(buckets, keys[part])
+        yield owners[part][positions], items

@@ -1,0 +1,132 @@
+"""Settling whether `1,234` is a thousand and `03/04/2026` is in March.
+
+A setting decides. Else the field's other values do, else the other fields at the head of the file.
+Where none does, the batch is tried both ways, and only a different result is a fault. A part of a
+file may lean on too little, so each keeps a `Reading`, and those are compared at the end.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TypeAlias
+
+import msgspec
+import numpy as np
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Text
+from lookupsite.engine.columns.column import TEXT
+from lookupsite.engine.formats.blocks import Block
+from lookupsite.engine.names import SETTING_IN_WORDS, quoted
+from lookupsite.engine.values.dates import Dates, parse_dates
+from lookupsite.engine.values.numbers import Numbers, parse_numbers
+from lookupsite.engine.values.text import trim
+from lookupsite.errors import Refusal
+
+CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
+_HEAD_VALUES = 500
+
+
+class InferredFormat(msgspec.Struct):
+    """How one field was read as numbers, or as dates."""
+
+    evidence: set[str] = set()
+    assumed: set[str] = set()  # for values that could be read either way
+    leaned: bool = False  # an assumption rested on the evidence seen until then
+    doubt: str | None = None  # a value on which nothing but a guess decided the result
+
+
+InferredFormats: TypeAlias = dict[str, InferredFormat]  # by "setting:field"
+
+
+class FormatInference:
+    def __init__(
+        self,
+        given: Mapping[str, str | None],
+        head: Callable[[], Block],
+        hints: Mapping[str, str | None],
+        known: InferredFormats | None = None,
+    ) -> None:
+        self._given = given
+        self._head, self._hints = head, {key: hint for key, hint in hints.items() if hint}
+        self.readings = {
+            key: InferredFormat(set(each.evidence)) for key, each in (known or {}).items()
+        }
+        self.guesses: dict[str, str] = {}  # in this batch: a doubtful value of each reading
+        self.flipped: Collection[str] = ()  # the guesses to make the other way
+
+    def is_given(self, setting: str) -> bool:
+        return bool(self._given.get(setting))
+
+    def choose(
+        self, setting: str, field: str, parsed: Numbers | Dates, cells: Text, vital: bool = True
+    ) -> str:
+        if given := self._given.get(setting):
+            return given
+        key, usual = f"{setting}:{field}", CHOICES[setting][0]
+        reading = self.readings.setdefault(key, InferredFormat())
+        reading.evidence |= parsed.evidence()
+        if not (doubtful := parsed.in_doubt).any():
+            return usual
+        if key in self.flipped:
+            return CHOICES[setting][1]
+        choice = _unanimous(reading.evidence)
+        reading.leaned |= bool(choice)
+        if not choice and setting not in self._hints:
+            self._hints[setting] = _said_by(self._head(), setting) or ""
+        choice = choice or self._hints[setting]
+        if vital and not choice and not reading.doubt:
+            self.guesses[key] = cells[int(doubtful.argmax())].as_py()
+        reading.assumed.add(choice or usual)
+        return choice or usual
+
+
+def merge_inferred(parts: Iterable[InferredFormats]) -> InferredFormats:
+    whole: InferredFormats = {}
+    for part in parts:
+        for key, reading in part.items():
+            merged = whole.setdefault(key, InferredFormat())
+            merged.evidence |= reading.evidence
+            merged.doubt = merged.doubt or reading.doubt
+    return whole
+
+
+def agrees(part: InferredFormats, whole: InferredFormats) -> bool:
+    """Whether a part was read as it would have been with all the evidence at hand."""
+    return all(
+        reading.assumed <= {choice}
+        if (choice := _unanimous(whole[key].evidence))
+        else not reading.leaned
+        for key, reading in part.items()
+    )
+
+
+def check_unambiguous(whole: InferredFormats) -> None:
+    for key, reading in whole.items():
+        if reading.doubt and not _unanimous(reading.evidence):
+            setting, _, field = key.partition(":")
+            others = (
+                "the other values disagree" if reading.evidence else "no other value settles it"
+            )
+            raise Refusal(
+                f"{quoted(reading.doubt)} in field {quoted(field)} can be read in two ways, and "
+                f"{others}. Set the pipeline's {SETTING_IN_WORDS[setting]}.",
+                "undecided",
+                setting=setting,
+                field=field,
+            )
+
+
+def _unanimous(evidence: set[str]) -> str | None:
+    return next(iter(evidence)) if len(evidence) == 1 else None
+
+
+def _said_by(head: Block, setting: str) -> str | None:
+    """What the fields that are mostly numbers, or mostly dates, agree on."""
+    evidence: set[str] = set()
+    for name in head.names:
+        column = head.column(name)
+        rows = ((column.kinds == TEXT) & (arrays.lengths(column.values) > 0)).nonzero()[0]
+        cells = trim(arrays.take(column.values, rows[:_HEAD_VALUES]))
+        parsed = parse_numbers(cells) if setting == "decimal" else parse_dates(cells)
+        if 2 * np.count_nonzero(parsed.valid) > len(cells):
+            evidence |= parsed.evidence()
+    return _unanimous(evidence)

@@ -1,0 +1,175 @@
+"""The distinct values of a field, in each of the forms in which rules compare them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.column import (
+    BOOLEAN,
+    LIST,
+    NOTHING,
+    NUMBER,
+    TEXT,
+    Column,
+    column_of,
+    pool,
+)
+from lookupsite.engine.documents.document import Document, Scalar, as_text
+from lookupsite.engine.formats.blocks import block_of
+from lookupsite.engine.formats.json.tokens import split_lists
+from lookupsite.engine.matching.format_inference import FormatInference
+from lookupsite.engine.names import SETTING_IN_WORDS, quoted
+from lookupsite.engine.values.addresses import Addresses, parse_addresses
+from lookupsite.engine.values.dates import Dates, parse_dates
+from lookupsite.engine.values.numbers import COMMA, IN_DOUBT, POINT, Numbers, parse_numbers
+from lookupsite.engine.values.text import clean, compared, normalize, trim
+from lookupsite.errors import Refusal
+
+# What a value can be needed as, in the words of a notice.
+A_NUMBER, A_DATE, AN_ADDRESS = "a number", "a date", "an address"
+AN_ADDRESS_OR_INTEGER = "an address or an integer"
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Records in which a field is filled, but not with what was needed."""
+
+    given: "Input"
+    needed: str
+    records: Mask
+
+    def among(self, records: Mask | None) -> "Unreadable":
+        return self if records is None else replace(self, records=self.records & records)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    column: Column
+    spellings: FormatInference
+    empty_values: Sequence[str] = ()
+
+    @cached_property
+    def trimmed(self) -> Text:
+        return compared(self.column.values, self.empty_values)
+
+    @cached_property
+    def filled(self) -> Mask:
+        return arrays.lengths(self.trimmed) > 0
+
+    @cached_property
+    def plain(self) -> Text:
+        """`trimmed`, with what earlier rules wrote spelled so that no setting is needed."""
+        if self.column.respelled is None:
+            return self.trimmed
+        return arrays.only(clean(self.column.respelled), self.filled)
+
+    @cached_property
+    def has_lists(self) -> bool:
+        return LIST in self.column.kinds.tobytes()
+
+    def text(self, fold: bool) -> Text:
+        return normalize(self.trimmed, fold)
+
+    def as_written(self, fold: bool = False) -> Text:
+        """`text`, with invisible characters and the like left in, for a pattern that seeks them."""
+        return normalize(arrays.only(trim(self.column.values), self.filled), fold)
+
+    @cached_property
+    def was_cleaned(self) -> bool:
+        return self.trimmed is not self.column.values and not self.as_written().equals(
+            self.text(False)
+        )
+
+    def numbers(self, vital: bool = True) -> Numbers:
+        """The values are final: NaN for what is no number."""
+        mark = self.spellings.choose("decimal", self.name, self._numbers, self.plain, vital)
+        return Numbers(self._numbers.read(mark), self._numbers.flags)
+
+    @cached_property
+    def _numbers(self) -> Numbers:
+        parsed = parse_numbers(self.plain)
+        if not (typed := self.column.kinds == NUMBER).any():
+            return parsed
+        unmarked = parsed.flags & ~np.uint8(POINT | COMMA | IN_DOUBT)  # no doubt, and no evidence
+        return Numbers(
+            np.where(typed, parsed.read("."), parsed.values),
+            np.where(typed, unmarked, parsed.flags),
+        )
+
+    @cached_property
+    def dates(self) -> Dates:
+        return parse_dates(self.plain)
+
+    def moments(self) -> Array:
+        return self.dates.read(
+            self.spellings.choose("date_order", self.name, self.dates, self.plain)
+        )
+
+    def addresses(self, integers: bool = False) -> Addresses:
+        return self._integer_addresses if integers else self._addresses
+
+    @cached_property
+    def _addresses(self) -> Addresses:
+        return parse_addresses(self.trimmed)
+
+    @cached_property
+    def _integer_addresses(self) -> Addresses:
+        return parse_addresses(self.trimmed, integers=True)
+
+    def unreadable(self, needed: str | None) -> list[Unreadable]:
+        """Nothing, if every filled value is what is `needed`."""
+        if needed is None:
+            return []
+        if self.has_lists:
+            elements, starts, counts = self.unpacked
+            owners, positions = arrays.expand(starts, counts)
+            bad = np.bincount(owners, elements._misfits(needed)[positions], len(starts)) > 0
+        else:
+            bad = self._misfits(needed)
+        return [Unreadable(self, needed, bad.take(self.column.codes))] if bad.any() else []
+
+    def _misfits(self, needed: str) -> Mask:
+        if needed in (A_NUMBER, A_DATE):
+            return self.filled & ~(self._numbers if needed == A_NUMBER else self.dates).valid
+        return self.filled & ~self.addresses(needed == AN_ADDRESS_OR_INTEGER).valid
+
+    @cached_property
+    def unpacked(self) -> tuple["Input", Array, Array]:
+        """An input that has the lists' elements too, and where each value's start and how many."""
+        size = len(self.column.values)
+        lists = (self.column.kinds == LIST).nonzero()[0]
+        elements, sizes = split_lists(arrays.take(self.column.plain, lists))
+        starts, counts = np.arange(size), np.ones(size, np.int64)
+        starts[lists], counts[lists] = size + sizes.cumsum() - sizes, sizes
+        return replace(self, column=pool([self.column, elements, NOTHING], starts)), starts, counts
+
+
+def constants(values: Sequence[Scalar]) -> Column:
+    kinds = [
+        BOOLEAN if isinstance(v, bool) else TEXT if isinstance(v, str) else NUMBER for v in values
+    ]
+    return replace(column_of(arrays.texts(map(as_text, values))), kinds=np.array(kinds, np.uint8))
+
+
+def constant_input(values: Sequence[Scalar], document: Document) -> Input:
+    """Values typed into a rule. They follow the pipeline's settings and never a file's habits."""
+    given = {"decimal": document.decimal or ".", "date_order": document.date_order}
+    return Input("", constants(values), _Typed(given, lambda: block_of([], []), {}))
+
+
+class _Typed(FormatInference):
+    def choose(
+        self, setting: str, field: str, parsed: Numbers | Dates, cells: Text, vital: bool = True
+    ) -> str:
+        if self._given[setting] or parsed.evidence() or not parsed.in_doubt.any():
+            return self._given[setting] or min(parsed.evidence(), default="dmy")
+        value = quoted(cells[int(parsed.in_doubt.argmax())].as_py())
+        raise Refusal(
+            f"{value} can be read in two ways. Write it as 2026-04-03, or set the pipeline's "
+            f"{SETTING_IN_WORDS[setting]}."
+        )

@@ -1,0 +1,313 @@
+"""Finding the rows that a rule's inputs match."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.engine.columns import arrays, spool
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.hash_index import KeyIndex, first_rows, index_keys, join_keys
+from lookupsite.engine.documents.document import Document, LookupRule
+from lookupsite.engine.matching.buckets import Pairs, fill_buckets, open_in_turn
+from lookupsite.engine.matching.exact import Exact
+from lookupsite.engine.matching.inputs import Input
+from lookupsite.engine.matching.intervals import IntervalOperator
+from lookupsite.engine.matching.operator import Searcher
+from lookupsite.engine.matching.probes import Probes
+from lookupsite.engine.matching.registry import OPERATORS
+from lookupsite.engine.tables.table import Index, Table
+from lookupsite.errors import Refusal
+
+# A rule's exact matches, taken together: they put each row and each input in a group.
+
+
+class Groups:
+    """A group's number is its first row."""
+
+    def __init__(self, table: Table, operators: Sequence[Exact]) -> None:
+        self._operators, self._size = operators, table.size
+        self._stored = table.index([operator.recipe for operator in operators], self._build)
+        self._index = KeyIndex(self._stored.get("keys", operators[0].cells), self._stored["slots"])
+        self.all_distinct = "of_row" not in self._stored
+        self.case_varies = "case_varies" in self._stored
+
+    def of_rows(self) -> Array:
+        return (
+            np.arange(self._size, dtype=np.int32) if self.all_distinct else self._stored["of_row"]
+        )
+
+    def find(self, inputs: Sequence[Input], values: Sequence[Array | None]) -> Array:
+        """The group of each probe, or -1. With no `values`, each distinct value is a probe."""
+        keys = [
+            operator.keys(given) if chosen is None else arrays.take(operator.keys(given), chosen)
+            for operator, given, chosen in zip(self._operators, inputs, values, strict=True)
+        ]
+        groups = self._index.find(join_keys(*keys))
+        for cells in keys:
+            groups[arrays.lengths(cells) == 0] = -1
+        return groups
+
+    def _keys(self, fold: bool) -> Text:
+        return join_keys(*(operator.table_keys(fold) for operator in self._operators))
+
+    def _build(self) -> Index:
+        index, first = index_keys(self._keys(fold=True))
+        stored = {"slots": index.slots}
+        if index.keys is not self._operators[0].cells:
+            stored["keys"] = index.keys
+        if (first != np.arange(len(first), dtype=np.int32)).any():
+            stored["of_row"] = first
+            folds = any(operator.folds for operator in self._operators)
+            if folds and (first != first_rows(self._keys(fold=False))).any():
+                stored["case_varies"] = np.ones(1, bool)
+        return stored
+
+
+# Rows that agree in every cell that a rule matches on. Only the first of them is ever tried.
+
+
+_NONE: Index = {"none": np.zeros(0, bool)}
+
+
+class DuplicateRows:
+    def __init__(self, table: Table, matched: Sequence[str], outputs: Sequence[str]) -> None:
+        """With no `matched` columns, every row stands for itself."""
+        self._table, self._matched, self._outputs = table, matched, outputs
+        self._first: Array | None = None
+        self._conflicts: Array | None = None
+        if matched:
+            self._first = table.index(["twins", matched], self._find_twins).get("first")
+        if self._first is not None:
+            build = partial(self._find_conflicts, self._first)
+            self._conflicts = table.index(["conflicts", matched, outputs], build)["rows"].view(bool)
+
+    def leaders(self) -> Array:
+        rows = np.arange(self._table.size, dtype=np.int32)
+        return rows if self._first is None else rows[self._first == rows]
+
+    def with_followers(self, leaders: Array) -> Array:
+        return leaders if self._first is None else np.isin(self._first, leaders).nonzero()[0]
+
+    def conflict(self, leaders: Array) -> Mask:
+        """Which stand for a twin with other outputs. -1 is no row."""
+        if self._conflicts is None:
+            return np.zeros(len(leaders), bool)
+        return np.asarray(self._conflicts[leaders] & (leaders >= 0))
+
+    def outputs_differ(self, rows: Array, others: Array) -> Mask:
+        differs = np.zeros(len(rows), bool)
+        for name in self._outputs if len(rows) else ():
+            take = partial(spool.take_many, self._table.cells[name])
+            differs |= arrays.to_mask(pc.not_equal(take(rows), take(others)))
+        return differs
+
+    def output_numbers(self, leaders: Array) -> Array:
+        """Equal where the outputs are, and -1 for a leader in conflict."""
+        cells = [spool.take_many(self._table.cells[name], leaders) for name in self._outputs]
+        numbers = first_rows(*cells) if cells else np.zeros(len(leaders), np.int32)
+        return np.where(self.conflict(leaders), -1, numbers)
+
+    def _find_twins(self) -> Index:
+        first = first_rows(*(self._table.cells[name] for name in self._matched))
+        return {"first": first} if (first != np.arange(len(first))).any() else _NONE
+
+    def _find_conflicts(self, first: Array) -> Index:
+        later = (first != np.arange(len(first))).nonzero()[0]
+        conflicts = np.zeros(len(first), np.uint8)
+        conflicts[first[later[self.outputs_differ(later, first[later])]]] = True
+        return {"rows": conflicts}
+
+
+# Finding the rows that a rule's probes match, and picking among them. Exact matches form groups.
+# One other operator finds candidates within a probe's group, and the rest test them.
+
+
+MOST_PICKED = 10_000_000
+
+
+@dataclass(frozen=True)
+class Search:
+    """One batch's probes, as each operator has read them."""
+
+    probes: Probes
+    groups: Array | None
+    reads: list[Any]
+
+
+class Matcher:
+    def __init__(
+        self, table: Table, rule: LookupRule, document: Document, outputs: Sequence[str]
+    ) -> None:
+        self._size, self._pick = table.size, rule.pick
+        self._operators = [
+            OPERATORS[match.op or ""](table, match, document) for match in rule.match
+        ]
+        self.needs = [each.needs for each in self._operators]
+        self._exact = {n: each for n, each in enumerate(self._operators) if isinstance(each, Exact)}
+        self._searchers = {
+            n: each for n, each in enumerate(self._operators) if isinstance(each, Searcher)
+        }
+        self._groups = Groups(table, list(self._exact.values())) if self._exact else None
+        self._finder = min(self._searchers, key=lambda n: self._searchers[n].crowding, default=None)
+        self._direct = bool(self._groups and self._groups.all_distinct and not self._searchers)
+        names = {name for match in rule.match for name in (match.column, match.end_column) if name}
+        no_twins = rule.pick == "all" or (self._groups and self._groups.all_distinct)
+        self._twins = DuplicateRows(table, [] if no_twins else sorted(names), outputs)
+        case_decides = bool(self._groups and self._groups.case_varies and rule.pick == "best")
+        self._alone = len(self._searchers) == 1 and not case_decides  # one operator ranks the rows
+        recipe = [[each.recipe for each in self._operators], rule.pick == "all", self._alone]
+        self._index = {} if self._direct else table.index(["candidates", recipe], self._arrange)
+        self._flat: Index | None = None
+        if self._alone and rule.pick != "all" and (ranges := self._ranges()):
+            numbers = self._twins.output_numbers if rule.pick == "best" else None
+            self._flat = table.index(
+                ["winners", recipe, rule.pick, outputs],
+                lambda: ranges.flatten(*self._rows_and_groups(), numbers),
+            )
+
+    def pick_one(self, probes: Probes) -> tuple[Array, Mask]:
+        """Each probe's row or -1, and whether a row with other outputs was as good."""
+        search, ambiguous = self._search(probes), np.zeros(probes.size, bool)
+        if self._direct and search.groups is not None:
+            return search.groups, ambiguous
+        if self._flat and (ranges := self._ranges()):
+            read, values = search.reads[self._finder or 0], probes.values(self._finder or 0)
+            winners, ambiguous = ranges.winners(self._flat, read, values, search.groups)
+        else:
+            winners = np.full(probes.size, -1, np.int32)
+            for owners, rows in self._pairs(search, np.arange(probes.size)):
+                winners[owners] = rows
+                if len(rivals := _repeated(owners)):
+                    self._settle(search, owners[rivals], rows[rivals], winners, ambiguous)
+        if self._pick == "best":
+            ambiguous |= self._twins.conflict(winners)
+        return winners, ambiguous
+
+    def pick_all(self, probes: Probes) -> Pairs:
+        """Each probe with each of its rows, in the table's order."""
+        found, count = [(np.zeros(0, np.int64),) * 2], 0
+        for pairs in self._pairs(self._search(probes), np.arange(probes.size)):
+            found.append(pairs)
+            if (count := count + len(pairs[0])) > MOST_PICKED:
+                problem = f"One batch of records matches over the limit of {MOST_PICKED:,} rows."
+                raise Refusal(f"{problem} Narrow the match, or pick best or first.", "limit")
+        owners, rows = map(np.concatenate, zip(*found, strict=True))
+        return owners, rows[np.lexsort((rows, owners))]
+
+    def ranked_rows(self, probes: Probes, probe: int, limit: int, tied: bool = False) -> list[int]:
+        """The rows that one probe matches, the preferred first; or only those `tied` for best."""
+        search = self._search(probes)
+        rows = next(self._pairs(search, np.array([probe])), [np.zeros(0, np.int64)])[-1]
+        rows = self._twins.with_followers(rows)
+        ranks = self._ranks(search, np.full(len(rows), probe), rows)
+        order = np.lexsort((rows, *reversed(ranks)))
+        for rank in ranks if tied else ():
+            order = order[rank[order] == rank[order[:1]]]
+        return list(rows[order[:limit]].tolist())
+
+    def draft(self, probes: Probes) -> list[str | None]:
+        """For one probe: each match's cell in a row that it would find."""
+        return [each.draft(one) for each, one in zip(self._operators, probes.inputs, strict=True)]
+
+    def _search(self, probes: Probes) -> Search:
+        groups = None
+        if self._groups:
+            inputs = [probes.inputs[n] for n in self._exact]
+            groups = self._groups.find(inputs, [probes.chosen[n] for n in self._exact])
+        reads = [
+            each.read(given) for each, given in zip(self._operators, probes.inputs, strict=True)
+        ]
+        return Search(probes, groups, reads)
+
+    def _ranges(self) -> IntervalOperator | None:
+        finder = self._operators[self._finder or 0]
+        return finder if isinstance(finder, IntervalOperator) else None
+
+    def _pairs(self, search: Search, wanted: Array) -> Iterator[Pairs]:
+        """The wanted probes with the rows that satisfy every match, in bounded batches."""
+        groups = search.groups
+        if groups is not None:
+            wanted = wanted[groups[wanted] >= 0]
+            groups = groups[wanted]
+        if not len(wanted):
+            return
+        for positions, rows in self._candidates(search, wanted, groups):
+            owners = wanted[positions]
+            for number, searcher in self._searchers.items():
+                if number != self._finder:
+                    holds = searcher.holds(
+                        search.reads[number], search.probes.values(number)[owners], rows
+                    )
+                    owners, rows = owners[holds], rows[holds]
+            yield self._without_outranked(search, owners, rows)
+
+    def _candidates(self, search: Search, wanted: Array, groups: Any) -> Iterator[Pairs]:
+        if self._finder is not None:
+            values = search.probes.values(self._finder)[wanted]
+            return self._searchers[self._finder].candidates(
+                self._index, search.reads[self._finder], values, groups
+            )
+        positions = np.arange(len(wanted))
+        return (
+            iter([(positions, groups)])
+            if self._direct
+            else open_in_turn(self._index, positions, groups)
+        )
+
+    def _without_outranked(self, search: Search, owners: Array, rows: Array) -> Pairs:
+        """In a range with no end, a row gives way to a later one that is just as specific.
+
+        So a new row for `*` does not end the older one for `app-*`, whatever is picked.
+        """
+        if not any(searcher.exclusive for searcher in self._searchers.values()) or not len(rows):
+            return owners, rows
+        closeness, starts = [owners], list[Array]()
+        for number, searcher in self._searchers.items():
+            rank = searcher.rank(search.reads[number], search.probes.values(number)[owners], rows)
+            (starts if searcher.exclusive else closeness).append(rank)
+        order = np.lexsort((*reversed(starts), *closeness))
+        opens = np.ones(len(order), bool)
+        opens[1:] = np.any([np.diff(key[order]) != 0 for key in closeness], axis=0)
+        latest = order[opens][opens.cumsum() - 1]
+        kept = np.sort(order[np.all([rank[order] == rank[latest] for rank in starts], axis=0)])
+        return owners[kept], rows[kept]
+
+    def _ranks(self, search: Search, owners: Array, rows: Array) -> list[Array]:
+        return [
+            operator.rank(search.reads[number], search.probes.values(number)[owners], rows)
+            for number, operator in enumerate(self._operators if self._pick == "best" else ())
+        ]
+
+    def _settle(
+        self, search: Search, owners: Array, rows: Array, winners: Array, ambiguous: Mask
+    ) -> None:
+        ranks = self._ranks(search, owners, rows)
+        order = np.lexsort((rows, *reversed(ranks), owners))
+        best = order[owners.searchsorted(owners)]  # for each pair, the best one of its probe
+        winners[owners] = rows[best]
+        if self._pick == "best":
+            tied = np.all([rank == rank[best] for rank in ranks], axis=0) & (rows != rows[best])
+            differs = self._twins.outputs_differ(rows[tied], rows[best][tied])
+            ambiguous[owners[tied][differs | self._twins.conflict(rows[tied])]] = True
+
+    def _rows_and_groups(self) -> tuple[Array, Array | None]:
+        return self._twins.leaders(), self._groups.of_rows() if self._groups else None
+
+    def _arrange(self) -> Index:
+        rows, groups = self._rows_and_groups()
+        if self._finder is None and groups is not None:
+            return fill_buckets(groups[rows], rows, self._size)
+        return self._searchers[self._finder or 0].arrange(rows, groups, self._alone)
+
+
+def _repeated(ordered: Array) -> Array:
+    """The positions of the numbers that come more than once."""
+    same = ordered[1:] == ordered[:-1]
+    repeated = np.zeros(len(ordered), bool)
+    repeated[1:] = same
+    repeated[:-1] |= same
+    return repeated.nonzero()[0]

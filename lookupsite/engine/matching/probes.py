@@ -1,0 +1,78 @@
+"""The distinct combinations of a rule's inputs, so that each is looked up once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.column import LIST
+from lookupsite.engine.columns.hash_index import group_numbers
+from lookupsite.engine.matching.inputs import Input
+
+
+@dataclass(frozen=True)
+class Probes:
+    inputs: Sequence[Input]
+    chosen: Sequence[Array | None]  # for each input, each probe's value. None is each value in turn
+    size: int
+
+    def values(self, number: int) -> Array:
+        chosen = self.chosen[number]
+        return np.arange(self.size) if chosen is None else chosen
+
+    def cells(self, probes: Array) -> list[Text]:
+        return [
+            arrays.take(given.trimmed, self.values(n)[probes])
+            for n, given in enumerate(self.inputs)
+        ]
+
+
+@dataclass(frozen=True)
+class Elements:
+    """Probes with lists in them, taken apart. Lists side by side are read in step."""
+
+    probes: Probes
+    owners: Array  # the probe that each comes from
+    counts: Array
+    is_list: Mask
+
+
+def probes_of(inputs: Sequence[Input], records: int) -> tuple[Probes, Array]:
+    """The probes, and each record's probe. An input of one value is the same for all records."""
+    varied = [given for given in inputs if len(given.column.values) != 1]
+    if len(varied) > 1:
+        codes = varied[0].column.codes
+        for given in varied[1:]:
+            combined = codes.astype(np.int64) * len(given.column.values) + given.column.codes
+            leaders, codes = group_numbers(combined)
+        size = len(leaders)
+    else:
+        leaders = None
+        size = len(varied[0].column.values) if varied else 1
+        codes = varied[0].column.codes if varied else np.zeros(records, np.int32)
+
+    def chosen(given: Input) -> Array | None:
+        if len(given.column.values) == 1:
+            return None if size == 1 else np.zeros(size, np.int32)
+        return None if leaders is None else given.column.codes[leaders]
+
+    return Probes(inputs, list(map(chosen, inputs)), size), codes
+
+
+def elements_of(probes: Probes) -> Elements:
+    listed = [given.column.kinds[probes.values(n)] == LIST for n, given in enumerate(probes.inputs)]
+    sizes = [given.unpacked[2][probes.values(n)] for n, given in enumerate(probes.inputs)]
+    is_list = np.any(listed, axis=0)
+    counts = np.where(is_list, np.max(np.multiply(sizes, listed), axis=0), 1)
+    owners, steps = arrays.expand(np.zeros(probes.size, np.int64), counts)
+    chosen = []
+    for number, given in enumerate(probes.inputs):
+        elements, starts, _ = given.unpacked
+        step = steps * listed[number][owners]
+        positions = starts[probes.values(number)][owners] + step
+        # The last value is empty, for where one list is shorter than another.
+        chosen.append(np.where(step < sizes[number][owners], positions, len(elements.trimmed) - 1))
+    inputs = [given.unpacked[0] for given in probes.inputs]
+    return Elements(Probes(inputs, chosen, len(owners)), owners, counts, is_list)

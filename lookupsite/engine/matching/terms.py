@@ -1,0 +1,180 @@
+"""What the operators on text share."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from ahocorasick_rs import BytesAhoCorasick
+
+from lookupsite.engine.columns import arrays, spool
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.hash_index import (
+    KeyIndex,
+    as_keys,
+    first_rows,
+    index_keys,
+    join_keys,
+    number_groups,
+)
+from lookupsite.engine.documents.document import Document, Match
+from lookupsite.engine.matching.buckets import Pairs, fill_buckets, open_in_turn
+from lookupsite.engine.matching.inputs import Input
+from lookupsite.engine.matching.operator import Searcher
+from lookupsite.engine.names import quoted
+from lookupsite.engine.tables.table import Index, Table
+from lookupsite.engine.values.comparable import comparable
+from lookupsite.engine.values.text import clear_empty, normalize
+from lookupsite.engine.values.types import TableColumn
+from lookupsite.errors import Refusal
+
+# Finding many pieces of text in many others at once, with Aho-Corasick.
+
+
+_HAYSTACK_BYTES = 256 << 10
+
+
+class Substrings:
+    def __init__(self, needles: Text) -> None:
+        self._filled = arrays.lengths(needles).nonzero()[0]
+        patterns = arrays.take(needles, self._filled).view(pa.large_binary()).to_pylist()
+        self._automaton = BytesAhoCorasick(patterns)
+
+    def find(self, cells: Text) -> Pairs:
+        """Each cell with each needle that occurs in it, once."""
+        # Joining puts a byte that no text has after each cell, so no needle spans two.
+        offsets, data = arrays.parts(join_keys(cells, arrays.blanks(len(cells))))
+        needles = max(len(self._filled), 1)
+        found = [np.zeros(0, np.int64)]
+        for batch in arrays.slices(np.diff(offsets), _HAYSTACK_BYTES):
+            start = offsets[batch.start]
+            haystack = data[start : offsets[batch.stop]].tobytes()
+            hits = self._automaton.find_matches_as_indexes(haystack, overlapping=True)
+            flat = np.fromiter(chain.from_iterable(hits), np.int64, 3 * len(hits))
+            owners = offsets.searchsorted(flat[1::3] + start, "right") - 1
+            found.append(arrays.distinct(owners * needles + flat[::3]))
+        owners, numbers = np.divmod(np.concatenate(found), needles)
+        return owners, self._filled[numbers]
+
+
+# The common part of the operators on text. A term is a distinct cell, as it is compared.
+
+
+@dataclass(frozen=True)
+class Found:
+    pairs: Array  # value * terms + term, in order
+    starts: Array  # of each value's pairs
+
+
+class TermOperator(Searcher):
+    """A subclass says which terms each input matches, and which terms are better."""
+
+    most_terms: ClassVar[int | None] = None
+    is_pattern: ClassVar[bool] = False  # so that its cells must stay as they are written
+    counts_characters: ClassVar[bool] = False
+
+    def __init__(self, table: Table, match: Match, document: Document) -> None:
+        super().__init__(table, match, document)
+        self.recipe.append(match.separator)
+        self._fold = match.ignore_case and not self.is_pattern
+        self.stored = table.index(self.recipe, self._build)
+        self.terms: Text = self.stored["terms"]
+        self.crowding = table.size / max(len(self.terms), 1)
+        self.load()
+
+    def build(self, terms: Text) -> Index:
+        """What `find` needs and can be stored. One of the terms may be empty."""
+        return {}
+
+    def load(self) -> None:
+        """Make what `find` needs and cannot be stored."""
+
+    @abstractmethod
+    def find(self, inputs: Text) -> Pairs:
+        """Each input with each term that it matches, in any order and with any repeats."""
+
+    def rank_terms(self, terms: Text) -> Array:
+        return np.zeros(len(terms), np.int32)
+
+    def read(self, given: Input) -> Found:
+        inputs = given.text(self._fold)
+        values, terms = self.find(inputs)
+        if (
+            self._fold
+            and self.counts_characters
+            and not arrays.is_ascii(arrays.content(given.trimmed))
+        ):
+            also = self.find(pc.utf8_lower(given.text(fold=False)))  # folding makes ß two letters
+            values, terms = np.append(values, also[0]), np.append(terms, also[1])
+        if self.is_pattern and given.was_cleaned:
+            also = self.find(given.as_written())
+            values, terms = np.append(values, also[0]), np.append(terms, also[1])
+        pairs = arrays.distinct(values.astype(np.int64) * len(self.terms) + terms)
+        return Found(pairs, pairs.searchsorted(np.arange(len(inputs) + 1) * len(self.terms)))
+
+    def rank(self, read: Found, values: Array, rows: Array) -> Array:
+        return np.asarray(self.stored["ranks"][self.stored["term_of_row"][rows]])
+
+    def holds(self, read: Found, values: Array, rows: Array) -> Mask:
+        wanted = values.astype(np.int64) * len(self.terms) + self.stored["term_of_row"][rows]
+        return np.asarray(
+            read.pairs.searchsorted(wanted, "right") > read.pairs.searchsorted(wanted)
+        )
+
+    def arrange(self, rows: Array, groups: Array | None, alone: bool) -> Index:
+        terms = self.stored["term_of_row"][rows]
+        if groups is None:
+            return fill_buckets(terms, rows, len(self.terms))
+        index, first = index_keys(self._keys(groups[rows], terms))
+        return {"keys": index.keys, "slots": index.slots, **fill_buckets(first, rows, len(rows))}
+
+    def candidates(
+        self, index: Index, read: Found, values: Array, groups: Array | None
+    ) -> Iterator[Pairs]:
+        starts = read.starts[values]
+        owners, positions = arrays.expand(starts, read.starts[values + 1] - starts)
+        keys = read.pairs[positions] % max(len(self.terms), 1)
+        if groups is not None:
+            keys = KeyIndex(index["keys"], index["slots"]).find(self._keys(groups[owners], keys))
+        return open_in_turn(index, owners, keys)
+
+    def too_many(self, what: str, count: int, limit: int) -> Refusal:
+        return Refusal(
+            f"The operator {self.match.op} has a limit of {limit:,} {what}, and column "
+            f"{quoted(self.match.column)} has {count:,}. Use another operator, or a smaller table.",
+            "limit",
+        )
+
+    def _keys(self, groups: Array, terms: Array) -> Text:
+        return as_keys(groups.astype(np.int64) * len(self.terms) + terms)
+
+    def _build(self) -> Index:
+        if self.is_pattern:
+            cells = normalize(clear_empty(self.cells, self.table.empty_values))
+        else:
+            cells = comparable(self.cells, TableColumn(""), self.table.empty_values, self._fold)
+        leaders, term_of_row = number_groups(first_rows(cells))
+        if self.most_terms and len(leaders) > self.most_terms:
+            raise self.too_many("different cells", len(leaders), self.most_terms)
+        terms = spool.take_many(cells, leaders)
+        own = {"terms": terms, "term_of_row": term_of_row, "ranks": self.rank_terms(terms)}
+        return {**own, **self.build(terms)}
+
+
+def characters(cells: Text) -> Array:
+    return arrays.to_numpy(pc.utf8_length(cells), np.int64)
+
+
+def split_terms(pieces: Text, owners: Array) -> Index:
+    """An index of the distinct pieces that are not empty, with the terms that own each."""
+    filled = arrays.lengths(pieces).nonzero()[0]
+    pieces = arrays.take(pieces, filled)
+    leaders, numbers = number_groups(first_rows(pieces))
+    return {
+        "pieces": arrays.take(pieces, leaders),
+        **fill_buckets(numbers, owners[filled], len(leaders)),
+    }

@@ -1,0 +1,220 @@
+"""A pipeline made ready to run, and running it on a block of records."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from lookupsite.engine.columns.arrays import Array, Mask
+from lookupsite.engine.documents.document import Document, ExtractRule, LookupRule, Rule, SetRule
+from lookupsite.engine.documents.field_names import fields_tested, fields_used, fields_written
+from lookupsite.engine.formats.blocks import Block, Changes
+from lookupsite.engine.formats.json.paths import splits
+from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.matching.format_inference import (
+    FormatInference,
+    InferredFormats,
+    check_unambiguous,
+)
+from lookupsite.engine.matching.inputs import A_NUMBER, Unreadable
+from lookupsite.engine.matching.version_table import Tables, naming_rule
+from lookupsite.engine.names import alike_names
+from lookupsite.engine.resolver import resolve_matches
+from lookupsite.engine.steps.base import Counts, Effect, Step
+from lookupsite.engine.steps.drop import DropStep
+from lookupsite.engine.steps.extract import ExtractStep
+from lookupsite.engine.steps.fields import Fields
+from lookupsite.engine.steps.filters import Check, FilterGroup, compile_filter
+from lookupsite.engine.steps.lookup import LookupStep
+from lookupsite.engine.steps.set import SetStep
+
+_HEAVIEST = 1e200  # so that no sum of weights is infinite
+
+
+@dataclass(frozen=True)
+class Stage:
+    number: int  # of its rule in the document
+    rule: Rule
+    when: Check | FilterGroup | None
+    step: Step
+
+
+@dataclass(frozen=True)
+class Plan:
+    document: Document
+    when: Check | FilterGroup | None
+    stages: Sequence[Stage]
+
+    @cached_property
+    def input_fields(self) -> list[str]:
+        """Those that a record must bring, since no earlier rule writes them."""
+        needed, written = list(fields_tested(self.document.when) if self.when else ()), list[str]()
+        for stage in self.stages:
+            for field in (*fields_tested(stage.rule.when), *fields_used(stage.rule)):
+                parents = (parent for parent, _ in splits(field))
+                if not any(alike_names(name, written) for name in (field, *parents)):
+                    needed.append(field)
+            step = stage.step
+            written += (
+                step.written if isinstance(step, LookupStep) else fields_written([stage.rule])
+            )
+        return list(dict.fromkeys(needed))
+
+    @property
+    def notices(self) -> list[str]:
+        steps = (stage.step for stage in self.stages)
+        return [notice for step in steps if isinstance(step, LookupStep) for notice in step.notices]
+
+
+class Outcome:
+    """A block on its way through a plan."""
+
+    def __init__(self, plan: Plan, block: Block, spellings: FormatInference) -> None:
+        self.plan, self.fields = plan, Fields(block, plan.document, spellings)
+        self.chosen = plan.when.passes(self.fields) if plan.when else None
+        # By rule. The pipeline's own filter has no number.
+        self.unreadable = {-1: plan.when.unreadable(self.fields) if plan.when else []}
+        self.kept: Mask | None = None
+        self.effects: dict[int, Effect] = {}
+        self.counts = [Counts(rule.name) for rule in plan.document.rules]
+
+    def advance(self, stage: Stage) -> Effect:
+        with naming_rule(stage.rule, stage.number):
+            passing = stage.when.passes(self.fields) if stage.when else None
+            active = both(arriving := both(self.chosen, self.kept), passing)
+            unsure = stage.when.unreadable(self.fields) if stage.when else []
+            effect = self.effects[stage.number] = stage.step.apply(self.fields, active)
+        counts, reached = self.counts[stage.number], self._count(active)
+        if unreadable := [*(each.among(arriving) for each in unsure), *effect.unreadable]:
+            self.unreadable[stage.number] = unreadable
+            counts.unreadable = self._count(reduce(np.logical_or, (u.records for u in unreadable)))
+        counts.skipped = self._count(self.kept) - reached
+        if found := effect.lookups:
+            counts.matched = self._count(self.matched(stage.number))
+            counts.unmatched = reached - counts.matched
+            if found.ambiguous.any():
+                counts.ambiguous = self._count(both(active, found.ambiguous.take(found.of_record)))
+        else:  # the records that it wrote to, or dropped
+            counts.applied = (
+                self._count(effect.writes[0].column.present) if effect.writes else reached
+            )
+        if effect.drops and active is not None:
+            self.kept = both(self.kept, ~active)
+        return effect
+
+    @property
+    def changes(self) -> Changes:
+        fields = self.fields
+        removed = (
+            fields.removed()
+            if self.plan.document.remove_fields and not self.plan.document.bypass
+            else []
+        )
+        written = {name: column for name, column in fields.written.items() if name not in removed}
+        return Changes(written, removed, self.kept, self.chosen, frozenset(fields.literal))
+
+    def matched(self, number: int) -> Mask:
+        """The records for which that lookup rule found a row."""
+        effect = self.effects[number]
+        assert effect.lookups
+        found = effect.lookups.matched.take(effect.lookups.of_record)
+        return np.asarray(found if effect.active is None else found & effect.active)
+
+    def weights(self) -> Array | None:
+        """The size of each record's weight, if the pipeline names one and the file has it."""
+        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
+            return None
+        given = self.fields.read(field)
+        sizes = np.fmax(np.abs(given.numbers(vital=False).values), 0).clip(0, _HEAVIEST)
+        return np.asarray(sizes.take(given.column.codes))
+
+    def has_weight(self) -> bool:
+        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
+            return False
+        return bool(self.fields.read(field).column.present.any())
+
+    def unreadable_weights(self) -> list[Unreadable]:
+        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
+            return []
+        return [each.among(self.kept) for each in self.fields.read(field).unreadable(A_NUMBER)]
+
+    def _count(self, records: Mask | None) -> int:
+        return self.fields.size if records is None else int(np.count_nonzero(records))
+
+
+def compile_plan(document: Document, tables: Tables) -> Plan:
+    """Builds or maps every index, so that running the plan waits for none."""
+    if document.bypass:
+        return Plan(document, None, ())
+    stages = []
+    for number, rule in enumerate(document.rules):
+        if rule.enabled:
+            with naming_rule(rule, number):
+                when = compile_filter(rule.when, document) if rule.when else None
+                stages.append(Stage(number, rule, when, _step(rule, document, tables)))
+    when = compile_filter(document.when, document) if document.when else None
+    return Plan(document, when, stages)
+
+
+def enrich_block(plan: Plan, block: Block) -> Outcome:
+    """For a block that is the whole input, as a request's events are."""
+    spellings = inference_for(plan, lambda: block, block.layout)
+    outcome = enrich_part(plan, block, spellings)
+    check_unambiguous(spellings.readings)
+    return outcome
+
+
+def inference_for(
+    plan: Plan,
+    head: Callable[[], Block],
+    layout: Layout | None,
+    known: InferredFormats | None = None,
+) -> FormatInference:
+    given = {"decimal": plan.document.decimal, "date_order": plan.document.date_order}
+    if layout is None:
+        return FormatInference(given, head, {}, known)
+    given |= {setting: getattr(layout, setting) for setting in given if setting in layout.given}
+    return FormatInference(given, head, {"decimal": layout.decimal}, known)
+
+
+def enrich_part(plan: Plan, block: Block, spellings: FormatInference) -> Outcome:
+    """For one block of many. A guess that mattered is noted, since a later block may settle it."""
+    spellings.guesses = {}
+    outcome = _run(plan, block, spellings)
+    guesses = dict(spellings.guesses)
+
+    def matters(*keys: str) -> bool:
+        spellings.flipped = keys
+        other = _run(plan, block, spellings)
+        spellings.flipped = ()
+        return not outcome.changes.equals(other.changes)
+
+    doubted = list(filter(matters, guesses))
+    # Two conditions may each hide that the other's reading matters.
+    if not doubted and len(guesses) > 1 and matters(*guesses):
+        doubted = list(guesses)
+    for key in doubted:
+        spellings.readings[key].doubt = guesses[key]
+    return outcome
+
+
+def both(one: Mask | None, other: Mask | None) -> Mask | None:
+    """The records in both, where None is all of them."""
+    return other if one is None else one if other is None else one & other
+
+
+def _run(plan: Plan, block: Block, spellings: FormatInference) -> Outcome:
+    outcome = Outcome(plan, block, spellings)
+    for stage in plan.stages:
+        outcome.advance(stage)
+    return outcome
+
+
+def _step(rule: Rule, document: Document, tables: Tables) -> Step:
+    if isinstance(rule, LookupRule):
+        version = tables(rule)
+        return LookupStep(resolve_matches(rule, version), version, document)
+    if isinstance(rule, ExtractRule):
+        return ExtractStep(rule)
+    return SetStep(rule) if isinstance(rule, SetRule) else DropStep()

@@ -1,0 +1,111 @@
+"""What a chunk is asked to do, and what it says that it did."""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from lookupsite.engine.formats.blocks import Block
+from lookupsite.engine.formats.notes import Notes, add_note
+from lookupsite.engine.matching.format_inference import InferredFormats
+from lookupsite.engine.matching.inputs import Unreadable
+from lookupsite.engine.names import quoted
+from lookupsite.engine.plan import Outcome
+from lookupsite.engine.runner.misses import Misses, Share, StoredTally
+from lookupsite.engine.steps.base import Counts
+
+
+class Assignment(msgspec.Struct, frozen=True):
+    """The records that start from `start` to before `stop`."""
+
+    start: int
+    stop: int | None
+    is_first: bool = False
+    exact: bool = False  # a record is known to start at `start`
+    # What other chunks found out about the whole file:
+    encoding: str | None = None
+    readings: InferredFormats = {}
+    as_text: frozenset[str] = frozenset()  # columns whose values are of several types
+
+
+class Fault(msgspec.Struct):
+    problem: str
+    code: str
+    details: dict[str, Any]
+    line: int | None = None
+
+
+class Report(msgspec.Struct):
+    """Provisional, faults included, until the chunk is known to have started in the right place.
+
+    Lines count from the chunk's own start.
+    """
+
+    start: int = 0
+    end: int = 0
+    lines: int = 0
+    encoding: str | None = None
+    has_bom: bool = False
+    readings: InferredFormats = {}
+    misfits: set[str] = set()
+    fault: Fault | None = None
+    size: int = 0  # of its piece of the result
+    footer: bytes = b""
+    rows_out: int = 0
+    rows_dropped: int = 0
+    rows_rejected: int = 0
+    rules: list[Counts] = []
+    notes: Notes = {}  # of the reader
+    unreadable: Notes = {}  # by the start of a notice: who could not read which field as what
+    absent: list[str] | None = None  # fields that rules read and no record had, if there were any
+    lacks_weight: bool = False
+    total_weight: float = 0.0
+    coverage: dict[str, Share] = {}
+    unmatched: dict[int, StoredTally] = {}
+    ambiguous: dict[int, StoredTally] = {}
+
+    @property
+    def rows_in(self) -> int:
+        return self.rows_out + self.rows_dropped + self.rows_rejected
+
+    def count(self, block: Block, outcome: Outcome) -> None:
+        kept = block.size if outcome.kept is None else int(outcome.kept.sum())
+        self.rows_out += kept
+        self.rows_dropped += block.size - kept
+        self.rows_rejected += len(block.rejects)
+        for total, counts in zip(self.rules, outcome.counts, strict=True):
+            total.add(counts)
+        self._note_unreadable(block, outcome)
+        if block.size:
+            unseen = outcome.plan.input_fields if self.absent is None else self.absent
+            self.absent = [field for field in unseen if not outcome.fields.is_in_block(field)]
+
+    def _note_unreadable(self, block: Block, outcome: Outcome) -> None:
+        rules = outcome.plan.document.rules
+        found = [
+            ("The pipeline's filter" if n < 0 else f"Rule {quoted(rules[n].name)}", each)
+            for n, unreadable in outcome.unreadable.items()
+            for each in unreadable
+        ]
+        found += [("The weight", each) for each in outcome.unreadable_weights()]
+        # Two conditions on one field name the same records.
+        merged: dict[str, Unreadable] = {}
+        for who, each in found:
+            key = f"{who}: {quoted(each.given.name)} could not be read as {each.needed}"
+            merged[key] = replace(each, records=each.records | merged.get(key, each).records)
+        for key, each in merged.items():
+            if count := int(each.records.sum()):
+                first = int(each.records.argmax())
+                add_note(
+                    self.unreadable,
+                    key,
+                    count,
+                    int(block.lines[first]),
+                    each.given.column.cell(first),
+                )
+
+    def keep(self, misses: Misses) -> None:
+        self.total_weight, self.lacks_weight = misses.total_weight, not misses.has_weight
+        self.coverage = dict(misses.coverage)
+        self.unmatched = {number: tally.stored() for number, tally in misses.unmatched.items()}
+        self.ambiguous = {number: tally.stored() for number, tally in misses.ambiguous.items()}

@@ -1,0 +1,1 @@
+"""The rule types. Each has a module, and a line in `registry`."""

@@ -1,0 +1,127 @@
+"""The extract rule: a key of a JSON object in a field, or a pattern's first group."""
+
+import ast
+import re
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeAlias, cast
+
+import msgspec
+import numpy as np
+import pyarrow.compute as pc
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Mask
+from lookupsite.engine.columns.column import LIST, OBJECT, Column, column_of
+from lookupsite.engine.documents.document import ExtractRule
+from lookupsite.engine.formats.json.tokens import dumps, loads, read_tokens
+from lookupsite.engine.matching.inputs import Input
+from lookupsite.engine.matching.probes import elements_of, probes_of
+from lookupsite.engine.steps.base import Effect
+from lookupsite.engine.steps.fields import Fields
+from lookupsite.engine.steps.outputs import fallback_for, fold_lists, or_fallback
+from lookupsite.engine.values.patterns import compile_pattern
+from lookupsite.engine.values.text import trim
+
+Members: TypeAlias = dict[str, msgspec.Raw]
+
+_MEMBERS, _ELEMENTS = msgspec.json.Decoder(Members), msgspec.json.Decoder(list[Members])
+_PYTHON_WORD = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\b(?:None|True|False)\b""")
+
+
+class ExtractStep:
+    def __init__(self, rule: ExtractRule) -> None:
+        self._rule, self._fallback = rule, fallback_for(rule.default)
+        if rule.pattern:
+            group = "?:" if compile_pattern(rule.pattern).groups else ""
+            self._whole = f"^(?s:.*?)({group}{rule.pattern})(?s:.*)$"
+            compile_pattern(self._whole)
+
+    def apply(self, fields: Fields, active: Mask | None) -> Effect:
+        given = fields.read(self._rule.source)
+        if given.has_lists and self._rule.json_key:
+            given = replace(given, column=self._pairs_as_objects(given.column))
+        elements = elements_of(probes_of([given], fields.size)[0]) if given.has_lists else None
+        found = self._extract(elements.probes.inputs[0] if elements else given)
+        real = replace(given, column=found).filled
+        column = or_fallback(found, real, self._fallback)
+        if elements:
+            chosen = elements.probes.values(0)
+            column, real = fold_lists(column.at(chosen), real[chosen], elements)
+        codes = given.column.codes
+        return Effect(
+            active,
+            [
+                fields.write(
+                    self._rule.field, column.at(codes), real[codes], active, self._rule.write
+                )
+            ],
+        )
+
+    def _extract(self, given: Input) -> Column:
+        if not self._rule.pattern:
+            texts = trim(arrays.only(given.column.plain, given.filled))
+            tokens = arrays.texts(map(self._member, texts.to_pylist()))
+            return read_tokens(tokens, np.arange(len(tokens), dtype=np.int32))
+        cells = given.as_written()
+        found = arrays.to_mask(pc.match_substring_regex(cells, self._rule.pattern))
+        return column_of(pc.replace_substring_regex(arrays.only(cells, found), self._whole, r"\1"))
+
+    def _member(self, text: str) -> str:
+        """The JSON text of the key's value, or nothing."""
+        members = members_of(text)
+        return str(members.get(_find_key(self._rule.json_key or "", members), b""), "utf-8")
+
+    def _pairs_as_objects(self, column: Column) -> Column:
+        """Unless the key is one of each pair's own, such as `value`."""
+        kinds, key = column.kinds.copy(), self._rule.json_key or ""
+        for row in (kinds == LIST).nonzero()[0].tolist():
+            elements = _elements(column.plain[row].as_py())
+            if elements is not None and (pairs := _pairs(elements)) is not None:
+                is_own = any(key in each for each in elements)
+                kinds[row] = LIST if is_own and _find_key(key, pairs) not in pairs else OBJECT
+        return replace(column, kinds=kinds)
+
+
+def members_of(trimmed: str) -> Members:
+    """Those of a JSON object, which may lack its braces as Azure's tags do, or be a list of keys
+    and values as Google's labels are. It may be written as Python prints it."""
+    if trimmed.startswith("["):
+        return _pairs(_elements(trimmed) or []) or {}
+    return _decode(trimmed if trimmed.startswith("{") else f"{{{trimmed}}}", _MEMBERS) or {}
+
+
+def _find_key(key: str, members: Members) -> str:
+    if key in members:
+        return key
+    loose = key.strip().casefold()
+    return next((name for name in members if name.strip().casefold() == loose), key)
+
+
+def _elements(text: str) -> list[Members] | None:
+    return cast(list[Members] | None, _decode(text, _ELEMENTS))
+
+
+def _pairs(elements: list[Members]) -> Members | None:
+    """None unless each element has a key and a value."""
+    pairs = {}
+    for element in elements:
+        key, value = (element.get(_find_key(word, element)) for word in ("key", "value"))
+        if key is None or value is None:
+            return None
+        pairs[str(loads(key))] = value
+    return pairs
+
+
+def _decode(text: str, decoder: msgspec.json.Decoder[Any]) -> Any:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return loads(text, decoder)
+    if "'" in text:
+        with suppress(msgspec.DecodeError, RecursionError, SyntaxError, ValueError):
+            return loads(_PYTHON_WORD.sub(_as_json, text), decoder)
+    return None
+
+
+def _as_json(word: re.Match[str]) -> str:
+    is_plain = word[0][0] in "'\"" and "\\" not in word[0]
+    return dumps(word[0][1:-1] if is_plain else ast.literal_eval(word[0]))

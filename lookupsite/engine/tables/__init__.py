@@ -1,0 +1,1 @@
+"""Stored tables of any size: building, changing, comparing and searching them."""

@@ -1,0 +1,134 @@
+"""Following a recipe: from a file or a changeset, and the table before it, to the next table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookupsite.engine.columns.arrays import Array
+from lookupsite.engine.formats.notes import SKIPPED_LINES
+from lookupsite.engine.formats.options import FileOptions, Layout
+from lookupsite.engine.formats.source import Source
+from lookupsite.engine.limits import Limits
+from lookupsite.engine.names import quoted
+from lookupsite.engine.tables.changes import apply_edits, edited_keys, merge, reinterpret
+from lookupsite.engine.tables.conflicts import Edits, Rekeying, Seen, resolve
+from lookupsite.engine.tables.duplicates import Deduplicated, RepeatedKeys
+from lookupsite.engine.tables.loader import Loaded, load
+from lookupsite.engine.tables.rows import rows_where
+from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.engine.tables.table import Table
+from lookupsite.errors import Refusal
+
+_LINES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Base:
+    table: Table
+    key: Sequence[str]
+    options: FileOptions  # that were chosen for earlier files
+
+
+@dataclass(frozen=True)
+class Built:
+    table: Table
+    key: list[str]
+    notes: dict[str, int]
+    layout: Layout | None = None
+    edits: Edits | None = None
+    rekeyed: Rekeying = ()
+
+
+def from_file(
+    source: Source,
+    recipe: ImportSpec,
+    base: Base | None,
+    limits: Limits,
+    report: Callable[[float], None],
+) -> Built:
+    known, usual = (base.table.columns, base.options) if base else ({}, FileOptions())
+    loaded = load(source, recipe, known, usual, limits, report)
+    settled = _deduplicate_file(loaded, recipe.kept_rows)
+    notes = _notes(settled) | {kind: note.count for kind, note in loaded.notes.items()}
+    notes["skipped_lines"] = loaded.layout.skipped + sum(notes.get(k, 0) for k in SKIPPED_LINES)
+    if base and recipe.mode == "merge":
+        if not set(base.key) <= set(loaded.key):
+            raise Refusal(
+                f"A merge keeps the key, {', '.join(map(quoted, base.key))}, though it may add "
+                "columns to it. To choose another key, replace the rows.",
+                "rekeyed",
+            )
+        old = reinterpret(base.table, recipe)
+        merged = RepeatedKeys(merge(old, settled.table, loaded.key), loaded.key)
+        if old.empty_values != base.table.empty_values and recipe.duplicates != "keep":
+            _refuse_clashes(merged, merged.clashes)
+        settled = merged.settle("keep")
+        notes["empty_keys"] = settled.empty_keys
+    return Built(settled.table, loaded.key, notes, loaded.layout)
+
+
+def from_changes(recipe: ImportSpec, base: Base, seen: Seen | None) -> Built:
+    assert recipe.changes is not None
+    before = reinterpret(base.table, recipe)
+    edits = resolve(before, recipe.key, recipe.changes, seen)
+    table, fresh = apply_edits(before, recipe.key, edits)
+    if not table.size:
+        raise Refusal("That would leave no rows. Keep one, or remove the lookup.", "empty")
+    repeats = RepeatedKeys(table, recipe.key)
+    if not recipe.changes and recipe.kept_rows:  # only a setting changes, so the choice applies
+        settled = repeats.settle(recipe.kept_rows)
+        return Built(settled.table, recipe.key, _notes(settled))
+    if recipe.duplicates != "keep":
+        # Keys that were repeated before this change are not its fault.
+        clashes = repeats.clashes
+        caused = np.isin(repeats.first[clashes], repeats.first[fresh]) | (not recipe.changes)
+        _refuse_clashes(repeats, clashes[caused])
+    settled, rekeyed = repeats.settle("keep"), edited_keys(before, recipe.key, edits)
+    return Built(settled.table, recipe.key, _notes(settled), edits=edits, rekeyed=rekeyed)
+
+
+def _deduplicate_file(loaded: Loaded, choice: str | None) -> Deduplicated:
+    repeats = RepeatedKeys(loaded.table, loaded.key)
+    if choice or not len(repeats.clashes):
+        return repeats.settle(choice or "keep")
+    row = int(repeats.clashes[0])
+    rows = rows_where(repeats.first == repeats.first[row])
+    shown = sorted({*rows[: _LINES_SHOWN - 1].tolist(), row})
+    lines = [loaded.lines.of(each) for each in shown]
+    more = f" and {len(rows) - len(shown):,} more" if len(rows) > len(shown) else ""
+    others = np.count_nonzero(np.bincount(repeats.first[repeats.clashes])) - 1
+    also = f" So {'does 1 other key' if others == 1 else f'do {others:,} other keys'}." * bool(
+        others
+    )
+    cause = (
+        f"The key {repeats.spell_key(row)} has different values on lines "
+        f"{', '.join(map(str, lines))}{more}.{also}"
+    )
+    raise Refusal(
+        f"{cause} Set duplicates to first, last or keep, or add a column to the key.",
+        "duplicates",
+        cause=cause,  # for pages, where the mends are buttons
+        lines=lines,
+        names=loaded.table.names,
+        rows=[[cell[:200] for cell in each.values()] for each in loaded.table.rows(shown)],
+    )
+
+
+def _refuse_clashes(repeats: RepeatedKeys, clashes: Array) -> None:
+    if len(clashes):
+        keys = dict.fromkeys(map(repeats.spell_key, clashes[:_LINES_SHOWN].tolist()))
+        more = ", and there are more" * (len(clashes) > _LINES_SHOWN)
+        raise Refusal(
+            f"Two rows would have the key {', and two '.join(keys)}{more}. Change one of them, or "
+            "use another key.",
+            "key_taken",
+        )
+
+
+def _notes(settled: Deduplicated) -> dict[str, int]:
+    return {
+        "identical_rows": settled.identical,
+        "repeated_keys": settled.dropped,
+        "empty_keys": settled.empty_keys,
+    }

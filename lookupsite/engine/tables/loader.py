@@ -1,0 +1,168 @@
+"""Reading a file into a table, with every cell checked against its column's type."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Text
+from lookupsite.engine.columns.spool import Spool
+from lookupsite.engine.formats.notes import Notes
+from lookupsite.engine.formats.options import Expected, FileOptions, Layout
+from lookupsite.engine.formats.reader import Rows, first_cursor, inspect_file, naming_guesses
+from lookupsite.engine.formats.source import Source
+from lookupsite.engine.limits import Limits
+from lookupsite.engine.names import find_name
+from lookupsite.engine.tables import columns
+from lookupsite.engine.tables.columns import hints_from
+from lookupsite.engine.tables.rows import cleaned, whole_rows
+from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.engine.tables.table import Table
+from lookupsite.engine.tables.templates import part_rows
+from lookupsite.engine.values.types import TableColumn, TypeSurvey
+from lookupsite.errors import Refusal
+
+_HELD_BYTES = 64 << 20  # of all columns together
+
+
+class Lines:
+    """Each row's line in the file. Nearly all follow one another, and take no room."""
+
+    def __init__(self) -> None:
+        self._runs: list[Sequence[int] | Array] = []
+        self.count = 0
+
+    def extend(self, lines: Array) -> None:
+        plain = len(lines) and lines[-1] - lines[0] == len(lines) - 1
+        self._runs.append(range(lines[0], lines[-1] + 1) if plain else lines)
+        self.count += len(lines)
+
+    def of(self, row: int) -> int:
+        for run in self._runs:
+            if row < len(run):
+                return int(run[row])
+            row -= len(run)
+        raise IndexError(row)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    table: Table
+    key: list[str]
+    lines: Lines
+    layout: Layout
+    notes: Notes
+
+
+class _Column:
+    def __init__(self, survey: TypeSurvey, rows_before: int, held_bytes: int) -> None:
+        self.survey, self.spool, self.bytes = survey, Spool(held_bytes), 0
+        self.spool.append(arrays.blanks(rows_before))
+
+    def add(self, cells: Text, lines: Array) -> None:
+        cells = cleaned(cells)
+        self.survey.add(cells, lines)
+        self.spool.append(cells)
+        self.bytes += len(arrays.content(cells))
+
+
+def load(
+    source: Source,
+    recipe: ImportSpec,
+    known: dict[str, TableColumn],
+    usual: FileOptions,
+    limits: Limits,
+    report: Callable[[float], None],
+) -> Loaded:
+    """`known` holds the columns of the version that this one is built on."""
+    if part := recipe.template:
+        layout = inspect_file(source, recipe.options, limits, Expected.columns(part.headers))
+    else:
+        layout = columns.inspect_for_lookup(
+            source, recipe.options, usual, recipe.key, list(known), limits
+        )
+    cursor = first_cursor(layout)
+    loader = _Loader(recipe, known, layout)
+    loader.meet(list(dict(part.columns)) if part else layout.names)
+    if columns.names_are_final(layout):
+        loader.check_names()
+    # While one batch is checked and stored, the next is read.
+    with ThreadPoolExecutor(1) as pool:
+        storing: Future[None] = pool.submit(lambda: None)
+        for rows in whole_rows(source, layout, limits, cursor):
+            storing.result()
+            storing = pool.submit(loader.add, rows)
+            report(rows.progress)
+        storing.result()
+    return loader.finish(cursor.notes)
+
+
+class _Loader:
+    def __init__(self, recipe: ImportSpec, known: dict[str, TableColumn], layout: Layout) -> None:
+        self.recipe, self.known, self.layout = recipe, known, layout
+        self.names: dict[str, str] = {}  # by header
+        self.columns: dict[str, _Column] = {}
+        self.lines = Lines()
+
+    def meet(self, headers: Sequence[str]) -> None:
+        if not (new := [header for header in headers if header not in self.names]):
+            return
+        self.names |= columns.known_names(new, [n for n in self.known if n not in self.columns])
+        names = list(self.names.values())
+        key = {find_name(name.strip(), names) for name in self.recipe.key}
+        types = {find_name(name.strip(), names): to for name, to in self.recipe.types.items()}
+        for header in new:
+            name = self.names[header]
+            survey = self._survey(name, types.get(name), name in key)
+            self.columns[name] = _Column(survey, self.lines.count, _HELD_BYTES // len(names))
+
+    def check_names(self) -> list[str]:
+        """Gives the key, as the table spells it."""
+        names = list(self.columns)
+        if any("\0" in name for name in names):
+            raise Refusal("A column's name holds a NUL character. Take it out.", "unreadable")
+        with naming_guesses(self.layout):
+            columns.check_none_missing(self.known, names)
+            for name in self.recipe.types:
+                columns.column_named(name, names, "to give a type to")
+            key = [columns.column_named(name, names, "to use as a key") for name in self.recipe.key]
+        return list(dict.fromkeys(key))
+
+    def add(self, rows: Rows) -> None:
+        rows = part_rows(rows, self.recipe.template) if self.recipe.template else rows
+        self.meet(list(rows.cells))
+        for header, cells in rows.cells.items():
+            self.columns[self.names[header]].add(cells, rows.lines)
+        self.lines.extend(rows.lines)
+
+    def finish(self, notes: Notes) -> Loaded:
+        if not any(column.bytes for column in self.columns.values()):
+            raise Refusal("The file has no rows. A version needs at least one.", "empty")
+        key = self.check_names()
+        wanted = {*self.known, *key}
+        kept = [
+            self.columns[name]
+            for name in dict.fromkeys([*self.known, *self.columns])
+            if not columns.is_leftover(name, self.columns[name].bytes, wanted)
+        ]
+        table = Table(
+            [column.survey.finish() for column in kept],
+            [column.spool.finish() for column in kept],
+            self.recipe.empty_values or (),
+        )
+        return Loaded(table, key, self.lines, self.layout, notes)
+
+    def _survey(self, name: str, asked: str | None, is_key: bool) -> TypeSurvey:
+        existing = self.known.get(name)
+        hints = hints_from(existing) if existing else {}
+        if self.layout.format != "csv" and hints.get("decimal") == ",":
+            del hints["decimal"]  # this file's own numbers have a point, whatever the last had
+        return columns.survey_for(
+            name,
+            existing,
+            asked or ("text" if self.recipe.template and not existing else None),
+            is_key=is_key,
+            empty_values=self.recipe.empty_values or (),
+            decimal=self.layout.decimal or hints.get("decimal"),
+            date_order=self.layout.date_order or hints.get("date_order"),
+        )

@@ -1,0 +1,22 @@
+"""What the parent does once, so that its forks share the memory and no user waits for it."""
+
+import gc
+import importlib
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils.module_loading import import_string
+
+from lookupsite.engine.kernels.jit import load_kernels
+from lookupsite.jobs import registry
+
+
+def preload() -> None:
+    reverse("home")  # imports every view
+    importlib.import_module("lookupsite.celery")
+    if settings.FILES_URL:
+        importlib.import_module("lookupsite.files.s3.joining")
+    for kind in registry.KINDS.values():
+        import_string(kind.handler)
+    load_kernels()
+    gc.freeze()  # or each fork's collector would walk, and so copy, all of the above

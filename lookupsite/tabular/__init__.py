@@ -1,1 +1,0 @@
-"""Reading, comparing, storing and writing tables of text. Nothing here knows Django."""

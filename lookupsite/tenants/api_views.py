@@ -1,0 +1,38 @@
+"""Bases of API views. Each request runs in the scope of its token's tenant."""
+
+from collections.abc import Collection
+from typing import Any
+
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
+from rest_framework.views import APIView
+from rest_framework.viewsets import GenericViewSet
+
+from lookupsite.common.api import Negotiation, StrictSerializer
+from lookupsite.engine.names import quoted
+from lookupsite.errors import Refusal
+from lookupsite.tenants.models import Role
+
+
+class TenantAPIView(APIView):
+    content_negotiation_class = Negotiation
+    roles: dict[str, Role] = {}  # by action or method, where reading and writing do not decide
+    query_keys: Collection[str] = ()  # that a request which changes something may have
+    bodiless: Collection[str] = ()  # the actions that take no keys at all
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if request.method not in SAFE_METHODS:
+            self.check_query(request)
+            if getattr(self, "action", None) in self.bodiless:
+                StrictSerializer.check(request.data)
+
+    def check_query(self, request: Request) -> None:
+        """`?hold=true` would otherwise be passed over, and the version go live."""
+        if unknown := sorted(request.query_params.keys() - {*self.query_keys}):
+            problem = f"{quoted(unknown[0])} in the address would have no effect."
+            raise Refusal(f"{problem} Send it in the request's body, or leave it out.")
+
+
+class TenantViewSet(TenantAPIView, GenericViewSet[Any]):
+    pass

@@ -1,1 +1,0 @@
-"""Pages for entering a tenant, and for its members, tokens and audit log."""

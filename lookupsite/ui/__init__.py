@@ -1,1 +1,0 @@
-"""The components that every page is built from."""

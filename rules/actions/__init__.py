@@ -1,1 +1,0 @@
-"""Everything that changes a pipeline. Pages, the API, commands and the admin all call these."""

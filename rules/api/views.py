@@ -1,0 +1,250 @@
+"""The routes of pipelines and events."""
+
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from lookupsite.engine.documents.document import to_data
+from lookupsite.engine.documents.yaml import MAX_BYTES, load_text, plain_document
+from lookupsite.engine.limits import spell_size
+from lookupsite.errors import Refusal
+from lookupsite.files.api.serializers import FileInputSerializer
+from lookupsite.tenants.api_views import TenantAPIView, TenantViewSet
+from lookupsite.tenants.models import Role
+from rules.api import serializers
+from rules.api.serializers import (
+    JSON,
+    JSON_LINES,
+    YAML,
+    DocumentSerializer,
+    ExplanationSerializer,
+    PipelineFilterSerializer,
+    PipelineSerializer,
+    PipelineUsageSerializer,
+    RulePreviewSerializer,
+    SampleSerializer,
+    TrialSerializer,
+)
+from rules.models import Pipeline, Sample
+from rules.services.events import enrich, explain_event
+from rules.services.exports import yaml_download
+from rules.services.pipelines import (
+    apply_pipeline,
+    change_pipeline,
+    delete_pipeline,
+    pause_pipeline,
+    resume_pipeline,
+    save_pipeline,
+)
+from rules.services.previews import preview_rule
+from rules.services.samples import (
+    delete_sample,
+    give_sample,
+    records_in_events,
+    records_in_file,
+    sample_of,
+)
+from rules.services.search import search_pipelines
+from rules.services.usage import RECENT_DAYS, recent_records
+from rules.services.validation import read_rule
+
+# Request bodies as they were sent: DRF's parser would round numbers, and knows no YAML.
+
+_LINES_TYPES = (JSON_LINES, "application/ndjson", "application/jsonl", "application/x-jsonlines")
+
+
+def read_body(request: Request, limit: int) -> bytes:
+    body = request._request.read(limit + 1)
+    if len(body) <= limit:
+        return body
+    message = f"The request is over the size limit of {spell_size(limit)}. Send less at once."
+    raise Refusal(message, "limit")
+
+
+def read_data(request: Request) -> Any:
+    return load_text(read_body(request, MAX_BYTES))
+
+
+def is_json_lines(request: Request) -> bool:
+    return request.content_type.lower().startswith(_LINES_TYPES)
+
+
+EVENT: dict[str, Any] = {"type": "object", "additionalProperties": True}
+EVENTS = {"anyOf": [EVENT, {"type": "array", "items": EVENT}]}
+_LINES = {"type": "string", "description": "One JSON object on each line."}
+
+
+class EventsView(TenantAPIView):
+    roles = {"post": Role.VIEWER}  # nothing is changed
+
+    def check_query(self, request: Request) -> None:
+        """Senders of logs add parameters of their own."""
+
+
+class EnrichView(EventsView):
+    @extend_schema(
+        summary="Enrich events",
+        request={JSON: EVENTS, JSON_LINES: _LINES},
+        responses={
+            (200, JSON): {"anyOf": [*EVENTS["anyOf"], {"type": "null"}]},
+            (200, JSON_LINES): _LINES,
+        },
+    )
+    def post(self, request: Request, id: str) -> HttpResponse:
+        """Answers in the shape that it was sent. A lone event that a rule drops gives `null`."""
+        body, lines = read_body(request, settings.MAX_EVENTS_BYTES), is_json_lines(request)
+        return HttpResponse(enrich(id, body, lines), JSON_LINES if lines else JSON)
+
+
+class ExplainView(EventsView):
+    @extend_schema(
+        summary="Explain an event", request={JSON: EVENT}, responses=ExplanationSerializer
+    )
+    def post(self, request: Request, id: str) -> HttpResponse:
+        """The enriched event, and what each rule did to it."""
+        body = read_body(request, settings.MAX_EVENTS_BYTES)
+        pipeline = get_object_or_404(Pipeline, id=id)
+        pipeline.refuse_if_paused()
+        return HttpResponse(msgspec.json.encode(explain_event(pipeline, body)), JSON)
+
+
+_DOCUMENT = {JSON: DocumentSerializer, YAML: DocumentSerializer}
+
+
+class PipelineViewSet(TenantViewSet):
+    queryset = Pipeline.objects.defer("served")
+    serializer_class = PipelineSerializer
+    lookup_field = "id"
+    bodiless = ("pause", "resume", "destroy", "forget")
+
+    @extend_schema(summary="List pipelines", parameters=[PipelineFilterSerializer])
+    def list(self, request: Request) -> Response:
+        wanted = PipelineFilterSerializer.check(request.query_params)
+        page = self.paginate_queryset(search_pipelines(self.get_queryset(), **wanted))
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+    @extend_schema(summary="Create a pipeline", request=_DOCUMENT, examples=serializers.DOCUMENT)
+    def create(self, request: Request) -> Response:
+        return _show(save_pipeline(read_data(request)), 201)
+
+    @extend_schema(summary="Read a pipeline")
+    def retrieve(self, request: Request, id: str) -> Response:
+        return _show(self.get_object())
+
+    @extend_schema(
+        summary="Replace a pipeline's document", request=_DOCUMENT, examples=serializers.DOCUMENT
+    )
+    def update(self, request: Request, id: str) -> Response:
+        """What `GET` gives can be sent back: `id`, `paused` and the like are passed over."""
+        pipeline = self.get_object()
+        return _show(save_pipeline(read_data(request), pipeline))
+
+    @extend_schema(
+        summary="Replace some keys of a pipeline's document",
+        request=_DOCUMENT,
+        examples=serializers.SOME_KEYS,
+    )
+    def partial_update(self, request: Request, id: str) -> Response:
+        pipeline, given = self.get_object(), plain_document(read_data(request))
+        return _show(change_pipeline(pipeline, lambda now: to_data(now.document) | given))
+
+    @extend_schema(summary="Delete a pipeline")
+    def destroy(self, request: Request, id: str) -> Response:
+        """Its runs and their results stay."""
+        delete_pipeline(self.get_object())
+        return Response(status=204)
+
+    @extend_schema(summary="Pause a pipeline", request=None)
+    @action(["post"], detail=True)
+    def pause(self, request: Request, id: str) -> Response:
+        """It then refuses events and new runs with a 409."""
+        pause_pipeline(pipeline := self.get_object())
+        return _show(pipeline)
+
+    @extend_schema(summary="Resume a pipeline", request=None)
+    @action(["post"], detail=True)
+    def resume(self, request: Request, id: str) -> Response:
+        resume_pipeline(pipeline := self.get_object())
+        return _show(pipeline)
+
+    @extend_schema(
+        summary="Import a pipeline",
+        request=_DOCUMENT,
+        examples=serializers.DOCUMENT,
+        responses={200: PipelineSerializer, 201: PipelineSerializer},
+    )
+    @action(["post"], detail=False, url_path="import", url_name="import")
+    def apply(self, request: Request) -> Response:
+        """Updates the pipeline that has the document's name, or creates it."""
+        pipeline, created = apply_pipeline(read_data(request))
+        return _show(pipeline, 201 if created else 200)
+
+    @extend_schema(
+        summary="Export a pipeline as YAML",
+        responses={(200, YAML): OpenApiResponse(DocumentSerializer, "The document.")},
+    )
+    @action(["get"], detail=True)
+    def export(self, request: Request, id: str) -> HttpResponse:
+        return yaml_download(self.get_object())
+
+    @extend_schema(summary="Count a pipeline's recent records", responses=PipelineUsageSerializer)
+    @action(["get"], detail=True)
+    def usage(self, request: Request, id: str) -> Response:
+        return Response(
+            {"days": RECENT_DAYS, "records": recent_records([self.get_object().id])[id]}
+        )
+
+    @extend_schema(
+        summary="Preview a rule",
+        request={JSON: TrialSerializer},
+        responses=RulePreviewSerializer,
+        examples=serializers.TRIAL,
+    )
+    @action(["post"], detail=True)
+    def preview(self, request: Request, id: str) -> Response:
+        """Tries a rule on the sample records, saves nothing, and offers options that match more."""
+        pipeline, trial = self.get_object(), TrialSerializer.check(read_data(request))
+        rule, position = read_rule(trial["rule"]), trial.get("position")
+        return Response(msgspec.to_builtins(preview_rule(pipeline, rule, position)))
+
+    @extend_schema(summary="List the fields that a pipeline knows", responses=SampleSerializer)
+    @action(["get"], detail=True)
+    def sample(self, request: Request, id: str) -> Response:
+        return Response(SampleSerializer(sample_of(self.get_object()) or Sample()).data)
+
+    @extend_schema(
+        summary="Give a pipeline a sample",
+        request={"multipart/form-data": FileInputSerializer, JSON: EVENTS},
+        responses=SampleSerializer,
+    )
+    @sample.mapping.post
+    def learn(self, request: Request, id: str) -> Response:
+        """From the head of a file, or from events in the body."""
+        pipeline = self.get_object()
+        if request.content_type.startswith("multipart/"):
+            given = FileInputSerializer.checked(request.data)
+            records = records_in_file(
+                given.stored_file().source(), given.file_options(), pipeline.document
+            )
+        else:
+            body = read_body(request, settings.MAX_EVENTS_BYTES)
+            records = records_in_events(body, is_json_lines(request))
+        give_sample(pipeline, records)
+        return Response(SampleSerializer(sample_of(pipeline)).data)
+
+    @extend_schema(summary="Delete a pipeline's sample records and known fields")
+    @sample.mapping.delete
+    def forget(self, request: Request, id: str) -> Response:
+        delete_sample(self.get_object())
+        return Response(status=204)
+
+
+def _show(pipeline: Pipeline, status: int = 200) -> Response:
+    return Response(PipelineSerializer(pipeline).data, status)

@@ -1,0 +1,93 @@
+"""How pipelines follow their lookups and tags. `enrichment` calls these through its hooks."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from django.db.models import Q, QuerySet
+from msgspec.structs import replace
+
+from enrichment.models import Lookup, LookupVersion, Tag, fold
+from enrichment.signals import Use
+from lookupsite.engine.names import quoted
+from lookupsite.engine.plan import compile_plan
+from lookupsite.errors import Refusal
+from lookupsite.tenants.audit import audit
+from lookupsite.tenants.scope import page_url
+from rules.models import Pipeline, Rule
+from rules.services.plans import link, tables_of
+from rules.snapshots import Snapshot
+
+
+def uses_of(lookup: Lookup) -> Iterator[Use]:
+    rules = Rule.objects.filter(lookup=lookup, enabled=True)
+    found = rules.order_by("pipeline__folded_name", "position")
+    for pipeline_id, pipeline, rule in found.values_list("pipeline", "pipeline__name", "name"):
+        yield Use(pipeline_id, pipeline, rule, page_url("rules:detail", pipeline_id))
+
+
+def prepare(version: LookupVersion) -> None:
+    """Build the indexes that rules will need of `version`, or refuse it for the rule it breaks."""
+    for pipeline in _concerned(version.lookup):
+        _prepare(pipeline, version)
+
+
+def on_activated(version: LookupVersion) -> None:
+    for pipeline in _concerned(version.lookup).select_for_update(no_key=True):
+        _prepare(pipeline, version)  # already done, unless a rule was saved in between
+        if pipeline.served:
+            pipeline.served = Snapshot.loads(pipeline.served).with_version(version).dumps()
+        pipeline.adopt(pipeline.snapshot.with_version(version))
+        pipeline.save()
+
+
+def relink(lookup: Lookup) -> None:
+    """After a rename, a removal or a restoring."""
+    for pipeline in _concerned(lookup).select_for_update(no_key=True):
+        was_broken = bool(pipeline.broken)
+        lookups = [rule.lookup for rule in pipeline.rules.select_related("lookup__active")]
+        pipeline.adopt(link(pipeline.document, lookups))
+        pipeline.save()
+        if bool(pipeline.broken) != was_broken:
+            audit("resumed pipeline" if was_broken else "paused pipeline", pipeline, lookup.name)
+
+
+def on_tag_deleted(tag: Tag) -> None:
+    tagged = Pipeline.objects.filter(id__in=tag.pipelines.values("id")).order_by("id")
+    for pipeline in tagged.select_for_update(no_key=True):
+        snapshot = pipeline.snapshot
+        tags = [name for name in snapshot.document.tags if fold(name) != tag.folded_name]
+        pipeline.adopt(replace(snapshot, document=replace(snapshot.document, tags=tags)))
+        pipeline.save()
+
+
+def _concerned(lookup: Lookup) -> QuerySet[Pipeline]:
+    """One that is preparing may still serve events from rules that it no longer has."""
+    users = Rule.objects.filter(lookup=lookup).values("pipeline")
+    return Pipeline.objects.filter(Q(id__in=users) | Q(preparing=True)).order_by("id")
+
+
+def _prepare(pipeline: Pipeline, version: LookupVersion) -> None:
+    # Rules that a worker could not prepare are not in use, so they hold no version back.
+    texts = {pipeline.served, "" if pipeline.preparing_error else pipeline.saved} - {""}
+    for snapshot in (Snapshot.loads(text).with_version(version) for text in texts):
+        followers = [
+            rule
+            for rule in snapshot.document.lookup_rules
+            if (used := snapshot.version_of(rule)) and used.version_id == version.id
+        ]
+        try:
+            _compile_once(snapshot.with_rules(followers).dumps(), version, version.table_key)
+        except Refusal as refusal:
+            raise Refusal(
+                f"This version would break the pipeline {quoted(pipeline.name, 200)}. "
+                f"{refusal.message}",
+                "breaks_rule",
+                pipeline=pipeline.id,
+            ) from None
+
+
+@lru_cache(maxsize=256)
+def _compile_once(text: str, version: LookupVersion, table_key: str) -> None:
+    """A second attempt at a version has another `table_key`, and needs its own indexes."""
+    snapshot = Snapshot.loads(text)
+    compile_plan(snapshot.document, tables_of(snapshot, version))

@@ -1,0 +1,131 @@
+"""Enriching and explaining events."""
+
+import re
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from functools import lru_cache
+
+from django.db import connection
+from django.http import Http404
+
+from lookupsite.common.limits import run_limits
+from lookupsite.engine.events import enrich_events, read_events
+from lookupsite.engine.explanations import Explanation, explain
+from lookupsite.engine.formats.json.block import json_records
+from lookupsite.engine.limits import Limits
+from lookupsite.engine.names import quoted
+from lookupsite.engine.plan import Plan, enrich_block
+from lookupsite.errors import Conflict, Refusal
+from lookupsite.tenants.scope import current_tenant
+from rules.models import Pipeline
+from rules.services.plans import plan_of_text
+from rules.services.usage import tally
+
+# Lone events that arrive together share one pass through the engine. A pass costs about the same
+# for one event as for a hundred, so whoever gets the turn takes along all the events that are
+# waiting. A client that has the pipeline to itself never waits for company.
+
+
+_GATHERING_SECONDS = 0.001
+_ONE_SHORT_LINE = re.compile(rb"\{[^\r\n]{0,16384}\}")
+
+
+@dataclass
+class _Request:
+    event: bytes
+    is_taken: bool = False
+    answer: bytes | None = None
+
+
+class Pool:
+    def __init__(self, plan: Plan, limits: Limits) -> None:
+        self.plan, self.limits = plan, limits
+        self._waiting: deque[_Request] = deque()
+        self._turn = threading.Lock()
+        self._is_busy = False
+
+    def enrich(self, body: bytes) -> bytes | None:
+        """The answer, or None if the body has to go through the engine by itself."""
+        if not _ONE_SHORT_LINE.fullmatch(event := body.rstrip(b" \t\r\n")):
+            return None
+        self._waiting.append(mine := _Request(event))
+        with self._turn:
+            if not mine.is_taken:
+                self._serve_all()
+        return mine.answer
+
+    def _serve_all(self) -> None:
+        if self._is_busy:
+            time.sleep(_GATHERING_SECONDS)  # the other threads use the time to get this far
+        taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        for request in taken:
+            request.is_taken = True
+        answers = enrich_together(self.plan, [request.event for request in taken], self.limits)
+        for request, answer in zip(taken, answers, strict=False):
+            request.answer = answer
+        self._is_busy = len(taken) > 1 or bool(self._waiting)
+
+
+def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[bytes]:
+    """Each event's answer, or none at all where one event could change what another gets."""
+    try:
+        block = read_events(b"\n".join(events), True, limits)
+        outcome = enrich_block(plan, block)
+    except Refusal:
+        return []
+    if any(reading.assumed for reading in outcome.fields.spellings.readings.values()):
+        return []  # a date such as 03/04/2026 was read by the light of the other events
+    changes = outcome.changes
+    records = iter(json_records(block, changes, "").to_pylist())
+    kept = [True] * len(events) if changes.kept is None else changes.kept
+    return [next(records).encode() if is_kept else b"null" for is_kept in kept]
+
+
+# Events through a pipeline: enriched, or explained.
+
+
+# Building this query with the ORM would cost as much as enriching an event does.
+_STATE = ["id", "name", "served", "preparing_error", "paused_by", "broken"]
+_READ = f"SELECT {', '.join(_STATE)} FROM rules_pipeline WHERE id = %s AND tenant_id = %s"
+
+
+def enrich(pipeline_id: str, body: bytes, lines: bool) -> bytes:
+    """The row is read for every request, so a save or an activation reaches all processes."""
+    with connection.cursor() as cursor:
+        cursor.execute(_READ, [pipeline_id, current_tenant().pk])
+        if (row := cursor.fetchone()) is None:
+            raise Http404
+    pipeline = Pipeline.from_db(connection.alias, _STATE, row)
+    pipeline.refuse_if_paused()
+    pool = _pool_of(_served(pipeline))
+    if not lines and (answer := pool.enrich(body)):
+        tally.add(pipeline_id, 1)
+        return answer
+    enriched = enrich_events(pool.plan, body, lines, run_limits())
+    tally.add(pipeline_id, enriched.records)
+    return enriched.body
+
+
+def explain_event(pipeline: Pipeline, body: bytes) -> Explanation:
+    if pipeline.broken:
+        pipeline.refuse_if_paused()
+    block = read_events(body, False, run_limits())
+    if not body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        raise Refusal("An explanation is of one event. Send one JSON object, not an array.")
+    return explain(plan_of_text(_served(pipeline)), block)
+
+
+@lru_cache(maxsize=64)
+def _pool_of(served: str) -> Pool:
+    return Pool(plan_of_text(served), run_limits())
+
+
+def _served(pipeline: Pipeline) -> str:
+    if pipeline.served:
+        return pipeline.served
+    if pipeline.preparing_error:
+        raise Conflict(pipeline.preparing_error, "not_prepared")
+    message = f"The new pipeline {quoted(pipeline.name)} is still preparing. Try again shortly."
+    raise Conflict(message, "preparing")

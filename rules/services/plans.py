@@ -1,0 +1,76 @@
+"""Snapshots of a pipeline, and the plans that are compiled from them."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from enrichment.models import Lookup, LookupVersion
+from enrichment.services.lookups import find_version
+from enrichment.services.storage import table_of
+from lookupsite.engine.documents.document import Document, LookupRule, Rule
+from lookupsite.engine.matching.version_table import Tables, VersionTable
+from lookupsite.engine.names import quoted
+from lookupsite.engine.plan import Plan, compile_plan
+from lookupsite.errors import Refusal
+from rules.models import Pipeline
+from rules.snapshots import Snapshot, UsedVersion
+
+# A pipeline at one moment: its document, and the exact versions that its rules read.
+
+
+def link(document: Document, lookups: Sequence[Lookup | None]) -> Snapshot:
+    """The document under today's names and versions of `lookups`, which has one for each rule."""
+    rules: list[Rule] = []
+    versions: dict[tuple[str, int | None], UsedVersion] = {}
+    # A lookup may be renamed to a removed one's name. It does not inherit that one's rules.
+    taken = {lookup.name for lookup in lookups if lookup and not lookup.removed_at}
+    for rule, lookup in zip(document.rules, lookups, strict=True):
+        if isinstance(rule, LookupRule) and lookup and not lookup.removed_at:
+            rule = replace(rule, lookup=lookup.name)
+            if rule.enabled and (lookup.id, rule.version) not in versions:
+                version = find_version(lookup, rule.version)
+                versions[lookup.id, rule.version] = UsedVersion(
+                    lookup.id, lookup.name, version.id, version.number, rule.version is not None
+                )
+        elif isinstance(rule, LookupRule) and rule.lookup in taken:
+            rule = replace(rule, lookup=f"{rule.lookup[:190]} (removed)")
+        rules.append(rule)
+    return Snapshot(replace(document, rules=rules), list(versions.values()))
+
+
+# From snapshots to the engine's plans, which each process keeps.
+
+
+def plan_of(snapshot: Snapshot) -> Plan:
+    """Builds any index that is missing, which is slow on a large table."""
+    return plan_of_text(snapshot.dumps())
+
+
+def current_plan(pipeline: Pipeline) -> Plan:
+    return plan_of(pipeline.take_snapshot())
+
+
+@lru_cache(maxsize=64)
+def plan_of_text(text: str) -> Plan:
+    """Versions are immutable and the text names them by id, so a kept plan is never out of date."""
+    snapshot = Snapshot.loads(text)
+    return compile_plan(snapshot.document, tables_of(snapshot))
+
+
+def tables_of(snapshot: Snapshot, *unsaved: LookupVersion) -> Tables:
+    """`unsaved` are versions being built, whose rows in the database do not name a table yet."""
+    versions = LookupVersion.objects.in_bulk([used.version_id for used in snapshot.versions])
+    versions |= {version.id: version for version in unsaved}
+
+    def table_for(rule: LookupRule) -> VersionTable:
+        used = snapshot.version_of(rule)
+        if used is None or used.version_id not in versions:
+            raise Refusal(
+                f"Its version of {quoted(rule.lookup)} has been removed. Use today's rules and "
+                "versions instead.",
+                "version_gone",
+            )
+        return VersionTable(used.lookup, used.number, table_of(versions[used.version_id]))
+
+    return table_for

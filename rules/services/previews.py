@@ -1,0 +1,205 @@
+"""Previews of a rule that is not saved yet."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from enrichment.services.lookups import find_lookup
+from lookupsite.engine.columns.arrays import Array
+from lookupsite.engine.documents.document import ExtractRule, LookupRule, Match, Rule
+from lookupsite.engine.documents.field_names import fields_tested, fields_used
+from lookupsite.engine.matching.registry import OPERATORS
+from lookupsite.engine.plan import Outcome, Plan, compile_plan, enrich_block
+from lookupsite.engine.resolver import propose_match
+from lookupsite.engine.steps.base import Effect
+from lookupsite.engine.steps.near_misses import in_any_case
+from lookupsite.engine.tables.table import Table
+from lookupsite.errors import Refusal
+from rules.models import Pipeline
+from rules.services.indexes import NotIndexed, quick_tables
+from rules.services.samples import records_of
+from rules.services.validation import check
+
+# Running rules that are not saved yet on a pipeline's sample.
+
+
+class Trial:
+    """`rule` in the place that it would have, after the first `position` rules of the pipeline."""
+
+    def __init__(self, pipeline: Pipeline, rule: Rule, position: int | None) -> None:
+        if isinstance(rule, LookupRule):
+            find_lookup(rule.lookup)  # a saved rule may keep a removed lookup, but cannot run
+        saved = pipeline.snapshot
+        earlier = [
+            each
+            for each in saved.document.rules[:position]
+            if each.enabled and (not isinstance(each, LookupRule) or saved.version_of(each))
+        ]
+        document = saved.with_rules([*earlier, replace(rule, enabled=True)]).document
+        snapshot = check(document, pipeline).snapshot
+        *self._earlier, self.rule = snapshot.document.rules
+        self._snapshot, self.tables = snapshot, quick_tables(snapshot)
+        self.block = records_of(pipeline).block()
+
+    def plan(self, rules: Sequence[Rule]) -> Plan:
+        document = self._snapshot.with_rules([*self._earlier, *rules]).document
+        try:
+            return compile_plan(document, self.tables)
+        except NotIndexed:
+            raise Refusal(
+                "This table is too large to index for a preview. Save the rule: once it is "
+                "prepared, the preview works.",
+                "not_indexed",
+            ) from None
+
+    def run(self, rules: Sequence[Rule]) -> Outcome:
+        return enrich_block(self.plan(rules), self.block)
+
+    def matches(self, rule: LookupRule) -> int:
+        """How many records a variant of the rule matches. One that cannot run matches none."""
+        try:
+            return self.run([rule]).counts[-1].matched
+        except Refusal:
+            return 0
+
+
+# Changes to a lookup rule that would match more of the sample.
+
+
+SMALL_TABLE_ROWS = 50_000  # few enough to index other columns just to see
+_MOST_OFFERS, _MOST_MATCHES, _MOST_COLUMNS, _HEAD_ROWS = 3, 4, 12, 1000
+
+
+class Offer(msgspec.Struct):
+    option: str
+    more: int
+    rule: LookupRule
+
+
+def better_options(trial: Trial, rule: LookupRule, matched: int) -> list[Offer]:
+    table = trial.tables(rule).table
+    variants = _variants(rule, table, try_columns=not matched and table.size <= SMALL_TABLE_ROWS)
+    offers = [Offer(option, trial.matches(other) - matched, other) for option, other in variants]
+    return sorted((o for o in offers if o.more > 0), key=lambda offer: -offer.more)[:_MOST_OFFERS]
+
+
+def _variants(
+    rule: LookupRule, table: Table, try_columns: bool
+) -> Iterator[tuple[str, LookupRule]]:
+    if (folded := in_any_case(rule)) != rule:
+        yield "Ignore case", folded
+    for place, match in enumerate(rule.match[:_MOST_MATCHES]):
+        for option, other in _alternatives(match, table, try_columns):
+            matches = [*rule.match[:place], other, *rule.match[place + 1 :]]
+            yield option, replace(rule, match=matches)
+
+
+def _alternatives(match: Match, table: Table, try_columns: bool) -> Iterator[tuple[str, Match]]:
+    if match.op != "exact" or not match.field:
+        return
+    head = table.cells[match.column][:_HEAD_ROWS].to_pylist()
+    is_text = table.columns[match.column].type == "text"
+    if is_text and not match.as_number and any(c[-1:].isdigit() for c in head):
+        yield f"Compare {match.field} as a number", replace(match, as_number=True)
+    others = [propose_match(table, match.column)]
+    others += [
+        (op, None) for op, sign in (("wildcard", "*"), ("one_of", "|")) if sign in "".join(head)
+    ]
+    for op, end in dict.fromkeys(others):
+        if op != "exact":
+            other = replace(match, op=op, end_column=end, as_number=False)
+            yield f"Use “{OPERATORS[op].label}”", other
+    for column in table.names[:_MOST_COLUMNS] if try_columns else ():
+        if column != match.column:
+            yield f"Match against {column}", replace(match, column=column, as_number=False)
+
+
+# What a rule would do to the sample records.
+
+
+# How many examples of each outcome are shown.
+_SHOWN = {"matched": 4, "applied": 6, "unmatched": 4, "skipped": 2}
+
+
+class PreviewExample(msgspec.Struct):
+    outcome: str
+    before: dict[str, str]
+    after: dict[str, str]
+
+
+class RulePreview(msgspec.Struct):
+    records: int
+    matched: int = 0
+    unmatched: int = 0
+    skipped: int = 0
+    ambiguous: int = 0
+    applied: int = 0
+    examples: list[PreviewExample] = []
+    offers: list[Offer] = []
+
+    @property
+    def tried(self) -> int:
+        return self.matched + self.unmatched
+
+    @property
+    def percent(self) -> str:
+        """Never 0 or 100 unless that is exact."""
+        whole = 100 * self.matched // self.tried
+        return "<1" if self.matched and not whole else str(whole)
+
+
+def preview_rule(pipeline: Pipeline, rule: Rule, position: int | None = None) -> RulePreview:
+    trial = Trial(pipeline, rule, position)
+    if not trial.block.size:
+        trial.plan([trial.rule])  # a bad pattern shows even with no sample
+        return RulePreview(0)
+    before, after = trial.run([]), trial.run([trial.rule])
+    effect = after.effects[len(after.counts) - 1]
+    outcomes = _outcomes(trial.rule, effect, before)
+    counts = {outcome: int((outcomes == outcome).sum()) for outcome in _SHOWN}
+    preview = RulePreview(trial.block.size, ambiguous=after.counts[-1].ambiguous)
+    preview = replace(preview, **counts, examples=_examples(trial.rule, outcomes, before, after))
+    if isinstance(trial.rule, LookupRule) and preview.unmatched:
+        preview.offers = better_options(trial, trial.rule, preview.matched)
+    return preview
+
+
+def _examples(rule: Rule, outcomes: Array, before: Outcome, after: Outcome) -> list[PreviewExample]:
+    """A few unlike records of each outcome, with the fields that decided it."""
+    written = [each.name for each in after.effects[len(after.counts) - 1].writes]
+    new, examples = _cells(after, written), []
+    existing = _cells(before, filter(before.fields.name_of, written))
+    tested, read = list(fields_tested(rule.when)), fields_used(rule)
+    for outcome, most in _SHOWN.items():
+        old = _cells(before, tested if outcome == "skipped" else read or tested)
+        records = (outcomes == outcome).nonzero()[0].tolist()
+        distinct = {tuple(cells[n] for cells in old.values()): n for n in records}
+        for n in list(distinct.values())[:most]:
+            replaced = {name: cell for name, cell in _at(existing, n).items() if cell}
+            results = {} if outcome == "skipped" else _at(new, n)
+            examples.append(PreviewExample(outcome, _at(old, n) | replaced, results))
+    return examples
+
+
+def _outcomes(rule: Rule, effect: Effect, before: Outcome) -> Array:
+    """Each record's outcome in a word, or none if an earlier rule dropped it."""
+    outcomes = np.full(before.fields.size, "applied")
+    if found := effect.lookups:
+        outcomes = np.where(found.matched.take(found.of_record), "matched", "unmatched")
+    elif isinstance(rule, ExtractRule):
+        outcomes = np.where(effect.writes[0].real, "matched", "unmatched")
+    elif effect.writes and (blocked := effect.writes[0].blocked) is not None:
+        outcomes = np.where(blocked, "skipped", "applied")
+    if effect.active is not None:
+        outcomes = np.where(effect.active, outcomes, "skipped")
+    return outcomes if before.kept is None else np.where(before.kept, outcomes, "")
+
+
+def _cells(outcome: Outcome, names: Iterable[str]) -> dict[str, list[str]]:
+    return {name: outcome.fields.read(name).column.cells().to_pylist() for name in names}
+
+
+def _at(columns: dict[str, list[str]], record: int) -> dict[str, str]:
+    return {name: cells[record][:300] for name, cells in columns.items()}

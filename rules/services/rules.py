@@ -1,0 +1,122 @@
+"""Changes to part of a pipeline. Each is a save of the whole document, with all of its checks."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from lookupsite.common.conflicts import Values
+from lookupsite.engine.documents.document import Document, LookupRule, Rule, to_data
+from lookupsite.engine.documents.field_names import field_sources, fields_written
+from lookupsite.engine.names import quoted
+from lookupsite.errors import Conflict
+from rules.models import Pipeline
+from rules.services.conflicts import merge_document, merge_rule
+from rules.services.pipelines import change_pipeline
+
+MOVES = ("up", "down", "top", "end")
+
+
+class Unconfirmed(Conflict):
+    """The change is made once `question` comes back as `confirmed`, if it still holds."""
+
+    def __init__(self, rule: Rule, warnings: list[str]) -> None:
+        super().__init__(" ".join([*warnings, "Confirm the change."]), "unconfirmed")
+        self.rule, self.warnings = rule, warnings
+        self.question = {"rule": to_data(rule), "warnings": warnings}
+
+
+def edit_document(pipeline: Pipeline, seen: Values, mine: Values, change: str) -> Pipeline:
+    """Save what differs in `mine` from `seen`. Raises EditConflict."""
+    return change_pipeline(pipeline, lambda now: merge_document(seen, mine, now.document), change)
+
+
+def add_rule(pipeline: Pipeline, rule: Rule) -> Pipeline:
+    def edit(now: Pipeline) -> Document:
+        return replace(now.document, rules=[*now.document.rules, rule])
+
+    return change_pipeline(pipeline, edit, f"added the rule {quoted(rule.name)}")
+
+
+def edit_rule(pipeline: Pipeline, rule_id: str, seen: Values, mine: Rule) -> Pipeline:
+    """Save what differs in `mine` from `seen`. Raises EditConflict."""
+
+    def edit(now: Pipeline, rules: list[Rule], position: int) -> None:
+        rules[position] = merge_rule(seen, mine, rules[position])
+
+    return _change_rules(pipeline, rule_id, "changed", edit)
+
+
+def switch_rule(pipeline: Pipeline, rule_id: str, enabled: bool, confirmed: Any = None) -> Pipeline:
+    def edit(now: Pipeline, rules: list[Rule], position: int) -> None:
+        rule = rules[position]
+        rules[position] = replace(rule, enabled=enabled)
+        _ask(rule, _warnings(now, rules), confirmed)
+
+    return _change_rules(pipeline, rule_id, "switched on" if enabled else "switched off", edit)
+
+
+def move_rule(pipeline: Pipeline, rule_id: str, move: str, confirmed: Any = None) -> Pipeline:
+    def edit(now: Pipeline, rules: list[Rule], position: int) -> None:
+        places = dict(zip(MOVES, (max(position - 1, 0), position + 1, 0, len(rules)), strict=True))
+        rules.insert(places[move], rule := rules.pop(position))
+        _ask(rule, _warnings(now, rules), confirmed)
+
+    return _change_rules(pipeline, rule_id, "moved", edit)
+
+
+def duplicate_rule(pipeline: Pipeline, rule_id: str) -> Pipeline:
+    def edit(now: Pipeline, rules: list[Rule], position: int) -> None:
+        rule = rules[position]
+        rules.insert(position + 1, replace(rule, name=f"{rule.name[:190]} (copy)"))
+
+    return _change_rules(pipeline, rule_id, "duplicated", edit)
+
+
+def delete_rule(pipeline: Pipeline, rule_id: str, confirmed: Any = None) -> Pipeline:
+    def edit(now: Pipeline, rules: list[Rule], position: int) -> None:
+        rule = rules.pop(position)
+        _ask(rule, _warnings(now, rules), confirmed, always=True)
+
+    return _change_rules(pipeline, rule_id, "deleted", edit)
+
+
+def _change_rules(
+    pipeline: Pipeline, rule_id: str, verb: str, edit: Callable[[Pipeline, list[Rule], int], None]
+) -> Pipeline:
+    """`edit` changes the list of rules in place, and is told where the rule is in it."""
+
+    def edited(now: Pipeline) -> Document:
+        document = now.document
+        edit(now, document.rules, now.position_of(rule_id))
+        return document
+
+    name = pipeline.document.rules[pipeline.position_of(rule_id)].name
+    return change_pipeline(pipeline, edited, f"{verb} the rule {quoted(name)}")
+
+
+def _ask(rule: Rule, warnings: list[str], confirmed: Any, always: bool = False) -> None:
+    unconfirmed = Unconfirmed(rule, warnings)
+    if (warnings or always) and confirmed != unconfirmed.question:
+        raise unconfirmed
+
+
+def _warnings(pipeline: Pipeline, rules: list[Rule]) -> list[str]:
+    """One for each field that a rule gets from an earlier one now, and would not in `rules`."""
+    rows = pipeline.rules.select_related("lookup__active")
+    lookups = (row.lookup for row in rows)
+    columns = {each.name: each.active.names for each in lookups if each and each.active}
+
+    def written_by(rule: Rule) -> list[str]:
+        if isinstance(rule, LookupRule) and not rule.output:
+            matched = {name for match in rule.match for name in (match.column, match.end_column)}
+            return [name for name in columns.get(rule.lookup, ()) if name not in matched]
+        return list(fields_written([rule]))
+
+    before = field_sources(pipeline.document.rules, written_by)
+    return [
+        f"{quoted(reader)} reads the field {quoted(field)}, which {quoted(writer)} would no longer "
+        "write before it."
+        for (reader, field), source in field_sources(rules, written_by).items()
+        if not source and (writer := before.get((reader, field)))
+    ]

@@ -1,0 +1,80 @@
+import pytest
+from django.utils import timezone
+
+from enrichment.models import Refresh
+from enrichment.tasks import queue_due
+from lookupsite.files.models import BucketGrant
+from lookupsite.jobs.worker import in_process
+from lookupsite.tenants.scope import all_tenants
+from tests.support.site import refused
+
+FOUR_ROWS = b"k,v\na,1\nb,2\nc,3\nd,4\n"
+
+
+@pytest.fixture
+def address(s3, scope):
+    BucketGrant.objects.create(bucket=s3.bucket, prefix="tables/")
+    return s3.put("tables/codes.csv", FOUR_ROWS)
+
+
+@pytest.fixture
+def lookup(site, address):
+    made = site.lookup("k,v\na,0\n")
+    site.post(f"lookups/{made['id']}/refresh/", {"address": address, "minutes": 5}, "PUT")
+    return made
+
+
+def check(site, lookup, due=True):
+    with in_process(), all_tenants():
+        if due:
+            Refresh.objects.update(due_at=timezone.now())
+        queue_due()
+    now = site.get(f"lookups/{lookup['id']}/")
+    return now["latest_version"], now["status"]
+
+
+def test_a_version_from_an_object_keeps_its_own_copy_of_the_file(site, s3, address):
+    lookup = site.post("lookups/", {"name": "Codes", "key": ["k"], "object": address})
+    s3.put("tables/codes.csv", b"changed")
+    assert site.send("GET", f"lookups/{lookup['id']}/versions/1/original/") == FOUR_ROWS
+
+
+def test_a_lookup_is_refreshed_when_due_and_only_if_its_object_changed(site, s3, lookup):
+    assert check(site, lookup) == check(site, lookup) == (2, "active")
+    s3.put("tables/codes.csv", b"k,v\na,9\nb,9\n")
+    assert check(site, lookup, due=False) == (2, "active")
+    assert check(site, lookup) == (3, "active")
+    site.send("DELETE", f"lookups/{lookup['id']}/refresh/")
+    s3.put("tables/codes.csv", FOUR_ROWS)
+    assert check(site, lookup) == (3, "active")
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "words"),
+    [(b"k,v\na,1\n", "held", "from 4 to 1"), (b"k,v\na,one\n", "failed", "Line 2")],
+)
+def test_a_suspect_refresh_is_not_used_and_is_mailed_about(
+    site, s3, lookup, cast, mailoutbox, content, status, words
+):
+    check(site, lookup)
+    s3.put("tables/codes.csv", content)
+    assert check(site, lookup) == check(site, lookup) == (3, status)
+    assert sorted(mail.to[0] for mail in mailoutbox) == [cast.admin.email, cast.editor.email]
+    assert words in mailoutbox[0].body
+
+
+def test_an_object_that_has_gone_is_mailed_about_once(site, s3, lookup, mailoutbox):
+    s3.client.delete_object(Bucket=s3.bucket, Key="tables/codes.csv")
+    assert check(site, lookup) == check(site, lookup) == (1, "active")
+    assert len(mailoutbox) == 2
+    assert "codes.csv" in site.get(f"lookups/{lookup['id']}/refresh/")["error"]
+
+
+def test_only_a_granted_object_can_be_followed(site, s3, lookup, pages, cast):
+    outside = {"address": s3.put("secret/codes.csv", FOUR_ROWS), "minutes": 5, "mode": "merge"}
+    refused(lambda: site.post(f"lookups/{lookup['id']}/refresh/", outside, "PUT"), "grant")
+    editor, url = pages(cast.editor), pages.url("enrichment:refresh", lookup["id"])
+    assert 'role="alert"' in editor.post(url, outside).text
+    editor.post(url, outside | {"address": f"s3://{s3.bucket}/tables/other.csv"})
+    assert "tables/other.csv" in editor.get(pages.url("enrichment:detail", lookup["id"])).text
+    assert site.get(f"lookups/{lookup['id']}/refresh/")["mode"] == "merge"

@@ -1,0 +1,60 @@
+import pytest
+
+from lookupsite.errors import Refusal
+from tests.support.engine import events, lookup, plan_of, run, table_of
+
+MONTHS = "k,to,v\n2026-03-01,2026-03-31,march\n2026-04-01,2026-04-30,april\n"
+MONTH = lookup("range", end_column="to")
+LARGE = {"name": "s", "type": "set", "field": "out", "value": "large"}
+LARGE["when"] = {"field": "cost", "op": "gt", "value": 10}
+
+
+@pytest.mark.parametrize("chunk", [20, 1 << 30])
+@pytest.mark.parametrize(("last", "first"), [("25/03/2026", "april"), ("03/25/2026", "march")])
+def test_the_last_row_of_a_file_can_settle_its_first(chunk, last, first, monkeypatch):
+    monkeypatch.setattr("lookupsite.engine.formats.reader.HEAD_BYTES", 30)
+    text = "in,n\n" + "03/04/2026,1\n" * 20 + f"{last},1\n"
+    assert run(plan_of(MONTH, t=MONTHS), text, chunk=chunk, block=30).column() == [first] * 20 + [
+        "march"
+    ]
+
+
+def test_a_doubt_that_matters_names_the_setting_which_settles_it():
+    text = "in,n\n03/04/2026,1\n"
+    with pytest.raises(Refusal, match=r"“03/04/2026” in field “in”.*date_order"):
+        run(plan_of(MONTH, t=MONTHS), text)
+    assert run(plan_of(MONTH, t=MONTHS, date_order="mdy"), text).column() == ["march"]
+    assert run(plan_of(MONTH, t=MONTHS), text, date_order="dmy").column() == ["april"]
+    with pytest.raises(Refusal, match="decimal"):
+        events(plan_of(LARGE), {"cost": "1.234"})
+
+
+def test_a_doubt_that_changes_nothing_is_let_pass():
+    assert run(plan_of(MONTH, t=MONTHS), "in,n\n07/08/2026,1\n").column() == [""]
+    assert run(plan_of(LARGE), 'cost,n\n"12,345",1\n').column() == ["large"]
+
+
+@pytest.mark.parametrize("chunk", [12, 1 << 30])
+def test_values_that_disagree_settle_nothing(chunk):
+    with pytest.raises(Refusal, match="disagree"):
+        run(
+            plan_of(MONTH, t=MONTHS),
+            "in,n\n25/03/2026,1\n03/04/2026,1\n03/25/2026,1\n",
+            chunk=chunk,
+        )
+
+
+def test_other_fields_and_the_delimiter_settle_what_a_field_cannot():
+    assert run(plan_of(MONTH, t=MONTHS), "in,end\n03/04/2026,03/31/2026\n").column() == ["march"]
+    assert run(plan_of(LARGE), "cost,rate\n1.234,0.5\n").column() == [""]
+    assert run(plan_of(LARGE), "cost;n\n1.234;1\n9,500;1\n").column(delimiter=";") == ["large", ""]
+
+
+def test_numbers_in_json_and_from_earlier_rules_are_never_in_doubt():
+    assert events(plan_of(LARGE), {"cost": 1.234}) == {"cost": 1.234}
+    price = lookup() | {"output": [{"field": "cost", "column": "v"}]}
+    table = table_of([("k", "v"), ("a", "1.234"), ("b", "1,234")], v=("number", ","))
+    assert events(plan_of(price, LARGE, t=table), [{"in": "a"}, {"in": "b"}]) == [
+        {"in": "a", "cost": 1234, "out": "large"},
+        {"in": "b", "cost": 1.234},
+    ]
