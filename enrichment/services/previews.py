@@ -17,11 +17,12 @@ from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.reader import first_rows_of, what_was_read
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import LineFault
-from lookupsite.engine.names import find_name, quoted
+from lookupsite.engine.names import find_name
 from lookupsite.engine.tables import columns
-from lookupsite.engine.tables.duplicates import Columns, first_clash, is_unique, likely_key
+from lookupsite.engine.tables.duplicates import RepeatedKeys, is_unique, likely_key
 from lookupsite.engine.tables.rows import cleaned
 from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.engine.tables.table import Table
 from lookupsite.engine.values.types import TYPES, TableColumn, TypeSurvey
 from lookupsite.errors import Refusal
 
@@ -49,13 +50,11 @@ class ImportPreview:
     sign_of_data: tuple[str, str] | None  # a first row's cell and type that speak against a header
 
 
-def preview(source: Source, recipe: ImportSpec, base: LookupVersion | None = None) -> ImportPreview:
-    recipe, limits = recipe.completed(base), lookup_limits()
+def preview(source: Source, spec: ImportSpec, base: LookupVersion | None = None) -> ImportPreview:
+    spec, limits = spec.completed(base), lookup_limits()
     known = table_of(base).columns if base else {}
     usual = base.lookup.usual_options if base else FileOptions()
-    layout = columns.inspect_for_lookup(
-        source, recipe.options, usual, recipe.key, list(known), limits
-    )
+    layout = columns.inspect_for_lookup(source, spec.options, usual, spec.key, list(known), limits)
     head = first_rows_of(source, layout, limits, _SURVEYED_ROWS)
     names = columns.known_names(layout.names, known)
     cells = {names[header]: cleaned(cells) for header, cells in head.cells.items()}
@@ -64,20 +63,20 @@ def preview(source: Source, recipe: ImportSpec, base: LookupVersion | None = Non
         columns.check_none_missing(known if columns.names_are_final(layout) else (), list(cells))
     except Refusal as refusal:
         problems.append(refusal.message + what_was_read(layout))
-    problems += islice(_misfits(cells, head.lines, known, recipe), 1)
+    problems += islice(_misfits(cells, head.lines, known, spec), 1)
     cells = {
         name: column
         for name, column in cells.items()
         if not columns.is_leftover(name, len(arrays.content(column)), known)
     }
     texts = {name: column.to_pylist() for name, column in cells.items()}
-    problems += _repeated_key(texts, head.lines, recipe)
+    problems += _repeated_key(cells, head.lines, spec)
     return ImportPreview(
         layout,
         [
             PreviewColumn(
                 name,
-                known[name].type if name in known else _infer(name, column, recipe, layout),
+                known[name].type if name in known else _infer(name, column, spec, layout),
                 is_new=name not in known,
                 is_unique=is_unique(texts[name]),
             )
@@ -88,7 +87,7 @@ def preview(source: Source, recipe: ImportSpec, base: LookupVersion | None = Non
         [
             word
             for word in likely_empty_in(list(cells.values()))
-            if word not in (recipe.empty_values or ())
+            if word not in (spec.empty_values or ())
         ],
         problems,
         None if layout.has_header else _sign_of_data(list(cells.values()), layout),
@@ -96,14 +95,14 @@ def preview(source: Source, recipe: ImportSpec, base: LookupVersion | None = Non
 
 
 def _misfits(
-    cells: dict[str, Text], lines: Array, known: dict[str, TableColumn], recipe: ImportSpec
+    cells: dict[str, Text], lines: Array, known: dict[str, TableColumn], spec: ImportSpec
 ) -> Iterator[str]:
     """What the columns whose types are given, and not inferred, will be refused for."""
-    asked = {find_name(name, list(cells)): type_ for name, type_ in recipe.types.items()}
+    asked = {find_name(name, list(cells)): type_ for name, type_ in spec.types.items()}
     for name, column in cells.items():
         if asked.get(name) in TYPES or (name in known and name not in asked):
             try:
-                empty = recipe.empty_values or ()
+                empty = spec.empty_values or ()
                 columns.survey_for(name, known.get(name), asked.get(name), empty_values=empty).add(
                     column, lines
                 )
@@ -111,16 +110,17 @@ def _misfits(
                 yield refusal.message
 
 
-def _repeated_key(texts: Columns, lines: Array, recipe: ImportSpec) -> Iterator[str]:
-    key = [name for wanted in recipe.key if (name := find_name(wanted, list(texts)))]
-    if recipe.kept_rows or len(key) < len(recipe.key):
+def _repeated_key(cells: dict[str, Text], lines: Array, spec: ImportSpec) -> Iterator[str]:
+    key = [name for wanted in spec.key if (name := find_name(wanted, list(cells)))]
+    if spec.kept_rows or not key or len(key) < len(spec.key):
         return
-    if clash := first_clash(texts, key, recipe.empty_values or ()):
-        one, other = clash
-        cells = " + ".join(quoted(texts[name][one]) for name in key)
+    table = Table(list(map(TableColumn, cells)), list(cells.values()), spec.empty_values or ())
+    repeats = RepeatedKeys(table, key)
+    for row in repeats.clashes[:1].tolist():
         yield (
-            f"The key {cells} has different values on lines {lines[one]} and {lines[other]}. "
-            "Change the key, or choose which rows to keep when a key is repeated."
+            f"The key {repeats.spell_key(row)} has different values on lines "
+            f"{lines[repeats.first[row]]} and {lines[row]}. Change the key, or choose which rows "
+            "to keep when a key is repeated."
         )
 
 
@@ -137,11 +137,11 @@ def _sign_of_data(cells: list[Text], layout: Layout) -> tuple[str, str] | None:
     return next(iter(signs), None)
 
 
-def _infer(name: str, cells: Text, recipe: ImportSpec, layout: Layout) -> str:
+def _infer(name: str, cells: Text, spec: ImportSpec, layout: Layout) -> str:
     survey = TypeSurvey(
         name,
-        is_key=name in recipe.key,
-        empty_values=recipe.empty_values or (),
+        is_key=name in spec.key,
+        empty_values=spec.empty_values or (),
         decimal=layout.decimal,
         date_order=layout.date_order,
     )

@@ -1,4 +1,4 @@
-"""Following a recipe: from a file or a changeset, and the table before it, to the next table."""
+"""Building a version's table from a file or a changeset, and the table before it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -42,56 +42,56 @@ class Built:
 
 def from_file(
     source: Source,
-    recipe: ImportSpec,
+    spec: ImportSpec,
     base: Base | None,
     limits: Limits,
     report: Callable[[float], None],
 ) -> Built:
     known, usual = (base.table.columns, base.options) if base else ({}, FileOptions())
-    loaded = load(source, recipe, known, usual, limits, report)
-    settled = _deduplicate_file(loaded, recipe.kept_rows)
-    notes = _notes(settled) | {kind: note.count for kind, note in loaded.notes.items()}
+    loaded = load(source, spec, known, usual, limits, report)
+    unique = _deduplicate_file(loaded, spec.kept_rows)
+    notes = _notes(unique) | {kind: note.count for kind, note in loaded.notes.items()}
     notes["skipped_lines"] = loaded.layout.skipped + sum(notes.get(k, 0) for k in SKIPPED_LINES)
-    if base and recipe.mode == "merge":
+    if base and spec.mode == "merge":
         if not set(base.key) <= set(loaded.key):
             raise Refusal(
                 f"A merge keeps the key, {', '.join(map(quoted, base.key))}, though it may add "
                 "columns to it. To choose another key, replace the rows.",
                 "rekeyed",
             )
-        old = reinterpret(base.table, recipe)
-        merged = RepeatedKeys(merge(old, settled.table, loaded.key), loaded.key)
-        if old.empty_values != base.table.empty_values and recipe.duplicates != "keep":
+        old = reinterpret(base.table, spec)
+        merged = RepeatedKeys(merge(old, unique.table, loaded.key), loaded.key)
+        if old.empty_values != base.table.empty_values and spec.duplicates != "keep":
             _refuse_clashes(merged, merged.clashes)
-        settled = merged.settle("keep")
-        notes["empty_keys"] = settled.empty_keys
-    return Built(settled.table, loaded.key, notes, loaded.layout)
+        unique = merged.deduplicate("keep")
+        notes["empty_keys"] = unique.empty_keys
+    return Built(unique.table, loaded.key, notes, loaded.layout)
 
 
-def from_changes(recipe: ImportSpec, base: Base, seen: Seen | None) -> Built:
-    assert recipe.changes is not None
-    before = reinterpret(base.table, recipe)
-    edits = resolve(before, recipe.key, recipe.changes, seen)
-    table, fresh = apply_edits(before, recipe.key, edits)
+def from_changes(spec: ImportSpec, base: Base, seen: Seen | None) -> Built:
+    assert spec.changes is not None
+    before = reinterpret(base.table, spec)
+    edits = resolve(before, spec.key, spec.changes, seen)
+    table, fresh = apply_edits(before, spec.key, edits)
     if not table.size:
         raise Refusal("That would leave no rows. Keep one, or remove the lookup.", "empty")
-    repeats = RepeatedKeys(table, recipe.key)
-    if not recipe.changes and recipe.kept_rows:  # only a setting changes, so the choice applies
-        settled = repeats.settle(recipe.kept_rows)
-        return Built(settled.table, recipe.key, _notes(settled))
-    if recipe.duplicates != "keep":
+    repeats = RepeatedKeys(table, spec.key)
+    if not spec.changes and spec.kept_rows:  # only a setting changes, so the choice applies
+        unique = repeats.deduplicate(spec.kept_rows)
+        return Built(unique.table, spec.key, _notes(unique))
+    if spec.duplicates != "keep":
         # Keys that were repeated before this change are not its fault.
         clashes = repeats.clashes
-        caused = np.isin(repeats.first[clashes], repeats.first[fresh]) | (not recipe.changes)
+        caused = np.isin(repeats.first[clashes], repeats.first[fresh]) | (not spec.changes)
         _refuse_clashes(repeats, clashes[caused])
-    settled, rekeyed = repeats.settle("keep"), edited_keys(before, recipe.key, edits)
-    return Built(settled.table, recipe.key, _notes(settled), edits=edits, rekeyed=rekeyed)
+    unique, rekeyed = repeats.deduplicate("keep"), edited_keys(before, spec.key, edits)
+    return Built(unique.table, spec.key, _notes(unique), edits=edits, rekeyed=rekeyed)
 
 
 def _deduplicate_file(loaded: Loaded, choice: str | None) -> Deduplicated:
     repeats = RepeatedKeys(loaded.table, loaded.key)
     if choice or not len(repeats.clashes):
-        return repeats.settle(choice or "keep")
+        return repeats.deduplicate(choice or "keep")
     row = int(repeats.clashes[0])
     rows = rows_where(repeats.first == repeats.first[row])
     shown = sorted({*rows[: _LINES_SHOWN - 1].tolist(), row})
@@ -108,7 +108,7 @@ def _deduplicate_file(loaded: Loaded, choice: str | None) -> Deduplicated:
     raise Refusal(
         f"{cause} Set duplicates to first, last or keep, or add a column to the key.",
         "duplicates",
-        cause=cause,  # for pages, where the mends are buttons
+        cause=cause,  # for pages, where the fixes are buttons
         lines=lines,
         names=loaded.table.names,
         rows=[[cell[:200] for cell in each.values()] for each in loaded.table.rows(shown)],
@@ -126,9 +126,9 @@ def _refuse_clashes(repeats: RepeatedKeys, clashes: Array) -> None:
         )
 
 
-def _notes(settled: Deduplicated) -> dict[str, int]:
+def _notes(unique: Deduplicated) -> dict[str, int]:
     return {
-        "identical_rows": settled.identical,
-        "repeated_keys": settled.dropped,
-        "empty_keys": settled.empty_keys,
+        "identical_rows": unique.identical,
+        "repeated_keys": unique.dropped,
+        "empty_keys": unique.empty_keys,
     }

@@ -89,16 +89,16 @@ def edited_keys(table: Table, key: Sequence[str], edits: Edits) -> list[tuple[Ce
     return [(before, after) for before, after in pairs if before != after]
 
 
-def reinterpret(table: Table, recipe: ImportSpec) -> Table:
-    """The same cells, with the recipe's empty words, and as text in the columns that it widens."""
-    asked = {find_name(name, table.names): to for name, to in recipe.types.items()}
+def reinterpret(table: Table, spec: ImportSpec) -> Table:
+    """The same cells, with the spec's empty words, and as text in the columns that it widens."""
+    asked = {find_name(name, table.names): to for name, to in spec.types.items()}
     columns = [
         TableColumn(name)
         if asked.get(name) == "text"
         else replace(column, is_chosen=column.is_chosen or asked.get(name) == column.type)
         for name, column in table.columns.items()
     ]
-    result = Table(columns, list(table.cells.values()), recipe.empty_values or ())
+    result = Table(columns, list(table.cells.values()), spec.empty_values or ())
     if no_longer_empty := [word for word in table.empty_values if word not in result.empty_values]:
         words = arrays.texts(no_longer_empty)
         for column in columns:

@@ -19,9 +19,6 @@ from lookupsite.engine.values import numbers
 from lookupsite.engine.values.types import TYPES, TableColumn, TypeSurvey
 from lookupsite.errors import Refusal
 
-# Matching a file's columns with those that the lookup has and the user named.
-
-
 _LASTING_OPTIONS = ("sheet", "member", "date_order")
 
 

@@ -1,6 +1,6 @@
 """Rows that share a key, and which columns would make a key."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,8 +20,6 @@ from lookupsite.engine.tables.rows import (
 )
 from lookupsite.engine.tables.table import Table
 
-# Rows that share a key.
-
 
 @dataclass(frozen=True)
 class Deduplicated:
@@ -32,7 +30,7 @@ class Deduplicated:
 
 
 class RepeatedKeys:
-    """Finds a table's repeated keys, and settles them."""
+    """Finds a table's repeated keys, and leaves out their extra rows."""
 
     def __init__(self, table: Table, key: Sequence[str]) -> None:
         self.table, self.key = table, key
@@ -49,7 +47,7 @@ class RepeatedKeys:
     def spell_key(self, row: int) -> str:
         return spell_key(self.table.rows([row])[0], self.key)
 
-    def settle(self, choice: str) -> Deduplicated:
+    def deduplicate(self, choice: str) -> Deduplicated:
         """The table with each row once, and with `first` or `last` each key once."""
         keep = ~self._copies
         identical = int(self._copies.sum())
@@ -88,9 +86,6 @@ class RepeatedKeys:
         return np.asarray(last[self.first] == rows)
 
 
-# Which columns tell the first rows of a file apart.
-
-
 Columns = Mapping[str, Sequence[str]]
 
 
@@ -111,16 +106,3 @@ def likely_key(columns: Columns) -> list[str]:
 
 def is_unique(cells: Sequence[str]) -> bool:
     return len({*cells} - {""}) == len(cells)
-
-
-def first_clash(
-    columns: Columns, key: Sequence[str], empty_values: Collection[str]
-) -> tuple[int, int] | None:
-    """The first two rows that share a key and differ. A wholly empty key never clashes."""
-    rows = list(zip(*columns.values(), strict=True))
-    firsts: dict[tuple[str, ...], int] = {}
-    for row, cells in enumerate(zip(*(columns[name] for name in key), strict=True)):
-        first = firsts.setdefault(cells, row)
-        if rows[first] != rows[row] and {*cells} - {"", *empty_values}:
-            return first, row
-    return None

@@ -1,4 +1,4 @@
-"""Health checks of a table: its keys and its ranges."""
+"""Health checks: what in a table's keys and ranges will surprise a rule."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,18 +10,16 @@ from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.hash_index import first_rows
 from lookupsite.engine.kernels.jit import Ints, OutBytes, Words, kernel
 from lookupsite.engine.names import end_names, quoted
+from lookupsite.engine.tables.points import integer_points, number_points
 from lookupsite.engine.tables.rows import blank_keys, keys_of, mask_of, rows_where
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.engine.values.addresses import parse_addresses
 from lookupsite.engine.values.dates import NO_DATE, parse_dates
-from lookupsite.engine.values.numbers import parse_numbers
+from lookupsite.engine.values.numbers import Numbers, parse_numbers
 from lookupsite.engine.values.text import clean, is_empty
 
-# Pairs of columns that bound a range, and the rows where ranges are reversed or overlap.
-
-
 _ORDERED = {"number": "number", "date": "date", "datetime": "date", "ip": "ip"}
-_SIGN, _TOP = np.uint64(1 << 63), np.uint64(2**64 - 1)
+_TOP = np.uint64(2**64 - 1)
 
 
 def range_pairs(table: Table) -> Iterator[tuple[str, str]]:
@@ -73,29 +71,27 @@ def _points(table: Table, name: str, scale: str | None, is_end: bool) -> tuple[A
     known = np.zeros(table.size, bool)
     for rows in spool.row_slices(table.cells[name]):
         cells = clean(table.cells[name][rows])
-        read = _read(cells, scale, table.columns[name].spelling, is_end)
-        words[0, rows], words[1, rows], known[rows] = read
+        points, known[rows] = _read(cells, scale, table.columns[name].spelling, is_end)
+        words[:, rows] = points.T
         is_open = is_empty(cells, table.empty_values)
         words[:, rows][:, is_open] = _TOP if is_end else 0
         known[rows] |= is_open
     return words, known
 
 
-def _read(
-    cells: Text, scale: str | None, spelling: str | None, is_end: bool
-) -> tuple[Array | int, Array, Array]:
+def _read(cells: Text, scale: str | None, spelling: str | None, is_end: bool) -> tuple[Array, Mask]:
     if scale == "ip":
         addresses = parse_addresses(cells, integers=True)
-        points = addresses.last if is_end else addresses.first
-        return points[:, 0], points[:, 1], addresses.valid
+        return addresses.last if is_end else addresses.first, addresses.valid
     if scale == "date":
         dates = parse_dates(cells)
         moments = dates.read(spelling or "dmy")
-        bounds = dates.last_moments(moments) if is_end else moments
-        return 0, bounds.view(np.uint64) ^ _SIGN, moments != NO_DATE
-    values = parse_numbers(cells).read(spelling or ".") + 0.0
-    bits = values.view(np.uint64)
-    return 0, np.where(values < 0, ~bits, bits | _SIGN), ~np.isnan(values)
+        return integer_points(
+            dates.last_moments(moments) if is_end else moments
+        ), moments != NO_DATE
+    parsed = parse_numbers(cells)
+    numbers = Numbers(parsed.read(spelling or "."), parsed.flags)
+    return number_points(cells, numbers), ~np.isnan(numbers.values)
 
 
 @kernel
@@ -118,9 +114,6 @@ def _mark_overlaps(
             if (high_a[row], high_b[row]) <= reach:
                 continue
         furthest = row
-
-
-# What in a table will surprise a rule.
 
 
 _MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"

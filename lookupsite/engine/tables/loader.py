@@ -68,21 +68,21 @@ class _Column:
 
 def load(
     source: Source,
-    recipe: ImportSpec,
+    spec: ImportSpec,
     known: dict[str, TableColumn],
     usual: FileOptions,
     limits: Limits,
     report: Callable[[float], None],
 ) -> Loaded:
     """`known` holds the columns of the version that this one is built on."""
-    if part := recipe.template:
-        layout = inspect_file(source, recipe.options, limits, Expected.columns(part.headers))
+    if part := spec.template:
+        layout = inspect_file(source, spec.options, limits, Expected.columns(part.headers))
     else:
         layout = columns.inspect_for_lookup(
-            source, recipe.options, usual, recipe.key, list(known), limits
+            source, spec.options, usual, spec.key, list(known), limits
         )
     cursor = first_cursor(layout)
-    loader = _Loader(recipe, known, layout)
+    loader = _Loader(spec, known, layout)
     loader.meet(list(dict(part.columns)) if part else layout.names)
     if columns.names_are_final(layout):
         loader.check_names()
@@ -98,8 +98,8 @@ def load(
 
 
 class _Loader:
-    def __init__(self, recipe: ImportSpec, known: dict[str, TableColumn], layout: Layout) -> None:
-        self.recipe, self.known, self.layout = recipe, known, layout
+    def __init__(self, spec: ImportSpec, known: dict[str, TableColumn], layout: Layout) -> None:
+        self.spec, self.known, self.layout = spec, known, layout
         self.names: dict[str, str] = {}  # by header
         self.columns: dict[str, _Column] = {}
         self.lines = Lines()
@@ -109,8 +109,8 @@ class _Loader:
             return
         self.names |= columns.known_names(new, [n for n in self.known if n not in self.columns])
         names = list(self.names.values())
-        key = {find_name(name.strip(), names) for name in self.recipe.key}
-        types = {find_name(name.strip(), names): to for name, to in self.recipe.types.items()}
+        key = {find_name(name.strip(), names) for name in self.spec.key}
+        types = {find_name(name.strip(), names): to for name, to in self.spec.types.items()}
         for header in new:
             name = self.names[header]
             survey = self._survey(name, types.get(name), name in key)
@@ -123,13 +123,13 @@ class _Loader:
             raise Refusal("A column's name holds a NUL character. Take it out.", "unreadable")
         with naming_guesses(self.layout):
             columns.check_none_missing(self.known, names)
-            for name in self.recipe.types:
+            for name in self.spec.types:
                 columns.column_named(name, names, "to give a type to")
-            key = [columns.column_named(name, names, "to use as a key") for name in self.recipe.key]
+            key = [columns.column_named(name, names, "to use as a key") for name in self.spec.key]
         return list(dict.fromkeys(key))
 
     def add(self, rows: Rows) -> None:
-        rows = part_rows(rows, self.recipe.template) if self.recipe.template else rows
+        rows = part_rows(rows, self.spec.template) if self.spec.template else rows
         self.meet(list(rows.cells))
         for header, cells in rows.cells.items():
             self.columns[self.names[header]].add(cells, rows.lines)
@@ -148,7 +148,7 @@ class _Loader:
         table = Table(
             [column.survey.finish() for column in kept],
             [column.spool.finish() for column in kept],
-            self.recipe.empty_values or (),
+            self.spec.empty_values or (),
         )
         return Loaded(table, key, self.lines, self.layout, notes)
 
@@ -160,9 +160,9 @@ class _Loader:
         return columns.survey_for(
             name,
             existing,
-            asked or ("text" if self.recipe.template and not existing else None),
+            asked or ("text" if self.spec.template and not existing else None),
             is_key=is_key,
-            empty_values=self.recipe.empty_values or (),
+            empty_values=self.spec.empty_values or (),
             decimal=self.layout.decimal or hints.get("decimal"),
             date_order=self.layout.date_order or hints.get("date_order"),
         )

@@ -61,11 +61,11 @@ def build_search_levels(points: Array) -> Index:
     ordered = points[np.lexsort((points[:, 1], points[:, 0]))]
     fresh = np.ones(len(ordered), bool)
     fresh[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    rungs = ordered[fresh]
-    low_rungs = int(rungs[:, 0].searchsorted(np.uint64(0), "right"))
+    bounds = ordered[fresh]
+    low_bounds = int(bounds[:, 0].searchsorted(np.uint64(0), "right"))
     halves: list[int] = []
     directories: list[Array] = []
-    for start, words in ((0, rungs[:low_rungs, 1]), (low_rungs, rungs[low_rungs:, 0])):
+    for start, words in ((0, bounds[:low_bounds, 1]), (low_bounds, bounds[low_bounds:, 0])):
         # A few far-out points must not squeeze the rest into one bucket.
         margin = len(words) // 1000
         base, top = (int(words[margin]), int(words[-1 - margin])) if len(words) else (0, 0)
@@ -76,16 +76,16 @@ def build_search_levels(points: Array) -> Index:
         halves += [base, shift, sum(map(len, directories)), buckets]
         directories.append(directory.astype(np.int32))
     return {
-        "rungs": rungs.ravel(),
+        "rungs": bounds.ravel(),
         "halves": np.array(halves, np.uint64),
         "directory": np.concatenate(directories),
     }
 
 
-def search_bounds(ladder: Index, points: Array) -> Array:
-    """For each point, how many of the ladder's are not above it."""
+def search_bounds(levels: Index, points: Array) -> Array:
+    """For each point, how many of the bounds are not above it."""
     lows, highs = arrays.empty(len(points), np.int32), arrays.empty(len(points), np.int32)
-    _climb(ladder["rungs"], ladder["halves"], ladder["directory"], points.ravel(), lows, highs)
+    _search(levels["rungs"], levels["halves"], levels["directory"], points.ravel(), lows, highs)
     return lows
 
 
@@ -97,19 +97,19 @@ def _bucket(halves: Words, high: np.uint64, low: np.uint64) -> np.uint64:
 
 
 @kernel
-def _climb(
-    rungs: Words, halves: Words, directory: Ints, points: Words, lows: OutInts, highs: OutInts
+def _search(
+    bounds: Words, halves: Words, directory: Ints, points: Words, lows: OutInts, highs: OutInts
 ) -> None:
     for i in range(len(lows)):
         bucket = _bucket(halves, points[2 * i], points[2 * i + 1])
         lows[i], highs[i] = directory[bucket], directory[bucket + np.uint64(1)]
     for i in range(len(lows)):
         ahead = min(i + _AHEAD, len(lows) - 1)
-        prefetch(rungs, lows[ahead] + highs[ahead])
+        prefetch(bounds, lows[ahead] + highs[ahead])
         high, low, start, stop = points[2 * i], points[2 * i + 1], lows[i], highs[i]
         while start < stop:
             middle = (start + stop) >> 1
-            rung = rungs[2 * middle]
-            below = (rung < high) | ((rung == high) & (rungs[2 * middle + 1] <= low))
+            bound = bounds[2 * middle]
+            below = (bound < high) | ((bound == high) & (bounds[2 * middle + 1] <= low))
             start, stop = (middle + 1, stop) if below else (start, middle)
         lows[i] = start

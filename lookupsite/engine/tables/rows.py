@@ -17,8 +17,6 @@ from lookupsite.engine.tables.table import Table
 from lookupsite.engine.values.comparable import comparable
 from lookupsite.engine.values.text import trim
 
-# Steps that imports, merges, edits and comparisons share.
-
 
 def keys_of(table: Table, key: Sequence[str], fold: bool = False) -> Text:
     """For each row, a cell that equals another row's when their keys are equal."""
@@ -87,9 +85,6 @@ def splice(old: Text, new: Text, order: Array) -> Text:
         added = arrays.take(new, rows[is_new] - len(old))
         result.append(arrays.replace(kept, is_new.nonzero()[0], added))
     return result.finish()
-
-
-# A file's rows and cells as a lookup takes them.
 
 
 def whole_rows(

@@ -69,7 +69,7 @@ class ImportSpec(msgspec.Struct, frozen=True, omit_defaults=True):
     changes: Changeset | None = None  # in place of a file
     hold: bool = False
     scheduled: bool = False  # nobody is watching, so a suspect result is held and mailed about
-    retry_of: int | None = None  # the number of the failed version that this one mends
+    retry_of: int | None = None  # the number of the failed version that this one fixes
 
     @property
     def kept_rows(self) -> str | None:
@@ -92,13 +92,13 @@ class ImportSpec(msgspec.Struct, frozen=True, omit_defaults=True):
             empty_values=earlier.empty_values if self.empty_values is None else self.empty_values,
         )
 
-    def mended(self, mends: "ImportSpec", overwrite: bool) -> "ImportSpec":
-        """With all that `mends` says laid over it."""
-        said = {name: getattr(mends, name) for name in msgspec.to_builtins(mends)}
-        said["types"] = self.types | mends.types
-        said["options"] = replace(self.options, **msgspec.to_builtins(mends.options))
-        if mends.duplicates:
-            said["duplicates_once"] = mends.duplicates_once
+    def mended(self, fixes: "ImportSpec", overwrite: bool) -> "ImportSpec":
+        """With all that `fixes` says laid over it."""
+        said = {name: getattr(fixes, name) for name in msgspec.to_builtins(fixes)}
+        said["types"] = self.types | fixes.types
+        said["options"] = replace(self.options, **msgspec.to_builtins(fixes.options))
+        if fixes.duplicates:
+            said["duplicates_once"] = fixes.duplicates_once
         if self.changes is not None:
             said["changes"] = replace(self.changes, overwrite=overwrite)
         return replace(self, scheduled=False, **said)

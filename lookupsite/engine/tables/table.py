@@ -47,13 +47,13 @@ class Table:
         columns: Sequence[TableColumn],
         cells: Sequence[Text],
         empty_values: Sequence[str] = (),
-        shelf: IndexStore | None = None,
+        index_store: IndexStore | None = None,
     ) -> None:
         self.columns = {column.name: column for column in columns}
         self.cells = dict(zip(self.columns, cells, strict=True))
         self.empty_values = tuple(empty_values)
         self.size = len(cells[0])
-        self._shelf = shelf
+        self._index_store = index_store
         self._indexes: dict[str, Index] = {}
 
     @property
@@ -65,12 +65,14 @@ class Table:
         cells = [arrays.take(column, wanted).to_pylist() for column in self.cells.values()]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
-    def index(self, recipe: object, build: Callable[[], Index]) -> Index:
-        """What `build` makes, made once. `recipe` is JSON that says all that it depends on."""
-        digest = hashlib.sha256(msgspec.json.encode([INDEX_FORMAT, self.empty_values, recipe]))
+    def index(self, depends_on: object, build: Callable[[], Index]) -> Index:
+        """What `build` makes, made once. `depends_on` is JSON that names all its inputs."""
+        digest = hashlib.sha256(msgspec.json.encode([INDEX_FORMAT, self.empty_values, depends_on]))
         name = f"{digest.hexdigest()[:32]}.index"
         if name not in self._indexes:
-            self._indexes[name] = _shelved(self._shelf, name, build) if self._shelf else build()
+            self._indexes[name] = (
+                _stored_index(self._index_store, name, build) if self._index_store else build()
+            )
         return self._indexes[name]
 
 
@@ -80,23 +82,23 @@ def write_table(path: Path, table: Table) -> None:
 
 
 def open_table(
-    path: Path, empty_values: Sequence[str] = (), shelf: IndexStore | None = None
+    path: Path, empty_values: Sequence[str] = (), index_store: IndexStore | None = None
 ) -> Table:
     batch = _map(path)
     description = msgspec.json.decode(batch.schema.metadata[_DESCRIPTION], type=_Description)
     if description.format > TABLE_FORMAT:
         raise Refusal("A newer release of Lookupsite stored this table. Upgrade to open it.")
-    return Table(description.columns, batch.columns, empty_values, shelf)
+    return Table(description.columns, batch.columns, empty_values, index_store)
 
 
-def _shelved(shelf: IndexStore, name: str, build: Callable[[], Index]) -> Index:
-    if (path := shelf.get(name)) is None:
+def _stored_index(index_store: IndexStore, name: str, build: Callable[[], Index]) -> Index:
+    if (path := index_store.get(name)) is None:
         lists = {key: _as_list(array) for key, array in build().items()}
         descriptor, scratch = tempfile.mkstemp(".index")
         os.close(descriptor)
         try:
             _write(Path(scratch), pa.record_batch(lists))
-            path = shelf.put(name, Path(scratch))
+            path = index_store.put(name, Path(scratch))
         finally:
             Path(scratch).unlink(missing_ok=True)
     batch = _map(path)
