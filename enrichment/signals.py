@@ -1,28 +1,8 @@
-"""What higher apps add to this one, from their `AppConfig.ready()`."""
+"""Signals through which the apps above this one follow lookups, and answer questions on them."""
 
-from collections.abc import Iterable, Mapping
-from datetime import date
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from django.utils.module_loading import import_string
-
-from enrichment.models import Lookup, LookupVersion, Tag
-
-A = TypeVar("A")
-R = TypeVar("R")
-
-
-class Hook(Generic[A, R]):
-    """Functions of one argument, named by dotted path so that none is imported before its use."""
-
-    def __init__(self) -> None:
-        self.paths: list[str] = []
-
-    def register(self, path: str) -> None:
-        self.paths.append(path)
-
-    def __call__(self, argument: A) -> list[R]:
-        return [import_string(path)(argument) for path in self.paths]
+from django.dispatch import Signal
 
 
 class Use(NamedTuple):
@@ -32,19 +12,22 @@ class Use(NamedTuple):
     url: str
 
 
-used_by = Hook[Lookup, Iterable[Use]]()
-still_needed = Hook[Lookup, bool]()  # by work under way, so that it is not purged yet
-usage = Hook[date, Mapping[date, int]]()  # records enriched on each day since that one
+def answers(question: Signal, **arguments: object) -> list[Any]:
+    return [answer for _, answer in question.send(None, **arguments)]
 
-# Outside any transaction, before a version becomes active. It may raise a Refusal.
-prepare = Hook[LookupVersion, None]()
 
-# Inside the transaction that makes the change.
-on_activated = Hook[LookupVersion, None]()
-on_renamed = Hook[Lookup, None]()
-on_removed = Hook[Lookup, None]()
-on_restored = Hook[Lookup, None]()
-on_tag_deleted = Hook[Tag, None]()
+# Questions, which receivers answer.
+find_uses = Signal()  # lookup: its `Use`s
+check_needed = Signal()  # lookup: whether work under way needs it, so that it is not purged yet
+count_usage = Signal()  # since: the records enriched on each day from that one
+
+# Sent outside any transaction, before a version becomes active. Receivers may raise a Refusal.
+pre_activate = Signal()  # version
+
+# Sent inside the transaction that makes the change.
+post_activate = Signal()  # version
+lookup_changed = Signal()  # lookup, which was renamed, removed or restored
+tag_deleted = Signal()  # tag
 
 # URL names that take a version's id. The page of a held version loads each with htmx.
 held_panels: list[str] = []

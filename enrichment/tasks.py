@@ -11,9 +11,24 @@ from django.db import transaction
 from django.utils import timezone
 
 from enrichment import signals
-from enrichment.models import BUILT, Export, Lookup, LookupVersion, Refresh, VersionStatus
+from enrichment.models import (
+    BUILT,
+    Export,
+    Lookup,
+    LookupVersion,
+    Refresh,
+    VersionStatus,
+)
+from enrichment.services.diffs import work_out
 from enrichment.services.edits import describe_edits, summary_of
-from enrichment.services.storage import delete_table, delete_table_later, save_table, table_of
+from enrichment.services.lookups import still_needed
+from enrichment.services.storage import (
+    delete_table,
+    delete_table_later,
+    lookup_folder,
+    save_table,
+    table_of,
+)
 from enrichment.services.versions import BaseChanged, add_version, switch_back, switch_to
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
@@ -31,13 +46,16 @@ from lookupsite.files.uploads import new_file
 from lookupsite.jobs.attempts import Attempt, Superseded
 from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue
+from lookupsite.jobs.registry import job, periodic
 from lookupsite.mail.services import absolute_url, notify
+from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import Member, Role
 from lookupsite.tenants.scope import acting, page_url
 
 # Checking the bucket objects that lookups are refreshed from.
 
 
+@periodic("lookups.queue_refreshes", seconds=60)
 def queue_due() -> None:
     now = timezone.now()
     due = Refresh.objects.filter(due_at__lte=now, lookup__removed_at=None)
@@ -47,19 +65,21 @@ def queue_due() -> None:
                 enqueue("lookups.refresh", schedule.id, serial=schedule.id)
 
 
-def refresh_lookup(job: Attempt) -> None:
-    if (schedule := Refresh.objects.filter(id=job.subject).first()) is None:
+@job("lookups.refresh")
+def refresh_lookup(attempt: Attempt) -> None:
+    if (schedule := Refresh.objects.filter(id=attempt.subject).first()) is None:
         return
     file = bucket_file(schedule.address)
-    with job.commit():
+    with attempt.commit():
         unchanged = Refresh.objects.filter(id=schedule.id, address=schedule.address)
         still_wanted = unchanged.update(etag=file.etag, checked_at=timezone.now(), error="")
         if still_wanted and file.etag != schedule.etag:
             add_version(schedule.lookup, file, schedule.recipe, f"Refresh from {schedule.address}")
 
 
-def fail_refresh(job: Attempt, refusal: Refusal) -> None:
-    for schedule in Refresh.objects.filter(id=job.subject):
+@refresh_lookup.on_failure
+def fail_refresh(attempt: Attempt, refusal: Refusal) -> None:
+    for schedule in Refresh.objects.filter(id=attempt.subject):
         if schedule.error != refusal.message:  # one mail for a fault, however long it lasts
             mail_about(schedule.lookup, "failed", refusal.message)
         schedule.error, schedule.checked_at = refusal.message, timezone.now()
@@ -88,17 +108,18 @@ def mail_about(
 _READING_SHARE = 0.7  # of the progress bar
 
 
-def build_version(job: Attempt) -> None:
+@job("lookups.build")
+def build_version(attempt: Attempt) -> None:
     while version := LookupVersion.objects.filter(
-        id=job.subject, status=VersionStatus.PROCESSING
+        id=attempt.subject, status=VersionStatus.PROCESSING
     ).first():
-        build_on_active(version, job)
+        build_on_active(version, attempt)
         reason = _reason_to_hold(version, version.parent)
         held = bool(reason) or version.recipe.hold
         try:
             if not held:
-                signals.prepare(version)
-            with job.commit():
+                signals.pre_activate.send(LookupVersion, version=version)
+            with attempt.commit():
                 _finish(version, held, reason)
         except BaseChanged:
             delete_table(version.table_key)
@@ -107,14 +128,17 @@ def build_version(job: Attempt) -> None:
             raise
 
 
-def build_on_active(version: LookupVersion, job: Attempt) -> None:
+def build_on_active(version: LookupVersion, attempt: Attempt) -> None:
     """Store its table, and fill in what describes that. The row is not saved."""
     version.parent = version.lookup.active
-    _fill(version, _follow_recipe(version, version.parent, job), job)
+    _fill(version, _follow_recipe(version, version.parent, attempt), attempt)
 
 
-def fail_build(job: Attempt, refusal: Refusal) -> None:
-    version = LookupVersion.objects.filter(id=job.subject, status=VersionStatus.PROCESSING).first()
+@build_version.on_failure
+def fail_build(attempt: Attempt, refusal: Refusal) -> None:
+    version = LookupVersion.objects.filter(
+        id=attempt.subject, status=VersionStatus.PROCESSING
+    ).first()
     if version is None:
         return
     # PostgreSQL cannot store the NUL that a cell may hold.
@@ -126,12 +150,13 @@ def fail_build(job: Attempt, refusal: Refusal) -> None:
         mail_about(version.lookup, "failed", version.error, version)
 
 
-def retry_build(job: Attempt) -> None:
-    failed = LookupVersion.objects.filter(id=job.subject, status=VersionStatus.FAILED)
+@build_version.on_retry
+def retry_build(attempt: Attempt) -> None:
+    failed = LookupVersion.objects.filter(id=attempt.subject, status=VersionStatus.FAILED)
     failed.update(status=VersionStatus.PROCESSING, error="", fault={})
 
 
-def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Attempt) -> Built:
+def _follow_recipe(version: LookupVersion, base: LookupVersion | None, attempt: Attempt) -> Built:
     recipe = version.recipe.completed(base)
     inherited = base.duplicates if base else ""
     version.duplicates = inherited if recipe.duplicates_once else recipe.kept_rows or ""
@@ -140,7 +165,11 @@ def _follow_recipe(version: LookupVersion, base: LookupVersion | None, job: Atte
         version.file = _own_copy(version.file)
         source = version.file.source()
         return from_file(
-            source, recipe, start, lookup_limits(), lambda done: job.progress(done * _READING_SHARE)
+            source,
+            recipe,
+            start,
+            lookup_limits(),
+            lambda done: attempt.progress(done * _READING_SHARE),
         )
     assert start is not None  # only a lookup that has rows can be edited
     assert recipe.changes is not None
@@ -171,7 +200,7 @@ def _own_copy(file: StoredFile) -> StoredFile:
     return copy
 
 
-def _fill(version: LookupVersion, built: Built, job: Attempt) -> None:
+def _fill(version: LookupVersion, built: Built, attempt: Attempt) -> None:
     table, layout, limits = built.table, built.layout, lookup_limits()
     version.size = sum(len(arrays.content(cells)) for cells in table.cells.values())
     if version.size > limits.file_bytes:
@@ -188,9 +217,9 @@ def _fill(version: LookupVersion, built: Built, job: Attempt) -> None:
         version.needs_bom = layout.has_bom or not plain
     elif version.parent:
         version.needs_bom = version.parent.needs_bom
-    job.progress(0.8)
+    attempt.progress(0.8)
     version.table_key = save_table(version, table)
-    job.progress(0.9)
+    attempt.progress(0.9)
 
 
 def _reason_to_hold(version: LookupVersion, base: LookupVersion | None) -> str:
@@ -219,14 +248,15 @@ def _finish(version: LookupVersion, held: bool, reason: str) -> None:
 # Making a version active that first needs large indexes, or laying over the active one.
 
 
-def activate(job: Attempt) -> None:
-    while version := LookupVersion.objects.filter(id=job.subject, activating=True).first():
+@job("lookups.activate")
+def activate(attempt: Attempt) -> None:
+    while version := LookupVersion.objects.filter(id=attempt.subject, activating=True).first():
         old_table = version.table_key
         try:
             if version.is_behind:
-                build_on_active(version, job)
-            signals.prepare(version)
-            with job.commit():
+                build_on_active(version, attempt)
+            signals.pre_activate.send(LookupVersion, version=version)
+            with attempt.commit():
                 switch_back(version)
                 if version.table_key != old_table:
                     delete_table_later(old_table)
@@ -237,30 +267,33 @@ def activate(job: Attempt) -> None:
                 raise
 
 
-def fail_activation(job: Attempt, refusal: Refusal) -> None:
+@activate.on_failure
+def fail_activation(attempt: Attempt, refusal: Refusal) -> None:
     fault = {"code": refusal.code, **refusal.details}
-    versions = LookupVersion.objects.filter(id=job.subject)
+    versions = LookupVersion.objects.filter(id=attempt.subject)
     versions.update(activating=False, error=refusal.message, fault=fault)
 
 
-def retry_activation(job: Attempt) -> None:
-    LookupVersion.objects.filter(id=job.subject).update(activating=True, error="")
+@activate.on_retry
+def retry_activation(attempt: Attempt) -> None:
+    LookupVersion.objects.filter(id=attempt.subject).update(activating=True, error="")
 
 
 # Writing a version as CSV, and mailing the link.
 
 
-def write_export(job: Attempt) -> None:
-    exports = Export.objects.filter(id=job.subject)
+@job("lookups.export")
+def write_export(attempt: Attempt) -> None:
+    exports = Export.objects.filter(id=attempt.subject)
     if (asked := exports.select_related("version__lookup").first()) is None:
         return
-    with job.fenced():
+    with attempt.fenced():
         exports.update(status=JobStatus.RUNNING)
     version = asked.version
     key = store.new_key(store.folder("exports", asked.id), ".csv")
     with store.create(key) as file:
-        size = sum(file.write(part) for part in _parts(asked, job))
-    with job.commit():
+        size = sum(file.write(part) for part in _parts(asked, attempt))
+    with attempt.commit():
         name = f"{version.lookup.name} v{version.number}.csv"
         download = publish(name, [Piece(key, size)], title=f"Export of {version}")
         exports.update(status=JobStatus.DONE, download=download, finished_at=timezone.now())
@@ -273,21 +306,45 @@ def write_export(job: Attempt) -> None:
         )
 
 
-def fail_export(job: Attempt, refusal: Refusal) -> None:
-    for asked in Export.objects.filter(id=job.subject):
+@write_export.on_failure
+def fail_export(attempt: Attempt, refusal: Refusal) -> None:
+    for asked in Export.objects.filter(id=attempt.subject):
         asked.status, asked.error = JobStatus.FAILED, refusal.message
         asked.finished_at = timezone.now()
         asked.save()
         notify(asked.notify, f"Your export of {asked.version.lookup.name} failed", [asked.error])
 
 
-def retry_export(job: Attempt) -> None:
-    Export.objects.filter(id=job.subject).update(
+@write_export.on_retry
+def retry_export(attempt: Attempt) -> None:
+    Export.objects.filter(id=attempt.subject).update(
         status=JobStatus.QUEUED, error="", finished_at=None
     )
 
 
-def _parts(asked: Export, job: Attempt) -> Iterator[bytes | memoryview]:
+def _parts(asked: Export, attempt: Attempt) -> Iterator[bytes | memoryview]:
     if asked.version.needs_bom:
         yield codecs.BOM_UTF8
-    yield from csv_of(table_of(asked.version), asked.raw, job.progress)
+    yield from csv_of(table_of(asked.version), asked.raw, attempt.progress)
+
+
+@periodic("lookups.purge", seconds=3600)
+def purge_expired() -> None:
+    """Original files go afterwards, once nothing points at them."""
+    cutoff = timezone.now() - timedelta(days=settings.REMOVED_LOOKUP_DAYS)
+    for expired in Lookup.objects.filter(removed_at__lt=cutoff).select_related("tenant"):
+        with acting(expired.tenant), transaction.atomic():
+            lookup = expired.locked()
+            if lookup.removed_at and not any(still_needed(lookup)):
+                audit("purged lookup", lookup)
+                store.delete_later(lookup_folder(lookup))
+                lookup.delete()
+
+
+@job("lookups.study")
+def study(attempt: Attempt) -> None:
+    """Compare two versions, or check the health of one."""
+    ids = attempt.args["versions"]
+    versions = LookupVersion.objects.in_bulk(ids)
+    if all(id in versions for id in ids):  # or one has been discarded meanwhile
+        work_out(*(versions[id] for id in ids))

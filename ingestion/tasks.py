@@ -1,4 +1,4 @@
-"""The jobs of a run: it begins, its chunks are enriched, and it finishes."""
+"""The jobs of runs, fixes, impacts and watches."""
 
 import io
 import shutil
@@ -6,34 +6,54 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, BinaryIO, cast
 
 import msgspec
-from django.db.models import Exists, F, Q
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
+from enrichment.models import VersionStatus as VersionStatus
+from enrichment.services.versions import withdraw_version
 from ingestion.display import stem
-from ingestion.models import Chunk, Findings, Run
+from ingestion.models import Chunk, Findings, Fix, Impact, Run, Watch
 from ingestion.services import mail
+from ingestion.services.impact import effect_of
 from ingestion.services.results import mapped_in, recipe_of
-from ingestion.services.runs import Choices, input_of
-from ingestion.services.watches import deliver
+from ingestion.services.runs import (
+    Choices,
+    input_of,
+    input_today,
+    reopen,
+    rerun,
+    start_run,
+)
+from ingestion.services.watches import deliver, new_objects, queue_check
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.formats.source import Source
-from lookupsite.engine.names import counted
+from lookupsite.engine.names import counted, quoted
 from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.chunks import enrich_chunk, share_out
 from lookupsite.engine.runner.reports import Assignment, Report
 from lookupsite.engine.runner.review import Summary, ending, review, summarize, write_rejects
 from lookupsite.engine.runner.specs import RunSpec, make_run_spec
-from lookupsite.errors import Refusal
+from lookupsite.errors import Conflict, Refusal
 from lookupsite.files import store
+from lookupsite.files.buckets import (
+    bucket_file,
+)
 from lookupsite.files.downloads import publish
+from lookupsite.files.models import StoredFile
 from lookupsite.files.pieces import Piece, join
 from lookupsite.jobs import queue
 from lookupsite.jobs.attempts import Attempt, Superseded
 from lookupsite.jobs.models import UNFINISHED, JobStatus
 from lookupsite.jobs.queue import enqueue, enqueue_many
+from lookupsite.jobs.registry import job, periodic
+from lookupsite.mail.services import absolute_url, notify
+from lookupsite.tenants.scope import acting, page_url
 from rules.services.plans import plan_of_text
 from rules.services.samples import learn, records_in, records_in_file, sample_of
 from rules.services.usage import record_usage
@@ -96,8 +116,8 @@ class RunContext:
         return report, ChunkFiles(Piece(key, size), rejects_key)
 
 
-def unfinished_run(job: Attempt) -> Run | None:
-    runs = Run.objects.filter(id=job.subject, status__in=UNFINISHED)
+def unfinished_run(attempt: Attempt) -> Run | None:
+    runs = Run.objects.filter(id=attempt.subject, status__in=UNFINISHED)
     return runs.select_related("input", "starter").first()
 
 
@@ -113,7 +133,7 @@ def update_run(run: Run, **fields: object) -> None:
 
 
 def complete_run(
-    job: Attempt, task: RunContext, reports: Sequence[Report], written: Sequence[ChunkFiles]
+    attempt: Attempt, task: RunContext, reports: Sequence[Report], written: Sequence[ChunkFiles]
 ) -> None:
     run, extension = task.run, task.recipe.extension
     summary = summarize(task.plan, task.recipe.layout, reports)
@@ -123,7 +143,7 @@ def complete_run(
     name, title = stem(run.file_name), f"Run of {run.pipeline_name}"
     if summary.rows_rejected:
         title += f", less {counted(summary.rows_rejected, 'rejected row')}"
-    with job.commit():
+    with attempt.commit():
         update_run(
             run,
             status=JobStatus.DONE,
@@ -141,19 +161,6 @@ def complete_run(
             record_usage(run.pipeline_id, summary.rows_in)
         mail.announce_result(run)
         queue.enqueue("runs.tidy", run.id)
-
-
-def fail_run(job: Attempt, refusal: Refusal) -> None:
-    queue.cancel(job.subject)
-    failed = Run.objects.filter(id=job.subject, status__in=UNFINISHED).update(
-        status=JobStatus.FAILED,
-        error=refusal.message,
-        error_code=refusal.code,
-        finished_at=timezone.now(),
-    )
-    if failed:
-        mail.announce_failure(Run.objects.get(id=job.subject))
-        queue.enqueue("runs.tidy", job.subject)
 
 
 def _result(
@@ -202,12 +209,13 @@ def queue_chunks(run: Run, indexes: Sequence[int]) -> None:
         _queue_review(run)
 
 
-def do_chunk(job: Attempt) -> None:
-    waiting = Chunk.objects.filter(run=job.subject, index=job.args["index"], done=False)
-    if (run := unfinished_run(job)) is None or (chunk := waiting.first()) is None:
+@job("runs.chunk")
+def do_chunk(attempt: Attempt) -> None:
+    waiting = Chunk.objects.filter(run=attempt.subject, index=attempt.args["index"], done=False)
+    if (run := unfinished_run(attempt)) is None or (chunk := waiting.first()) is None:
         return
-    report, written = RunContext.of(run).enrich(_assignment(chunk.assignment), job.progress)
-    with written.removed_if_late(), job.commit():
+    report, written = RunContext.of(run).enrich(_assignment(chunk.assignment), attempt.progress)
+    with written.removed_if_late(), attempt.commit():
         won = waiting.filter(assignment=chunk.assignment).update(
             done=True,
             faulty=report.fault is not None,
@@ -222,9 +230,10 @@ def do_chunk(job: Attempt) -> None:
                 _queue_review(run)
 
 
-def review_chunks(job: Attempt) -> None:
+@job("runs.review", priority=1)
+def review_chunks(attempt: Attempt) -> None:
     """Fail the run on a proved fault, have unproved chunks done again, or complete it."""
-    if (run := unfinished_run(job)) is None:
+    if (run := unfinished_run(attempt)) is None:
         return
     chunks = list(run.chunks.defer("report"))
     assignments, reports = [_assignment(chunk.assignment) for chunk in chunks], Reports(chunks)
@@ -232,11 +241,11 @@ def review_chunks(job: Attempt) -> None:
     if not all(chunk.done for chunk in chunks):
         return
     if again:
-        with job.commit():
+        with attempt.commit():
             _redo(run, again)
     else:
         written = [ChunkFiles(Piece(c.output_key, c.output_size), c.rejects_key) for c in chunks]
-        complete_run(job, RunContext.of(run), reports, written)
+        complete_run(attempt, RunContext.of(run), reports, written)
 
 
 class Reports(Sequence[Any]):
@@ -286,16 +295,17 @@ def _assignment(stored: bytes | memoryview) -> Assignment:
 # The first job of a run. It does a small file whole, and shares out a large one.
 
 
-def begin_run(job: Attempt) -> None:
-    if (run := unfinished_run(job)) is None:
+@job("runs.begin")
+def begin_run(attempt: Attempt) -> None:
+    if (run := unfinished_run(attempt)) is None:
         return
     if run.chunk_count > 1:
-        _resume(job, run)
+        _resume(attempt, run)
     else:
-        _plan(job, run)
+        _plan(attempt, run)
 
 
-def _plan(job: Attempt, run: Run) -> None:
+def _plan(attempt: Attempt, run: Run) -> None:
     source, plan, choices = input_of(run).source(), plan_of_text(run.saved), Choices.of(run)
     recipe = make_run_spec(
         source, choices.options, plan, run_limits(), choices.format or None, choices.raw
@@ -303,21 +313,21 @@ def _plan(job: Attempt, run: Run) -> None:
     assignments = share_out(source, recipe)
     planned = {"recipe": msgspec.msgpack.encode(recipe), "chunk_count": len(assignments)}
     if len(assignments) == 1:
-        with job.fenced():
+        with attempt.fenced():
             update_run(run, status=JobStatus.RUNNING, **planned)
-        _do_whole(job, RunContext(run, source, plan, recipe), assignments[0])
+        _do_whole(attempt, RunContext(run, source, plan, recipe), assignments[0])
     else:
-        with job.commit():
+        with attempt.commit():
             update_run(run, status=JobStatus.RUNNING, **planned)
             _queue(run, assignments)
 
 
-def _do_whole(job: Attempt, task: RunContext, assignment: Assignment) -> None:
+def _do_whole(attempt: Attempt, task: RunContext, assignment: Assignment) -> None:
     while True:
-        report, written = task.enrich(assignment, job.progress)
+        report, written = task.enrich(assignment, attempt.progress)
         if not (again := review(task.recipe, [assignment], [report])):
             with written.removed_if_late():
-                return complete_run(job, task, [report], [written])
+                return complete_run(attempt, task, [report], [written])
         assignment = again[0]
 
 
@@ -330,8 +340,8 @@ def _queue(run: Run, assignments: list[Assignment]) -> None:
     queue_chunks(run, range(len(assignments)))
 
 
-def _resume(job: Attempt, run: Run) -> None:
-    with job.commit():
+def _resume(attempt: Attempt, run: Run) -> None:
+    with attempt.commit():
         update_run(run, status=JobStatus.RUNNING)
         queue_chunks(run, list(run.chunks.filter(done=False).values_list("index", flat=True)))
 
@@ -339,9 +349,10 @@ def _resume(job: Attempt, run: Run) -> None:
 # What follows a run, and is kept out of the time that its user waits.
 
 
-def clean_up_run(job: Attempt) -> None:
+@job("runs.tidy", priority=-1)
+def clean_up_run(attempt: Attempt) -> None:
     runs = Run.objects.select_related("pipeline", "input", "output", "rejects")
-    if (run := runs.filter(id=job.subject).first()) is None:
+    if (run := runs.filter(id=attempt.subject).first()) is None:
         return
     if run.status == JobStatus.DONE:
         results = filter(None, (run.output, run.rejects))
@@ -359,3 +370,146 @@ def _teach_pipeline(run: Run) -> None:
             learn(run.pipeline, records_in(source, recipe_of(run).layout))
         else:
             learn(run.pipeline, records_in_file(source, options, run.snapshot.document))
+
+
+@begin_run.on_failure
+@do_chunk.on_failure
+@review_chunks.on_failure
+def fail_run(attempt: Attempt, refusal: Refusal) -> None:
+    queue.cancel(attempt.subject)
+    failed = Run.objects.filter(id=attempt.subject, status__in=UNFINISHED).update(
+        status=JobStatus.FAILED,
+        error=refusal.message,
+        error_code=refusal.code,
+        finished_at=timezone.now(),
+    )
+    if failed:
+        mail.announce_failure(Run.objects.get(id=attempt.subject))
+        queue.enqueue("runs.tidy", attempt.subject)
+
+
+@begin_run.on_retry
+@do_chunk.on_retry
+@review_chunks.on_retry
+def reopen_run(attempt: Attempt) -> None:
+    """The operator has revived the run's own jobs."""
+    reopen(attempt.subject)
+
+
+@periodic("runs.expire", seconds=3600)
+def release_old_files() -> None:
+    """A pipeline's latest finished run keeps its input, since held versions are tried on it."""
+    later = Run.objects.filter(
+        pipeline=OuterRef("pipeline"), status=JobStatus.DONE, created_at__gt=OuterRef("created_at")
+    )
+    latest = Q(status=JobStatus.DONE, pipeline__isnull=False) & ~Exists(later)
+    replaying = Exists(Impact.objects.filter(run=OuterRef("id"), status__in=UNFINISHED))
+    limit = timezone.now() - timedelta(days=settings.RESULT_DAYS)
+    old = Run.objects.filter(~latest, ~replaying, finished_at__lt=limit, input__isnull=False)
+    for run in list(old.select_related("tenant").only("tenant")):
+        with acting(run.tenant), transaction.atomic():
+            if old.filter(id=run.id).update(input=None):  # unless it has just been retried
+                run.chunks.all().delete()
+                Findings.objects.filter(run=run).delete()
+                store.delete_later(run.folder)
+
+
+# Fixes and impacts.
+
+
+@job("runs.fix")
+def run_again(attempt: Attempt) -> None:
+    if (fix := Fix.objects.filter(id=attempt.subject).first()) is None:
+        return
+    if fix.version is None or fix.version.status not in (
+        VersionStatus.ACTIVE,
+        VersionStatus.PREVIOUS,
+    ):
+        cause = fix.version.error if fix.version else "Their version was discarded."
+        raise Refusal(f"The rows were not saved. {cause}")
+    file = input_today(fix.run)
+    with attempt.commit():
+        again = rerun(fix.run, file=file)
+        Fix.objects.filter(id=fix.id).update(status=JobStatus.DONE, rerun=again, typed={})
+
+
+@run_again.on_failure
+def fail_fix(attempt: Attempt, refusal: Refusal) -> None:
+    Fix.objects.filter(id=attempt.subject).update(status=JobStatus.FAILED, error=refusal.message)
+    # The fix holds the message and what was typed, so a version that failed has no more to tell.
+    spoilt = Fix.objects.filter(id=attempt.subject, version__status=VersionStatus.FAILED).first()
+    if spoilt and spoilt.version:
+        withdraw_version(spoilt.version)
+
+
+@job("runs.impact")
+def measure_impact(attempt: Attempt) -> None:
+    this = Impact.objects.filter(id=attempt.subject)
+    if (impact := this.first()) is None:
+        return
+    with attempt.fenced():
+        this.update(status=JobStatus.RUNNING)
+    effect = effect_of(impact, attempt.progress)
+    with attempt.commit():
+        this.update(status=JobStatus.DONE, effect=msgspec.to_builtins(effect))
+
+
+@measure_impact.on_failure
+def fail_impact(attempt: Attempt, refusal: Refusal) -> None:
+    Impact.objects.filter(id=attempt.subject).update(status=JobStatus.FAILED, error=refusal.message)
+
+
+# Watches.
+
+MOST_AT_ONCE = 50  # unfinished runs of one watch; other objects wait for a later check
+
+
+@periodic("watches.queue_checks", seconds=settings.WATCH_SECONDS)
+def check_watches() -> None:
+    for watch in Watch.objects.select_related("tenant"):
+        with acting(watch.tenant):
+            queue_check(watch)
+
+
+@job("watches.check")
+def check_watch(attempt: Attempt) -> None:
+    watch = Watch.objects.select_related("pipeline", "tenant").filter(id=attempt.subject).first()
+    if watch is None or watch.pipeline.paused:
+        return
+    room = MOST_AT_ONCE - Run.objects.filter(arrival__watch=watch, status__in=UNFINISHED).count()
+    first_fault = None
+    for found in new_objects(watch):
+        if room <= 0:
+            break
+        try:
+            _start(attempt, watch, bucket_file(found.address))
+            room -= 1
+        except Refusal as refusal:  # one bad object must not hold up the others
+            first_fault = first_fault or refusal
+    if first_fault:
+        raise first_fault
+    Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error="")
+
+
+@check_watch.on_failure
+def fail_check(attempt: Attempt, refusal: Refusal) -> None:
+    """The owner hears of a fault once, and not at every check."""
+    watch = Watch.objects.filter(id=attempt.subject).first()
+    if watch is None or isinstance(refusal, Conflict):  # the pipeline has just been paused
+        return
+    Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error=refusal.message)
+    if not watch.error:
+        pipeline = watch.pipeline
+        notify(
+            [*pipeline.document.notify, *([watch.owner.email] if watch.owner else [])],
+            f"{pipeline.name} cannot read its folder",
+            [f"{quoted(pipeline.name, 200)} could not check {watch.source}.", refusal.message],
+            button=("Open the pipeline", absolute_url(page_url("rules:detail", pipeline.id))),
+        )
+
+
+def _start(attempt: Attempt, watch: Watch, file: StoredFile) -> None:
+    with acting(watch.tenant, name="Bucket watch"), attempt.fenced():
+        arrival, is_new = watch.arrivals.get_or_create(address=file.address, etag=file.etag)
+        if is_new:
+            start_run(watch.pipeline, file, Choices(format=watch.format), arrival=arrival)

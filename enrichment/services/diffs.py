@@ -16,9 +16,8 @@ from lookupsite.engine.tables.diff import compare
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.errors import Refusal
-from lookupsite.jobs.attempts import Attempt
-from lookupsite.jobs.models import UNFINISHED, Job
-from lookupsite.jobs.queue import enqueue
+from lookupsite.jobs.models import Job
+from lookupsite.jobs.queue import enqueue_once
 
 CHANGES = ("changed", "added", "removed")
 QUICK_ROWS, QUICK_BYTES = 500_000, 64 << 20
@@ -110,13 +109,8 @@ def is_quick(version: LookupVersion) -> bool:
     return (version.rows or 0) <= QUICK_ROWS and (version.size or 0) <= QUICK_BYTES
 
 
-def study(job: Attempt) -> None:
-    ids = job.subject.split()[1:]
-    versions = LookupVersion.objects.in_bulk(ids)
-    if all(id in versions for id in ids):  # or one has been discarded meanwhile
-        version, *others = (versions[id] for id in ids)
-        against = others[0] if others else None
-        table_of(version).index(_recipe(against), _task(version, against)[1])
+def work_out(version: LookupVersion, against: LookupVersion | None = None) -> None:
+    table_of(version).index(_recipe(against), _task(version, against)[1])
 
 
 def _task(version: LookupVersion, against: LookupVersion | None) -> tuple[str, Callable[[], Index]]:
@@ -148,15 +142,13 @@ def _when_ready(version: LookupVersion, against: LookupVersion | None) -> Index 
     try:
         return table_of(version).index(_recipe(against), work if quick else _decline)
     except _NotShelved:
-        _ask_a_worker(name)
+        _ask_a_worker(name, [each.id for each in (version, against) if each])
         return None
 
 
 @transaction.atomic
-def _ask_a_worker(name: str) -> None:
+def _ask_a_worker(name: str, version_ids: list[str]) -> None:
     job = Job.objects.filter(subject=name).order_by("id").last()
-    if job and job.status in UNFINISHED:
-        return
     if job and job.error and job.finished_at and timezone.now() < job.finished_at + _RETRY_AFTER:
         raise Refusal(f"This could not be worked out. {job.error}", "failed")
-    enqueue("lookups.study", name)
+    enqueue_once("lookups.study", name, {"versions": version_ids})

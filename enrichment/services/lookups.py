@@ -6,21 +6,17 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 import msgspec
-from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import Count, Sum
 from django.utils import timezone
 
 from enrichment import signals
 from enrichment.models import BUILT, NAME_LENGTH, Lookup, LookupVersion, VersionStatus, fold
-from enrichment.services.storage import lookup_folder
 from enrichment.services.tags import tags_named
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.names import quoted, suggest_name
 from lookupsite.errors import Conflict, Refusal
-from lookupsite.files import store
 from lookupsite.tenants.audit import audit
-from lookupsite.tenants.scope import acting
 
 # Lookups and versions, as users name them.
 
@@ -92,7 +88,7 @@ def describe_lookup(
     if lookup.name == old_name:
         audit("changed lookup", lookup)
     else:
-        signals.on_renamed(lookup)
+        signals.lookup_changed.send(Lookup, lookup=lookup)
         audit("renamed lookup", lookup, f"from {old_name}")
     return lookup
 
@@ -126,11 +122,15 @@ def _taken(name: str) -> Refusal:
     )
 
 
-# Removing a lookup, restoring it, and in the end purging its files.
+# Removing a lookup, and restoring it.
 
 
 def uses_of(lookup: Lookup) -> list[signals.Use]:
-    return [use for uses in signals.used_by(lookup) for use in uses]
+    return [use for uses in signals.answers(signals.find_uses, lookup=lookup) for use in uses]
+
+
+def still_needed(lookup: Lookup) -> list[bool]:
+    return signals.answers(signals.check_needed, lookup=lookup)
 
 
 @transaction.atomic
@@ -149,7 +149,7 @@ def remove_lookup(lookup: Lookup, confirmed: bool = False) -> None:
         )
     lookup.removed_at = lookup.removed_at or timezone.now()
     lookup.save()
-    signals.on_removed(lookup)
+    signals.lookup_changed.send(Lookup, lookup=lookup)
     audit("removed lookup", lookup)
 
 
@@ -161,21 +161,9 @@ def restore_lookup(lookup: Lookup, name: str = "") -> Lookup:
         raise Refusal(f"The lookup {quoted(lookup.name)} has not been removed.")
     lookup.removed_at = None
     save_named(lookup, name or lookup.name)
-    signals.on_restored(lookup)
+    signals.lookup_changed.send(Lookup, lookup=lookup)
     audit("restored lookup", lookup)
     return lookup
-
-
-def purge_expired() -> None:
-    """Original files go afterwards, once nothing points at them."""
-    cutoff = timezone.now() - timedelta(days=settings.REMOVED_LOOKUP_DAYS)
-    for expired in Lookup.objects.filter(removed_at__lt=cutoff).select_related("tenant"):
-        with acting(expired.tenant), transaction.atomic():
-            lookup = expired.locked()
-            if lookup.removed_at and not any(signals.still_needed(lookup)):
-                audit("purged lookup", lookup)
-                store.delete_later(lookup_folder(lookup))
-                lookup.delete()
 
 
 # The figures above the list of lookups.
@@ -195,7 +183,7 @@ class Totals:
 def totals() -> Totals:
     days = [timezone.localdate() - timedelta(days=ago) for ago in reversed(range(DAYS))]
     enriched: Counter[date] = Counter()
-    for usage in signals.usage(days[0]):
+    for usage in signals.answers(signals.count_usage, since=days[0]):
         enriched.update(usage)
     sums = Lookup.objects.present().aggregate(
         lookups=Count("id"),

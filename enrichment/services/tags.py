@@ -45,5 +45,5 @@ def tag_names() -> list[str]:
 @transaction.atomic
 def delete_tag(tag: Tag) -> None:
     audit("deleted tag", tag)
-    signals.on_tag_deleted(tag)
+    signals.tag_deleted.send(Tag, tag=tag)
     tag.delete()

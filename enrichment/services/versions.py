@@ -142,7 +142,7 @@ def activate_version(version: LookupVersion) -> LookupVersion:
     is_quick = (version.size or 0) <= _QUICK_INDEX_BYTES or version.status == VersionStatus.ACTIVE
     if is_quick and not version.is_behind:
         with suppress(BaseChanged):
-            signals.prepare(version)
+            signals.pre_activate.send(LookupVersion, version=version)
             with transaction.atomic():
                 switch_back(version)
             return version
@@ -190,7 +190,7 @@ def switch_to(lookup: Lookup, version: LookupVersion) -> None:
         chosen = replace(version.recipe.options.over(lookup.usual_options), header=None)
         lookup.file_options = to_builtins(chosen)
     lookup.save()
-    signals.on_activated(version)
+    signals.post_activate.send(LookupVersion, version=version)
 
 
 @transaction.atomic

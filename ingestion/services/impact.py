@@ -1,6 +1,6 @@
 """The impact of a held version on each pipeline's latest run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -19,8 +19,7 @@ from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.formats.blocks import result_column
 from lookupsite.engine.plan import Outcome, compile_plan, enrich_part
-from lookupsite.errors import Conflict, Refusal
-from lookupsite.jobs.attempts import Attempt
+from lookupsite.errors import Conflict
 from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue, progress_of
 from rules.models import Pipeline
@@ -181,12 +180,7 @@ def replay_again(version: LookupVersion) -> None:
     impacts_of(version)
 
 
-def measure(job: Attempt) -> None:
-    if (impact := Impact.objects.filter(id=job.subject).first()) is None:
-        return
-    this = Impact.objects.filter(id=impact.id)
-    with job.fenced():
-        this.update(status=JobStatus.RUNNING)
+def effect_of(impact: Impact, on_progress: Callable[[float], None]) -> PipelineImpact:
     snapshot, replay = Snapshot.loads(impact.saved), Replay.of(impact.run)
     held = impact.version
     # It lacks what has been saved since it was built, which activating it does not undo.
@@ -199,13 +193,8 @@ def measure(job: Attempt) -> None:
         for _, block in blocks:
             before, after = (enrich_part(plan, block, spellings) for plan, spellings in readings)
             compare(effect, before, after, rules)
-            job.progress(replay.progress)
-    with job.commit():
-        this.update(status=JobStatus.DONE, effect=msgspec.to_builtins(effect))
-
-
-def fail(job: Attempt, refusal: Refusal) -> None:
-    Impact.objects.filter(id=job.subject).update(status=JobStatus.FAILED, error=refusal.message)
+            on_progress(replay.progress)
+    return effect
 
 
 def _impact(version: LookupVersion, pipeline: Pipeline) -> Impact | None:

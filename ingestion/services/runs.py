@@ -19,7 +19,6 @@ from lookupsite.files import store
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.models import StoredFile
 from lookupsite.jobs import queue
-from lookupsite.jobs.attempts import Attempt
 from lookupsite.jobs.models import UNFINISHED, JobStatus
 from lookupsite.jobs.queue import enqueue, progress_of
 from lookupsite.tenants.audit import audit
@@ -155,18 +154,13 @@ def cancel_run(run: Run) -> None:
 def retry_run(run: Run) -> None:
     """Carry on with the run's own rules and versions. Finished chunks are not done again."""
     input_of(run)
-    if not _reopen(run.id):
+    if not reopen(run.id):
         raise Conflict(
             "Only a failed run can be retried. Run its file again instead.", "not_failed"
         )
     queue.enqueue("runs.begin", run.id)
     audit("retried run", run, detail=run.pipeline_name)
     run.refresh_from_db()
-
-
-def job_retried(job: Attempt) -> None:
-    """The operator has revived the run's own jobs."""
-    _reopen(job.subject)
 
 
 @transaction.atomic
@@ -179,7 +173,7 @@ def delete_run(run: Run) -> None:
     run.delete()
 
 
-def _reopen(run_id: str) -> bool:
+def reopen(run_id: str) -> bool:
     failed = Run.objects.filter(id=run_id, status=JobStatus.FAILED, input__isnull=False)
     return bool(failed.update(status=JobStatus.RUNNING, error="", error_code="", finished_at=None))
 

@@ -7,27 +7,19 @@ from django.utils import timezone
 
 from ingestion.display import stem
 from ingestion.models import Arrival, Run, Watch
-from ingestion.services.runs import Choices, start_run
-from lookupsite.engine.names import free_name, quoted
-from lookupsite.errors import Conflict, Refusal
+from lookupsite.engine.names import free_name
+from lookupsite.errors import Refusal
 from lookupsite.files.buckets import (
     BucketObject,
-    bucket_file,
     check_address,
     list_objects,
     write_object,
 )
-from lookupsite.files.models import StoredFile
 from lookupsite.files.pieces import Piece
-from lookupsite.jobs.attempts import Attempt
-from lookupsite.jobs.models import UNFINISHED, Job
-from lookupsite.jobs.queue import enqueue
-from lookupsite.mail.services import absolute_url, notify
+from lookupsite.jobs.queue import enqueue_once
 from lookupsite.tenants.audit import audit
-from lookupsite.tenants.scope import acting, current_user, page_url
+from lookupsite.tenants.scope import current_user
 from rules.models import Pipeline
-
-# Having a pipeline watch a bucket's folder.
 
 
 @transaction.atomic
@@ -59,8 +51,7 @@ def remove_watch(watch: Watch) -> None:
 
 
 def queue_check(watch: Watch) -> None:
-    if not Job.objects.filter(subject=watch.id, status__in=UNFINISHED).exists():
-        enqueue("watches.check", watch.id, serial=watch.id)
+    enqueue_once("watches.check", watch.id, serial=watch.id)
 
 
 def _folder(address: str) -> str:
@@ -91,53 +82,6 @@ def _check_against_others(pipeline: Pipeline, source: str, destination: str) -> 
         reached += [further for further in onward if further not in reached]
 
 
-# Running the objects that arrive in a watched folder, each once, and delivering the results.
-
-
-MOST_AT_ONCE = 50  # unfinished runs of one watch; other objects wait for a later check
-
-
-def check_all() -> None:
-    for watch in Watch.objects.select_related("tenant"):
-        with acting(watch.tenant):
-            queue_check(watch)
-
-
-def check(job: Attempt) -> None:
-    watch = Watch.objects.select_related("pipeline", "tenant").filter(id=job.subject).first()
-    if watch is None or watch.pipeline.paused:
-        return
-    room = MOST_AT_ONCE - Run.objects.filter(arrival__watch=watch, status__in=UNFINISHED).count()
-    first_fault = None
-    for found in _new_objects(watch):
-        if room <= 0:
-            break
-        try:
-            _start(job, watch, bucket_file(found.address))
-            room -= 1
-        except Refusal as refusal:  # one bad object must not hold up the others
-            first_fault = first_fault or refusal
-    if first_fault:
-        raise first_fault
-    Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error="")
-
-
-def check_failed(job: Attempt, refusal: Refusal) -> None:
-    """The owner hears of a fault once, and not at every check."""
-    watch = Watch.objects.filter(id=job.subject).first()
-    if watch is None or isinstance(refusal, Conflict):  # the pipeline has just been paused
-        return
-    Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error=refusal.message)
-    if not watch.error:
-        pipeline = watch.pipeline
-        notify(
-            [*pipeline.document.notify, *([watch.owner.email] if watch.owner else [])],
-            f"{pipeline.name} cannot read its folder",
-            [f"{quoted(pipeline.name, 200)} could not check {watch.source}.", refusal.message],
-            button=("Open the pipeline", absolute_url(page_url("rules:detail", pipeline.id))),
-        )
-
-
 def deliver(run: Run, extension: str, pieces: Sequence[Piece]) -> str:
     """Write the result of a watched object beside the others, and give its address."""
     if (arrival := run.arrival) is None:
@@ -154,14 +98,7 @@ def deliver(run: Run, extension: str, pieces: Sequence[Piece]) -> str:
     return address
 
 
-def _start(job: Attempt, watch: Watch, file: StoredFile) -> None:
-    with acting(watch.tenant, name="Bucket watch"), job.fenced():
-        arrival, is_new = watch.arrivals.get_or_create(address=file.address, etag=file.etag)
-        if is_new:
-            start_run(watch.pipeline, file, Choices(format=watch.format), arrival=arrival)
-
-
-def _new_objects(watch: Watch) -> Iterator[BucketObject]:
+def new_objects(watch: Watch) -> Iterator[BucketObject]:
     seen = set(watch.arrivals.values_list("address", "etag"))
     for found in list_objects(watch.source):
         names = found.address.removeprefix(watch.source).split("/")

@@ -14,7 +14,6 @@ from django.conf import settings
 
 from lookupsite.engine.formats.source import Source
 from lookupsite.files.disk import DiskStore
-from lookupsite.jobs.attempts import Attempt
 from lookupsite.jobs.queue import enqueue
 from lookupsite.tenants.scope import current_tenant
 
@@ -87,13 +86,6 @@ def delete_later(folder: str, keep: Collection[str] = ()) -> None:
 
 def delete_keys_later(keys: Sequence[str]) -> None:
     enqueue("files.delete", "files", {"keys": list(keys)})
-
-
-def delete_as_asked(job: Attempt) -> None:
-    if "folder" in job.args:
-        delete_folder(job.args["folder"], job.args["keep"])
-    else:
-        delete(*job.args["keys"])
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from django.utils import timezone
 from lookupsite.jobs.attempts import Attempt
 from lookupsite.jobs.broker import announce
 from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
-from lookupsite.jobs.registry import KINDS
+from lookupsite.jobs.registry import kind_named
 from lookupsite.tenants.scope import current_scope, current_tenant
 
 Args = dict[str, Any]
@@ -19,6 +19,12 @@ Args = dict[str, Any]
 def enqueue(kind: str, subject: str, args: Args | None = None, *, serial: str = "") -> None:
     """Call this in the transaction that makes the work needed, so that both happen or neither."""
     enqueue_many(kind, subject, [args or {}], serial=serial)
+
+
+def enqueue_once(kind: str, subject: str, args: Args | None = None, *, serial: str = "") -> None:
+    """Do nothing if the subject has a job that is queued or running."""
+    if not Job.objects.filter(subject=subject, status__in=UNFINISHED).exists():
+        enqueue(kind, subject, args, serial=serial)
 
 
 def enqueue_many(kind: str, subject: str, arguments: Sequence[Args], *, serial: str = "") -> None:
@@ -31,7 +37,7 @@ def enqueue_many(kind: str, subject: str, arguments: Sequence[Args], *, serial: 
         "kind": kind,
         "subject": subject,
         "serial": serial,
-        "priority": KINDS[kind].priority,
+        "priority": kind_named(kind).priority,
     }
     turns = enumerate(arguments, _first_turn(tenant.pk if tenant else None))
     Job.everywhere.bulk_create(Job(args=args, turn=turn, **shared) for turn, args in turns)
@@ -67,7 +73,7 @@ def retry(subject: str) -> int:
         status=JobStatus.QUEUED, crashes=0, outages=0, progress=0, error="", finished_at=None
     )
     for job in ended:
-        Attempt(job).call(KINDS[job.kind].on_retry)
+        Attempt(job).call(kind_named(job.kind).retry_handler)
     announce(subject, len(ended))
     return len(ended)
 

@@ -13,14 +13,11 @@ from django.utils import timezone
 
 from lookupsite.common.database import is_away, retry_until_db_up
 from lookupsite.errors import Outage, Refusal
-from lookupsite.jobs import attempts
-from lookupsite.jobs.attempts import Attempt, Superseded, lease_end, requeue_expired, worker_stopped
+from lookupsite.jobs.attempts import Attempt, Superseded, lease_end
 from lookupsite.jobs.broker import kept_subjects, wake_workers
+from lookupsite.jobs.failures import handle_failure, requeue_expired, worker_stopped
 from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
-from lookupsite.jobs.registry import KINDS
-
-# Claiming jobs and doing them.
-
+from lookupsite.jobs.registry import kind_named
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +70,7 @@ def perform(attempt: Attempt) -> None:
     facts = {"job": job.id, "kind": job.kind, "subject": job.subject, "tenant": tenant}
     with attempt.renewing():
         try:
-            attempt.call(KINDS[job.kind].handler)
+            attempt.call(kind_named(job.kind).handler)
             if not attempt.finished:
                 with attempt.commit():
                     pass
@@ -87,7 +84,7 @@ def perform(attempt: Attempt) -> None:
 
 def _record_failure(attempt: Attempt, error: Exception) -> None:
     with suppress(Superseded):
-        retry_until_db_up(lambda: attempts.handle_failure(attempt, error))
+        retry_until_db_up(lambda: handle_failure(attempt, error))
 
 
 def _log_failure(error: Exception, facts: dict[str, object]) -> None:

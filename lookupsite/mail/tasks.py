@@ -7,16 +7,18 @@ from django.template.loader import render_to_string
 
 from lookupsite.errors import Outage, Refusal
 from lookupsite.jobs.attempts import Attempt
+from lookupsite.jobs.registry import job
 
 
-def deliver(job: Attempt) -> None:
-    content = job.args | {"tenant": job.job.tenant, "site": f"{settings.SITE_URL}/"}
+@job("mail.send")
+def deliver(attempt: Attempt) -> None:
+    content = attempt.args | {"tenant": attempt.job.tenant, "site": f"{settings.SITE_URL}/"}
     # A worker that dies just after sending sends again. The same id lets mailboxes show it once.
-    message_id = f"<{job.subject}.{job.job.id}@{urlsplit(settings.SITE_URL).hostname}>"
+    message_id = f"<{attempt.subject}.{attempt.job.id}@{urlsplit(settings.SITE_URL).hostname}>"
     message = EmailMultiAlternatives(
-        job.args["subject"],
+        attempt.args["subject"],
         render_to_string("mail/message.txt", content),
-        to=[job.args["to"]],
+        to=[attempt.args["to"]],
         headers={"Message-ID": message_id, "Auto-Submitted": "auto-generated"},
     )
     message.attach_alternative(render_to_string("mail/message.html", content), "text/html")

@@ -5,10 +5,9 @@ import importlib
 
 from django.conf import settings
 from django.urls import reverse
-from django.utils.module_loading import import_string
 
 from lookupsite.engine.kernels.jit import load_kernels
-from lookupsite.jobs import registry
+from lookupsite.jobs.registry import discover_tasks
 
 
 def preload() -> None:
@@ -16,7 +15,6 @@ def preload() -> None:
     importlib.import_module("lookupsite.celery")
     if settings.FILES_URL:
         importlib.import_module("lookupsite.files.s3.joining")
-    for kind in registry.KINDS.values():
-        import_string(kind.handler)
+    discover_tasks()
     load_kernels()
     gc.freeze()  # or each fork's collector would walk, and so copy, all of the above

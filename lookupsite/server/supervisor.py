@@ -17,7 +17,7 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db import Error, connection
 
-from lookupsite.jobs.attempts import worker_died, worker_stopped
+from lookupsite.jobs.failures import worker_died, worker_stopped
 from lookupsite.jobs.worker import worker_name
 from lookupsite.server import scratch
 from lookupsite.server.health import PULSE_SECONDS, beat

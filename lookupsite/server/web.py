@@ -12,14 +12,13 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
-from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication
 
 from lookupsite.common.fallbacks import is_api
 from lookupsite.engine.limits import spell_size
 from lookupsite.errors import Refusal
 from lookupsite.files.uploads import largest_file
-from lookupsite.jobs import registry
+from lookupsite.signals import web_stopping
 
 # What Django leaves to the server about request bodies.
 
@@ -98,7 +97,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "threads": settings.WEB_THREADS,
             "timeout": 120,
             "worker_class": "gthread",
-            "worker_exit": _run_stop_hooks,
+            "worker_exit": lambda server, worker: web_stopping.send(WebServer),
             "workers": settings.WEB_PROCESSES,
         }
         for name, value in options.items():
@@ -113,8 +112,3 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 def _leave_ctrl_c_to_the_parent(worker: Any) -> None:
     """The parent passes it on. Hearing it twice at once can deadlock a worker's thread pool."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def _run_stop_hooks(server: Any, worker: Any) -> None:
-    for hook in registry.STOP_HOOKS:
-        import_string(hook)()

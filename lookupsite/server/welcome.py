@@ -2,13 +2,12 @@
 
 from django.conf import settings
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from lookupsite.accounts.services.members import add_member
 from lookupsite.accounts.services.sign_in import LOCAL_OPERATOR, sign_in_link
 from lookupsite.accounts.services.tenants import ensure_tenant
-from lookupsite.jobs import registry
 from lookupsite.jobs.models import Pulse
+from lookupsite.signals import demo_requested
 from lookupsite.tenants.models import Role, User
 from lookupsite.tenants.scope import acting
 
@@ -29,8 +28,7 @@ def load_demo() -> None:
         return
     with acting(ensure_tenant("demo"), user):
         add_member(user, Role.ADMIN)
-        for hook in registry.DEMO_HOOKS:
-            import_string(hook)()
+        demo_requested.send(None)
     Pulse.objects.create(name=_DEMO_LOADED, at=timezone.now())
 
 

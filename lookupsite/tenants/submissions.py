@@ -16,7 +16,7 @@ from lookupsite.tenants.models import Submission
 
 _PATIENCE_SECONDS = 20
 _ABANDONED_AFTER = timedelta(minutes=5)  # its process has died
-_KEPT_FOR = timedelta(days=2)
+KEPT_FOR = timedelta(days=2)
 
 
 def respond_once(
@@ -39,10 +39,6 @@ def respond_once(
             Submission.objects.filter(id=submission.id).update(location=submission.location)
         else:
             submission.delete()
-
-
-def forget_old_submissions() -> None:
-    Submission.objects.filter(created_at__lt=timezone.now() - _KEPT_FOR).delete()
 
 
 def _digest(request: HttpRequest) -> str:

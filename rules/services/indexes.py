@@ -4,16 +4,13 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from django.conf import settings
-from django.db.models import QuerySet
 
 from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.matching.version_table import Tables, VersionTable
 from lookupsite.engine.plan import compile_plan
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.errors import Refusal
-from lookupsite.jobs.attempts import Attempt
-from rules.models import Pipeline
-from rules.services.plans import plan_of, tables_of
+from rules.services.plans import tables_of
 from rules.snapshots import Snapshot
 
 
@@ -47,30 +44,6 @@ def waiting_rules(snapshot: Snapshot) -> set[int]:
             refusal.details["path"] = f"rules[{position}]"
             raise
     return waiting
-
-
-def prepare(job: Attempt) -> None:
-    if (pipeline := _awaiting(job).first()) is None:
-        return
-    snapshot = pipeline.snapshot
-    plan_of(
-        snapshot.with_rules([r for r in snapshot.document.lookup_rules if snapshot.version_of(r)])
-    )
-    with job.commit():
-        for pipeline in _awaiting(job).select_for_update(no_key=True):
-            pipeline.preparing, pipeline.preparing_error = False, ""
-            pipeline.adopt(pipeline.snapshot)
-            pipeline.save()
-            pipeline.rules.update(preparing=False)
-
-
-def fail(job: Attempt, refusal: Refusal) -> None:
-    _awaiting(job).update(preparing_error=refusal.message)
-
-
-def _awaiting(job: Attempt) -> QuerySet[Pipeline]:
-    """Nothing, if the pipeline was saved again meanwhile: that save has its own job."""
-    return Pipeline.objects.filter(id=job.subject, revision=job.args["revision"])
 
 
 def quick_tables(snapshot: Snapshot) -> Tables:

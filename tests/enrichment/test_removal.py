@@ -4,8 +4,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from enrichment.models import Lookup
-from enrichment.services.lookups import purge_expired
 from enrichment.services.storage import lookup_folder
+from enrichment.tasks import purge_expired
 from lookupsite.files import store
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants

@@ -99,14 +99,15 @@ def test_versions_sent_together_are_built_in_order_each_on_the_last(site):
     assert [row["v"] for row in site.rows(lookup, 4)] == ["1", "3", "3"]
 
 
-def go_back_once(version):
+def go_back_once(version, **_):
     if version.parent.number == 2:
         switch_back(LookupVersion.objects.get(number=1))
 
 
-def test_a_version_is_built_again_if_another_was_activated_meanwhile(site, monkeypatch):
+def test_a_version_is_built_again_if_another_was_activated_meanwhile(site, request):
     lookup = site.lookup("k,v\na,first\n")
     site.version(lookup, "k,v\na,second\n")
-    monkeypatch.setattr(signals.prepare, "paths", [f"{__name__}.go_back_once"])
+    signals.pre_activate.connect(go_back_once)
+    request.addfinalizer(lambda: signals.pre_activate.disconnect(go_back_once))
     assert site.version(lookup, "k,v\nb,new\n", mode="merge")["parent"] == 1
     assert [row["v"] for row in site.rows(lookup, 3)] == ["first", "new"]

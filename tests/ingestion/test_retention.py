@@ -4,12 +4,12 @@ import pytest
 from django.utils import timezone
 
 from enrichment.models import Lookup
-from enrichment.signals import still_needed
+from enrichment.services.lookups import still_needed
 from ingestion.models import Run
-from ingestion.services.retention import release_old_files
+from ingestion.tasks import release_old_files
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
-from lookupsite.files.retention import expire_results, remove_unused_files
+from lookupsite.files.tasks import expire_results, remove_unused_files
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants
 from tests.support.site import refused, rule

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
+from ingestion import tasks
 from ingestion.models import Watch
-from ingestion.services import watches
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants
@@ -30,7 +30,7 @@ def watch(site, s3, pipeline):
 
 def check():
     with in_process(), all_tenants():
-        watches.check_all()
+        tasks.check_watches()
 
 
 def test_a_run_starts_from_a_granted_object_only(site, s3, pipeline):
@@ -93,7 +93,7 @@ def test_a_failed_object_is_mailed_once_and_delivered_when_it_is_run_again(
 def test_objects_wait_while_the_pipeline_is_paused_or_too_many_are_under_way(
     site, s3, watch, pipeline, monkeypatch
 ):
-    monkeypatch.setattr(watches, "MOST_AT_ONCE", 1)
+    monkeypatch.setattr(tasks, "MOST_AT_ONCE", 1)
     site.post(f"pipelines/{pipeline['id']}/pause/")
     s3.put("team/in/a.csv", "in\na\n")
     s3.put("team/in/b.csv", "in\na\n")

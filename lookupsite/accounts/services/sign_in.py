@@ -6,11 +6,9 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.backends import ModelBackend
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
-from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.urls import reverse
-from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from lookupsite.accounts.models import Try
@@ -64,11 +62,6 @@ def count_try(who: str, limit: int) -> Try | None:
 
 def forgive(email: str) -> None:
     Try.objects.filter(key=_key(f"account {email.lower()}")).delete()
-
-
-def forget_old_tries_and_sessions() -> None:
-    Try.objects.filter(at__lt=timezone.now() - timedelta(minutes=MINUTES)).delete()
-    SessionStore.clear_expired()
 
 
 def _key(who: str) -> str:

@@ -7,7 +7,7 @@ from lookupsite.files import store
 from lookupsite.files.downloads import link_to, publish
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.files.pieces import Piece, join
-from lookupsite.files.retention import expire_results, remove_unused_files
+from lookupsite.files.tasks import expire_results, remove_unused_files
 from lookupsite.jobs.worker import in_process
 
 

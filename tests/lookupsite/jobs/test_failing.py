@@ -6,7 +6,8 @@ import pytest
 from django.utils import timezone
 
 from lookupsite.errors import Outage, Refusal
-from lookupsite.jobs.attempts import Superseded, requeue_expired, worker_stopped
+from lookupsite.jobs.attempts import Superseded
+from lookupsite.jobs.failures import requeue_expired, worker_stopped
 from lookupsite.jobs.models import Job
 from lookupsite.jobs.queue import cancel, enqueue, retry
 from lookupsite.jobs.worker import claim, in_process, perform

@@ -1,11 +1,15 @@
 from datetime import timedelta
+from importlib import import_module
 
+from django.apps import apps
 from django.db.models import F
+from django.utils import timezone
 
 from lookupsite.jobs.models import Job, Pulse
 from lookupsite.jobs.registry import PERIODS
 from lookupsite.jobs.scheduler import start_periodic_jobs
-from lookupsite.jobs.worker import in_process
+from lookupsite.jobs.worker import claim, in_process, perform
+from lookupsite.tenants.scope import current_tenant
 
 
 def test_each_periodic_job_runs_once_a_period(cast):
@@ -26,3 +30,17 @@ def test_a_periodic_job_is_not_queued_behind_itself(db):
     Pulse.objects.update(at=F("at") - timedelta(days=30))
     start_periodic_jobs()
     assert Job.everywhere.count() == len(PERIODS)
+
+
+def test_jobs_that_the_first_release_queued_still_run(scope):
+    migration = import_module("lookupsite.jobs.migrations.0002_names_for_periodic_jobs")
+    for path in migration.NAMES:
+        Job.everywhere.create(kind="periodic", subject=path)
+        Pulse.objects.create(name=path, at=timezone.now())
+    Job.everywhere.create(kind="lookups.study", subject="diff a b", tenant=current_tenant())
+    migration.rename(apps, None)
+    assert Job.objects.get().args == {"versions": ["a", "b"]}
+    while attempt := claim():
+        perform(attempt)
+    assert [job.status for job in Job.everywhere.all()] == ["done"] * 9
+    assert set(Pulse.objects.values_list("name", flat=True)) < PERIODS.keys()

@@ -9,8 +9,11 @@ from django.utils import timezone
 
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
+from lookupsite.jobs.attempts import Attempt
+from lookupsite.jobs.registry import job, periodic
 
 
+@periodic("downloads.expire", seconds=3600)
 def expire_results() -> None:
     old = Download.objects.filter(available=True, created_at__lt=_ago(settings.RESULT_DAYS))
     for download_id in list(old.values_list("id", flat=True)):
@@ -21,6 +24,7 @@ def expire_results() -> None:
                 download.save(update_fields=["available"])
 
 
+@periodic("files.expire", seconds=3600)
 def remove_unused_files() -> None:
     unused = _unreferenced().filter(created_at__lt=_ago(settings.UPLOAD_DAYS))
     for file in list(unused):
@@ -43,3 +47,11 @@ def _unreferenced() -> QuerySet[StoredFile]:
 
 def _ago(days: int) -> datetime:
     return timezone.now() - timedelta(days=days)
+
+
+@job("files.delete", priority=-1)
+def delete_as_asked(attempt: Attempt) -> None:
+    if "folder" in attempt.args:
+        store.delete_folder(attempt.args["folder"], attempt.args["keep"])
+    else:
+        store.delete(*attempt.args["keys"])
