@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
 from lookupsite.engine.columns.arrays import Array, Mask
-from lookupsite.engine.documents.document import Document, ExtractRule, LookupRule, Rule, SetRule
-from lookupsite.engine.documents.field_names import fields_tested, fields_used, fields_written
+from lookupsite.engine.documents.document import Document, Rule
+from lookupsite.engine.documents.field_names import fields_tested
 from lookupsite.engine.formats.blocks import Block, Changes
 from lookupsite.engine.formats.json.paths import splits
 from lookupsite.engine.formats.options import Layout
@@ -20,14 +21,10 @@ from lookupsite.engine.matching.format_inference import (
 from lookupsite.engine.matching.inputs import A_NUMBER, Unreadable
 from lookupsite.engine.matching.version_table import Tables, naming_rule
 from lookupsite.engine.names import alike_names
-from lookupsite.engine.resolver import resolve_matches
 from lookupsite.engine.steps.base import Counts, Effect, Step
-from lookupsite.engine.steps.drop import DropStep
-from lookupsite.engine.steps.extract import ExtractStep
-from lookupsite.engine.steps.fields import Fields
+from lookupsite.engine.steps.fields import fields_of
 from lookupsite.engine.steps.filters import Check, FilterGroup, compile_filter
-from lookupsite.engine.steps.lookup import LookupStep
-from lookupsite.engine.steps.set import SetStep
+from lookupsite.engine.steps.registry import STEPS
 
 _HEAVIEST = 1e200  # so that no sum of weights is infinite
 
@@ -37,7 +34,7 @@ class Stage:
     number: int  # of its rule in the document
     rule: Rule
     when: Check | FilterGroup | None
-    step: Step
+    step: Step[Any]
 
 
 @dataclass(frozen=True)
@@ -51,27 +48,23 @@ class Plan:
         """Those that a record must bring, since no earlier rule writes them."""
         needed, written = list(fields_tested(self.document.when) if self.when else ()), list[str]()
         for stage in self.stages:
-            for field in (*fields_tested(stage.rule.when), *fields_used(stage.rule)):
+            for field in (*fields_tested(stage.rule.when), *stage.rule.fields_used):
                 parents = (parent for parent, _ in splits(field))
                 if not any(alike_names(name, written) for name in (field, *parents)):
                     needed.append(field)
-            step = stage.step
-            written += (
-                step.written if isinstance(step, LookupStep) else fields_written([stage.rule])
-            )
+            written += (output.field for output in stage.step.outputs)
         return list(dict.fromkeys(needed))
 
     @property
     def notices(self) -> list[str]:
-        steps = (stage.step for stage in self.stages)
-        return [notice for step in steps if isinstance(step, LookupStep) for notice in step.notices]
+        return [notice for stage in self.stages for notice in stage.step.notices]
 
 
 class Outcome:
     """A block on its way through a plan."""
 
-    def __init__(self, plan: Plan, block: Block, spellings: FormatInference) -> None:
-        self.plan, self.fields = plan, Fields(block, plan.document, spellings)
+    def __init__(self, plan: Plan, block: Block, inference: FormatInference) -> None:
+        self.plan, self.fields = plan, fields_of(block, plan.document, inference)
         self.chosen = plan.when.passes(self.fields) if plan.when else None
         # By rule. The pipeline's own filter has no number.
         self.unreadable = {-1: plan.when.unreadable(self.fields) if plan.when else []}
@@ -152,16 +145,16 @@ def compile_plan(document: Document, tables: Tables) -> Plan:
         if rule.enabled:
             with naming_rule(rule, number):
                 when = compile_filter(rule.when, document) if rule.when else None
-                stages.append(Stage(number, rule, when, _step(rule, document, tables)))
+                stages.append(Stage(number, rule, when, STEPS[type(rule)](rule, document, tables)))
     when = compile_filter(document.when, document) if document.when else None
     return Plan(document, when, stages)
 
 
 def enrich_block(plan: Plan, block: Block) -> Outcome:
     """For a block that is the whole input, as a request's events are."""
-    spellings = inference_for(plan, lambda: block, block.layout)
-    outcome = enrich_part(plan, block, spellings)
-    check_unambiguous(spellings.readings)
+    inference = inference_for(plan, lambda: block, block.layout)
+    outcome = enrich_part(plan, block, inference)
+    check_unambiguous(inference.readings)
     return outcome
 
 
@@ -178,24 +171,24 @@ def inference_for(
     return FormatInference(given, head, {"decimal": layout.decimal}, known)
 
 
-def enrich_part(plan: Plan, block: Block, spellings: FormatInference) -> Outcome:
-    """For one block of many. A guess that mattered is noted, since a later block may settle it."""
-    spellings.guesses = {}
-    outcome = _run(plan, block, spellings)
-    guesses = dict(spellings.guesses)
+def enrich_part(plan: Plan, block: Block, inference: FormatInference) -> Outcome:
+    """For one block of many. A guess that mattered is noted, since a later block may decide it."""
+    inference.guesses = {}
+    outcome = _run(plan, block, inference)
+    guesses = dict(inference.guesses)
 
     def matters(*keys: str) -> bool:
-        spellings.flipped = keys
-        other = _run(plan, block, spellings)
-        spellings.flipped = ()
+        inference.flipped = keys
+        other = _run(plan, block, inference)
+        inference.flipped = ()
         return not outcome.changes.equals(other.changes)
 
     doubted = list(filter(matters, guesses))
-    # Two conditions may each hide that the other's reading matters.
+    # Two conditions may each hide that the other's format matters.
     if not doubted and len(guesses) > 1 and matters(*guesses):
         doubted = list(guesses)
     for key in doubted:
-        spellings.readings[key].doubt = guesses[key]
+        inference.readings[key].doubt = guesses[key]
     return outcome
 
 
@@ -204,17 +197,8 @@ def both(one: Mask | None, other: Mask | None) -> Mask | None:
     return other if one is None else one if other is None else one & other
 
 
-def _run(plan: Plan, block: Block, spellings: FormatInference) -> Outcome:
-    outcome = Outcome(plan, block, spellings)
+def _run(plan: Plan, block: Block, inference: FormatInference) -> Outcome:
+    outcome = Outcome(plan, block, inference)
     for stage in plan.stages:
         outcome.advance(stage)
     return outcome
-
-
-def _step(rule: Rule, document: Document, tables: Tables) -> Step:
-    if isinstance(rule, LookupRule):
-        version = tables(rule)
-        return LookupStep(resolve_matches(rule, version), version, document)
-    if isinstance(rule, ExtractRule):
-        return ExtractStep(rule)
-    return SetStep(rule) if isinstance(rule, SetRule) else DropStep()

@@ -9,8 +9,8 @@ from enrichment.models import LookupVersion
 from enrichment.services.storage import table_of
 from lookupsite.engine.documents.document import LookupRule, Match, Output
 from lookupsite.engine.documents.yaml import load_text
+from lookupsite.engine.matching.proposals import differs_only_by_case, propose_match
 from lookupsite.engine.names import alike_names, find_name, free_name
-from lookupsite.engine.resolver import differs_only_by_case, propose_match
 from lookupsite.engine.tables.table import Table
 from lookupsite.errors import Refusal
 from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft, part_at, reshape

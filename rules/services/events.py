@@ -75,7 +75,7 @@ def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[byt
         outcome = enrich_block(plan, block)
     except Refusal:
         return []
-    if any(reading.assumed for reading in outcome.fields.spellings.readings.values()):
+    if any(each.assumed for each in outcome.fields.inference.readings.values()):
         return []  # a date such as 03/04/2026 was read by the light of the other events
     changes = outcome.changes
     records = iter(json_records(block, changes, "").to_pylist())

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from enrichment.services.lookups import find_lookup
 from lookupsite.engine.columns.arrays import Array
 from lookupsite.engine.documents.document import ExtractRule, LookupRule, Match, Rule
-from lookupsite.engine.documents.field_names import fields_tested, fields_used
+from lookupsite.engine.documents.field_names import fields_tested
+from lookupsite.engine.matching.proposals import propose_match
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.plan import Outcome, Plan, compile_plan, enrich_block
-from lookupsite.engine.resolver import propose_match
 from lookupsite.engine.steps.base import Effect
 from lookupsite.engine.steps.near_misses import in_any_case
 from lookupsite.engine.tables.table import Table
@@ -171,7 +171,7 @@ def _examples(rule: Rule, outcomes: Array, before: Outcome, after: Outcome) -> l
     written = [each.name for each in after.effects[len(after.counts) - 1].writes]
     new, examples = _cells(after, written), []
     existing = _cells(before, filter(before.fields.name_of, written))
-    tested, read = list(fields_tested(rule.when)), fields_used(rule)
+    tested, read = list(fields_tested(rule.when)), rule.fields_used
     for outcome, most in _SHOWN.items():
         old = _cells(before, tested if outcome == "skipped" else read or tested)
         records = (outcomes == outcome).nonzero()[0].tolist()

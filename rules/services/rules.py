@@ -108,9 +108,8 @@ def _warnings(pipeline: Pipeline, rules: list[Rule]) -> list[str]:
     columns = {each.name: each.active.names for each in lookups if each and each.active}
 
     def written_by(rule: Rule) -> list[str]:
-        if isinstance(rule, LookupRule) and not rule.output:
-            matched = {name for match in rule.match for name in (match.column, match.end_column)}
-            return [name for name in columns.get(rule.lookup, ()) if name not in matched]
+        if isinstance(rule, LookupRule):
+            return [output.field for output in rule.outputs_from(columns.get(rule.lookup, []))]
         return list(fields_written([rule]))
 
     before = field_sources(pipeline.document.rules, written_by)

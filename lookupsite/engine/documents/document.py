@@ -1,17 +1,24 @@
-"""A pipeline as one document: what the API, the forms and YAML files all describe."""
+"""A pipeline as one document: what the API, the forms and YAML files all describe.
+
+Each rule type has a struct here, which says what it reads and writes and checks its keys. Its step
+is apart, in `steps/`, because the models import this module and Numba is slow to load.
+"""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 from msgspec import Meta, field
 
 from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.names import quoted
 
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 FieldName = Annotated[str, Meta(min_length=1, max_length=1000)]
 Scalar: TypeAlias = str | int | float | bool
 Write: TypeAlias = Literal["always", "if_empty"]
+Problems: TypeAlias = Iterator[tuple[str, str]]  # the path within the rule, and what is wrong there
 
 
 class DocumentStruct(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -54,6 +61,20 @@ class BaseRule(DocumentStruct, frozen=True, kw_only=True, tag_field="type"):
     enabled: bool = True
     when: Filter | None = None
 
+    @property
+    def fields_used(self) -> list[str]:
+        """The fields that the rule reads, apart from those of its filter."""
+        return []
+
+    @property
+    def outputs(self) -> list[Output]:
+        """The fields that the rule writes by name."""
+        return []
+
+    def problems(self) -> Problems:
+        """The mistakes that the types of its keys do not catch."""
+        yield from ()
+
 
 class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
     lookup: Name
@@ -61,6 +82,31 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
     match: Annotated[list[Match], Meta(min_length=1, max_length=32)]
     pick: Literal["best", "first", "all"] = "best"
     output: list[Output] = []
+
+    @property
+    def fields_used(self) -> list[str]:
+        return [match.field for match in self.match if match.field]
+
+    @property
+    def outputs(self) -> list[Output]:
+        return self.output
+
+    def outputs_from(self, columns: list[str]) -> list[Output]:
+        """A rule that names no outputs adds each of the columns that it does not match on."""
+        matched = {name for match in self.match for name in (match.column, match.end_column)}
+        return self.output or [Output(field=n, column=n) for n in columns if n not in matched]
+
+    def problems(self) -> Problems:
+        for n, match in enumerate(self.match):
+            if (match.field is None) == (match.value is None):
+                yield f".match[{n}]", "A match takes either a “field” or a constant “value”"
+            if match.end_column and match.op not in (None, "range"):
+                yield f".match[{n}]", "“end_column” goes only with the operator range"
+            if match.as_number and match.op not in (None, "exact"):
+                yield f".match[{n}]", "“as_number” goes only with the operator exact"
+        for n, output in enumerate(self.output):
+            if (output.column is None) == (output.value is None):
+                yield f".output[{n}]", "An output takes either a “column” or a constant “value”"
 
 
 class ExtractRule(BaseRule, frozen=True, kw_only=True, tag="extract"):
@@ -70,6 +116,18 @@ class ExtractRule(BaseRule, frozen=True, kw_only=True, tag="extract"):
     field: FieldName
     default: Scalar | None = None
     write: Write = "always"
+
+    @property
+    def fields_used(self) -> list[str]:
+        return [self.source]
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [Output(field=self.field, default=self.default, write=self.write)]
+
+    def problems(self) -> Problems:
+        if (self.json_key is None) == (self.pattern is None):
+            yield "", "An extract rule takes either “json_key” or “pattern”"
 
 
 class SetRule(BaseRule, frozen=True, kw_only=True, tag="set"):
@@ -83,9 +141,20 @@ class SetRule(BaseRule, frozen=True, kw_only=True, tag="set"):
         parts = re.split(r"\{([^{}]+)\}", as_text(self.value))
         return parts[::2], [name.strip() or name for name in parts[1::2]]
 
+    @property
+    def fields_used(self) -> list[str]:
+        return self.template[1]
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [Output(field=self.field, value=self.value, write=self.write)]
+
 
 class DropRule(BaseRule, frozen=True, kw_only=True, tag="drop"):
-    pass
+    def problems(self) -> Problems:
+        if self.when is None:
+            problem = f"The drop rule {quoted(self.name)} has no filter"
+            yield ".when", f"{problem}, so it would drop every record. Give it a “when”"
 
 
 Rule: TypeAlias = LookupRule | ExtractRule | SetRule | DropRule

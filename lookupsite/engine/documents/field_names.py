@@ -1,42 +1,19 @@
-"""The fields that rules name."""
+"""Which fields the rules of a document read and write, and so which its input must bring."""
 
 from collections.abc import Callable, Iterable, Iterator
 
-from lookupsite.engine.documents.document import (
-    Document,
-    ExtractRule,
-    Filter,
-    LookupRule,
-    Rule,
-    SetRule,
-)
+from lookupsite.engine.documents.document import Document, Filter, Rule
 from lookupsite.engine.formats.json.paths import splits
 from lookupsite.engine.formats.options import Expected
 from lookupsite.engine.names import alike_names, find_name, loose
 
 
-def fields_used(rule: Rule) -> list[str]:
-    """Those that the rule itself reads, apart from its filter."""
-    match rule:
-        case LookupRule():
-            return [match.field for match in rule.match if match.field]
-        case ExtractRule():
-            return [rule.source]
-        case SetRule():
-            return rule.template[1]
-    return []
-
-
 def fields_read(rule: Rule) -> list[str]:
-    return [*fields_used(rule), *fields_tested(rule.when)]
+    return [*rule.fields_used, *fields_tested(rule.when)]
 
 
 def fields_written(rules: Iterable[Rule]) -> Iterator[str]:
-    for rule in rules:
-        if isinstance(rule, LookupRule):
-            yield from (output.field for output in rule.output)
-        elif isinstance(rule, ExtractRule | SetRule):
-            yield rule.field
+    return (output.field for rule in rules for output in rule.outputs)
 
 
 def input_fields(document: Document) -> list[str]:

@@ -1,20 +1,11 @@
 """From plain data to a document, with each mistake named."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
-from lookupsite.engine.documents.document import (
-    Document,
-    DropRule,
-    ExtractRule,
-    Filter,
-    LookupRule,
-    Match,
-    Output,
-    Rule,
-)
+from lookupsite.engine.documents.document import Document, Filter, Match, Output, Rule
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
 
@@ -48,7 +39,7 @@ _ENTRIES = {
 # The keys whose default is not null. Given as null, they get that default.
 _DEFAULTED = {
     each.encode_name
-    for part in (Document, LookupRule, Match, Output)
+    for part in (Document, *get_args(Rule), Match, Output)
     for each in msgspec.structs.fields(part)
     if not each.required and each.default is not None
 }
@@ -75,7 +66,9 @@ def parse_document(data: Any, max_rules: int = 500, max_depth: int = 16) -> Docu
         raise Refusal("The pipeline holds text that is not valid Unicode.", path="") from None
     _check_filter(document.when, "when")
     for number, rule in enumerate(document.rules):
-        _check_rule(rule, f"rules[{number}]")
+        _check_filter(rule.when, f"rules[{number}].when")
+        for path, problem in rule.problems():
+            raise refusal_at(f"rules[{number}]{path}", problem)
     return document
 
 
@@ -134,34 +127,6 @@ def _reworded(error: msgspec.ValidationError) -> Refusal:
     for pattern, words in _PLAIN_WORDS.items():
         problem = re.sub(pattern, words, problem)
     return refusal_at(path.rpartition("$")[2].strip("`."), problem[:300])
-
-
-def _check_rule(rule: Rule, path: str) -> None:
-    _check_filter(rule.when, f"{path}.when")
-    if isinstance(rule, DropRule) and rule.when is None:
-        problem = f"The drop rule {quoted(rule.name)} has no filter, so it would drop every record"
-        raise refusal_at(f"{path}.when", f"{problem}. Give it a “when”")
-    if isinstance(rule, ExtractRule) and (rule.json_key is None) == (rule.pattern is None):
-        raise refusal_at(path, "An extract rule takes either “json_key” or “pattern”")
-    if isinstance(rule, LookupRule):
-        for number, match in enumerate(rule.match):
-            _check_match(match, f"{path}.match[{number}]")
-        for number, output in enumerate(rule.output):
-            _check_output(output, f"{path}.output[{number}]")
-
-
-def _check_match(match: Match, path: str) -> None:
-    if (match.field is None) == (match.value is None):
-        raise refusal_at(path, "A match takes either a “field” or a constant “value”")
-    if match.end_column and match.op not in (None, "range"):
-        raise refusal_at(path, "“end_column” goes only with the operator range")
-    if match.as_number and match.op not in (None, "exact"):
-        raise refusal_at(path, "“as_number” goes only with the operator exact")
-
-
-def _check_output(output: Output, path: str) -> None:
-    if (output.column is None) == (output.value is None):
-        raise refusal_at(path, "An output takes either a “column” or a constant “value”")
 
 
 def _check_filter(when: Filter | None, path: str) -> None:

@@ -14,9 +14,6 @@ from lookupsite.engine.limits import spell_size
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
 
-# Reading a pipeline's document from YAML or JSON.
-
-
 MAX_BYTES = 2 << 20
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
@@ -47,8 +44,8 @@ def load_text(content: bytes | str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        mend = "Check its indentation, and put quotes around text that has braces or a colon."
-        raise Refusal(f"The document is not valid YAML{place}: {error.problem}. {mend}") from None
+        fix = "Check its indentation, and put quotes around text that has braces or a colon."
+        raise Refusal(f"The document is not valid YAML{place}: {error.problem}. {fix}") from None
     except (ValueError, yaml.YAMLError) as error:
         raise Refusal(f"The document cannot be read as JSON or YAML: {error}.") from None
 
@@ -133,9 +130,6 @@ def _mapping(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def _too_large(limit: str) -> Refusal:
     return Refusal(f"The document is over {limit}. Make it smaller.", "limit")
-
-
-# A pipeline's document as YAML.
 
 
 def dump_yaml(document: Document) -> str:

@@ -26,7 +26,7 @@ class Exact(Operator):
         self.column = table.columns[match.column]
         if match.as_number and self.column.type == "text":
             self.column = TableColumn(match.column, "number", document.decimal)
-            self.recipe.append(self.column)
+            self.index_key.append(self.column)
         self.folds = match.ignore_case and self.column.type == "text"
         self.needs = need_of(self.column.type, self.cells)
 

@@ -1,8 +1,8 @@
-"""Settling whether `1,234` is a thousand and `03/04/2026` is in March.
+"""Inferring whether `1,234` is a thousand, and whether `03/04/2026` is in March.
 
 A setting decides. Else the field's other values do, else the other fields at the head of the file.
-Where none does, the batch is tried both ways, and only a different result is a fault. A part of a
-file may lean on too little, so each keeps a `Reading`, and those are compared at the end.
+Where none does, the batch is run both ways, and only a different result is refused. One chunk may
+see too little, so each keeps an `InferredFormat` for each field, and those are compared at the end.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -50,7 +50,7 @@ class FormatInference:
         self.readings = {
             key: InferredFormat(set(each.evidence)) for key, each in (known or {}).items()
         }
-        self.guesses: dict[str, str] = {}  # in this batch: a doubtful value of each reading
+        self.guesses: dict[str, str] = {}  # in this batch: a doubtful value for each key
         self.flipped: Collection[str] = ()  # the guesses to make the other way
 
     def is_given(self, setting: str) -> bool:
@@ -62,52 +62,52 @@ class FormatInference:
         if given := self._given.get(setting):
             return given
         key, usual = f"{setting}:{field}", CHOICES[setting][0]
-        reading = self.readings.setdefault(key, InferredFormat())
-        reading.evidence |= parsed.evidence()
+        inferred = self.readings.setdefault(key, InferredFormat())
+        inferred.evidence |= parsed.evidence()
         if not (doubtful := parsed.in_doubt).any():
             return usual
         if key in self.flipped:
             return CHOICES[setting][1]
-        choice = _unanimous(reading.evidence)
-        reading.leaned |= bool(choice)
+        choice = _unanimous(inferred.evidence)
+        inferred.leaned |= bool(choice)
         if not choice and setting not in self._hints:
             self._hints[setting] = _said_by(self._head(), setting) or ""
         choice = choice or self._hints[setting]
-        if vital and not choice and not reading.doubt:
+        if vital and not choice and not inferred.doubt:
             self.guesses[key] = cells[int(doubtful.argmax())].as_py()
-        reading.assumed.add(choice or usual)
+        inferred.assumed.add(choice or usual)
         return choice or usual
 
 
 def merge_inferred(parts: Iterable[InferredFormats]) -> InferredFormats:
     whole: InferredFormats = {}
     for part in parts:
-        for key, reading in part.items():
+        for key, inferred in part.items():
             merged = whole.setdefault(key, InferredFormat())
-            merged.evidence |= reading.evidence
-            merged.doubt = merged.doubt or reading.doubt
+            merged.evidence |= inferred.evidence
+            merged.doubt = merged.doubt or inferred.doubt
     return whole
 
 
 def agrees(part: InferredFormats, whole: InferredFormats) -> bool:
     """Whether a part was read as it would have been with all the evidence at hand."""
     return all(
-        reading.assumed <= {choice}
+        inferred.assumed <= {choice}
         if (choice := _unanimous(whole[key].evidence))
-        else not reading.leaned
-        for key, reading in part.items()
+        else not inferred.leaned
+        for key, inferred in part.items()
     )
 
 
 def check_unambiguous(whole: InferredFormats) -> None:
-    for key, reading in whole.items():
-        if reading.doubt and not _unanimous(reading.evidence):
+    for key, inferred in whole.items():
+        if inferred.doubt and not _unanimous(inferred.evidence):
             setting, _, field = key.partition(":")
             others = (
-                "the other values disagree" if reading.evidence else "no other value settles it"
+                "the other values disagree" if inferred.evidence else "no other value settles it"
             )
             raise Refusal(
-                f"{quoted(reading.doubt)} in field {quoted(field)} can be read in two ways, and "
+                f"{quoted(inferred.doubt)} in field {quoted(field)} can be read in two ways, and "
                 f"{others}. Set the pipeline's {SETTING_IN_WORDS[setting]}.",
                 "undecided",
                 setting=setting,

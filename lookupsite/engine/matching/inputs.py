@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,11 +47,17 @@ class Unreadable:
         return self if records is None else replace(self, records=self.records & records)
 
 
+class Unpacked(NamedTuple):
+    elements: "Input"  # has the elements of the lists too
+    starts: Array  # of each value's elements
+    counts: Array
+
+
 @dataclass(frozen=True)
 class Input:
     name: str
     column: Column
-    spellings: FormatInference
+    inference: FormatInference
     empty_values: Sequence[str] = ()
 
     @cached_property
@@ -87,7 +94,7 @@ class Input:
 
     def numbers(self, vital: bool = True) -> Numbers:
         """The values are final: NaN for what is no number."""
-        mark = self.spellings.choose("decimal", self.name, self._numbers, self.plain, vital)
+        mark = self.inference.choose("decimal", self.name, self._numbers, self.plain, vital)
         return Numbers(self._numbers.read(mark), self._numbers.flags)
 
     @cached_property
@@ -107,7 +114,7 @@ class Input:
 
     def moments(self) -> Array:
         return self.dates.read(
-            self.spellings.choose("date_order", self.name, self.dates, self.plain)
+            self.inference.choose("date_order", self.name, self.dates, self.plain)
         )
 
     def addresses(self, integers: bool = False) -> Addresses:
@@ -139,14 +146,14 @@ class Input:
         return self.filled & ~self.addresses(needed == AN_ADDRESS_OR_INTEGER).valid
 
     @cached_property
-    def unpacked(self) -> tuple["Input", Array, Array]:
-        """An input that has the lists' elements too, and where each value's start and how many."""
+    def unpacked(self) -> Unpacked:
         size = len(self.column.values)
         lists = (self.column.kinds == LIST).nonzero()[0]
         elements, sizes = split_lists(arrays.take(self.column.plain, lists))
         starts, counts = np.arange(size), np.ones(size, np.int64)
         starts[lists], counts[lists] = size + sizes.cumsum() - sizes, sizes
-        return replace(self, column=pool([self.column, elements, NOTHING], starts)), starts, counts
+        column = pool([self.column, elements, NOTHING], starts)
+        return Unpacked(replace(self, column=column), starts, counts)
 
 
 def constants(values: Sequence[Scalar]) -> Column:

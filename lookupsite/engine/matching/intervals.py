@@ -43,8 +43,8 @@ class IntervalOperator(Searcher):
 
     def __init__(self, table: Table, match: Match, document: Document, spelling: str = "") -> None:
         super().__init__(table, match, document)
-        self.recipe.append(spelling)
-        self.stored = table.index(self.recipe, self._build)
+        self.index_key.append(spelling)
+        self.stored = table.index(self.index_key, self._build)
         self._slots = len(self.stored["rungs"]) // 2 + 3
         self.crowding = np.inf if self.exclusive else float(self.stored["crowding"][0])
 
@@ -110,20 +110,20 @@ class IntervalOperator(Searcher):
         The best row wins, and `output_numbers` tells which ties matter. With none, the first wins.
         """
         starts, stops = self._runs(rows, groups, alone=True)
-        ladder: Index = {}
+        levels: Index = {}
         size = self._slots
         if groups is not None:
-            ladder = build_search_levels(integer_points(np.concatenate([starts, stops])))
+            levels = build_search_levels(integer_points(np.concatenate([starts, stops])))
             starts, stops = (
-                search_bounds(ladder, integer_points(each)) for each in (starts, stops)
+                search_bounds(levels, integer_points(each)) for each in (starts, stops)
             )
-            size = len(ladder["rungs"]) // 2 + 1
+            size = len(levels["rungs"]) // 2 + 1
         ranks = self.stored["ranks"][rows] * (bool(output_numbers) or self.exclusive)
 
         def lowest_of_best(numbers: Array) -> Array:
             return _paint(starts, stops, numbers, np.lexsort((numbers, ranks)), size)
 
-        flat = {**ladder, "winners": lowest_of_best(rows)}
+        flat = {**levels, "winners": lowest_of_best(rows)}
         winners = flat["winners"]
         if output_numbers and (winners != -lowest_of_best(-rows))[winners >= 0].any():
             numbers = output_numbers(rows)
@@ -166,19 +166,19 @@ class IntervalOperator(Searcher):
         bounds = self.bounds()
         after, has_after = just_after(bounds.last)
         has_last = bounds.has_last & has_after
-        ladder = build_search_levels(
+        levels = build_search_levels(
             np.concatenate([bounds.first[bounds.has_first], after[has_last]])
         )
-        slots = len(ladder["rungs"]) // 2 + 1
-        starts = np.where(bounds.has_first, search_bounds(ladder, bounds.first), 0)
+        slots = len(levels["rungs"]) // 2 + 1
+        starts = np.where(bounds.has_first, search_bounds(levels, bounds.first), 0)
         boundless = ~(bounds.has_first | bounds.has_last | self.exclusive)
-        stops = np.where(has_last, search_bounds(ladder, after), slots + boundless) * bounds.usable
+        stops = np.where(has_last, search_bounds(levels, after), slots + boundless) * bounds.usable
         # Closed ranges rank by width. Of two that are open, the one inside the other is narrower.
         closed = bounds.closed
         widths = np.where(closed, bounds.widths, stops - starts)
         ranks = np.unique(widths, return_inverse=True)[1] + len(widths) * ~closed
         crowding = np.maximum(stops - starts, 0).sum(keepdims=True) / slots
-        return {**ladder, "starts": starts, "stops": stops, "ranks": ranks, "crowding": crowding}
+        return {**levels, "starts": starts, "stops": stops, "ranks": ranks, "crowding": crowding}
 
 
 def span_widths(first: Array, last: Array) -> Array:

@@ -1,4 +1,8 @@
-"""Finding the rows that a rule's inputs match."""
+"""Finding the rows that a lookup rule's inputs match, and picking among them.
+
+Exact matches put each row and each probe in a group. One other operator finds candidates within
+that group, and the rest test them.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,15 +26,16 @@ from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.errors import Refusal
 
-# A rule's exact matches, taken together: they put each row and each input in a group.
+MOST_PICKED = 10_000_000
+_NONE: Index = {"none": np.zeros(0, bool)}
 
 
 class Groups:
-    """A group's number is its first row."""
+    """A rule's exact matches, taken together. A group's number is its first row."""
 
     def __init__(self, table: Table, operators: Sequence[Exact]) -> None:
         self._operators, self._size = operators, table.size
-        self._stored = table.index([operator.recipe for operator in operators], self._build)
+        self._stored = table.index([operator.index_key for operator in operators], self._build)
         self._index = KeyIndex(self._stored.get("keys", operators[0].cells), self._stored["slots"])
         self.all_distinct = "of_row" not in self._stored
         self.case_varies = "case_varies" in self._stored
@@ -67,20 +72,17 @@ class Groups:
         return stored
 
 
-# Rows that agree in every cell that a rule matches on. Only the first of them is ever tried.
-
-
-_NONE: Index = {"none": np.zeros(0, bool)}
-
-
 class DuplicateRows:
+    """Rows that agree in every matched cell. Only the first, their leader, is searched."""
+
     def __init__(self, table: Table, matched: Sequence[str], outputs: Sequence[str]) -> None:
         """With no `matched` columns, every row stands for itself."""
         self._table, self._matched, self._outputs = table, matched, outputs
         self._first: Array | None = None
         self._conflicts: Array | None = None
         if matched:
-            self._first = table.index(["twins", matched], self._find_twins).get("first")
+            # "twins" is in the digest of indexes that are already stored.
+            self._first = table.index(["twins", matched], self._find_duplicates).get("first")
         if self._first is not None:
             build = partial(self._find_conflicts, self._first)
             self._conflicts = table.index(["conflicts", matched, outputs], build)["rows"].view(bool)
@@ -93,7 +95,7 @@ class DuplicateRows:
         return leaders if self._first is None else np.isin(self._first, leaders).nonzero()[0]
 
     def conflict(self, leaders: Array) -> Mask:
-        """Which stand for a twin with other outputs. -1 is no row."""
+        """Which stand for a duplicate with other outputs. -1 is no row."""
         if self._conflicts is None:
             return np.zeros(len(leaders), bool)
         return np.asarray(self._conflicts[leaders] & (leaders >= 0))
@@ -111,7 +113,7 @@ class DuplicateRows:
         numbers = first_rows(*cells) if cells else np.zeros(len(leaders), np.int32)
         return np.where(self.conflict(leaders), -1, numbers)
 
-    def _find_twins(self) -> Index:
+    def _find_duplicates(self) -> Index:
         first = first_rows(*(self._table.cells[name] for name in self._matched))
         return {"first": first} if (first != np.arange(len(first))).any() else _NONE
 
@@ -120,13 +122,6 @@ class DuplicateRows:
         conflicts = np.zeros(len(first), np.uint8)
         conflicts[first[later[self.outputs_differ(later, first[later])]]] = True
         return {"rows": conflicts}
-
-
-# Finding the rows that a rule's probes match, and picking among them. Exact matches form groups.
-# One other operator finds candidates within a probe's group, and the rest test them.
-
-
-MOST_PICKED = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -155,17 +150,17 @@ class Matcher:
         self._finder = min(self._searchers, key=lambda n: self._searchers[n].crowding, default=None)
         self._direct = bool(self._groups and self._groups.all_distinct and not self._searchers)
         names = {name for match in rule.match for name in (match.column, match.end_column) if name}
-        no_twins = rule.pick == "all" or (self._groups and self._groups.all_distinct)
-        self._twins = DuplicateRows(table, [] if no_twins else sorted(names), outputs)
+        no_duplicates = rule.pick == "all" or (self._groups and self._groups.all_distinct)
+        self._duplicates = DuplicateRows(table, [] if no_duplicates else sorted(names), outputs)
         case_decides = bool(self._groups and self._groups.case_varies and rule.pick == "best")
         self._alone = len(self._searchers) == 1 and not case_decides  # one operator ranks the rows
-        recipe = [[each.recipe for each in self._operators], rule.pick == "all", self._alone]
-        self._index = {} if self._direct else table.index(["candidates", recipe], self._arrange)
+        index_key = [[each.index_key for each in self._operators], rule.pick == "all", self._alone]
+        self._index = {} if self._direct else table.index(["candidates", index_key], self._arrange)
         self._flat: Index | None = None
         if self._alone and rule.pick != "all" and (ranges := self._ranges()):
-            numbers = self._twins.output_numbers if rule.pick == "best" else None
+            numbers = self._duplicates.output_numbers if rule.pick == "best" else None
             self._flat = table.index(
-                ["winners", recipe, rule.pick, outputs],
+                ["winners", index_key, rule.pick, outputs],
                 lambda: ranges.flatten(*self._rows_and_groups(), numbers),
             )
 
@@ -182,9 +177,9 @@ class Matcher:
             for owners, rows in self._pairs(search, np.arange(probes.size)):
                 winners[owners] = rows
                 if len(rivals := _repeated(owners)):
-                    self._settle(search, owners[rivals], rows[rivals], winners, ambiguous)
+                    self._pick_among(search, owners[rivals], rows[rivals], winners, ambiguous)
         if self._pick == "best":
-            ambiguous |= self._twins.conflict(winners)
+            ambiguous |= self._duplicates.conflict(winners)
         return winners, ambiguous
 
     def pick_all(self, probes: Probes) -> Pairs:
@@ -202,7 +197,7 @@ class Matcher:
         """The rows that one probe matches, the preferred first; or only those `tied` for best."""
         search = self._search(probes)
         rows = next(self._pairs(search, np.array([probe])), [np.zeros(0, np.int64)])[-1]
-        rows = self._twins.with_followers(rows)
+        rows = self._duplicates.with_followers(rows)
         ranks = self._ranks(search, np.full(len(rows), probe), rows)
         order = np.lexsort((rows, *reversed(ranks)))
         for rank in ranks if tied else ():
@@ -282,7 +277,7 @@ class Matcher:
             for number, operator in enumerate(self._operators if self._pick == "best" else ())
         ]
 
-    def _settle(
+    def _pick_among(
         self, search: Search, owners: Array, rows: Array, winners: Array, ambiguous: Mask
     ) -> None:
         ranks = self._ranks(search, owners, rows)
@@ -291,11 +286,11 @@ class Matcher:
         winners[owners] = rows[best]
         if self._pick == "best":
             tied = np.all([rank == rank[best] for rank in ranks], axis=0) & (rows != rows[best])
-            differs = self._twins.outputs_differ(rows[tied], rows[best][tied])
-            ambiguous[owners[tied][differs | self._twins.conflict(rows[tied])]] = True
+            differs = self._duplicates.outputs_differ(rows[tied], rows[best][tied])
+            ambiguous[owners[tied][differs | self._duplicates.conflict(rows[tied])]] = True
 
     def _rows_and_groups(self) -> tuple[Array, Array | None]:
-        return self._twins.leaders(), self._groups.of_rows() if self._groups else None
+        return self._duplicates.leaders(), self._groups.of_rows() if self._groups else None
 
     def _arrange(self) -> Index:
         rows, groups = self._rows_and_groups()

@@ -1,4 +1,8 @@
-"""What every operator gives the matcher."""
+"""`Operator`, which each way of matching subclasses, and helpers that operators share.
+
+Operators work on the distinct values of a batch. `values` are positions among those, and `rows` are
+rows of the table. Whatever depends on the table alone is built once, as a stored index.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -23,10 +27,6 @@ from lookupsite.engine.values.addresses import written_as_integers
 from lookupsite.engine.values.dates import DAY, NO_DATE, to_datetime
 from lookupsite.engine.values.numbers import parse_numbers, spell
 
-# What every operator gives the matcher. Operators work on the distinct values of a batch. `values`
-# are positions among those, and `rows` are rows of the table. Whatever depends on the table alone
-# is built once, as a stored index.
-
 
 class Operator(ABC):
     label: ClassVar[str]
@@ -38,7 +38,7 @@ class Operator(ABC):
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         self.table, self.match, self.document = table, match, document
         self.cells = table.cells[match.column]
-        self.recipe: list[object] = [match.op, match.column, match.end_column, match.ignore_case]
+        self.index_key: list[object] = [match.op, match.column, match.end_column, match.ignore_case]
 
     @abstractmethod
     def read(self, given: Input) -> Any:
@@ -93,11 +93,8 @@ def spelled_from(cells: Text, value: str) -> Mask:
     return np.asarray(arrays.lengths(pc.utf8_ltrim(cells, f"{value}*?")) == 0)
 
 
-# An input's number or date, spelled as a table's column spells its own.
-
-
 def cell_of(given: Input, type_: str, spelling: str | None) -> str | None:
-    """For an input of one value. None if that is not of the type."""
+    """An input of one value, in the format of a table's column. None if it is of another type."""
     value = str(given.trimmed[0].as_py())
     if type_ == "number":
         return _number(value, given.numbers().values[0], spelling or ".")

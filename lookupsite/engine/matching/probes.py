@@ -63,7 +63,7 @@ def probes_of(inputs: Sequence[Input], records: int) -> tuple[Probes, Array]:
 
 def elements_of(probes: Probes) -> Elements:
     listed = [given.column.kinds[probes.values(n)] == LIST for n, given in enumerate(probes.inputs)]
-    sizes = [given.unpacked[2][probes.values(n)] for n, given in enumerate(probes.inputs)]
+    sizes = [given.unpacked.counts[probes.values(n)] for n, given in enumerate(probes.inputs)]
     is_list = np.any(listed, axis=0)
     counts = np.where(is_list, np.max(np.multiply(sizes, listed), axis=0), 1)
     owners, steps = arrays.expand(np.zeros(probes.size, np.int64), counts)
@@ -74,5 +74,5 @@ def elements_of(probes: Probes) -> Elements:
         positions = starts[probes.values(number)][owners] + step
         # The last value is empty, for where one list is shorter than another.
         chosen.append(np.where(step < sizes[number][owners], positions, len(elements.trimmed) - 1))
-    inputs = [given.unpacked[0] for given in probes.inputs]
+    inputs = [given.unpacked.elements for given in probes.inputs]
     return Elements(Probes(inputs, chosen, len(owners)), owners, counts, is_list)

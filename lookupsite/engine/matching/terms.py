@@ -1,4 +1,4 @@
-"""What the operators on text share."""
+"""The base of the operators on text. A term is a distinct cell, in the form that is compared."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -61,9 +61,6 @@ class Substrings:
         return owners, self._filled[numbers]
 
 
-# The common part of the operators on text. A term is a distinct cell, as it is compared.
-
-
 @dataclass(frozen=True)
 class Found:
     pairs: Array  # value * terms + term, in order
@@ -79,9 +76,9 @@ class TermOperator(Searcher):
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         super().__init__(table, match, document)
-        self.recipe.append(match.separator)
+        self.index_key.append(match.separator)
         self._fold = match.ignore_case and not self.is_pattern
-        self.stored = table.index(self.recipe, self._build)
+        self.stored = table.index(self.index_key, self._build)
         self.terms: Text = self.stored["terms"]
         self.crowding = table.size / max(len(self.terms), 1)
         self.load()

@@ -1,15 +1,20 @@
-"""What each type of rule gives the plan."""
+"""`Step`, which each rule type subclasses, and what a step tells the plan."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Generic, TypeVar
 
 import msgspec
 
 from lookupsite.engine.columns.arrays import Array, Mask
+from lookupsite.engine.documents.document import BaseRule, Document
 from lookupsite.engine.matching.inputs import Unreadable
 from lookupsite.engine.matching.probes import Probes
+from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.steps.fields import Fields, Written
+
+R = TypeVar("R", bound=BaseRule)
 
 
 class Counts(msgspec.Struct):
@@ -50,6 +55,39 @@ class Effect:
     unreadable: Sequence[Unreadable] = ()
 
 
-class Step(Protocol):
+class RuleReport(msgspec.Struct):
+    name: str
+    outcome: str
+    version: int | None = None
+    row: dict[str, str] | None = None
+    reason: str = ""
+    lookup: str | None = None
+    inputs: list[str] = []
+    losers: list[dict[str, str]] = []  # with pick: all, the other rows that were taken
+
+
+class Step(ABC, Generic[R]):
+    """A rule made ready to run. Making one raises a Refusal if the rule cannot work."""
+
+    notices: Sequence[str] = ()  # for the summary of a run
+
+    def __init__(self, rule: R, document: Document, tables: Tables) -> None:
+        self.rule, self.outputs = rule, rule.outputs
+
+    @classmethod
+    def resolve(cls, rule: R, document: Document, tables: Tables) -> R:
+        """Check a rule that is being saved, and fill in what it leaves open."""
+        cls(rule, document, tables)
+        return rule
+
+    @abstractmethod
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
         """Apply the rule to the active records, which with None are all."""
+
+    def blank_report(self) -> RuleReport:
+        return RuleReport(self.rule.name, "skipped")
+
+    def explain(self, report: RuleReport, effect: Effect, record: int) -> str:
+        """Fill in the report of an active record, and say what happened to it, writes apart."""
+        report.outcome = "applied"
+        return "The record is dropped." if effect.drops else ""

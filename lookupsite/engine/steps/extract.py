@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Mask
 from lookupsite.engine.columns.column import LIST, OBJECT, Column, column_of
-from lookupsite.engine.documents.document import ExtractRule
+from lookupsite.engine.documents.document import Document, ExtractRule
 from lookupsite.engine.formats.json.tokens import dumps, loads, read_tokens
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.probes import elements_of, probes_of
-from lookupsite.engine.steps.base import Effect
+from lookupsite.engine.matching.version_table import Tables
+from lookupsite.engine.steps.base import Effect, Step
 from lookupsite.engine.steps.fields import Fields
 from lookupsite.engine.steps.outputs import fallback_for, fold_lists, or_fallback
 from lookupsite.engine.values.patterns import compile_pattern
@@ -29,17 +30,18 @@ _MEMBERS, _ELEMENTS = msgspec.json.Decoder(Members), msgspec.json.Decoder(list[M
 _PYTHON_WORD = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\b(?:None|True|False)\b""")
 
 
-class ExtractStep:
-    def __init__(self, rule: ExtractRule) -> None:
-        self._rule, self._fallback = rule, fallback_for(rule.default)
+class ExtractStep(Step[ExtractRule]):
+    def __init__(self, rule: ExtractRule, document: Document, tables: Tables) -> None:
+        super().__init__(rule, document, tables)
+        self._fallback = fallback_for(rule.default)
         if rule.pattern:
             group = "?:" if compile_pattern(rule.pattern).groups else ""
             self._whole = f"^(?s:.*?)({group}{rule.pattern})(?s:.*)$"
             compile_pattern(self._whole)
 
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
-        given = fields.read(self._rule.source)
-        if given.has_lists and self._rule.json_key:
+        given = fields.read(self.rule.source)
+        if given.has_lists and self.rule.json_key:
             given = replace(given, column=self._pairs_as_objects(given.column))
         elements = elements_of(probes_of([given], fields.size)[0]) if given.has_lists else None
         found = self._extract(elements.probes.inputs[0] if elements else given)
@@ -49,32 +51,27 @@ class ExtractStep:
             chosen = elements.probes.values(0)
             column, real = fold_lists(column.at(chosen), real[chosen], elements)
         codes = given.column.codes
-        return Effect(
-            active,
-            [
-                fields.write(
-                    self._rule.field, column.at(codes), real[codes], active, self._rule.write
-                )
-            ],
-        )
+        rule = self.rule
+        written = fields.write(rule.field, column.at(codes), real[codes], active, rule.write)
+        return Effect(active, [written])
 
     def _extract(self, given: Input) -> Column:
-        if not self._rule.pattern:
+        if not self.rule.pattern:
             texts = trim(arrays.only(given.column.plain, given.filled))
             tokens = arrays.texts(map(self._member, texts.to_pylist()))
             return read_tokens(tokens, np.arange(len(tokens), dtype=np.int32))
         cells = given.as_written()
-        found = arrays.to_mask(pc.match_substring_regex(cells, self._rule.pattern))
+        found = arrays.to_mask(pc.match_substring_regex(cells, self.rule.pattern))
         return column_of(pc.replace_substring_regex(arrays.only(cells, found), self._whole, r"\1"))
 
     def _member(self, text: str) -> str:
         """The JSON text of the key's value, or nothing."""
         members = members_of(text)
-        return str(members.get(_find_key(self._rule.json_key or "", members), b""), "utf-8")
+        return str(members.get(_find_key(self.rule.json_key or "", members), b""), "utf-8")
 
     def _pairs_as_objects(self, column: Column) -> Column:
         """Unless the key is one of each pair's own, such as `value`."""
-        kinds, key = column.kinds.copy(), self._rule.json_key or ""
+        kinds, key = column.kinds.copy(), self.rule.json_key or ""
         for row in (kinds == LIST).nonzero()[0].tolist():
             elements = _elements(column.plain[row].as_py())
             if elements is not None and (pairs := _pairs(elements)) is not None:

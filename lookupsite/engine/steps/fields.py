@@ -1,6 +1,9 @@
 """The fields of a block, as each rule finds them: with what earlier rules wrote."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -25,34 +28,65 @@ class Written:
 
     name: str
     column: Column
-    real: (
-        Mask  # records whose value is neither a default nor a blank, whether or not it was written
-    )
+    real: Mask  # records whose value is neither a default nor a blank, even if it was not written
     blocked: Mask | None = None  # records that `if_empty` left alone
 
 
-class Fields:
-    def __init__(self, block: Block, document: Document, spellings: FormatInference) -> None:
-        self.block, self.document, self.spellings = block, document, spellings
+class Fields(ABC):
+    """Reads and writes fields by the names that rules use. `fields_of` picks the subclass."""
+
+    def __init__(self, block: Block, document: Document, inference: FormatInference) -> None:
+        self.block, self.document, self.inference = block, document, inference
         self.size = block.size
         self.written: dict[str, Column] = {}
-        self.literal: set[str] = set()
+        self.literal: set[str] = set()  # written names that are keys, even with a dot in them
         self.used: dict[str, str] = {}  # the header that each field was read from
         self._originals: dict[str, Column] = {}
         self._inputs: dict[str, Input] = {}
-        self._parents: set[str] = set()  # of the paths that were written
+
+    @abstractmethod
+    def name_of(self, field: str) -> str | None:
+        """The column that `field` means."""
+
+    @abstractmethod
+    def is_in_block(self, field: str) -> bool:
+        """Whether some record brought the field, under any of its names."""
+
+    @abstractmethod
+    def _current(self, name: str) -> Column: ...
+
+    @abstractmethod
+    def _add(self, names: Iterator[str], column: Column) -> str:
+        """Write under the first of `names` that is free, and say which that was."""
 
     def read(self, field: str) -> Input:
         if (name := self.name_of(field)) is None:
             raise self._missing(field)
-        if name not in self._inputs or self._overlaps_written(name):
+        if name not in self._inputs:
             column = self._current(name)
-            for alias in self._aliases(field) if self.block.nested else ():
-                column = overlay(self._current(alias), column)
-            self._inputs[name] = Input(name, column, self.spellings, self.document.empty_values)
+            self._inputs[name] = Input(name, column, self.inference, self.document.empty_values)
             if name in self._originals:
                 self.used[field] = name
         return self._inputs[name]
+
+    def write(
+        self, field: str, column: Column, real: Mask, active: Mask | None, mode: Write | None
+    ) -> Written:
+        """With no `mode` nothing is overwritten: a name that is taken becomes `name_2`."""
+        column = where(column, active)
+        if mode is None:
+            names = (field if number == 1 else f"{field}_{number}" for number in count(1))
+            return Written(self._add(names, column), column, real)
+        name, blocked = self.name_of(field), None
+        if name and mode == "if_empty":
+            blocked = is_filled(self.read(field)).take(self.read(field).column.codes)
+            column = where(column, ~blocked)
+        self._overwrite(name or field, column)
+        return Written(name or field, column, real, blocked)
+
+    def removed(self) -> list[str]:
+        """The names that `remove_fields` takes out of the result."""
+        return [n for field in self.document.remove_fields for n in (field, *self._aliases(field))]
 
     def _missing(self, field: str) -> Refusal:
         problem = f"The file has no field {quoted(field)}."
@@ -62,52 +96,33 @@ class Fields:
                 f"{problem} The rule {quoted(writer.name)} writes it, but {cause}.", "no_field"
             )
         nearest = suggest_name(field, self.block.names)
-        mend = "Rename one, or add an alias. If a rule should write it, add that rule first."
-        return Refusal(f"{problem} {nearest} {mend}", "no_field", field=field)
+        fix = "Rename one, or add an alias. If a rule should write it, add that rule first."
+        return Refusal(f"{problem} {nearest} {fix}", "no_field", field=field)
 
-    def write(
-        self, field: str, column: Column, real: Mask, active: Mask | None, mode: Write | None
-    ) -> Written:
-        """With no `mode` nothing is overwritten: a name that is taken becomes `name_2`."""
-        column = where(column, active)
-        if mode is None:
-            return self._add(field, column, real)
-        name, blocked = self.name_of(field), None
-        if name and mode == "if_empty":
-            blocked = is_filled(self.read(field)).take(self.read(field).column.codes)
-            column = where(column, ~blocked)
-        left = column
-        # A JSON record that has the field under another of its names is written to there.
-        for alias in self._aliases(field) if self.block.nested else ():
-            here = self._has(alias) & ~self._has(field)
-            self._put(alias, where(left, here))
-            left = where(left, ~here)
-        self._put(name or field, left)
-        return Written(name or field, column, real, blocked)
+    def _aliases(self, field: str) -> list[str]:
+        return aliases_of(self.document, field)
 
-    def _add(self, field: str, column: Column, real: Mask) -> Written:
-        left, usual = column, ""
-        for name in (field if number == 1 else f"{field}_{number}" for number in count(1)):
-            if not self.block.nested:
-                if alike_names(name, self._names()):
-                    continue
-                self._put(name, column)
-                return Written(name, column, real)
-            taken = self._has(name)
-            # Each record has its own free name. Reports go by the one that a file would have.
-            if not usual and name not in self.literal and not (self.size and taken.all()):
-                usual = name
-            self.literal.add(name)
-            if not taken.any():
-                self._put(name, left)
-                break
-            self._put(name, where(left, ~taken))
-            left = where(left, taken)
-        return Written(usual or name, column, real)
+    def _with_writes(self, name: str, read: Callable[[str], Column]) -> Column:
+        if name not in self._originals:
+            self._originals[name] = read(name)
+        original = self._originals[name]
+        return overlay(original, self.written[name]) if name in self.written else original
+
+    def _overwrite(self, name: str, column: Column) -> None:
+        self._put(name, column)
+
+    def _put(self, name: str, column: Column) -> None:
+        self.written[name] = overlay(self.written[name], column) if name in self.written else column
+        self._inputs.pop(name, None)
+        if self.document.aliases:
+            self._inputs.clear()
+
+
+class FlatFields(Fields):
+    """The columns of a table: all records have the same ones, and names are matched loosely."""
 
     def name_of(self, field: str) -> str | None:
-        """The column that `field` means. In JSON, where any field may be absent, it is itself."""
-        if self.block.nested or field in self.written or field in self.block.names:
+        if field in self.written or field in self.block.names:
             return field
         names, wanted = self._names(), [field, *self._aliases(field)]
         alike = filter(None, (find_name(name, names) for name in wanted))
@@ -115,27 +130,28 @@ class Fields:
         return found or next(filter(None, map(self.block.path_of, wanted)), None)
 
     def is_in_block(self, field: str) -> bool:
-        """Whether some record brought the field, under any of its names."""
-        if self.block.nested:
-            return any(self.block.has(name).any() for name in (field, *self._aliases(field)))
         name = self.name_of(field)
         return name is not None and (
-            not self._is_path(name) or bool(self._original(name).present.any())
+            not self._is_path(name) or bool(field_inside(self.block, name).present.any())
         )
 
     def removed(self) -> list[str]:
-        wanted = [
-            name for field in self.document.remove_fields for name in (field, *self._aliases(field))
-        ]
-        if self.block.nested:
-            return wanted + [
-                n for n in self.written if n.startswith(tuple(f"{w}." for w in wanted))
-            ]
-        names = self._names()
+        wanted, names = super().removed(), self._names()
         if inner := [name for name in wanted if name not in names and self.block.path_of(name)]:
             problem = f"remove_fields cannot take {quoted(inner[0])} out of a Parquet column."
             raise Refusal(f"{problem} Remove the whole column.")
         return [name for w in wanted for name in ([w] if w in names else alike_names(w, names))]
+
+    def _current(self, name: str) -> Column:
+        if name in self.block.names:
+            return self._with_writes(name, self.block.field)
+        if self._is_path(name):
+            return self._with_writes(name, partial(field_inside, self.block))
+        return self.written[name]
+
+    def _add(self, names: Iterator[str], column: Column) -> str:
+        self._put(name := next(n for n in names if not alike_names(n, self._names())), column)
+        return name
 
     def _is_path(self, name: str) -> bool:
         return name not in self.block.names and self.block.path_of(name) == name
@@ -143,44 +159,82 @@ class Fields:
     def _names(self) -> list[str]:
         return list(dict.fromkeys([*self.block.names, *self.written]))
 
-    def _aliases(self, field: str) -> list[str]:
-        return aliases_of(self.document, field)
+
+class NestedFields(Fields):
+    """The fields of JSON records: a name is an exact path, which any record may lack."""
+
+    _parents: frozenset[str] = frozenset()  # of the paths that were written
+
+    def name_of(self, field: str) -> str:
+        return field
+
+    def is_in_block(self, field: str) -> bool:
+        return any(self.block.has(name).any() for name in (field, *self._aliases(field)))
+
+    def read(self, field: str) -> Input:
+        if field in self._inputs and self._overlaps_written(field):
+            del self._inputs[field]
+        return super().read(field)
+
+    def removed(self) -> list[str]:
+        wanted = super().removed()
+        return wanted + [n for n in self.written if n.startswith(tuple(f"{w}." for w in wanted))]
 
     def _current(self, name: str) -> Column:
-        if self._overlaps_written(name):
-            return self._edited().field(name)
-        if name not in self._originals:
-            if not (self.block.nested or name in self.block.names or self._is_path(name)):
-                return self.written[name]
-            self._originals[name] = self._original(name)
-        original = self._originals[name]
-        return overlay(original, self.written[name]) if name in self.written else original
+        column = self._at(name)
+        for alias in self._aliases(name):
+            column = overlay(self._at(alias), column)
+        return column
 
-    def _original(self, name: str) -> Column:
-        return field_inside(self.block, name) if self._is_path(name) else self.block.field(name)
+    def _add(self, names: Iterator[str], column: Column) -> str:
+        """Each record has its own free name. Reports go by the one that a file would have."""
+        usual = ""
+        for name in names:
+            taken = self._has(name)
+            if not usual and name not in self.literal and not (self.size and taken.all()):
+                usual = name
+            self.literal.add(name)
+            if not taken.any():
+                break
+            self._put(name, where(column, ~taken))
+            column = where(column, taken)
+        self._put(name, column)
+        return usual or name
 
-    def _has(self, name: str) -> Mask:
-        if self._overlaps_written(name):
-            return self._edited().has(name)
-        had, written = self.block.has(name), self.written.get(name)
+    def _overwrite(self, name: str, column: Column) -> None:
+        """A record that has the field under another of its names is written to there."""
+        for alias in self._aliases(name):
+            here = self._has(alias) & ~self._has(name)
+            self._put(alias, where(column, here))
+            column = where(column, ~here)
+        self._put(name, column)
+
+    def _put(self, name: str, column: Column) -> None:
+        self._parents = self._parents.union(parent for parent, _ in splits(name))
+        super()._put(name, column)
+
+    def _at(self, path: str) -> Column:
+        if self._overlaps_written(path):
+            return self._edited().field(path)
+        return self._with_writes(path, self.block.field)
+
+    def _has(self, path: str) -> Mask:
+        if self._overlaps_written(path):
+            return self._edited().has(path)
+        had, written = self.block.has(path), self.written.get(path)
         return had if written is None else had | written.present
 
     def _overlaps_written(self, path: str) -> bool:
-        """Whether a rule wrote inside that JSON field, or wrote an object that it lies in."""
-        return self.block.nested and (
-            path in self._parents or any(parent in self.written for parent, _ in splits(path))
-        )
+        """Whether a rule wrote inside that field, or wrote an object that it lies in."""
+        return path in self._parents or any(parent in self.written for parent, _ in splits(path))
 
     def _edited(self) -> Block:
         changes = Changes(self.written, literal=frozenset(self.literal))
         return JsonBlock(Objects.of(json_records(self.block, changes, "")), self.block.lines)
 
-    def _put(self, name: str, column: Column) -> None:
-        self._parents.update(parent for parent, _ in splits(name))
-        self.written[name] = overlay(self.written[name], column) if name in self.written else column
-        self._inputs.pop(name, None)
-        if self.document.aliases:
-            self._inputs.clear()
+
+def fields_of(block: Block, document: Document, inference: FormatInference) -> Fields:
+    return (NestedFields if block.nested else FlatFields)(block, document, inference)
 
 
 def where(column: Column, chosen: Mask | None) -> Column:
@@ -196,4 +250,4 @@ def is_filled(given: Input) -> Mask:
     """For each value: it is not empty, nor a list of nothing."""
     if not given.has_lists:
         return given.filled
-    return np.asarray(given.filled & (given.unpacked[2] > 0))
+    return np.asarray(given.filled & (given.unpacked.counts > 0))

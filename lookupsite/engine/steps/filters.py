@@ -1,4 +1,4 @@
-"""Filters, and the operators of their conditions."""
+"""Filters, which say what records a rule or a pipeline applies to, and their conditions."""
 
 import operator
 from collections.abc import Callable
@@ -37,8 +37,6 @@ from lookupsite.engine.values.numbers import number_keys
 from lookupsite.engine.values.patterns import compile_pattern
 from lookupsite.errors import Refusal
 
-# The operators of a filter's conditions.
-
 
 @dataclass(frozen=True)
 class Test:
@@ -72,7 +70,7 @@ def _among(values: Input, fold: bool) -> Test:
     ]
     dates = values.dates
     is_date = dates.valid & (kinds != NUMBER) & (dates.flags & (CODE_LIKE | MONTH) != CODE_LIKE)
-    is_date &= ~dates.in_doubt | values.spellings.is_given("date_order")
+    is_date &= ~dates.in_doubt | values.inference.is_given("date_order")
     firsts = lasts = np.zeros(0, np.int64)
     if is_date.any():
         chosen = replace(values, column=values.column.only(is_date.nonzero()[0]))
@@ -157,16 +155,16 @@ def _in_networks(values: Input, _: bool) -> Test:
 
     after, has_after = just_after(networks.last)
     edges = networks.first, after[has_after]
-    ladder = build_search_levels(np.concatenate(edges))
+    levels = build_search_levels(np.concatenate(edges))
     opened, closed = (
-        np.bincount(search_bounds(ladder, each), minlength=2 * len(after) + 1) for each in edges
+        np.bincount(search_bounds(levels, each), minlength=2 * len(after) + 1) for each in edges
     )
     covered = (opened - closed).cumsum() > 0
 
     def test(given: Input) -> Mask:
         addresses = given.addresses()
         return np.asarray(
-            covered[search_bounds(ladder, addresses.first)] & (addresses.host_bits == 0)
+            covered[search_bounds(levels, addresses.first)] & (addresses.host_bits == 0)
         )
 
     return Test(test, AN_ADDRESS)
@@ -194,9 +192,6 @@ CONDITIONS = {
     "is_empty": Condition("is empty", _filled, negated=True, takes="none"),
     "not_empty": Condition("is not empty", _filled, takes="none"),
 }
-
-
-# Filters: which records a rule or a pipeline applies to.
 
 
 class Check:

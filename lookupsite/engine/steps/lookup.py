@@ -1,29 +1,38 @@
-"""The lookup rule."""
+"""The lookup rule: find each record's row in a table, and write cells of that row to fields."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from lookupsite.engine.columns.arrays import Mask
 from lookupsite.engine.columns.column import Column
-from lookupsite.engine.documents.document import Document, LookupRule, Output
+from lookupsite.engine.documents.document import Document, LookupRule
 from lookupsite.engine.matching.inputs import constant_input
 from lookupsite.engine.matching.matcher import Matcher
 from lookupsite.engine.matching.probes import Probes, elements_of, probes_of
-from lookupsite.engine.matching.version_table import VersionTable
+from lookupsite.engine.matching.proposals import resolve_matches
+from lookupsite.engine.matching.registry import OPERATORS
+from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.names import find_name, quoted
-from lookupsite.engine.steps.base import Effect, Lookups
+from lookupsite.engine.steps.base import Effect, Lookups, RuleReport, Step
 from lookupsite.engine.steps.fields import Fields
+from lookupsite.engine.steps.near_misses import match_in_any_case
 from lookupsite.engine.steps.outputs import OutputValues, fold_lists
+from lookupsite.errors import Refusal
+
+_MOST_ROWS = 20  # in an explanation
+_PICKED = {
+    "all": "each gives its value",
+    "first": "the earliest is taken",
+    "best": "the best is taken",
+}
 
 
-class LookupStep:
-    """`rule` is settled: its matches have their operators and the table's names for columns."""
-
-    def __init__(self, rule: LookupRule, version: VersionTable, document: Document) -> None:
-        self.rule, self.version, table = rule, version, version.table
-        matched = {name for match in rule.match for name in (match.column, match.end_column)}
-        outputs = rule.output or [
-            Output(field=n, column=n) for n in table.names if n not in matched
-        ]
+class LookupStep(Step[LookupRule]):
+    def __init__(self, rule: LookupRule, document: Document, tables: Tables) -> None:
+        self.version = version = tables(rule)
+        self.rule = rule = resolve_matches(rule, version)
+        self._document, table = document, version.table
+        self.outputs = outputs = rule.outputs_from(table.names)
         names = [output.column and find_name(output.column, table.names) for output in outputs]
         self.notices = [
             f"Rule {quoted(rule.name)}: {version} has no column {quoted(output.column)}, "
@@ -31,7 +40,6 @@ class LookupStep:
             for output, name in zip(outputs, names, strict=True)
             if output.column and not name
         ]
-        self.written = [output.field for output in outputs]
         self._outputs = [OutputValues(table, *pair) for pair in zip(outputs, names, strict=True)]
         self._constants = [
             None if m.value is None else constant_input([m.value], document) for m in rule.match
@@ -40,6 +48,18 @@ class LookupStep:
         if any(self._constants):  # a constant that cannot be read is refused now
             blank = constant_input([""], document)
             self.matcher.pick_all(probes_of([each or blank for each in self._constants], 1)[0])
+
+    @classmethod
+    def resolve(cls, rule: LookupRule, document: Document, tables: Tables) -> LookupRule:
+        """Builds no index, which on a large table is left to a job."""
+        for op in (match.op for match in rule.match):
+            if op is not None and op not in OPERATORS:
+                raise Refusal(f"The operator {quoted(op)} is not one of {', '.join(OPERATORS)}.")
+        if not rule.enabled:
+            return rule
+        version = tables(rule)
+        outputs = [replace(o, column=o.column and version.column(o.column)) for o in rule.output]
+        return replace(resolve_matches(rule, version), lookup=version.name, output=outputs)
 
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
         inputs = [
@@ -80,6 +100,49 @@ class LookupStep:
             for each in ([] if constant or hit.all() else given.unreadable(needed))
         ]
         return Effect(active, writes, found, unreadable=unreadable)
+
+    def blank_report(self) -> RuleReport:
+        return RuleReport(self.rule.name, "skipped", self.version.number, lookup=self.version.name)
+
+    def explain(self, report: RuleReport, effect: Effect, record: int) -> str:
+        found = effect.lookups
+        assert found
+        owner = found.of_record[record]
+        probes = np.array([owner]) if found.owners is None else (found.owners == owner).nonzero()[0]
+        report.outcome = "matched" if found.matched[owner] else "unmatched"
+        # Of a list, the first element that matched is shown.
+        for probe in probes.tolist():
+            report.inputs = [cells[0].as_py() for cells in found.probes.cells(np.array([probe]))]
+            if rows := self.matcher.ranked_rows(found.probes, probe, _MOST_ROWS):
+                report.row, *report.losers = self.version.table.rows(rows)
+                return self._why_picked(len(rows), bool(found.tied[probe]))
+        if not len(probes):
+            return "The list is empty."
+        return self._why_missed(found.probes, int(probes[-1]), report.inputs)
+
+    def _why_picked(self, rows: int, tied: bool) -> str:
+        if rows == 1:
+            return "One row matches."
+        more = " or more" if rows == _MOST_ROWS else ""
+        tie = (
+            " It ties with a row that has other values, and wins by being earlier." if tied else ""
+        )
+        return f"{rows}{more} rows match, and {_PICKED[self.rule.pick]}.{tie}"
+
+    def _why_missed(self, probes: Probes, probe: int, inputs: list[str]) -> str:
+        pairs = list(zip(self.rule.match, inputs, strict=True))
+        if empty := next((match.field for match, value in pairs if not value), None):
+            return f"{empty} is empty or missing, and no row matches an empty value."
+        if row := match_in_any_case(self.rule, self.version.table, self._document, probes, probe):
+            cells = ", ".join(quoted(row[match.column]) for match in self.rule.match)
+            problem = f"Only letter case stands in the way: the table has {cells}."
+            return f"{problem} Turn on ignore_case."
+        tests = " and ".join(
+            f"{quoted(value)} {OPERATORS[match.op or ''].label} {match.column}"
+            + (f" to {match.end_column}" if match.end_column else "")
+            for match, value in pairs
+        )
+        return f"There is no row in which {tests}."
 
     def _find(self, probes: Probes) -> tuple[Mask, Mask, list[tuple[Column, Mask]]]:
         if self.rule.pick != "all":

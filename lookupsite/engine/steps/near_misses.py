@@ -11,7 +11,6 @@ from lookupsite.engine.documents.document import Document, LookupRule, Match
 from lookupsite.engine.matching.matcher import Matcher
 from lookupsite.engine.matching.probes import Probes
 from lookupsite.engine.matching.registry import CASELESS_OPERATORS, OPERATORS
-from lookupsite.engine.steps.lookup import LookupStep
 from lookupsite.engine.tables.table import Table
 from lookupsite.engine.values.text import clean, normalize
 from lookupsite.errors import Refusal
@@ -25,19 +24,19 @@ def in_any_case(rule: LookupRule) -> LookupRule:
 
 
 def match_in_any_case(
-    step: LookupStep, document: Document, probes: Probes, probe: int
+    rule: LookupRule, table: Table, document: Document, probes: Probes, probe: int
 ) -> dict[str, str] | None:
     """One pass over a large table is far quicker than a second index of it."""
-    rule, table = in_any_case(step.rule), step.version.table
     values = probes.cells(np.array([probe]))
-    if not any(map(_case_counts, step.rule.match, values)):
+    if not any(map(_case_counts, rule.match, values)):
         return None
+    rule = in_any_case(rule)
     for match, value in zip(rule.match, values, strict=True):
         if not (table := _shortlist(table, match, value)).size:
             return None
     try:
         rows = Matcher(table, rule, document, []).ranked_rows(probes, probe, 1)
-    except Refusal:  # the few rows that are left may not settle how their bounds are spelled
+    except Refusal:  # the few rows that are left may not show the format of their bounds
         return None
     return table.rows(rows)[0] if rows else None
 

@@ -8,18 +8,19 @@ import pyarrow.compute as pc
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.columns.column import Column, column_of, constant, pool
-from lookupsite.engine.documents.document import SetRule
+from lookupsite.engine.documents.document import Document, SetRule
 from lookupsite.engine.limits import Limits, spell_size
 from lookupsite.engine.matching.inputs import Input, constants
 from lookupsite.engine.matching.probes import probes_of
-from lookupsite.engine.steps.base import Effect
+from lookupsite.engine.matching.version_table import Tables
+from lookupsite.engine.steps.base import Effect, Step
 from lookupsite.engine.steps.fields import Fields
 from lookupsite.errors import Refusal
 
 
-class SetStep:
-    def __init__(self, rule: SetRule) -> None:
-        self._rule = rule
+class SetStep(Step[SetRule]):
+    def __init__(self, rule: SetRule, document: Document, tables: Tables) -> None:
+        super().__init__(rule, document, tables)
         literals, self._fields = rule.template
         self._literals = arrays.texts([*literals, ""])
         self._copies = len(self._fields) == 1 and not any(literals)
@@ -30,10 +31,10 @@ class SetStep:
         elif self._fields:
             column = self._fill_in(fields)
         else:
-            column = replace(constants([self._rule.value]), codes=np.zeros(fields.size, np.int32))
+            column = replace(constants([self.rule.value]), codes=np.zeros(fields.size, np.int32))
         real = (arrays.lengths(column.values) > 0).take(column.codes)
         return Effect(
-            active, [fields.write(self._rule.field, column, real, active, self._rule.write)]
+            active, [fields.write(self.rule.field, column, real, active, self.rule.write)]
         )
 
     def _fill_in(self, fields: Fields) -> Column:
