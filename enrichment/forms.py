@@ -19,9 +19,6 @@ from lookupsite.files.forms import FileOptionsForm, option_entries
 from lookupsite.files.models import StoredFile
 from lookupsite.files.uploads import finished_upload
 
-# The fields that the forms about a lookup share.
-
-
 Suggest = Callable[[], Iterable[str]]
 
 
@@ -150,7 +147,7 @@ class FileForm(FileOptionsForm):
             raise Refusal("Choose a file first.")
         return file
 
-    def recipe(self) -> ImportSpec:
+    def spec(self) -> ImportSpec:
         types = (choice.partition(":") for choice in self.given("types") or [] if choice)
         return ImportSpec(
             key=self.given("key") or [],
@@ -199,15 +196,15 @@ class TemplateForm(FileForm):
 
 def entries_of(version: LookupVersion, with_choices: bool, with_file: bool) -> QueryDict:
     """What a user would have entered to get `version`'s settings, and perhaps all the rest."""
-    recipe = version.recipe
+    spec = version.spec
     entries = QueryDict(mutable=True)
     entries.setlist("key", version.key)
     entries.setlist("empty_values", version.empty_values)
     entries["duplicates"] = version.duplicates or "fail"
     if with_choices:
-        entries.update({"mode": recipe.mode, "hold": "on" if recipe.hold else ""})
+        entries.update({"mode": spec.mode, "hold": "on" if spec.hold else ""})
         entries["version_description"] = version.description
-        entries.setlist("types", [f"{type_}:{name}" for name, type_ in recipe.types.items()])
+        entries.setlist("types", [f"{type_}:{name}" for name, type_ in spec.types.items()])
     if with_file:
-        entries.update({"upload": version.file_id or "", **option_entries(recipe.options)})
+        entries.update({"upload": version.file_id or "", **option_entries(spec.options)})
     return entries

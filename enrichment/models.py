@@ -77,7 +77,7 @@ class LookupQuerySet(models.QuerySet["Lookup"]):
         held = LookupVersion.objects.filter(status=VersionStatus.HELD).only("lookup", "number")
         return (
             self.select_related("active", "latest")
-            .defer("active__recipe_data", "latest__recipe_data")
+            .defer("active__spec_data", "latest__spec_data")
             .prefetch_related("tags", models.Prefetch("versions", held, to_attr="held"))
         )
 
@@ -170,7 +170,7 @@ class LookupVersion(TenantModel):
     author = models.TextField()
     description = models.TextField(blank=True)
     file = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
-    recipe_data = models.JSONField(default=dict)
+    spec_data = models.JSONField(default=dict)
 
     key = models.JSONField(default=list)
     duplicates = models.CharField(max_length=5, blank=True)
@@ -196,23 +196,23 @@ class LookupVersion(TenantModel):
         return page_url("enrichment:version", self.lookup_id, self.number)
 
     @property
-    def recipe(self) -> ImportSpec:
-        return msgspec.convert(self.recipe_data, ImportSpec)
+    def spec(self) -> ImportSpec:
+        return msgspec.convert(self.spec_data, ImportSpec)
 
     @property
     def is_behind(self) -> bool:
         """Whether it is a held merge or edit, and another version has become active since."""
         is_held = self.status == VersionStatus.HELD
-        return is_held and self.parent_id != self.lookup.active_id and self.recipe.is_partial
+        return is_held and self.parent_id != self.lookup.active_id and self.spec.is_partial
 
     @property
     def overtaken_by(self) -> "LookupVersion | None":
-        """For a failed version: a later one that mends it, or that mending it would replace."""
+        """For a failed version: a later one that fixes it, or that fixing it would replace."""
         later = self.lookup.versions.filter(number__gt=self.number).exclude(
             status=VersionStatus.FAILED
         )
-        if self.recipe.is_partial:
-            same = Q(recipe_data__retry_of=self.recipe.retry_of or self.number)
+        if self.spec.is_partial:
+            same = Q(spec_data__retry_of=self.spec.retry_of or self.number)
             later = later.filter(same | Q(file=self.file_id) if self.file_id else same)
         return later.last()
 
@@ -256,7 +256,7 @@ class Refresh(TenantModel):
     lookup = models.OneToOneField(Lookup, models.CASCADE, related_name="+")
     address = models.TextField()
     minutes = models.PositiveIntegerField()
-    recipe_data = models.JSONField(default=dict)
+    spec_data = models.JSONField(default=dict)
     owner = models.EmailField(blank=True)  # who is mailed, besides the tenant's admins
     etag = models.TextField(blank=True)
     due_at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -270,5 +270,5 @@ class Refresh(TenantModel):
         return self.address
 
     @property
-    def recipe(self) -> ImportSpec:
-        return msgspec.convert(self.recipe_data, ImportSpec)
+    def spec(self) -> ImportSpec:
+        return msgspec.convert(self.spec_data, ImportSpec)

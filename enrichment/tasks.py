@@ -1,11 +1,9 @@
 """What workers do for lookups."""
 
 import codecs
-import shutil
 from collections.abc import Iterator
 from datetime import timedelta
 
-import msgspec
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
@@ -19,30 +17,22 @@ from enrichment.models import (
     Refresh,
     VersionStatus,
 )
-from enrichment.services.diffs import work_out
-from enrichment.services.edits import describe_edits, summary_of
+from enrichment.services.builds import build_on_active
+from enrichment.services.diffs import compute_and_store
 from enrichment.services.lookups import still_needed
 from enrichment.services.storage import (
     delete_table,
     delete_table_later,
     lookup_folder,
-    save_table,
     table_of,
 )
 from enrichment.services.versions import BaseChanged, add_version, switch_back, switch_to
-from lookupsite.common.limits import lookup_limits
-from lookupsite.engine.columns import arrays
-from lookupsite.engine.limits import spell_size
-from lookupsite.engine.tables.build import Base, Built, from_changes, from_file
-from lookupsite.engine.tables.conflicts import Seen
 from lookupsite.engine.tables.export import csv_of
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.downloads import link_to, publish
-from lookupsite.files.models import StoredFile
 from lookupsite.files.pieces import Piece
-from lookupsite.files.uploads import new_file
 from lookupsite.jobs.attempts import Attempt, Superseded
 from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue
@@ -52,11 +42,9 @@ from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import Member, Role
 from lookupsite.tenants.scope import acting, page_url
 
-# Checking the bucket objects that lookups are refreshed from.
-
 
 @periodic("lookups.queue_refreshes", seconds=60)
-def queue_due() -> None:
+def queue_refreshes() -> None:
     now = timezone.now()
     due = Refresh.objects.filter(due_at__lte=now, lookup__removed_at=None)
     for schedule in due.select_related("tenant"):
@@ -74,7 +62,7 @@ def refresh_lookup(attempt: Attempt) -> None:
         unchanged = Refresh.objects.filter(id=schedule.id, address=schedule.address)
         still_wanted = unchanged.update(etag=file.etag, checked_at=timezone.now(), error="")
         if still_wanted and file.etag != schedule.etag:
-            add_version(schedule.lookup, file, schedule.recipe, f"Refresh from {schedule.address}")
+            add_version(schedule.lookup, file, schedule.spec, f"Refresh from {schedule.address}")
 
 
 @refresh_lookup.on_failure
@@ -102,12 +90,6 @@ def mail_about(
     )
 
 
-# Building a version, on the one that is active when its turn comes.
-
-
-_READING_SHARE = 0.7  # of the progress bar
-
-
 @job("lookups.build")
 def build_version(attempt: Attempt) -> None:
     while version := LookupVersion.objects.filter(
@@ -115,7 +97,7 @@ def build_version(attempt: Attempt) -> None:
     ).first():
         build_on_active(version, attempt)
         reason = _reason_to_hold(version, version.parent)
-        held = bool(reason) or version.recipe.hold
+        held = bool(reason) or version.spec.hold
         try:
             if not held:
                 signals.pre_activate.send(LookupVersion, version=version)
@@ -128,12 +110,6 @@ def build_version(attempt: Attempt) -> None:
             raise
 
 
-def build_on_active(version: LookupVersion, attempt: Attempt) -> None:
-    """Store its table, and fill in what describes that. The row is not saved."""
-    version.parent = version.lookup.active
-    _fill(version, _follow_recipe(version, version.parent, attempt), attempt)
-
-
 @build_version.on_failure
 def fail_build(attempt: Attempt, refusal: Refusal) -> None:
     version = LookupVersion.objects.filter(
@@ -141,12 +117,10 @@ def fail_build(attempt: Attempt, refusal: Refusal) -> None:
     ).first()
     if version is None:
         return
-    # PostgreSQL cannot store the NUL that a cell may hold.
-    details = msgspec.json.encode({"code": refusal.code, **refusal.details})
-    version.fault = msgspec.json.decode(details.replace(rb"\u0000", rb"\ufffd"))
-    version.status, version.error = VersionStatus.FAILED, refusal.message.replace("\0", "\ufffd")
+    version.status, version.error = VersionStatus.FAILED, refusal.message
+    version.fault = {"code": refusal.code, **refusal.details}
     version.save()
-    if version.recipe.scheduled:
+    if version.spec.scheduled:
         mail_about(version.lookup, "failed", version.error, version)
 
 
@@ -156,78 +130,12 @@ def retry_build(attempt: Attempt) -> None:
     failed.update(status=VersionStatus.PROCESSING, error="", fault={})
 
 
-def _follow_recipe(version: LookupVersion, base: LookupVersion | None, attempt: Attempt) -> Built:
-    recipe = version.recipe.completed(base)
-    inherited = base.duplicates if base else ""
-    version.duplicates = inherited if recipe.duplicates_once else recipe.kept_rows or ""
-    start = Base(table_of(base), base.key, version.lookup.usual_options) if base else None
-    if version.file:
-        version.file = _own_copy(version.file)
-        source = version.file.source()
-        return from_file(
-            source,
-            recipe,
-            start,
-            lookup_limits(),
-            lambda done: attempt.progress(done * _READING_SHARE),
-        )
-    assert start is not None  # only a lookup that has rows can be edited
-    assert recipe.changes is not None
-    built = from_changes(recipe, start, _seen(version, recipe.changes.seen))
-    if (edits := built.edits) and version.description == summary_of(recipe.changes):
-        version.description = describe_edits(*map(len, (edits.added, edits.updated, edits.deleted)))
-    return built
-
-
-def _seen(version: LookupVersion, number: int | None) -> Seen | None:
-    versions = version.lookup.versions
-    if (seen := versions.exclude(id=version.parent_id).filter(number=number or 0).first()) is None:
-        return None
-    line = version.lookup.line_to(version.parent_id)
-    between = line[line.index(seen.id) + 1 :] if seen.id in line else []
-    rekeyings = dict(versions.filter(id__in=between).values_list("id", "rekeyed"))
-    return Seen(table_of(seen), [rekeyings[id] for id in between])
-
-
-def _own_copy(file: StoredFile) -> StoredFile:
-    """A version keeps its original file, and an object in a bucket may be replaced."""
-    if not file.address:
-        return file
-    copy = new_file(file.name, file.size)
-    with file.source().open() as original, store.create(copy.key) as stored:
-        shutil.copyfileobj(original, stored, 8 << 20)
-    copy.save()
-    return copy
-
-
-def _fill(version: LookupVersion, built: Built, attempt: Attempt) -> None:
-    table, layout, limits = built.table, built.layout, lookup_limits()
-    version.size = sum(len(arrays.content(cells)) for cells in table.cells.values())
-    if version.size > limits.file_bytes:
-        size = spell_size(limits.file_bytes)
-        raise Refusal(f"The lookup would be over the size limit of {size}. Split it.", "limit")
-    version.key, version.rows, version.empty_values = built.key, table.size, [*table.empty_values]
-    version.columns = [
-        msgspec.to_builtins(column) | {"type": column.type} for column in table.columns.values()
-    ]
-    version.rekeyed = list(built.rekeyed)
-    version.notes = {name: count for name, count in built.notes.items() if count}
-    if layout:
-        plain = layout.encoding in (None, "utf-8") and layout.format != "xlsx"
-        version.needs_bom = layout.has_bom or not plain
-    elif version.parent:
-        version.needs_bom = version.parent.needs_bom
-    attempt.progress(0.8)
-    version.table_key = save_table(version, table)
-    attempt.progress(0.9)
-
-
 def _reason_to_hold(version: LookupVersion, base: LookupVersion | None) -> str:
     newer = version.lookup.versions.filter(number__gt=version.number, status__in=BUILT)
     if newer.exists():
         return "It was retried after newer versions had been built."
     before, now = (base.rows or 0) if base else 0, version.rows or 0
-    if version.recipe.scheduled and now * 2 < before:
+    if version.spec.scheduled and now * 2 < before:
         return f"The refresh would drop over half of the rows, from {before:,} to {now:,}."
     return ""
 
@@ -241,7 +149,7 @@ def _finish(version: LookupVersion, held: bool, reason: str) -> None:
     version.save()
     if not held:
         switch_to(lookup, version)
-    elif reason and version.recipe.scheduled:
+    elif reason and version.spec.scheduled:
         mail_about(lookup, "is held", f"{reason} Activate it, or discard it.", version)
 
 
@@ -249,7 +157,7 @@ def _finish(version: LookupVersion, held: bool, reason: str) -> None:
 
 
 @job("lookups.activate")
-def activate(attempt: Attempt) -> None:
+def activate_large_version(attempt: Attempt) -> None:
     while version := LookupVersion.objects.filter(id=attempt.subject, activating=True).first():
         old_table = version.table_key
         try:
@@ -267,14 +175,14 @@ def activate(attempt: Attempt) -> None:
                 raise
 
 
-@activate.on_failure
+@activate_large_version.on_failure
 def fail_activation(attempt: Attempt, refusal: Refusal) -> None:
     fault = {"code": refusal.code, **refusal.details}
     versions = LookupVersion.objects.filter(id=attempt.subject)
     versions.update(activating=False, error=refusal.message, fault=fault)
 
 
-@activate.on_retry
+@activate_large_version.on_retry
 def retry_activation(attempt: Attempt) -> None:
     LookupVersion.objects.filter(id=attempt.subject).update(activating=True, error="")
 
@@ -292,7 +200,7 @@ def write_export(attempt: Attempt) -> None:
     version = asked.version
     key = store.new_key(store.folder("exports", asked.id), ".csv")
     with store.create(key) as file:
-        size = sum(file.write(part) for part in _parts(asked, attempt))
+        size = sum(file.write(part) for part in _csv_parts(asked, attempt))
     with attempt.commit():
         name = f"{version.lookup.name} v{version.number}.csv"
         download = publish(name, [Piece(key, size)], title=f"Export of {version}")
@@ -322,7 +230,7 @@ def retry_export(attempt: Attempt) -> None:
     )
 
 
-def _parts(asked: Export, attempt: Attempt) -> Iterator[bytes | memoryview]:
+def _csv_parts(asked: Export, attempt: Attempt) -> Iterator[bytes | memoryview]:
     if asked.version.needs_bom:
         yield codecs.BOM_UTF8
     yield from csv_of(table_of(asked.version), asked.raw, attempt.progress)
@@ -342,9 +250,9 @@ def purge_expired() -> None:
 
 
 @job("lookups.study")
-def study(attempt: Attempt) -> None:
+def compare_or_check(attempt: Attempt) -> None:
     """Compare two versions, or check the health of one."""
     ids = attempt.args["versions"]
     versions = LookupVersion.objects.in_bulk(ids)
     if all(id in versions for id in ids):  # or one has been discarded meanwhile
-        work_out(*(versions[id] for id in ids))
+        compute_and_store(*(versions[id] for id in ids))

@@ -32,7 +32,7 @@ from lookupsite.jobs.queue import progress_of
 
 
 Serializer = serializers.Serializer[Any]
-_RECIPE_FIELDS = ("key", "types", "mode", "duplicates", "duplicates_once", "empty_values", "hold")
+_SPEC_FIELDS = ("key", "types", "mode", "duplicates", "duplicates_once", "empty_values", "hold")
 _LARGEST = 2**31 - 1
 
 
@@ -94,7 +94,7 @@ class WithEmptyValues(StrictSerializer):
         return given
 
 
-class RecipeSerializer(WithEmptyValues):
+class ImportSpecSerializer(WithEmptyValues):
     key = Words(help_text="The key columns. By default, those of the active version.")
     types = Names(required=False, help_text="Column to type, where it is not to be inferred.")
     duplicates = serializers.ChoiceField(
@@ -102,13 +102,13 @@ class RecipeSerializer(WithEmptyValues):
     )
     duplicates_once = _flag("That choice is for this file, and later versions do not inherit it.")
 
-    def recipe(self) -> ImportSpec:
+    def spec(self) -> ImportSpec:
         given = self.validated_data
-        said = {name: given[name] for name in _RECIPE_FIELDS if name in given}
+        said = {name: given[name] for name in _SPEC_FIELDS if name in given}
         return ImportSpec(**said, options=file_options(given))
 
 
-class NewLookupSerializer(RecipeSerializer, FileInputSerializer):
+class NewLookupSerializer(ImportSpecSerializer, FileInputSerializer):
     name = serializers.CharField(max_length=NAME_LENGTH)
     key = Words(required=True, help_text="The column, or columns, that tell rows apart.")
     description = _text()
@@ -135,17 +135,17 @@ class LookupChangeSerializer(WithEmptyValues):
         return choice or "fail"
 
 
-class NewVersionSerializer(RecipeSerializer, FileInputSerializer):
+class NewVersionSerializer(ImportSpecSerializer, FileInputSerializer):
     description = _text()
     mode = serializers.ChoiceField(MODES, default="replace")
     hold = _flag("Build the version, and leave the active one as it is.")
 
 
-class PreviewRequestSerializer(RecipeSerializer, FileInputSerializer):
+class PreviewRequestSerializer(ImportSpecSerializer, FileInputSerializer):
     lookup = _text(help_text="The id of the lookup that the file is a new version of.")
 
 
-class RetrySerializer(RecipeSerializer, FileInputSerializer):
+class RetrySerializer(ImportSpecSerializer, FileInputSerializer):
     """What is to be different this time. The failed version's file is read again."""
 
     file = upload = object = None  # type: ignore[assignment]
@@ -155,7 +155,7 @@ class RetrySerializer(RecipeSerializer, FileInputSerializer):
         return attrs
 
 
-class TemplateSerializer(RecipeSerializer, FileInputSerializer):
+class TemplateSerializer(ImportSpecSerializer, FileInputSerializer):
     types = None  # type: ignore[assignment]
     key = Words(help_text="Custom columns that join Lookup Key in the key.")
     default_type = _text(max_length=NAME_LENGTH, help_text="For a file with no Lookup Type column.")
@@ -421,7 +421,7 @@ class ExportSerializer(serializers.ModelSerializer[Export]):
 
 
 class RefreshSerializer(serializers.ModelSerializer[Refresh]):
-    mode = serializers.CharField(source="recipe.mode")
+    mode = serializers.CharField(source="spec.mode")
     error = ErrorField()
 
     class Meta:

@@ -28,6 +28,7 @@ from enrichment.services.versions import (
     discard_version,
     retry_version,
 )
+from lookupsite.common.responses import text_download
 from lookupsite.errors import Conflict
 from lookupsite.files.downloads import download_response, stored_file_response
 from lookupsite.tenants.api_views import TenantViewSet
@@ -61,7 +62,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         asked = serializers.NewLookupSerializer.checked(request.data)
         given = asked.validated_data
         texts = {n: given[n] for n in ("description", "tags", "version_description") if n in given}
-        lookup = versions.create_lookup(given["name"], asked.stored_file(), asked.recipe(), **texts)
+        lookup = versions.create_lookup(given["name"], asked.stored_file(), asked.spec(), **texts)
         return Response(self.get_serializer(lookup).data, 202)
 
     @extend_schema(request=serializers.LookupChangeSerializer)
@@ -123,9 +124,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         lookup = self.get_object()
         asked = serializers.RefreshRequestSerializer.checked(request.data)
         given = asked.validated_data
-        made = refreshes.schedule_refresh(
-            lookup, given["address"], given["minutes"], asked.recipe()
-        )
+        made = refreshes.schedule_refresh(lookup, given["address"], given["minutes"], asked.spec())
         return Response(serializers.RefreshSerializer(made).data)
 
     @extend_schema(responses={204: None})
@@ -139,7 +138,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     @action(detail=False)
     def template(self, request: Request) -> HttpResponse:
         """The empty template."""
-        return templates.empty_template()
+        return text_download(templates.EMPTY_TEMPLATE, "lookup-template.csv")
 
     @extend_schema(
         request=serializers.TemplateSerializer, responses={202: serializers.LookupsSerializer}
@@ -152,7 +151,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         said = {
             name: given[name] for name in ("default_type", "mapping", "custom") if name in given
         }
-        choices = templates.TemplateChoices(asked.recipe(), **said)
+        choices = templates.TemplateChoices(asked.spec(), **said)
         lookups = templates.upload_template(asked.stored_file(), choices)
         return Response(serializers.LookupsSerializer({"lookups": lookups}).data, 202)
 
@@ -166,7 +165,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         given = asked.validated_data
         id = given.get("lookup")
         base = get_object_or_404(self.get_queryset(), id=id).active if id else None
-        found = preview(asked.stored_file().source(), asked.recipe(), base)
+        found = preview(asked.stored_file().source(), asked.spec(), base)
         return Response(serializers.PreviewSerializer(found).data)
 
     @extend_schema(responses=serializers.TotalsSerializer)
@@ -206,7 +205,7 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
         if getattr(self, "swagger_fake_view", False):
             return LookupVersion.objects.none()
         versions = self.get_lookup().versions.select_related("parent", "file")
-        return versions.defer("recipe_data", "parent__recipe_data")
+        return versions.defer("spec_data", "parent__spec_data")
 
     @extend_schema(
         request=serializers.NewVersionSerializer, responses={202: serializers.VersionSerializer}
@@ -217,7 +216,7 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
         asked = serializers.NewVersionSerializer.checked(request.data)
         given = asked.validated_data
         description = given.get("description", "")
-        return self._answer(add_version(lookup, asked.stored_file(), asked.recipe(), description))
+        return self._answer(add_version(lookup, asked.stored_file(), asked.spec(), description))
 
     def destroy(self, request: Request, **_: str) -> Response:
         """Discard a held or a failed version."""
@@ -240,7 +239,7 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
         failed = self.get_object()
         asked = serializers.RetrySerializer.checked(request.data)
         given = asked.validated_data
-        return self._answer(retry_version(failed, asked.recipe(), given["overwrite"]))
+        return self._answer(retry_version(failed, asked.spec(), given["overwrite"]))
 
     @extend_schema(
         parameters=[serializers.SearchQuery, *_PAGING], responses=serializers.RowsSerializer
@@ -319,7 +318,7 @@ def _pending() -> Response:
 class ExportViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantViewSet):
     """Versions written as CSV files."""
 
-    queryset = Export.objects.select_related("version").defer("version__recipe_data")
+    queryset = Export.objects.select_related("version").defer("version__spec_data")
     serializer_class = ExportSerializer
     filterset_fields = ["status"]
     roles = {"create": Role.VIEWER}
@@ -338,6 +337,6 @@ class ExportViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         """The CSV, or a redirect to it."""
         export = self.get_object()
         if export.download is None:
-            mend = export.error or "Ask again once it is done."
-            raise Conflict(f"The export has no file: its status is {export.status}. {mend}")
+            fix = export.error or "Ask again once it is done."
+            raise Conflict(f"The export has no file: its status is {export.status}. {fix}")
         return download_response(export.download)

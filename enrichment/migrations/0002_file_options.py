@@ -9,10 +9,10 @@ def recall_choices(apps: Any, _: Any) -> None:
         chosen: dict[str, set[tuple[str, str]]] = {}
         options: dict[str, dict[str, Any]] = {}
         for version in lookup.versions.exclude(table_key="").order_by("number"):
-            recipe, parent = version.recipe_data, version.parent_id
-            types = {(_loose(name), type_) for name, type_ in recipe.get("types", {}).items()}
+            spec, parent = version.spec_data, version.parent_id
+            types = {(_loose(name), type_) for name, type_ in spec.get("types", {}).items()}
             chosen[version.id] = chosen.get(parent, set()) | types
-            given = {} if "template" in recipe else recipe.get("options", {})
+            given = {} if "template" in spec else spec.get("options", {})
             options[version.id] = options.get(parent, {}) | given
             options[version.id].pop("header", None)
             for column in version.columns:
@@ -31,6 +31,8 @@ class Migration(migrations.Migration):
     dependencies = [("enrichment", "0001_initial")]
 
     operations = [
+        migrations.RenameField("lookupversion", "recipe_data", "spec_data"),
+        migrations.RenameField("refresh", "recipe_data", "spec_data"),
         migrations.AddField(
             model_name="lookup",
             name="file_options",

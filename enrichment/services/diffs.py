@@ -1,4 +1,4 @@
-"""Comparisons and health checks. Each is worked out once and shelved, a long one by a worker."""
+"""Comparisons and health checks. Each is worked out once and stored, a long one by a worker."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -109,12 +109,12 @@ def is_quick(version: LookupVersion) -> bool:
     return (version.rows or 0) <= QUICK_ROWS and (version.size or 0) <= QUICK_BYTES
 
 
-def work_out(version: LookupVersion, against: LookupVersion | None = None) -> None:
-    table_of(version).index(_recipe(against), _task(version, against)[1])
+def compute_and_store(version: LookupVersion, against: LookupVersion | None = None) -> None:
+    table_of(version).index(_depends_on(against), _task(version, against)[1])
 
 
 def _task(version: LookupVersion, against: LookupVersion | None) -> tuple[str, Callable[[], Index]]:
-    """The subject of the study's job, and how it is done."""
+    """The subject of its job, and how it is done."""
     table = table_of(version)
     if against is None:
         return f"health {version.id}", partial(health.examine, table, version.key)
@@ -123,25 +123,25 @@ def _task(version: LookupVersion, against: LookupVersion | None) -> tuple[str, C
     return f"diff {version.id} {against.id}", partial(compare, table_of(against), table, key)
 
 
-def _recipe(against: LookupVersion | None) -> list[str]:
+def _depends_on(against: LookupVersion | None) -> list[str]:
     """By table, since a held version gets a new one if it is laid over another."""
     return ["diff", against.table_key] if against else ["health"]
 
 
-class _NotShelved(Exception):
+class _NotStored(Exception):
     pass
 
 
 def _decline() -> Index:
-    raise _NotShelved
+    raise _NotStored
 
 
 def _when_ready(version: LookupVersion, against: LookupVersion | None) -> Index | None:
     name, work = _task(version, against)
     quick = is_quick(version) and is_quick(against or version)
     try:
-        return table_of(version).index(_recipe(against), work if quick else _decline)
-    except _NotShelved:
+        return table_of(version).index(_depends_on(against), work if quick else _decline)
+    except _NotStored:
         _ask_a_worker(name, [each.id for each in (version, against) if each])
         return None
 

@@ -40,8 +40,8 @@ def edit_rows(
         delete=[_checked_change(change, seen) for change in changes.delete],
     )
     types = {_column(name, seen.names): "text" for name in changes.widen}
-    recipe = ImportSpec(changes=changes, types=types, hold=hold)
-    return add_version(lookup, None, recipe, description or summary_of(changes))
+    spec = ImportSpec(changes=changes, types=types, hold=hold)
+    return add_version(lookup, None, spec, description or summary_of(changes))
 
 
 def save_edits(
@@ -90,7 +90,7 @@ def change_lookup(lookup: Lookup, **changes: Any) -> None:
 
 
 def _refuse_if_failed(version: LookupVersion) -> None:
-    """A change that failed while its author waited is theirs to mend, and leaves no version."""
+    """A change that failed while its author waited is theirs to fix, and leaves no version."""
     version.refresh_from_db()
     if version.status == VersionStatus.FAILED:
         withdraw_version(version)

@@ -18,8 +18,6 @@ from lookupsite.engine.names import quoted, suggest_name
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.tenants.audit import audit
 
-# Lookups and versions, as users name them.
-
 
 def lookup_named(name: str) -> Lookup | None:
     lookup: Lookup | None = (
@@ -42,12 +40,12 @@ def find_version(lookup: Lookup, number: int | None = None, held: bool = False) 
     name = quoted(lookup.name)
     if number is None:
         if lookup.active is None:
-            mend = (
-                "Mend it first"
+            fix = (
+                "Fix it first"
                 if lookup.status == VersionStatus.FAILED
                 else "Wait until it is ready"
             )
-            raise Refusal(f"The lookup {name} has no active version yet. {mend}.", "not_ready")
+            raise Refusal(f"The lookup {name} has no active version yet. {fix}.", "not_ready")
         return lookup.active
     version = lookup.versions.filter(number=number).first()
     if version is None:

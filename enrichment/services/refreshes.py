@@ -16,16 +16,16 @@ LONGEST_MINUTES = 31 * 24 * 60
 
 
 @transaction.atomic
-def schedule_refresh(lookup: Lookup, address: str, minutes: int, recipe: ImportSpec) -> Refresh:
+def schedule_refresh(lookup: Lookup, address: str, minutes: int, spec: ImportSpec) -> Refresh:
     if not 1 <= minutes <= LONGEST_MINUTES:
         raise Refusal(f"minutes must be from 1 to {LONGEST_MINUTES:,}, which is 31 days.")
     check_address(address)
     refresh = Refresh.objects.filter(lookup=lookup.locked()).first() or Refresh(lookup=lookup)
-    recipe_data = msgspec.to_builtins(replace(recipe, scheduled=True))
-    if (refresh.address, refresh.recipe_data) != (address, recipe_data):
+    spec_data = msgspec.to_builtins(replace(spec, scheduled=True))
+    if (refresh.address, refresh.spec_data) != (address, spec_data):
         refresh.etag = ""  # so that the object is read again, the new way
     user = current_user()
-    refresh.address, refresh.minutes, refresh.recipe_data = address, minutes, recipe_data
+    refresh.address, refresh.minutes, refresh.spec_data = address, minutes, spec_data
     refresh.owner, refresh.due_at, refresh.error = user.email if user else "", timezone.now(), ""
     refresh.save()
     audit("scheduled a refresh of", lookup, f"from {address}")

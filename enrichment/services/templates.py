@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.http import HttpResponse
 
 from enrichment.models import Lookup, fold
 from enrichment.services.versions import add_version, create_lookup
@@ -26,10 +25,12 @@ from lookupsite.engine.tables.templates import FIELDS, KEY, TYPE, count_types, m
 from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
 
+EMPTY_TEMPLATE = (",".join(FIELDS) + "\r\n").encode()
+
 
 @dataclass(frozen=True)
 class TemplateChoices:
-    recipe: ImportSpec  # its key names the custom columns that join Lookup Key
+    spec: ImportSpec  # its key names the custom columns that join Lookup Key
     default_type: str = ""
     mapping: Mapping[str, str] = field(default_factory=dict)
     custom: Sequence[str] | None = None
@@ -40,12 +41,7 @@ class Planned:
     name: str
     rows: int
     existing: Lookup | None
-    recipe: ImportSpec
-
-
-def empty_template() -> HttpResponse:
-    headers = {"Content-Disposition": 'attachment; filename="lookup-template.csv"'}
-    return HttpResponse(",".join(FIELDS) + "\r\n", "text/csv; charset=utf-8", headers=headers)
+    spec: ImportSpec
 
 
 def upload_template(file: StoredFile, choices: TemplateChoices) -> list[Lookup]:
@@ -55,11 +51,9 @@ def upload_template(file: StoredFile, choices: TemplateChoices) -> list[Lookup]:
     with transaction.atomic():
         for plan in sorted(plans, key=lambda plan: fold(plan.name)):  # one order of locking
             if lookup := plan.existing:
-                add_version(lookup, file, plan.recipe, description)
+                add_version(lookup, file, plan.spec, description)
             else:
-                lookup = create_lookup(
-                    plan.name, file, plan.recipe, version_description=description
-                )
+                lookup = create_lookup(plan.name, file, plan.spec, version_description=description)
             ids[plan.name] = lookup.id
     lookups = Lookup.objects.for_listing().in_bulk(ids.values())
     return [lookups[ids[plan.name]] for plan in plans]
@@ -70,7 +64,7 @@ def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
     limits = replace(lookup_limits(), file_bytes=settings.MAX_TEMPLATE_BYTES)
     source = file.source()
     needed = [header for header in choices.mapping.values() if header] or [KEY]
-    layout = inspect_file(source, choices.recipe.options, limits, Expected.columns(needed))
+    layout = inspect_file(source, choices.spec.options, limits, Expected.columns(needed))
     if not names_are_final(layout):
         names = (name for rows in whole_rows(source, layout, limits) for name in rows.cells)
         layout = msgspec.structs.replace(layout, names=list(dict.fromkeys(names)))
@@ -95,17 +89,15 @@ def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
             name=str(existing.get(folded) or found[0] or choices.default_type.strip()),
             rows=sum(counts[spelling] for spelling in found),
             existing=existing.get(folded),
-            recipe=_recipe(
-                choices, TemplatePart(columns, type_column, found), existing.get(folded)
-            ),
+            spec=_spec(choices, TemplatePart(columns, type_column, found), existing.get(folded)),
         )
         for folded, found in spellings.items()
     ]
 
 
-def _recipe(choices: TemplateChoices, part: TemplatePart, existing: Lookup | None) -> ImportSpec:
+def _spec(choices: TemplateChoices, part: TemplatePart, existing: Lookup | None) -> ImportSpec:
     names = list(dict(part.columns))
-    key = [KEY, *(column_named(name, names, "to add to the key") for name in choices.recipe.key)]
+    key = [KEY, *(column_named(name, names, "to add to the key") for name in choices.spec.key)]
     if existing and existing.active:
         known = existing.active.names
         try:
@@ -113,5 +105,5 @@ def _recipe(choices: TemplateChoices, part: TemplatePart, existing: Lookup | Non
         except Refusal as refusal:
             message = f"The lookup {quoted(existing.name)} exists. {refusal.message}"
             raise Refusal(message, refusal.code) from None
-        key = key if choices.recipe.key else []
-    return msgspec.structs.replace(choices.recipe, key=list(dict.fromkeys(key)), template=part)
+        key = key if choices.spec.key else []
+    return msgspec.structs.replace(choices.spec, key=list(dict.fromkeys(key)), template=part)

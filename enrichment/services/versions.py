@@ -27,9 +27,6 @@ from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import AuditEntry
 from lookupsite.tenants.scope import current_name
 
-# Making lookups and their versions. A worker builds each version afterwards.
-
-
 QUICK_BYTES = 16 << 20  # work on a table up to this size need not leave the request
 
 
@@ -37,13 +34,13 @@ QUICK_BYTES = 16 << 20  # work on a table up to this size need not leave the req
 def create_lookup(
     name: str,
     file: StoredFile,
-    recipe: ImportSpec,
+    spec: ImportSpec,
     *,
     description: str = "",
     tags: Iterable[str] = (),
     version_description: str = "",
 ) -> Lookup:
-    if not recipe.key:
+    if not spec.key:
         raise Refusal(
             "A lookup needs a key. Name the column, or columns, that tell its rows apart."
         )
@@ -51,27 +48,27 @@ def create_lookup(
     save_named(lookup, name)
     lookup.tags.set(tags_named(tags))
     audit("created lookup", lookup)
-    add_version(lookup, file, recipe, version_description)
+    add_version(lookup, file, spec, version_description)
     lookup.refresh_from_db()
     return lookup
 
 
 @transaction.atomic
 def add_version(
-    lookup: Lookup, file: StoredFile | None, recipe: ImportSpec, description: str = ""
+    lookup: Lookup, file: StoredFile | None, spec: ImportSpec, description: str = ""
 ) -> LookupVersion:
-    check_type_names(recipe.types)
+    check_type_names(spec.types)
     if file:
         lookup_limits().check_file(file.size)
     lookup = lookup.locked()
     if lookup.removed_at:
         raise Refusal(f"The lookup {quoted(lookup.name)} has been removed. Restore it first.")
     if lookup.latest and not lookup.active:  # nothing is built yet, so follow the last attempt
-        recipe = recipe.completed(lookup.latest)
-        if recipe.options.header is None and recipe.key == lookup.latest.key:
-            header = lookup.latest.recipe.options.header
-            recipe = replace(recipe, options=replace(recipe.options, header=header))
-    expected = recipe.completed(lookup.active)
+        spec = spec.completed(lookup.latest)
+        if spec.options.header is None and spec.key == lookup.latest.key:
+            header = lookup.latest.spec.options.header
+            spec = replace(spec, options=replace(spec.options, header=header))
+    expected = spec.completed(lookup.active)
     lookup.last_number += 1
     lookup.latest = version = LookupVersion.objects.create(
         lookup=lookup,
@@ -80,7 +77,7 @@ def add_version(
         author=current_name(),
         description=description,
         file=file,
-        recipe_data=msgspec.to_builtins(recipe),
+        spec_data=msgspec.to_builtins(spec),
         key=expected.key,
         duplicates="" if expected.duplicates_once else expected.kept_rows or "",
         empty_values=expected.empty_values or [],
@@ -94,21 +91,21 @@ def add_version(
 
 @transaction.atomic
 def retry_version(
-    failed: LookupVersion, mends: ImportSpec, overwrite: bool = False
+    failed: LookupVersion, fixes: ImportSpec, overwrite: bool = False
 ) -> LookupVersion:
-    """Another version from a failed one's file or changes, with `mends` laid over its recipe."""
+    """Another version from a failed one's file or changes, with `fixes` laid over its spec."""
     if failed.status != VersionStatus.FAILED:
-        raise Refusal(f"Version {failed.number} has not failed, so there is nothing to mend.")
+        raise Refusal(f"Version {failed.number} has not failed, so there is nothing to fix.")
     failed.lookup = failed.lookup.locked()
     if later := failed.overtaken_by:
         raise Conflict(
-            f"Version {later.number} has come since version {failed.number} failed, and mending "
+            f"Version {later.number} has come since version {failed.number} failed, and fixing "
             "that would undo it. If you still need the file, upload it as a new version.",
             "overtaken",
         )
-    recipe = failed.recipe.mended(mends, overwrite)
-    recipe = replace(recipe, retry_of=recipe.retry_of or failed.number)
-    return add_version(failed.lookup, failed.file, recipe, failed.description)
+    spec = failed.spec.with_fixes(fixes, overwrite)
+    spec = replace(spec, retry_of=spec.retry_of or failed.number)
+    return add_version(failed.lookup, failed.file, spec, failed.description)
 
 
 def at_once(lookup: Lookup) -> AbstractContextManager[None]:
@@ -120,7 +117,7 @@ def at_once(lookup: Lookup) -> AbstractContextManager[None]:
 # Choosing the version that rules use, and discarding ones that never will be.
 
 
-# Indexes are quicker to build than a table is, and most are on the shelf already.
+# Indexes are quicker to build than a table is, and most are stored already.
 _QUICK_INDEX_BYTES = 8 * QUICK_BYTES
 
 
@@ -185,9 +182,9 @@ def switch_to(lookup: Lookup, version: LookupVersion) -> None:
     version.lookup, version.status = lookup, VersionStatus.ACTIVE
     version.save(update_fields=["status"])
     lookup.active, lookup.updated_at = version, timezone.now()
-    if version.file_id and not version.recipe.template:
+    if version.file_id and not version.spec.template:
         # Whether there is a header shows in the columns' names.
-        chosen = replace(version.recipe.options.over(lookup.usual_options), header=None)
+        chosen = replace(version.spec.options.over(lookup.usual_options), header=None)
         lookup.file_options = to_builtins(chosen)
     lookup.save()
     signals.post_activate.send(LookupVersion, version=version)

@@ -36,9 +36,6 @@ from lookupsite.jobs.queue import progress_of
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
 
-# The list of lookups, as cards or as a table.
-
-
 _PAGE_SIZES = {"cards": 24, "list": 50}
 
 
@@ -79,7 +76,7 @@ def item(request: PageRequest, id: str) -> HttpResponse:
     template = "_row.html" if request.GET.get("view") == "list" else "_card.html"
     response = render(request, f"enrichment/{template}", {"item": context})
     if context["lookup"].status != VersionStatus.PROCESSING:
-        response["HX-Trigger"] = "settled"  # the totals listen for it
+        response["HX-Trigger"] = "built"  # the totals listen for it
     return response
 
 
@@ -172,19 +169,19 @@ def refresh(request: PageRequest, id: str) -> HttpResponseBase:
         stop_refresh(lookup)
         return HttpResponseClientRefresh()
     schedule = Refresh.objects.filter(lookup=lookup).first()
-    recipe = schedule.recipe if schedule else ImportSpec()
-    now: dict[str, Any] = {"mode": recipe.mode, **to_builtins(recipe.options)}
+    spec = schedule.spec if schedule else ImportSpec()
+    now: dict[str, Any] = {"mode": spec.mode, **to_builtins(spec.options)}
     if schedule:
         now |= {"address": schedule.address, "minutes": schedule.minutes}
-    form = RefreshForm(request.POST or None, initial=now | option_entries(recipe.options))
+    form = RefreshForm(request.POST or None, initial=now | option_entries(spec.options))
     form.drawn_from(request, now)
     with showing_refusals(form):
         if form.is_valid():
             mine = {name: form.cleaned_data[name] for name in ("mode", "address", "minutes")}
             mine |= to_builtins(form.file_options())
             said = merge(form.seen, mine, now, labels=form.labels) if schedule else mine
-            recipe = replace(recipe, mode=said["mode"], options=file_options(said))
-            schedule_refresh(lookup, said["address"], said["minutes"], recipe)
+            spec = replace(spec, mode=said["mode"], options=file_options(said))
+            schedule_refresh(lookup, said["address"], said["minutes"], spec)
             return HttpResponseClientRefresh()
     context = {
         "lookup": lookup,

@@ -16,6 +16,7 @@ from enrichment.views.shortcuts import go_to
 from lookupsite.common.conflicts import check_unchanged
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.limits import lookup_limits
+from lookupsite.common.responses import text_download
 from lookupsite.engine.formats.options import Expected
 from lookupsite.engine.formats.reader import preview_file
 from lookupsite.engine.names import find_name
@@ -40,7 +41,7 @@ def dictionary(request: PageRequest) -> HttpResponse:
 
 @page()
 def empty_template(request: PageRequest) -> HttpResponse:
-    return templates.empty_template()
+    return text_download(templates.EMPTY_TEMPLATE, "lookup-template.csv")
 
 
 @page(read=Role.EDITOR)
@@ -49,7 +50,7 @@ def upload(request: PageRequest) -> HttpResponseBase:
     with showing_refusals(form):
         if request.POST and not request.htmx and form.is_valid():
             file, choices = form.required_file(), _choices(form)
-            if choices.recipe.mode == "replace":
+            if choices.spec.mode == "replace":
                 versions = _versions(templates.plan_template(file, choices))
                 check_unchanged(request, versions, "A lookup in the file has a newer version.")
             templates.upload_template(file, choices)
@@ -70,7 +71,7 @@ def upload(request: PageRequest) -> HttpResponseBase:
 def outcome(request: PageRequest, id: str) -> HttpResponse:
     """What a template did to each of its lookups, with the failures first."""
     file = get_object_or_404(StoredFile, id=id)
-    made = LookupVersion.objects.filter(file=file).select_related("lookup").defer("recipe_data")
+    made = LookupVersion.objects.filter(file=file).select_related("lookup").defer("spec_data")
     newest = {version.lookup_id: version for version in made.order_by("number")}
     versions = sorted(newest.values(), key=lambda v: (v.status != "failed", v.lookup.folded_name))
     context = {"file": file, "versions": versions, "counts": Counter(v.status for v in versions)}
@@ -96,10 +97,8 @@ def guess_mapping(headers: Sequence[str]) -> dict[str, str]:
 
 def _choices(form: TemplateForm) -> templates.TemplateChoices:
     mapping = {field: form.given(name) or "" for field, name in _INPUTS.items()}
-    custom = [*(form.given("custom") or []), *form.recipe().key]
-    return templates.TemplateChoices(
-        form.recipe(), form.given("default_type") or "", mapping, custom
-    )
+    custom = [*(form.given("custom") or []), *form.spec().key]
+    return templates.TemplateChoices(form.spec(), form.given("default_type") or "", mapping, custom)
 
 
 def _review(file: StoredFile, form: TemplateForm, context: dict[str, Any]) -> None:
@@ -120,7 +119,7 @@ def _review(file: StoredFile, form: TemplateForm, context: dict[str, Any]) -> No
         "rows": list(zip(*(cells.to_pylist() for cells in head.cells.values()), strict=True)),
         "mapping": [(field, name, choices.mapping[field]) for field, name in _INPUTS.items()],
         "customs": [
-            (name, name in (choices.custom or ()), name in choices.recipe.key)
+            (name, name in (choices.custom or ()), name in choices.spec.key)
             for name in layout.names
             if name not in mapped
         ],

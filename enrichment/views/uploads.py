@@ -35,11 +35,11 @@ def create(request: PageRequest) -> HttpResponseBase:
     with showing_refusals(form):
         if not request.htmx and form.is_valid():
             said = {n: form.given(n) for n in ("description", "tags", "version_description")}
-            lookup = create_lookup(form.given("name"), form.required_file(), form.recipe(), **said)
+            lookup = create_lookup(form.given("name"), form.required_file(), form.spec(), **said)
             # Its card must be in sight, however many lookups there are.
-            crowded = Lookup.objects.present().count() > _FIRST_PAGE
+            is_paged = Lookup.objects.present().count() > _FIRST_PAGE
             query = urlencode({"name": lookup.name, "name_op": "equals"})
-            return go_to(request, "overview", query=f"?{query}" if crowded else "")
+            return go_to(request, "overview", query=f"?{query}" if is_paged else "")
     return _show(request, form, None)
 
 
@@ -51,42 +51,42 @@ def new_version(request: PageRequest, id: str) -> HttpResponseBase:
     form.drawn_from(request, now)
     with showing_refusals(form):
         if request.method == "POST" and not request.htmx and form.is_valid():
-            recipe, description = _recipe(form, lookup, now), form.given("version_description")
-            version = add_version(lookup, form.required_file(), recipe, description)
+            spec, description = _spec(form, lookup, now), form.given("version_description")
+            version = add_version(lookup, form.required_file(), spec, description)
             return go_to(request, "version", lookup.id, version.number)
     return _show(request, form, lookup)
 
 
 def _entries(request: PageRequest, lookup: Lookup) -> QueryDict:
-    """`?mend=N` starts from a failed version and its file, and `?like=N` from just its choices."""
-    number = (request.GET.get("mend") or request.GET.get("like", ""))[:9]
+    """`?fix=N` starts from a failed version and its file, and `?like=N` from just its choices."""
+    number = (request.GET.get("fix") or request.GET.get("like", ""))[:9]
     failed = lookup.versions.filter(status=VersionStatus.FAILED)
     earlier = get_object_or_404(failed, number=number) if number.isdecimal() else None
-    entries = entries_of(earlier or lookup.current, bool(earlier), "mend" in request.GET)
+    entries = entries_of(earlier or lookup.current, bool(earlier), "fix" in request.GET)
     if upload := request.GET.get("upload"):
         entries["upload"] = upload
     return entries
 
 
-def _recipe(form: VersionForm, lookup: Lookup, now: dict[str, Any]) -> ImportSpec:
+def _spec(form: VersionForm, lookup: Lookup, now: dict[str, Any]) -> ImportSpec:
     """A setting that the user left alone is inherited, since it may have changed meanwhile."""
-    recipe, seen, active = form.recipe(), form.seen, lookup.active
-    if active and seen.get("active") != active.number and not (recipe.is_partial or recipe.hold):
+    spec, seen, active = form.spec(), form.seen, lookup.active
+    if active and seen.get("active") != active.number and not (spec.is_partial or spec.hold):
         form.seen = seen | {"active": active.number}
         raise Conflict(
             f"Version {active.number}, by {active.author}, has become active since you opened this "
             "page, and your file would replace it. Press the button again to go ahead, or choose "
             "Merge or Hold."
         )
-    is_same_key = set(recipe.key) == set(seen.get("key", ()))
+    is_same_key = set(spec.key) == set(seen.get("key", ()))
     mine = {
-        "key": seen.get("key") if is_same_key else recipe.key,
-        "duplicates": recipe.duplicates or seen.get("duplicates"),
-        "empty_values": recipe.empty_values,
+        "key": seen.get("key") if is_same_key else spec.key,
+        "duplicates": spec.duplicates or seen.get("duplicates"),
+        "empty_values": spec.empty_values,
     }
     merged = merge(seen, seen | mine, now, ["empty_values"], form.labels)
     changed = {name: merged[name] for name in mine if merged[name] != now[name]}
-    return replace(recipe, **{"key": [], "duplicates": None, "empty_values": None} | changed)
+    return replace(spec, **{"key": [], "duplicates": None, "empty_values": None} | changed)
 
 
 def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> HttpResponseBase:
@@ -106,24 +106,24 @@ def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> Htt
 
 
 def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) -> dict[str, Any]:
-    source, recipe = file.source(), form.recipe()
+    source, spec = file.source(), form.spec()
     previewed = form.given("previewed")
     if previewed and previewed != form.file_mark():  # the switch was set for another file
-        recipe = _with_header(recipe, None)
-    found = preview(source, recipe, base)
-    if not base and recipe.options.header is None and found.layout.format in ("csv", "xlsx"):
+        spec = _with_header(spec, None)
+    found = preview(source, spec, base)
+    if not base and spec.options.header is None and found.layout.format in ("csv", "xlsx"):
         with suppress(Refusal):
-            if (bare := preview(source, _with_header(recipe, False), base)).sign_of_data:
-                recipe, found = _with_header(recipe, False), bare
+            if (bare := preview(source, _with_header(spec, False), base)).sign_of_data:
+                spec, found = _with_header(spec, False), bare
     names = [column.name for column in found.columns]
-    key = [name for wanted in recipe.key if (name := find_name(wanted, names))]
+    key = [name for wanted in spec.key if (name := find_name(wanted, names))]
     # Propose a key, unless the user has just taken the last one off.
-    if names and not key and (recipe.key or not previewed):
+    if names and not key and (spec.key or not previewed):
         key = found.likely_key
-        found = preview(source, replace(recipe, key=key), base)
-    columns = [(each, each.name in key, recipe.types.get(each.name)) for each in found.columns]
+        found = preview(source, replace(spec, key=key), base)
+    columns = [(each, each.name in key, spec.types.get(each.name)) for each in found.columns]
     return {"preview": found, "columns": columns, "key": key}
 
 
-def _with_header(recipe: ImportSpec, header: bool | None) -> ImportSpec:
-    return replace(recipe, options=replace(recipe.options, header=header))
+def _with_header(spec: ImportSpec, header: bool | None) -> ImportSpec:
+    return replace(spec, options=replace(spec.options, header=header))

@@ -62,7 +62,7 @@ def history_of(lookup: Lookup, shown: LookupVersion, before: str) -> History:
     start = list(numbers).index(shown.id) // _SHOWN * _SHOWN
     if before.isdecimal():
         start = min(sum(number >= int(before[:10]) for number in numbers.values()), len(tree) - 1)
-    versions = lookup.versions.defer("recipe_data", "columns")[start : start + _SHOWN]
+    versions = lookup.versions.defer("spec_data", "columns")[start : start + _SHOWN]
     nodes = []
     for version in versions:
         parent = numbers.get(version.parent_id or "")
@@ -132,11 +132,11 @@ def _rows(request: PageRequest, shown: LookupVersion) -> HttpResponse:
 
 
 def _refused_edits(request: PageRequest, shown: LookupVersion) -> Context:
-    """`?mend=N` brings back the changes of a version that a worker has refused."""
-    number = request.GET.get("mend", "")[:9]
+    """`?fix=N` brings back the changes of a version that a worker has refused."""
+    number = request.GET.get("fix", "")[:9]
     failed = shown.lookup.versions.exclude(error="")
     refused = failed.filter(number=number).first() if number.isdecimal() else None
-    if refused is None or (changes := refused.recipe.changes) is None:
+    if refused is None or (changes := refused.spec.changes) is None:
         return {}
     why = "" if refused.description == summary_of(changes) else refused.description
     return {"refused": refused, "typed": msgspec.json.encode(changes).decode(), "why": why}
@@ -220,11 +220,7 @@ def _show(request: PageRequest, shown: LookupVersion, tab: str, context: Context
 def activate(request: PageRequest, id: str, number: int) -> HttpResponseBase:
     version = version_or_404(id, number)
     active = version.lookup.active
-    if (
-        active
-        and active != version
-        and not (version.status == "held" and version.recipe.is_partial)
-    ):
+    if active and active != version and not (version.status == "held" and version.spec.is_partial):
         change = f"Version {active.number} has become active since you opened this page."
         check_unchanged(request, active.number, change)
     if not activate_version(version).activating:
@@ -243,9 +239,9 @@ def discard(request: PageRequest, id: str, number: int) -> HttpResponseBase:
 @page(read=Role.EDITOR)
 @require_POST
 def retry(request: PageRequest, id: str, number: int) -> HttpResponseBase:
-    mends = replace(VersionForm(request.POST).recipe(), empty_values=None)
-    mends = replace(mends, duplicates_once=bool(mends.duplicates) and "always" not in request.POST)
-    version = retry_version(version_or_404(id, number), mends)
+    fixes = replace(VersionForm(request.POST).spec(), empty_values=None)
+    fixes = replace(fixes, duplicates_once=bool(fixes.duplicates) and "always" not in request.POST)
+    version = retry_version(version_or_404(id, number), fixes)
     return go_to(request, "version", id, version.number)
 
 
@@ -269,7 +265,7 @@ def edits(request: PageRequest, id: str, number: int) -> HttpResponseBase:
 
 
 def _changeset(posted: QueryDict, seen: int) -> Changeset:
-    """The buttons of a refusal each settle the clashes that it listed, and no others."""
+    """The buttons of a refusal each decide the clashes that it listed, and no others."""
     try:
         changes = msgspec.json.decode(posted.get("changes", ""), type=Changeset)
     except msgspec.DecodeError:

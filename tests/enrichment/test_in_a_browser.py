@@ -71,12 +71,12 @@ def test_a_new_lookup_is_previewed_keyed_typed_and_downloaded(page, live):
     assert "Service towers" in eventually(live.mail)[0]["Subject"]
 
 
-def test_a_failure_is_explained_on_the_card_and_mended_without_uploading_again(page, live):
+def test_a_failure_is_explained_on_the_card_and_fixed_without_uploading_again(page, live):
     live.site.upload("lookups/", "k,region,v\na,eu,1\na,us,2\n", name="Prices", key="k")
     page.reload()
     expect(page.get_by_role("article")).to_contain_text("lines 2, 3")
     expect(page.get_by_text("Version 1 failed")).to_be_visible()
-    follow(page, "Mend it")
+    follow(page, "Fix it")
     look(page, "failed")
     press(page, "Add to the key")
     expect(page.get_by_text("2 rows · 3 columns")).to_be_visible()

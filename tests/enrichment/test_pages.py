@@ -20,7 +20,7 @@ def test_users_text_stays_text_on_every_page(site, pages, cast):
         *(pages.url(f"enrichment:{n}", id) for n in ("detail", "edit", "remove", "tags", "item")),
         *(pages.url(f"enrichment:{n}", id, 1) for n in ("changes", "health")),
         pages.url("enrichment:version", id, 2),
-        f"{pages.url('enrichment:new_version', id)}?mend=2",
+        f"{pages.url('enrichment:new_version', id)}?fix=2",
     ]
     answers = [editor.get(address) for address in addresses]
     answers.append(editor.get(addresses[0], {"edit": "", "search": HOSTILE}))

@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from enrichment.models import Refresh
-from enrichment.tasks import queue_due
+from enrichment.tasks import queue_refreshes
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants
@@ -28,7 +28,7 @@ def check(site, lookup, due=True):
     with in_process(), all_tenants():
         if due:
             Refresh.objects.update(due_at=timezone.now())
-        queue_due()
+        queue_refreshes()
     now = site.get(f"lookups/{lookup['id']}/")
     return now["latest_version"], now["status"]
 

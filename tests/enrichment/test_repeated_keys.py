@@ -49,12 +49,12 @@ def test_empty_keys_are_kept_and_counted_and_never_clash(site, choice):
     assert site.get(f"lookups/{lookup['id']}/versions/1/")["notes"] == {"empty_keys": 3}
 
 
-@pytest.mark.parametrize(("mend", "rows"), [({"duplicates": "first"}, 3), ({"key": ["k", "v"]}, 4)])
-def test_a_clash_is_mended_with_no_second_upload(site, mend, rows):
+@pytest.mark.parametrize(("fix", "rows"), [({"duplicates": "first"}, 3), ({"key": ["k", "v"]}, 4)])
+def test_a_clash_is_fixed_with_no_second_upload(site, fix, rows):
     lookup = site.upload("lookups/", CLASHING, name="Codes", key="k")
-    site.post(f"lookups/{lookup['id']}/versions/1/retry/", mend)
+    site.post(f"lookups/{lookup['id']}/versions/1/retry/", fix)
     assert site.wait(f"lookups/{lookup['id']}/versions/2/")["rows"] == rows
-    assert site.get(f"lookups/{lookup['id']}/")["key"] == mend.get("key", ["k"])
+    assert site.get(f"lookups/{lookup['id']}/")["key"] == fix.get("key", ["k"])
 
 
 def test_the_key_and_the_choice_can_be_changed_with_no_file(site):

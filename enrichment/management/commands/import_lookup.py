@@ -32,18 +32,16 @@ class Command(TenantCommand):
         add_file_options(parser)
 
     def run(self, name: str, file: Path, description: str, **options: Any) -> None:
-        recipe = _recipe(options)
+        spec = _spec(options)
         lookup = lookup_named(name)
-        if not (lookup or recipe.key):
+        if not (lookup or spec.key):
             raise Refusal("A new lookup needs a key. Name its column with --key.")
         stored = copy_in(file)
         with in_process():
             if lookup:
-                version = add_version(lookup, stored, recipe, description)
+                version = add_version(lookup, stored, spec, description)
             else:
-                version = create_lookup(
-                    name, stored, recipe, version_description=description
-                ).current
+                version = create_lookup(name, stored, spec, version_description=description).current
         version.refresh_from_db()
         if version.status == VersionStatus.FAILED:
             raise Refusal(version.error)
@@ -52,7 +50,7 @@ class Command(TenantCommand):
             self.stderr.write(note, style_func=str)
 
 
-def _recipe(options: dict[str, Any]) -> ImportSpec:
+def _spec(options: dict[str, Any]) -> ImportSpec:
     if bad := [pair for pair in options["type"] if "=" not in pair]:
         raise Refusal(f"Write --type as COLUMN=TYPE, not {quoted(bad[0])}.")
     return ImportSpec(

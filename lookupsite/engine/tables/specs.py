@@ -92,7 +92,7 @@ class ImportSpec(msgspec.Struct, frozen=True, omit_defaults=True):
             empty_values=earlier.empty_values if self.empty_values is None else self.empty_values,
         )
 
-    def mended(self, fixes: "ImportSpec", overwrite: bool) -> "ImportSpec":
+    def with_fixes(self, fixes: "ImportSpec", overwrite: bool) -> "ImportSpec":
         """With all that `fixes` says laid over it."""
         said = {name: getattr(fixes, name) for name in msgspec.to_builtins(fixes)}
         said["types"] = self.types | fixes.types
