@@ -1,15 +1,39 @@
 from collections.abc import Sequence
+from typing import ClassVar, Self
 
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
-from enrichment.models import Lookup, Tag
+from enrichment.models import Lookup, Tag, fold
+from enrichment.services.tags import with_all_tags
 from lookupsite.engine.documents.document import Document, LookupRule
-from lookupsite.engine.names import quoted
-from lookupsite.errors import Conflict, Missing
+from lookupsite.engine.names import quoted, suggest_name
+from lookupsite.errors import Conflict, Missing, Refusal
 from lookupsite.tenants.models import TenantModel
-from lookupsite.tenants.scope import page_url
+from lookupsite.tenants.scope import ScopedManager, page_url
 from rules.snapshots import Snapshot
+
+
+class PipelineQuerySet(models.QuerySet["Pipeline"]):
+    def named(self, name: str) -> "Pipeline | None":
+        return self.filter(folded_name=fold(name)).first()
+
+    def find(self, name: str) -> "Pipeline":
+        """By its name in any case, or by its id."""
+        if pipeline := self.filter(Q(folded_name=fold(name)) | Q(id=name)).first():
+            return pipeline
+        nearest = suggest_name(name, list(self.values_list("name", flat=True)))
+        fix = nearest or "Make one with `lookupsite apply_pipeline FILE`, or in the pages."
+        raise Refusal(f"There is no pipeline {quoted(name)}. {fix}", "unknown_pipeline")
+
+    def search(self, name: str = "", tags: Sequence[str] = (), paused: bool | None = None) -> Self:
+        found = with_all_tags(self.filter(folded_name__contains=fold(name)), tags)
+        running = Q(paused_by="", broken="")
+        return found if paused is None else found.filter(~running if paused else running)
+
+
+PipelineManager = ScopedManager.from_queryset(PipelineQuerySet)
 
 
 class Pipeline(TenantModel):
@@ -30,6 +54,8 @@ class Pipeline(TenantModel):
     paused_by = models.TextField(blank=True, editable=False)
     broken = models.TextField(blank=True, editable=False)  # what a removed lookup left undone
     updated_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    objects: ClassVar["PipelineManager[Self]"] = PipelineManager()
 
     class Meta:
         ordering = ["folded_name"]
@@ -82,7 +108,7 @@ class Pipeline(TenantModel):
         if not self.preparing:
             self.served = self.saved
         stranded = [r for r in snapshot.document.lookup_rules if not snapshot.version_of(r)]
-        self.broken = _what_to_mend(stranded)
+        self.broken = _why_broken(stranded)
 
 
 class Rule(TenantModel):
@@ -126,7 +152,7 @@ class Usage(TenantModel):
         constraints = [models.UniqueConstraint("tenant", "day", "pipeline_id", name="one_usage")]
 
 
-def _what_to_mend(stranded: Sequence[LookupRule]) -> str:
+def _why_broken(stranded: Sequence[LookupRule]) -> str:
     if not stranded:
         return ""
     causes = [
@@ -134,4 +160,4 @@ def _what_to_mend(stranded: Sequence[LookupRule]) -> str:
         "which was removed."
         for rule in stranded[:10]
     ]
-    return " ".join([*causes, "Restore the lookup, or mend, switch off or delete the rule."])
+    return " ".join([*causes, "Restore the lookup, or fix, switch off or delete the rule."])

@@ -6,25 +6,22 @@ import msgspec
 from drf_spectacular.extensions import OpenApiSerializerExtension
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
-from drf_spectacular.utils import Direction, OpenApiExample, extend_schema_field
+from drf_spectacular.utils import (
+    Direction,
+    OpenApiExample,
+    extend_schema_field,
+    extend_schema_serializer,
+)
 from rest_framework import serializers
 
 from lookupsite.common.api import QuerySerializer, StrictSerializer
-from lookupsite.engine.documents.document import Document, to_data
+from lookupsite.engine.documents.document import RULE_TYPES, Document, to_data
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.steps.filters import CONDITIONS
 from rules.models import Pipeline
 
-# The OpenAPI description of a document, made from the types that check it.
-
-
 _REFERENCE = "#/components/schemas/{name}"
-RULE = {
-    "anyOf": [
-        {"$ref": _REFERENCE.format(name=f"{kind}Rule")}
-        for kind in ("Lookup", "Extract", "Set", "Drop")
-    ]
-}
+RULE = {"anyOf": [{"$ref": _REFERENCE.format(name=each.__name__)} for each in RULE_TYPES.values()]}
 
 
 class DocumentSchema(OpenApiSerializerExtension):
@@ -122,7 +119,8 @@ class RuleField(serializers.JSONField):
     pass
 
 
-class TrialSerializer(StrictSerializer):
+@extend_schema_serializer(component_name="Trial")
+class RuleToPreviewSerializer(StrictSerializer):
     rule = RuleField()
     position = serializers.IntegerField(
         min_value=0, required=False, help_text="How many rules run before it. By default, all."
@@ -171,4 +169,4 @@ _DROP = {
 
 DOCUMENT = _requests("Orders", {"name": "Orders", "rules": [_MARK, _DROP]}, JSON, YAML)
 SOME_KEYS = _requests("Description", {"description": "Orders of the web shop"}, JSON, YAML)
-TRIAL = _requests("Constant", {"rule": _MARK}, JSON)
+RULE_TO_PREVIEW = _requests("Constant", {"rule": _MARK}, JSON)

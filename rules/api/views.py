@@ -29,12 +29,11 @@ from rules.api.serializers import (
     PipelineSerializer,
     PipelineUsageSerializer,
     RulePreviewSerializer,
+    RuleToPreviewSerializer,
     SampleSerializer,
-    TrialSerializer,
 )
 from rules.models import Pipeline, Sample
 from rules.services.events import enrich, explain_event
-from rules.services.exports import yaml_download
 from rules.services.pipelines import (
     apply_pipeline,
     change_pipeline,
@@ -51,15 +50,14 @@ from rules.services.samples import (
     records_in_file,
     sample_of,
 )
-from rules.services.search import search_pipelines
 from rules.services.usage import RECENT_DAYS, recent_records
 from rules.services.validation import read_rule
-
-# Request bodies as they were sent: DRF's parser would round numbers, and knows no YAML.
+from rules.views.shortcuts import yaml_download
 
 _LINES_TYPES = (JSON_LINES, "application/ndjson", "application/jsonl", "application/x-jsonlines")
 
 
+# Request bodies as they were sent: DRF's parser would round numbers, and knows no YAML.
 def read_body(request: Request, limit: int) -> bytes:
     body = request._request.read(limit + 1)
     if len(body) <= limit:
@@ -127,7 +125,7 @@ class PipelineViewSet(TenantViewSet):
     @extend_schema(summary="List pipelines", parameters=[PipelineFilterSerializer])
     def list(self, request: Request) -> Response:
         wanted = PipelineFilterSerializer.check(request.query_params)
-        page = self.paginate_queryset(search_pipelines(self.get_queryset(), **wanted))
+        page = self.paginate_queryset(Pipeline.objects.defer("served").search(**wanted))
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 
     @extend_schema(summary="Create a pipeline", request=_DOCUMENT, examples=serializers.DOCUMENT)
@@ -203,15 +201,15 @@ class PipelineViewSet(TenantViewSet):
 
     @extend_schema(
         summary="Preview a rule",
-        request={JSON: TrialSerializer},
+        request={JSON: RuleToPreviewSerializer},
         responses=RulePreviewSerializer,
-        examples=serializers.TRIAL,
+        examples=serializers.RULE_TO_PREVIEW,
     )
     @action(["post"], detail=True)
     def preview(self, request: Request, id: str) -> Response:
         """Tries a rule on the sample records, saves nothing, and offers options that match more."""
-        pipeline, trial = self.get_object(), TrialSerializer.check(read_data(request))
-        rule, position = read_rule(trial["rule"]), trial.get("position")
+        pipeline, body = self.get_object(), RuleToPreviewSerializer.check(read_data(request))
+        rule, position = read_rule(body["rule"]), body.get("position")
         return Response(msgspec.to_builtins(preview_rule(pipeline, rule, position)))
 
     @extend_schema(summary="List the fields that a pipeline knows", responses=SampleSerializer)

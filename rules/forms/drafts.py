@@ -1,4 +1,8 @@
-"""Rules and filters as their forms hold them."""
+"""Drafts: rules, filters and settings as their forms hold them, all text and perhaps unfinished.
+
+Each control is named by its path, such as `when.items.1.op`. The browser sends them all back with
+every change, so the server keeps nothing between requests.
+"""
 
 import json
 import re
@@ -9,18 +13,24 @@ import msgspec
 from django.http import QueryDict
 from msgspec import Struct, field
 
-from lookupsite.engine.documents.document import Filter, Scalar
+from lookupsite.engine.documents.document import RULE_TYPES, Filter, Scalar
 from lookupsite.engine.documents.yaml import constant_of
 from lookupsite.engine.steps.filters import CONDITIONS
 from lookupsite.errors import Refusal
 
-# Constants in a text box: `12` and `true` are a number and a truth, and `"12"` is text.
-
-
+T = TypeVar("T")
+LIST_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "many"]
+_LISTS_OF_WORDS = ("values", "names")
+_LONGEST_PATH = 200
+BARE_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "none"]
+CASELESS_OPS = ("gt", "gte", "lt", "lte", "in_cidr", *BARE_OPS)
+_EQUALITY_OPS = ("equals", "not_equals", "in", "not_in")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,8})\.[0-9]{1,6}0*")
 _QUOTED = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"')
 
 
 def typed(text: str) -> Scalar:
+    """A constant in a text box: `12` is a number, `true` is a boolean, and `"12"` is text."""
     return str(json.loads(text)) if _QUOTED.fullmatch(text) else constant_of(text)
 
 
@@ -35,17 +45,6 @@ def shown(value: Scalar | None) -> str:
     if isinstance(value, str) and typed_or_none(value) == value and value.isprintable():
         return value
     return json.dumps(value, ensure_ascii=False)
-
-
-# A rule as its form holds it: all text, and perhaps unfinished. Each control is named by its path,
-# such as `when.items.1.op`. The browser sends them all back with every change, so the server keeps
-# nothing between requests.
-
-
-T = TypeVar("T")
-LIST_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "many"]
-_LISTS_OF_WORDS = ("values", "names")
-_LONGEST_PATH = 200
 
 
 class FilterDraft(Struct):
@@ -99,7 +98,7 @@ class SettingsDraft(FilteredDraft):
 
 
 class RuleDraft(FilteredDraft):
-    type: Literal["lookup", "extract", "set", "drop"] = "lookup"
+    type: str = "lookup"
     name: str = ""
     description: str = ""
     lookup: str = ""
@@ -111,6 +110,10 @@ class RuleDraft(FilteredDraft):
     how: Literal["json_key", "pattern"] = "json_key"
     part: str = ""  # the key or the pattern
     target: OutputDraft = field(default_factory=OutputDraft)  # of `extract` and `set`
+
+    def __post_init__(self) -> None:
+        if self.type not in RULE_TYPES:
+            raise ValueError(self.type)
 
 
 # By the verb of a button, and the list that it adds to.
@@ -187,15 +190,6 @@ def _with_lists(tree: Any) -> Any:
 
 def _out_of_date() -> Refusal:
     return Refusal("The form could not be read. Reload the page and try again.")
-
-
-# Between the filter builder and a document's filter.
-
-
-BARE_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "none"]
-CASELESS_OPS = ("gt", "gte", "lt", "lte", "in_cidr", *BARE_OPS)
-_EQUALITY_OPS = ("equals", "not_equals", "in", "not_in")
-_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,8})\.[0-9]{1,6}0*")
 
 
 def filter_draft(when: Filter | None) -> FilterDraft:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from django import forms
-from enrichment.forms import WordsField
 
+from enrichment.forms import WordsField
 from enrichment.services.tags import tag_names
 from lookupsite.common.forms import PageForm
 from lookupsite.engine.documents.document import Document

@@ -1,4 +1,4 @@
-"""How the rule form changes as its user picks and presses."""
+"""What each button and menu does to the rule form, and what it fills in once a lookup is picked."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,14 +14,11 @@ from lookupsite.engine.names import alike_names, find_name, free_name
 from lookupsite.engine.tables.table import Table
 from lookupsite.errors import Refusal
 from rules.forms.drafts import MatchDraft, OutputDraft, RuleDraft, part_at, reshape
-from rules.forms.rules import rule_draft
+from rules.forms.rule_types import rule_draft
 from rules.models import Pipeline
-from rules.services.previews import Trial
+from rules.services.previews import SampleRunner
 from rules.services.samples import records_of
 from rules.services.validation import read_rule
-
-# What the rule form fills in once a lookup or a column is picked.
-
 
 _MOST_FIELDS = 150
 _FEW_COLUMNS = 3  # of a wider table, only the first is proposed
@@ -129,12 +126,12 @@ def _likeliest(
     rule = LookupRule(
         name="Guess", lookup=lookup, match=[match], output=[Output(field="?", value=1)]
     )
-    trial = Trial(pipeline, rule, position)
-    known = trial.run([]).fields
+    runner = SampleRunner(pipeline, rule, position)
+    known = runner.run([]).fields
     fields = [name for name in names if known.name_of(name)][:_MOST_FIELDS]
-    tried = trial.run([replace(rule, match=[replace(match, field=name)]) for name in fields])
+    outcome = runner.run([replace(rule, match=[replace(match, field=name)]) for name in fields])
     # Values are counted and not records, or one common word that is also a key would decide.
-    counts = [effect.lookups.hit.sum() for effect in tried.effects.values() if effect.lookups]
+    counts = [effect.lookups.hit.sum() for effect in outcome.effects.values() if effect.lookups]
     hits = dict(zip(fields, counts[-len(fields) :], strict=False))
     best = max(fields, key=lambda name: (hits[name], name == draft.field), default="")
     return best if hits.get(best) else draft.field
@@ -151,9 +148,6 @@ def _unused(draft: RuleDraft, table: Table) -> list[str]:
     first = draft.match[0].column if draft.match else ""
     start = table.names.index(first) if first in table.names else 0
     return [name for name in table.names[start:] + table.names[:start] if name not in used]
-
-
-# What each button and menu of the rule form does to the draft.
 
 
 @dataclass(frozen=True)

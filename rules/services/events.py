@@ -1,4 +1,9 @@
-"""Enriching and explaining events."""
+"""Enriching and explaining events.
+
+Lone events that arrive together share one pass through the engine. A pass costs about the same
+for one event as for a hundred, so whoever gets the turn takes along all the events that are
+waiting. A client that has the pipeline to itself never waits for company.
+"""
 
 import re
 import threading
@@ -22,11 +27,6 @@ from lookupsite.tenants.scope import current_tenant
 from rules.models import Pipeline
 from rules.services.plans import plan_of_text
 from rules.services.usage import tally
-
-# Lone events that arrive together share one pass through the engine. A pass costs about the same
-# for one event as for a hundred, so whoever gets the turn takes along all the events that are
-# waiting. A client that has the pipeline to itself never waits for company.
-
 
 _GATHERING_SECONDS = 0.001
 _ONE_SHORT_LINE = re.compile(rb"\{[^\r\n]{0,16384}\}")
@@ -76,14 +76,11 @@ def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[byt
     except Refusal:
         return []
     if any(each.assumed for each in outcome.fields.inference.readings.values()):
-        return []  # a date such as 03/04/2026 was read by the light of the other events
+        return []  # a date such as 03/04/2026 was read with evidence from the other events
     changes = outcome.changes
     records = iter(json_records(block, changes, "").to_pylist())
     kept = [True] * len(events) if changes.kept is None else changes.kept
     return [next(records).encode() if is_kept else b"null" for is_kept in kept]
-
-
-# Events through a pipeline: enriched, or explained.
 
 
 # Building this query with the ORM would cost as much as enriching an event does.

@@ -19,15 +19,15 @@ class NotIndexed(Exception):
 
 
 class _AsIndexed(Table):
-    """A table that offers the indexes it has, and builds no more."""
+    """A table that uses the indexes it has, and builds no more."""
 
     def __init__(self, table: Table) -> None:
         columns, cells = list(table.columns.values()), list(table.cells.values())
         super().__init__(columns, cells, table.empty_values)
         self._table = table
 
-    def index(self, recipe: object, build: Callable[[], Index]) -> Index:
-        return self._table.index(recipe, _too_slow)
+    def index(self, depends_on: object, build: Callable[[], Index]) -> Index:
+        return self._table.index(depends_on, _too_slow)
 
 
 def waiting_rules(snapshot: Snapshot) -> set[int]:

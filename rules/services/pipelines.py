@@ -1,4 +1,4 @@
-"""Pipelines: saving, importing, pausing and deleting them."""
+"""Pipelines: saving, importing, pausing and deleting them. Every change is a `save_pipeline`."""
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from enrichment.models import Lookup, fold
 from enrichment.services.tags import tags_named
-from lookupsite.engine.documents.document import Document, LookupRule, to_data
+from lookupsite.engine.documents.document import Document, LookupRule
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Conflict, Missing, Refusal
 from lookupsite.jobs.queue import cancel, enqueue
@@ -20,11 +20,7 @@ from lookupsite.tenants.models import new_id
 from lookupsite.tenants.scope import current_name
 from rules.models import Pipeline, Rule
 from rules.services.indexes import waiting_rules
-from rules.services.search import pipeline_named
 from rules.services.validation import Checked, check, read_document
-
-# The one way in which a pipeline's document changes.
-
 
 _TRIES = 5
 _EDITORS_AT_ONCE = 20  # each round of tries lets one of them through
@@ -118,7 +114,7 @@ def _store(pipeline: Pipeline, checked: Checked, waiting: set[int]) -> None:
             pipeline=pipeline,
             position=position,
             name=rule.name,
-            type=to_data(rule)["type"],
+            type=rule.type,
             enabled=rule.enabled,
             lookup=checked.lookups[position],
             pinned_version=rule.version if isinstance(rule, LookupRule) else None,
@@ -160,7 +156,7 @@ def _likenesses(rule: Any, position: int) -> dict[str, Hashable]:
 def apply_pipeline(data: Any) -> tuple[Pipeline, bool]:
     """Update the pipeline that the document names, or create it. Says whether it is new."""
     document = read_document(data)
-    existing = pipeline_named(document.name)
+    existing = Pipeline.objects.named(document.name)
     return save_pipeline(document, existing, change="imported"), existing is None
 
 

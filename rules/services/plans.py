@@ -1,4 +1,4 @@
-"""Snapshots of a pipeline, and the plans that are compiled from them."""
+"""Snapshots of a pipeline, and the plans that are compiled from them, which each process keeps."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -15,8 +15,6 @@ from lookupsite.engine.plan import Plan, compile_plan
 from lookupsite.errors import Refusal
 from rules.models import Pipeline
 from rules.snapshots import Snapshot, UsedVersion
-
-# A pipeline at one moment: its document, and the exact versions that its rules read.
 
 
 def link(document: Document, lookups: Sequence[Lookup | None]) -> Snapshot:
@@ -37,9 +35,6 @@ def link(document: Document, lookups: Sequence[Lookup | None]) -> Snapshot:
             rule = replace(rule, lookup=f"{rule.lookup[:190]} (removed)")
         rules.append(rule)
     return Snapshot(replace(document, rules=rules), list(versions.values()))
-
-
-# From snapshots to the engine's plans, which each process keeps.
 
 
 def plan_of(snapshot: Snapshot) -> Plan:

@@ -1,4 +1,4 @@
-"""Previews of a rule that is not saved yet."""
+"""What an unsaved rule would do to a pipeline's sample, and which changes would match more."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from enrichment.services.lookups import find_lookup
 from lookupsite.engine.columns.arrays import Array
-from lookupsite.engine.documents.document import ExtractRule, LookupRule, Match, Rule
+from lookupsite.engine.documents.document import LookupRule, Match, Rule
 from lookupsite.engine.documents.field_names import fields_tested
 from lookupsite.engine.matching.proposals import propose_match
 from lookupsite.engine.matching.registry import OPERATORS
@@ -22,11 +22,14 @@ from rules.services.indexes import NotIndexed, quick_tables
 from rules.services.samples import records_of
 from rules.services.validation import check
 
-# Running rules that are not saved yet on a pipeline's sample.
+SMALL_TABLE_ROWS = 50_000  # few enough to index other columns just to see
+_MOST_OPTIONS, _MOST_MATCHES, _MOST_COLUMNS, _HEAD_ROWS = 3, 4, 12, 1000
+# How many examples of each outcome are shown.
+_SHOWN = {"matched": 4, "applied": 6, "unmatched": 4, "skipped": 2}
 
 
-class Trial:
-    """`rule` in the place that it would have, after the first `position` rules of the pipeline."""
+class SampleRunner:
+    """Runs `rule`, or a variant, on the sample, after the pipeline's first `position` rules."""
 
     def __init__(self, pipeline: Pipeline, rule: Rule, position: int | None) -> None:
         if isinstance(rule, LookupRule):
@@ -65,24 +68,19 @@ class Trial:
             return 0
 
 
-# Changes to a lookup rule that would match more of the sample.
-
-
-SMALL_TABLE_ROWS = 50_000  # few enough to index other columns just to see
-_MOST_OFFERS, _MOST_MATCHES, _MOST_COLUMNS, _HEAD_ROWS = 3, 4, 12, 1000
-
-
-class Offer(msgspec.Struct):
+class BetterOption(msgspec.Struct):
     option: str
     more: int
     rule: LookupRule
 
 
-def better_options(trial: Trial, rule: LookupRule, matched: int) -> list[Offer]:
-    table = trial.tables(rule).table
+def better_options(runner: SampleRunner, rule: LookupRule, matched: int) -> list[BetterOption]:
+    table = runner.tables(rule).table
     variants = _variants(rule, table, try_columns=not matched and table.size <= SMALL_TABLE_ROWS)
-    offers = [Offer(option, trial.matches(other) - matched, other) for option, other in variants]
-    return sorted((o for o in offers if o.more > 0), key=lambda offer: -offer.more)[:_MOST_OFFERS]
+    found = [
+        BetterOption(option, runner.matches(other) - matched, other) for option, other in variants
+    ]
+    return sorted((o for o in found if o.more > 0), key=lambda o: -o.more)[:_MOST_OPTIONS]
 
 
 def _variants(
@@ -116,13 +114,6 @@ def _alternatives(match: Match, table: Table, try_columns: bool) -> Iterator[tup
             yield f"Match against {column}", replace(match, column=column, as_number=False)
 
 
-# What a rule would do to the sample records.
-
-
-# How many examples of each outcome are shown.
-_SHOWN = {"matched": 4, "applied": 6, "unmatched": 4, "skipped": 2}
-
-
 class PreviewExample(msgspec.Struct):
     outcome: str
     before: dict[str, str]
@@ -137,32 +128,32 @@ class RulePreview(msgspec.Struct):
     ambiguous: int = 0
     applied: int = 0
     examples: list[PreviewExample] = []
-    offers: list[Offer] = []
+    offers: list[BetterOption] = []
 
     @property
-    def tried(self) -> int:
+    def searched(self) -> int:
         return self.matched + self.unmatched
 
     @property
     def percent(self) -> str:
         """Never 0 or 100 unless that is exact."""
-        whole = 100 * self.matched // self.tried
+        whole = 100 * self.matched // self.searched
         return "<1" if self.matched and not whole else str(whole)
 
 
 def preview_rule(pipeline: Pipeline, rule: Rule, position: int | None = None) -> RulePreview:
-    trial = Trial(pipeline, rule, position)
-    if not trial.block.size:
-        trial.plan([trial.rule])  # a bad pattern shows even with no sample
+    runner = SampleRunner(pipeline, rule, position)
+    if not runner.block.size:
+        runner.plan([runner.rule])  # a bad pattern shows even with no sample
         return RulePreview(0)
-    before, after = trial.run([]), trial.run([trial.rule])
+    before, after = runner.run([]), runner.run([runner.rule])
     effect = after.effects[len(after.counts) - 1]
-    outcomes = _outcomes(trial.rule, effect, before)
+    outcomes = _outcomes(runner.rule, effect, before)
     counts = {outcome: int((outcomes == outcome).sum()) for outcome in _SHOWN}
-    preview = RulePreview(trial.block.size, ambiguous=after.counts[-1].ambiguous)
-    preview = replace(preview, **counts, examples=_examples(trial.rule, outcomes, before, after))
-    if isinstance(trial.rule, LookupRule) and preview.unmatched:
-        preview.offers = better_options(trial, trial.rule, preview.matched)
+    preview = RulePreview(runner.block.size, ambiguous=after.counts[-1].ambiguous)
+    preview = replace(preview, **counts, examples=_examples(runner.rule, outcomes, before, after))
+    if isinstance(runner.rule, LookupRule) and preview.unmatched:
+        preview.offers = better_options(runner, runner.rule, preview.matched)
     return preview
 
 
@@ -188,7 +179,7 @@ def _outcomes(rule: Rule, effect: Effect, before: Outcome) -> Array:
     outcomes = np.full(before.fields.size, "applied")
     if found := effect.lookups:
         outcomes = np.where(found.matched.take(found.of_record), "matched", "unmatched")
-    elif isinstance(rule, ExtractRule):
+    elif rule.can_miss:
         outcomes = np.where(effect.writes[0].real, "matched", "unmatched")
     elif effect.writes and (blocked := effect.writes[0].blocked) is not None:
         outcomes = np.where(blocked, "skipped", "applied")

@@ -1,4 +1,4 @@
-"""A pipeline's sample of its input."""
+"""A pipeline's sample of its input: the names of the fields, and a few records for previews."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -23,9 +23,6 @@ from lookupsite.errors import Refusal
 from lookupsite.tenants.audit import audit
 from rules.models import Pipeline, Sample
 
-# What a pipeline learns about its input: the names of its fields, and a few records.
-
-
 MAX_RECORDS = 1000
 MAX_KEYS = 500
 MAX_BYTES = 1 << 20
@@ -39,7 +36,7 @@ class Records(msgspec.Struct):
     examples: dict[str, str] = {}  # each field, with a value of it
     events: list[bytes] = []
     rows: list[list[str]] = []
-    layout: Layout | None = None  # says how the file spells numbers and dates
+    layout: Layout | None = None  # says the format of the file's numbers and dates
 
     @property
     def size(self) -> int:

@@ -37,29 +37,29 @@ def read_document(data: Any) -> Document:
 
 
 def read_rule(data: Any) -> Rule:
-    return read_document({"name": "Trial", "rules": [data]}).rules[0]
+    return read_document({"name": "Draft", "rules": [data]}).rules[0]
 
 
 def check(document: Document, pipeline: Pipeline | None) -> Checked:
-    """Settle the rules that are new or changed.
+    """Resolve the rules that are new or changed.
 
     The others stay as they are, even if their lookup has gone: so a pipeline with two broken
-    rules can be mended one rule at a time.
+    rules can be fixed one rule at a time.
     """
     before = _linked_rules(pipeline)
     found: dict[str, Lookup] = {}
     linked = [(rule, _lookup_for(rule, before, found)) for rule in document.rules]
     lookups = [lookup for _, lookup in linked]
     changed = [not _is_kept(rule, lookup, before) for rule, lookup in linked]
-    to_settle = [replace(r, enabled=on) for r, on in zip(document.rules, changed, strict=True)]
-    trial = link(replace(document, rules=to_settle), lookups)
-    settled = resolve_document(trial.document, tables_of(trial))
+    to_resolve = [replace(r, enabled=on) for r, on in zip(document.rules, changed, strict=True)]
+    changes = link(replace(document, rules=to_resolve), lookups)
+    resolved = resolve_document(changes.document, tables_of(changes))
     rules = [
         replace(new, enabled=old.enabled)
-        for new, old in zip(settled.rules, document.rules, strict=True)
+        for new, old in zip(resolved.rules, document.rules, strict=True)
     ]
     notify = _members(document.notify, pipeline.document.notify if pipeline else [])
-    return Checked(link(replace(settled, rules=rules, notify=notify), lookups), lookups)
+    return Checked(link(replace(resolved, rules=rules, notify=notify), lookups), lookups)
 
 
 def _linked_rules(pipeline: Pipeline | None) -> list[Linked]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from django import template
 from django.utils.html import format_html_join
-from enrichment.forms import WordsInput
 
+from enrichment.forms import WordsInput
 from rules.forms.drafts import part_at
 from rules.forms.pipelines import NAME_BOX
 
@@ -41,7 +41,7 @@ def box(context: template.Context, parent: str, key: str, label: str, **look: An
 def choice(
     context: template.Context, parent: str, key: str, label: str, options: Any, redraws: str = ""
 ) -> Values:
-    """A value that is no longer on offer stays selected, so that it is never changed unseen."""
+    """A value that is no longer a choice stays selected, so that it is never changed unseen."""
     control = _control(context, parent, key, label)
     if (value := control["value"]) not in dict(options):
         options = [(value, f"{value} (not there)"), *options]

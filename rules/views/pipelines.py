@@ -21,14 +21,14 @@ from lookupsite.tenants.models import Role
 from lookupsite.tenants.scope import page_url
 from rules import signals
 from rules.forms.pipelines import PipelineForm, SampleForm
+from rules.forms.rule_types import RULE_FORMS
 from rules.models import Pipeline, Rule
+from rules.sentences import filter_words
 from rules.services import rules
 from rules.services.pipelines import delete_pipeline, pause_pipeline, resume_pipeline, save_pipeline
 from rules.services.samples import give_sample, sample_of
-from rules.services.search import search_pipelines
 from rules.services.usage import RECENT_DAYS, recent_records
-from rules.views.samples import first_try
-from rules.views.sentences import filter_words, rule_words
+from rules.views.samples import example_event
 from rules.views.shortcuts import RULES_A_PAGE, back_to, page_number_of, url_showing
 
 
@@ -38,7 +38,7 @@ def pipeline_list(request: PageRequest) -> HttpResponse:
     everything = Pipeline.objects.defer("saved", "served").prefetch_related(
         "tags", Prefetch("rules", Rule.objects.select_related("lookup"))
     )
-    shown = page_of(request, search_pipelines(everything, name, tags))
+    shown = page_of(request, everything.search(name, tags))
     records = recent_records([pipeline.id for pipeline in shown])
     values = {
         "page": shown,
@@ -75,7 +75,7 @@ def create(request: PageRequest) -> HttpResponse:
 @page()
 def detail(request: PageRequest, id: str) -> HttpResponse:
     pipeline = get_object_or_404(Pipeline, id=id)
-    values = _rule_list(pipeline, request.GET.get("page")) | first_try(pipeline)
+    values = _rule_list(pipeline, request.GET.get("page")) | example_event(pipeline)
     values["panels"] = [page_url(name, pipeline.id) for name in signals.pipeline_panels]
     return render(request, "rules/detail.html", values | {"sample": sample_of(pipeline)})
 
@@ -148,7 +148,7 @@ def _ask(
     values = {
         "pipeline": pipeline,
         "asked": asked,
-        "words": rule_words(asked.rule, None),
+        "words": RULE_FORMS[asked.rule.type].sentence(asked.rule, None),
         "action": {"delete": "Delete", "off": "Switch off"}.get(verb, "Move"),
     }
     response = render(request, "rules/_confirm_dialog.html", values)
@@ -168,7 +168,8 @@ def _rule_list(pipeline: Pipeline, page_number: int | str | None) -> dict[str, A
             "is_first": position == 0,
             "is_last": position == len(document.rules) - 1,
             "id": pipeline.rule_ids[position],
-            "words": rule_words(rule, row.lookup),
+            "words": RULE_FORMS[rule.type].sentence(rule, row.lookup),
+            "filter_lead": RULE_FORMS[rule.type].filter_lead,
             "condition": rule.when and filter_words(rule.when),
             "is_stranded": row.type == "lookup" and (not row.lookup or row.lookup.removed_at),
         }

@@ -1,4 +1,4 @@
-"""The rule form."""
+"""The rule form and its preview. Buttons and menus post it with a `do`, and get it back redrawn."""
 
 from typing import Any
 
@@ -27,16 +27,13 @@ from rules.forms.drafts import (
     read_draft,
 )
 from rules.forms.proposals import RuleContext, redraw
-from rules.forms.rules import rule_draft, rule_of
+from rules.forms.rule_types import RULE_FORMS, rule_draft, rule_of
 from rules.models import Pipeline
 from rules.services.conflicts import rule_values
 from rules.services.previews import preview_rule
 from rules.services.rules import add_rule, edit_rule
 from rules.services.samples import common_values, json_keys, known_fields, records_of, sample_of
 from rules.views.shortcuts import back_to, url_showing
-
-# What the menus of the rule form offer.
-
 
 FILTER_CHOICES = {
     "modes": [("all", "all of these (AND)"), ("any", "any of these (OR)")],
@@ -46,12 +43,8 @@ FILTER_CHOICES = {
     "caseless_conditions": CASELESS_OPS,
 }
 RULE_CHOICES = FILTER_CHOICES | {
-    "kinds": [
-        ("lookup", "Look up", "a value in a table"),
-        ("extract", "Extract", "a part of a field"),
-        ("set", "Set", "a field to some text"),
-        ("drop", "Drop", "unwanted records"),
-    ],
+    "rule_forms": RULE_FORMS,
+    "clauses": list(dict.fromkeys(name for each in RULE_FORMS.values() for name in each.templates)),
     "operators": [(name, operator.label) for name, operator in OPERATORS.items()],
     "examples": {name: operator.example for name, operator in OPERATORS.items()},
     "caseless_operators": CASELESS_OPERATORS,
@@ -87,9 +80,6 @@ def lookup_choices(version: LookupVersion | None) -> dict[str, Any]:
         "ends": [*columns, ("", "the next row's start")],
         "returns": [*columns, ("", "a constant…")],
     }
-
-
-# The rule form. Its buttons and menus post it with a `do`, and get it back redrawn.
 
 
 @page(read=Role.EDITOR)
@@ -134,7 +124,7 @@ def preview(request: PageRequest, id: str) -> HttpResponse:
     values: dict[str, Any] = {
         "pipeline": pipeline,
         "sample": sample_of(pipeline),
-        "type": draft.type,
+        "rule_form": RULE_FORMS[draft.type],
     }
     if draft.type == "extract" and values["sample"]:
         values["json_keys"] = list(json_keys(pipeline, draft.source).items())
@@ -145,8 +135,8 @@ def preview(request: PageRequest, id: str) -> HttpResponse:
         found = preview_rule(pipeline, rule_of(draft), position)
     except Refusal as refusal:
         return render(request, "rules/_preview.html", values | {"refusal": refusal})
-    offers = [(offer, msgspec.json.encode(offer.rule).decode()) for offer in found.offers]
-    return render(request, "rules/_preview.html", values | {"preview": found, "offers": offers})
+    options = [(each, msgspec.json.encode(each.rule).decode()) for each in found.offers]
+    return render(request, "rules/_preview.html", values | {"preview": found, "options": options})
 
 
 def _position(pipeline: Pipeline, rule_id: str) -> int | None:
@@ -178,6 +168,7 @@ def _sentence(place: RuleContext, draft: RuleDraft, do: str) -> dict[str, Any]:
         "pipeline": place.pipeline,
         "fields": place.fields,
         "draft": draft,
+        "rule_form": RULE_FORMS[draft.type],
         "has_preview": True,
         "version": version,
         "lookup_problem": problem,

@@ -1,4 +1,4 @@
-"""A pipeline's sample, and trying an event."""
+"""A pipeline's sample, and the “Try an event” box of its page."""
 
 import shlex
 from typing import Any
@@ -46,9 +46,6 @@ def delete(request: PageRequest, id: str) -> HttpResponse:
     return back_to(pipeline)
 
 
-# The "Try an event" box.
-
-
 @page(write=Role.VIEWER)
 @require_POST
 def try_event(request: PageRequest, id: str) -> HttpResponse:
@@ -63,10 +60,10 @@ def try_event(request: PageRequest, id: str) -> HttpResponse:
         record = _formatted(bytes(explanation.record).decode())
         values["lines"] = _marked(record, event)
         values |= {"record": record, "reports": explanation.rules, "curl": _curl(pipeline, event)}
-    return render(request, "rules/_tried.html", values)
+    return render(request, "rules/_event_result.html", values)
 
 
-def first_try(pipeline: Pipeline) -> dict[str, Any]:
+def example_event(pipeline: Pipeline) -> dict[str, Any]:
     """An event to start from: the sample's first, or else the fields that the rules read."""
     records = records_of(pipeline)
     if records.events:

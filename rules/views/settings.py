@@ -25,14 +25,12 @@ from rules.forms.drafts import (
 from rules.forms.pipelines import DocumentForm, PipelineFileOptionsForm, SettingsForm
 from rules.models import Pipeline
 from rules.services.conflicts import document_values, settings_values
-from rules.services.exports import yaml_download
 from rules.services.pipelines import apply_pipeline
 from rules.services.rules import edit_document
 from rules.services.samples import known_fields
-from rules.services.search import pipeline_named
 from rules.services.validation import read_document
 from rules.views.rules import FILTER_CHOICES
-from rules.views.shortcuts import back_to
+from rules.views.shortcuts import back_to, yaml_download
 
 _NOT_IN_THE_FORM = ("file_options:date_order", "file_options:decimal")
 
@@ -110,7 +108,7 @@ def import_document(request: PageRequest) -> HttpResponse:
     if form.is_valid():
         with showing_refusals(form):
             document, seen = form.document(), seen_by(request, [])
-            existing = pipeline_named(document.name)
+            existing = Pipeline.objects.named(document.name)
             if existing and seen != [existing.id, existing.revision]:
                 text = dump_yaml(document) if request.FILES else form.cleaned_data["text"]
                 asked = DocumentForm(initial={"text": text})

@@ -6,7 +6,7 @@ is apart, in `steps/`, because the models import this module and Numba is slow t
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
 
 import msgspec
 from msgspec import Meta, field
@@ -60,6 +60,11 @@ class BaseRule(DocumentStruct, frozen=True, kw_only=True, tag_field="type"):
     description: str = ""
     enabled: bool = True
     when: Filter | None = None
+    can_miss: ClassVar[bool] = False  # it may find nothing to write, which a preview counts
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
 
     @property
     def fields_used(self) -> list[str]:
@@ -116,6 +121,7 @@ class ExtractRule(BaseRule, frozen=True, kw_only=True, tag="extract"):
     field: FieldName
     default: Scalar | None = None
     write: Write = "always"
+    can_miss: ClassVar[bool] = True
 
     @property
     def fields_used(self) -> list[str]:
@@ -158,6 +164,7 @@ class DropRule(BaseRule, frozen=True, kw_only=True, tag="drop"):
 
 
 Rule: TypeAlias = LookupRule | ExtractRule | SetRule | DropRule
+RULE_TYPES = {each.__struct_config__.tag: each for each in get_args(Rule)}
 
 
 class Document(DocumentStruct, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""Rules and filters as sentences."""
+"""The phrases, in HTML, with which pages describe rules and filters."""
 
 from collections.abc import Iterable
 
@@ -8,14 +8,11 @@ from django.utils.text import Truncator
 
 from enrichment.models import Lookup
 from lookupsite.engine.documents.document import (
-    ExtractRule,
     Filter,
     LookupRule,
     Match,
     Output,
-    Rule,
     Scalar,
-    SetRule,
     as_text,
 )
 from lookupsite.engine.matching.registry import OPERATORS
@@ -26,41 +23,24 @@ _PICKS = {"best": "where", "first": "in the first row where", "all": "in every r
 _MOST_VALUES = 8
 
 
-def rule_words(rule: Rule, lookup: Lookup | None) -> str:
-    match rule:
-        case LookupRule():
-            return _lookup_words(rule, lookup)
-        case ExtractRule():
-            kind = "the key" if rule.json_key else "what fits"
-            part = _constant(rule.json_key or rule.pattern or "")
-            source = format_html("{} {} in {}", kind, part, _field(rule.source))
-            return format_html("Set {}", _writing(rule, source, rule.default))
-        case SetRule():
-            return format_html("Set {}", _writing(rule, _constant(rule.value), None))
-    return "Drop records"
-
-
 def filter_words(when: Filter, nested: bool = False) -> str:
     if when.field:
         values = when.value if isinstance(when.value, list) else [when.value]
-        shown = [_constant(value) for value in values[:_MOST_VALUES] if value is not None]
+        shown = [constant_words(value) for value in values[:_MOST_VALUES] if value is not None]
         more = [f"{len(values) - _MOST_VALUES:,} more"] if len(values) > _MOST_VALUES else []
         label, case = CONDITIONS[when.op or ""].label, _case(when.ignore_case)
-        test = _joined(" ", [_field(when.field), label, _joined(", ", shown + more)])
+        test = _joined(" ", [field_words(when.field), label, _joined(", ", shown + more)])
         return format_html("{}{}", test, case)
     members = [filter_words(member, nested=True) for member in when.all or when.any or ()]
     words = _joined(" and " if when.all else " or ", members)
     return format_html("({})", words) if nested and len(members) > 1 else words
 
 
-def _lookup_words(rule: LookupRule, lookup: Lookup | None) -> str:
+def lookup_words(rule: LookupRule, lookup: Lookup | None) -> str:
     table = rule.lookup
     if lookup and not lookup.removed_at:
         table = format_html('<a href="{}">{}</a>', page_url("enrichment:detail", lookup.id), table)
-    outputs = [
-        _writing(each, _column(each.column) if each.column else _constant(each.value), each.default)
-        for each in rule.output
-    ]
+    outputs = list(map(output_words, rule.output))
     return format_html(
         "Look in {}{} {} {}<br>{}",
         table,
@@ -72,20 +52,23 @@ def _lookup_words(rule: LookupRule, lookup: Lookup | None) -> str:
 
 
 def _match_words(match: Match) -> str:
-    given = _field(match.field) if match.field else _constant(match.value)
+    given = field_words(match.field) if match.field else constant_words(match.value)
     words = [given, OPERATORS[match.op or "exact"].label, _column(match.column)]
     words += ["to", _column(match.end_column)] if match.end_column else []
     manner = " as a number" if match.as_number else _case(match.ignore_case)
     return format_html("{}{}", _joined(" ", words), manner)
 
 
-def _writing(target: Output | ExtractRule | SetRule, value: str, default: Scalar | None) -> str:
+def output_words(output: Output, value: str = "") -> str:
+    """`value` says what is written, where that is neither a column nor a constant."""
     return format_html(
         "{}{} to {}{}",
-        _field(target.field),
-        ", if it is empty," if target.write == "if_empty" else "",
-        value,
-        "" if default is None else format_html(", or else {}", _constant(default)),
+        field_words(output.field),
+        ", if it is empty," if output.write == "if_empty" else "",
+        value or (_column(output.column) if output.column else constant_words(output.value)),
+        ""
+        if output.default is None
+        else format_html(", or else {}", constant_words(output.default)),
     )
 
 
@@ -93,7 +76,7 @@ def _case(ignored: bool) -> str:
     return " in any case" if ignored else ""
 
 
-def _field(name: str) -> str:
+def field_words(name: str) -> str:
     return format_html('<span class="token">{}</span>', name)
 
 
@@ -101,7 +84,7 @@ def _column(name: str) -> str:
     return format_html('<span class="token column">{}</span>', name)
 
 
-def _constant(value: Scalar | None) -> str:
+def constant_words(value: Scalar | None) -> str:
     text = Truncator(as_text("" if value is None else value)).chars(80)
     return format_html("<q>{}</q>" if isinstance(value, str) else "<b>{}</b>", text)
 
