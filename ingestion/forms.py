@@ -11,12 +11,9 @@ import pyarrow.compute as pc
 from django import forms
 from django.http import QueryDict
 
-from enrichment.models import VersionStatus as VersionStatus
 from ingestion.models import Format, Run
-from ingestion.services.runs import (
-    Choices,
-)
-from ingestion.services.unmatched import UnmatchedValue, UnmatchedValues
+from ingestion.services.runs import Choices
+from ingestion.services.unmatched import RunAnalysis, UnmatchedValue
 from ingestion.services.worksheets import Draft, Worksheet
 from lookupsite.common.forms import PageForm
 from lookupsite.engine.tables.specs import Cells
@@ -44,7 +41,7 @@ class Box:
 @dataclass
 class Line:
     number: int  # from 1, among the rule's values
-    gap: UnmatchedValue
+    entry: UnmatchedValue
     shown: list[str]  # its values, less the rule's constants
     share: float
     draft: Draft
@@ -57,9 +54,9 @@ class Line:
 
 
 class AnswerForm:
-    def __init__(self, gaps: UnmatchedValues, position: int, sent: str) -> None:
-        self.gaps, self.misses = gaps, gaps.unmatched(position)
-        self.sheet = Worksheet(gaps, position) if gaps.askers else None
+    def __init__(self, analysis: RunAnalysis, position: int, sent: str) -> None:
+        self.analysis, self.misses = analysis, analysis.unmatched(position)
+        self.sheet = Worksheet(analysis, position) if analysis.testers else None
         self.columns = self._columns()
         try:
             answers = msgspec.json.decode(sent or "{}", type=dict[int, Cells])
@@ -85,21 +82,25 @@ class AnswerForm:
 
     @property
     def shares(self) -> list[float]:
-        return [round(self.gaps.share(miss.rows, miss.weight), 6) for miss in self.misses]
+        return [round(self.analysis.share(miss.rows, miss.weight), 6) for miss in self.misses]
 
     def lines(self, numbers: Sequence[int], suggesting: bool = True) -> list[Line]:
-        gaps = self.gaps.described([self.misses[number - 1] for number in numbers], suggesting)
-        drafts = (
-            self.sheet.drafts(gaps) if self.sheet and self.takes_rows else [Draft()] * len(gaps)
+        entries = self.analysis.described(
+            [self.misses[number - 1] for number in numbers], suggesting
         )
-        return list(map(self._line, numbers, gaps, drafts))
+        drafts = (
+            self.sheet.drafts(entries)
+            if self.sheet and self.takes_rows
+            else [Draft()] * len(entries)
+        )
+        return list(map(self._line, numbers, entries, drafts))
 
     def rows(self) -> list[Cells]:
         """With those of values that were mapped meanwhile, so that a clash is told."""
         return [
             row | {name: cell.strip() for name, cell in line.typed.items()}
             for line in self._answered
-            if (row := line.draft.cells or line.gap.mapped_row)
+            if (row := line.draft.cells or line.entry.mapped_row)
         ]
 
     def hints(self) -> list[list[str]]:
@@ -116,13 +117,13 @@ class AnswerForm:
         spare = self.sheet.answers[_MOST_BOXES:]
         return [name for name in self.sheet.asked if name not in spare]
 
-    def _line(self, number: int, gap: UnmatchedValue, draft: Draft) -> Line:
-        matches = self.gaps.rule_at(gap.position).match
-        shown = [value for value, match in zip(gap.values, matches, strict=True) if match.field]
-        share = self.gaps.share(gap.rows, gap.weight)
-        line = Line(number, gap, shown, share, draft, self.answers.get(number, {}))
+    def _line(self, number: int, entry: UnmatchedValue, draft: Draft) -> Line:
+        matches = self.analysis.rule_at(entry.position).match
+        shown = [value for value, match in zip(entry.values, matches, strict=True) if match.field]
+        share = self.analysis.share(entry.rows, entry.weight)
+        line = Line(number, entry, shown, share, draft, self.answers.get(number, {}))
         if self.sheet and draft.cells:
-            suggested = gap.suggestion.row if gap.suggestion else {}
+            suggested = entry.suggestion.row if entry.suggestion else {}
             for column in self.columns:
                 is_answer = column in self.sheet.answers
                 offered = suggested.get(column, "") if is_answer else ""

@@ -1,13 +1,18 @@
+"""Runs and their chunks, fixes, impacts, and watched folders."""
+
+from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar, Self
 
 from django.db import models
+from django.db.models import F, Q
 
-from enrichment.models import LookupVersion
+from enrichment.models import LookupVersion, fold
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.jobs.models import UNFINISHED, JobStatus
 from lookupsite.tenants.models import TenantModel, User
-from lookupsite.tenants.scope import page_url
+from lookupsite.tenants.scope import ScopedManager, page_url
 from rules.models import Pipeline
 from rules.snapshots import Snapshot
 
@@ -33,6 +38,36 @@ class Work(TenantModel):
     @property
     def unfinished(self) -> bool:
         return self.status in UNFINISHED
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def unfinished(self) -> Self:
+        return self.filter(status__in=UNFINISHED)
+
+    def with_pipeline(self) -> Self:
+        return self.select_related("pipeline").defer("pipeline__saved", "pipeline__served")
+
+    def search(
+        self,
+        name: str = "",
+        pipeline: str = "",
+        status: Sequence[str] = (),
+        stale: bool | None = None,
+    ) -> Self:
+        runs = self.with_pipeline().defer("saved", "spec_data")
+        if name:
+            runs = runs.filter(folded_name__contains=fold(name))
+        if pipeline:
+            runs = runs.filter(Q(pipeline=pipeline) | Q(pipeline__folded_name=fold(pipeline)))
+        if status:
+            runs = runs.filter(status__in=status)
+        if stale is not None:
+            current = Q(pipeline=None) | Q(fingerprint=F("pipeline__fingerprint"))
+            runs = runs.filter(~current if stale else current)
+        return runs
+
+
+RunManager = ScopedManager.from_queryset(RunQuerySet)
 
 
 class Run(Work):
@@ -73,8 +108,10 @@ class Run(Work):
     # The long columns come last, where a list never has to read them.
     notices = models.JSONField(default=list)
     rules = models.JSONField(default=list)
-    recipe = models.BinaryField(default=bytes)
+    spec_data = models.BinaryField(default=bytes)  # a RunSpec, once the run has begun
     saved = models.TextField()  # a Snapshot
+
+    objects: ClassVar["RunManager[Self]"] = RunManager()
 
     class Meta:
         ordering = ["-created_at", "id"]
@@ -94,6 +131,10 @@ class Run(Work):
         return Snapshot.loads(self.saved)
 
     @property
+    def has_summary(self) -> bool:
+        return self.status == JobStatus.DONE and self.input_id is not None  # they expire together
+
+    @property
     def stale(self) -> bool:
         return self.pipeline is not None and self.pipeline.fingerprint != self.fingerprint
 
@@ -111,7 +152,7 @@ class Run(Work):
 
 
 class Chunk(TenantModel):
-    """A part of a run's file. It has a report once an attempt at it has won."""
+    """A stretch of a run's input. It has a report once an attempt at it has won."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="chunks", db_index=False)
     index = models.PositiveIntegerField()
@@ -128,7 +169,7 @@ class Chunk(TenantModel):
         constraints = [models.UniqueConstraint("run", "index", name="one_chunk_at_an_index")]
 
 
-class Findings(TenantModel):
+class RunSummary(TenantModel):
     """The whole summary of a finished run, with the values that it missed."""
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="+")

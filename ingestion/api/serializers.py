@@ -16,8 +16,6 @@ from lookupsite.jobs.models import JobStatus
 from rules.models import Pipeline
 from rules.services.search import find_pipeline
 
-# What the runs API takes.
-
 
 class PipelineField(serializers.CharField):
     def run_validation(self, *args: Any, **kwargs: Any) -> Pipeline:
@@ -128,9 +126,6 @@ class WatchFilterSerializer(QuerySerializer):
     pipeline = serializers.CharField(default="", allow_blank=True, help_text="Its id.")
 
 
-# What the runs API gives.
-
-
 Plain = serializers.Serializer[Any]
 
 
@@ -221,7 +216,7 @@ class RunSummarySerializer(Plain):
     document = serializers.DictField(help_text="The pipeline, as the run used it.")
 
 
-class GapSerializer(Plain):
+class MissSerializer(Plain):
     rule = serializers.CharField()
     position = serializers.IntegerField(help_text="Of the rule, from 0.")
     values = _texts(help_text="One for each of the rule's matches.")
@@ -229,7 +224,7 @@ class GapSerializer(Plain):
     weight = _weight("The sum of absolute values. Null with no weight field.")
 
 
-class UnmatchedSerializer(GapSerializer):
+class UnmatchedSerializer(MissSerializer):
     number = serializers.IntegerField(help_text="For `rows/?unmatched=`.")
     is_default = serializers.BooleanField(help_text="It is the default of an earlier rule.")
     mapped_row = _cells(allow_null=True, help_text="The row that has mapped it since the run.")
@@ -238,11 +233,11 @@ class UnmatchedSerializer(GapSerializer):
     suggested_row = _cells(source="suggestion.row", default=None, allow_null=True)
     blank = serializers.SerializerMethodField(help_text="A row matched, but its cell is empty.")
 
-    def get_blank(self, gap: Any) -> bool:
-        return gap.blank_row is not None
+    def get_blank(self, entry: Any) -> bool:
+        return entry.blank_row is not None
 
 
-class AmbiguousSerializer(GapSerializer):
+class AmbiguousSerializer(MissSerializer):
     tied = serializers.ListField(child=_cells(), help_text="The first of these rows was taken.")
 
 

@@ -33,34 +33,32 @@ from ingestion.models import Impact, Run, Watch
 from ingestion.services.fixes import fix_and_rerun
 from ingestion.services.impact import impacts_of, replay_again
 from ingestion.services.previews import preview_run
-from ingestion.services.results import changes_since, check_done, match_rates, recipe_of, result_of
+from ingestion.services.results import changes_since, check_done, match_rates, result_of, spec_of
 from ingestion.services.rows import browse, empty_for, explain_row, missing
 from ingestion.services.runs import (
     Choices,
-    all_runs,
     cancel_run,
     delete_run,
     input_of,
     note_progress,
     rerun,
     retry_run,
-    search_runs,
     start_run,
 )
-from ingestion.services.unmatched import UnmatchedValues
+from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.watches import add_watch, queue_check, remove_watch
-from ingestion.services.worksheets import Worksheet, filled_rows, worksheet_response
+from ingestion.services.worksheet_files import filled_rows
+from ingestion.services.worksheets import Worksheet
+from ingestion.views.unmatched import worksheet_response
 from lookupsite.engine.documents.document import to_data
 from lookupsite.files.downloads import download_response, stored_file_response
 from lookupsite.tenants.api_views import TenantViewSet
 from rules.api.serializers import ExplanationSerializer
 from rules.models import Pipeline
 
-# The routes of a run that say what it missed and why, and that mend it.
-
 
 class InsightViewSet(TenantViewSet):
-    queryset = all_runs()
+    queryset = Run.objects.with_pipeline()
     serializer_class = serializers.RunSerializer
     lookup_field = "id"
 
@@ -69,16 +67,16 @@ class InsightViewSet(TenantViewSet):
     )
     @action(["get"], detail=True)
     def summary(self, request: Request, id: str) -> Response:
-        gaps = UnmatchedValues(run := self.get_object())
+        analysis = RunAnalysis(run := self.get_object())
         summary = {
-            "mapped": gaps.mapped(),
-            "weight_field": gaps.weight,
-            "total_weight": gaps.summary.total_weight if gaps.weight else None,
-            "approximate": gaps.summary.approximate,
-            "read_as": recipe_of(run).layout,
+            "mapped": analysis.mapped(),
+            "weight_field": analysis.weight,
+            "total_weight": analysis.summary.total_weight if analysis.weight else None,
+            "approximate": analysis.summary.approximate,
+            "read_as": spec_of(run).layout,
             "versions": run.snapshot.versions,
             "changes_since": changes_since(run),
-            "document": to_data(gaps.document),
+            "document": to_data(analysis.document),
         }
         return Response(serializers.RunSummarySerializer(summary).data)
 
@@ -90,8 +88,8 @@ class InsightViewSet(TenantViewSet):
     @action(["get"], detail=True)
     def unmatched(self, request: Request, id: str) -> Response:
         """The largest first, each with a close key if there is one."""
-        gaps, position = self._gaps(request)
-        page = gaps.described(self.paginate_queryset(gaps.unmatched(position)) or [])
+        analysis, position = self._analysis(request)
+        page = analysis.described(self.paginate_queryset(analysis.unmatched(position)) or [])
         return self.get_paginated_response(serializers.UnmatchedSerializer(page, many=True).data)
 
     @extend_schema(
@@ -101,8 +99,8 @@ class InsightViewSet(TenantViewSet):
     )
     @action(["get"], detail=True)
     def ambiguous(self, request: Request, id: str) -> Response:
-        gaps, position = self._gaps(request)
-        page = gaps.ties(self.paginate_queryset(gaps.ambiguous(position)) or [])
+        analysis, position = self._analysis(request)
+        page = analysis.ties(self.paginate_queryset(analysis.ambiguous(position)) or [])
         return self.get_paginated_response(serializers.AmbiguousSerializer(page, many=True).data)
 
     @extend_schema(
@@ -113,8 +111,8 @@ class InsightViewSet(TenantViewSet):
     @action(["get"], detail=True)
     def worksheet(self, request: Request, id: str) -> HttpResponse:
         """With no `rule`, those of the rule with the largest miss."""
-        gaps, position = self._gaps(request)
-        return worksheet_response(Worksheet(gaps, position))
+        analysis, position = self._analysis(request)
+        return worksheet_response(Worksheet(analysis, position))
 
     @extend_schema(
         summary="Add rows for unmatched values, and run again",
@@ -124,8 +122,8 @@ class InsightViewSet(TenantViewSet):
     @action(["post"], detail=True)
     def fixes(self, request: Request, id: str) -> Response:
         """The rows become a version of the rule's lookup. Once done, `rerun` is the new run."""
-        gaps, given = UnmatchedValues(self.get_object()), NewFixSerializer.checked(request.data)
-        sheet = Worksheet(gaps, gaps.position_of(given.validated_data["rule"]))
+        analysis, given = RunAnalysis(self.get_object()), NewFixSerializer.checked(request.data)
+        sheet = Worksheet(analysis, analysis.position_of(given.validated_data["rule"]))
         rows = given.validated_data.get("rows") or filled_rows(
             sheet, given.stored_file().source(), given.file_options()
         )
@@ -147,12 +145,10 @@ class InsightViewSet(TenantViewSet):
         run = self.get_object()
         wanted = RowFilterSerializer.check(request.query_params)
         only = (
-            [missing(UnmatchedValues(run).miss_at(wanted["unmatched"]))]
-            if wanted["unmatched"]
-            else []
+            [missing(RunAnalysis(run).miss_at(wanted["unmatched"]))] if wanted["unmatched"] else []
         )
         if wanted["empty_for"]:
-            only.append(empty_for(UnmatchedValues(run).position_of(wanted["empty_for"]) or 0))
+            only.append(empty_for(RunAnalysis(run).position_of(wanted["empty_for"]) or 0))
         found = browse(run, wanted["search"], wanted["cursor"], wanted["page_size"], only)
         here = request.build_absolute_uri()
         links = {
@@ -169,12 +165,12 @@ class InsightViewSet(TenantViewSet):
         _, explanation = explain_row(self.get_object(), row)
         return HttpResponse(msgspec.json.encode(explanation), content_type="application/json")
 
-    def _gaps(self, request: Request) -> tuple[UnmatchedValues, int | None]:
-        gaps, wanted = (
-            UnmatchedValues(self.get_object()),
+    def _analysis(self, request: Request) -> tuple[RunAnalysis, int | None]:
+        analysis, wanted = (
+            RunAnalysis(self.get_object()),
             RuleFilterSerializer.checked(request.query_params),
         )
-        return gaps, gaps.position_of(wanted.validated_data["rule"])
+        return analysis, analysis.position_of(wanted.validated_data["rule"])
 
 
 _STARTED = {202: RunSerializer}
@@ -190,7 +186,7 @@ class RunViewSet(InsightViewSet):
     @extend_schema(summary="List runs", parameters=[RunFilterSerializer])
     def list(self, request: Request) -> Response:
         wanted = RunFilterSerializer.check(request.query_params)
-        page = self.paginate_queryset(search_runs(**wanted)) or []
+        page = self.paginate_queryset(Run.objects.search(**wanted)) or []
         note_progress(page)
         return self.get_paginated_response(RunSerializer(page, many=True).data)
 
@@ -266,9 +262,6 @@ class RunViewSet(InsightViewSet):
 def _show(run: Run, status: int = 200) -> Response:
     note_progress([run])
     return Response(RunSerializer(run).data, status)
-
-
-# What runs add to the routes of lookups and of pipelines.
 
 
 class ImpactViewSet(TenantViewSet):

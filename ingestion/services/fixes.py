@@ -5,7 +5,6 @@ from typing import Any
 
 from django.db import transaction
 
-from enrichment.models import VersionStatus as VersionStatus
 from enrichment.services.edits import edit_rows
 from ingestion.models import Fix
 from ingestion.services.runs import input_of, pipeline_of
@@ -19,7 +18,7 @@ from lookupsite.jobs.queue import enqueue
 def fix_and_rerun(
     sheet: Worksheet, rows: Iterable[Cells], typed: dict[str, Any] | None = None
 ) -> Fix:
-    run, lookup = sheet.gaps.run, sheet.version.lookup
+    run, lookup = sheet.analysis.run, sheet.version.lookup
     pipeline_of(run).refuse_if_paused()
     input_of(run)
     sheet.check_takes_rows()

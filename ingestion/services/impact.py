@@ -1,4 +1,4 @@
-"""The impact of a held version on each pipeline's latest run."""
+"""What a held version would do: each pipeline's latest run is replayed without it and with it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -10,15 +10,14 @@ import pyarrow.compute as pc
 from django.db import transaction
 from msgspec import field
 
-from enrichment.models import LookupVersion
-from enrichment.models import VersionStatus as VersionStatus
+from enrichment.models import LookupVersion, VersionStatus
 from ingestion.models import Impact
-from ingestion.services.rows import Replay
+from ingestion.services.rows import replay_of
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.formats.blocks import result_column
-from lookupsite.engine.plan import Outcome, compile_plan, enrich_part
+from lookupsite.engine.plan import Outcome, compile_plan
 from lookupsite.errors import Conflict
 from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue, progress_of
@@ -26,9 +25,6 @@ from rules.models import Pipeline
 from rules.services.plans import tables_of
 from rules.services.usage import pipelines_following
 from rules.snapshots import Snapshot
-
-# How the same records come out of two plans.
-
 
 MOST_EXAMPLES = 5
 _CANDIDATES = 100  # in a block, for examples that differ from each other
@@ -159,9 +155,6 @@ def _shown(cell: object) -> str:
     return str(cell)[:_LONGEST].replace("\0", "\ufffd")
 
 
-# What a held version would do: each pipeline's latest run is replayed without it and with it.
-
-
 def impacts_of(version: LookupVersion) -> list[tuple[Pipeline, Impact | None]]:
     """One for each pipeline that follows the lookup and has a run. Missing ones are started."""
     if version.status != VersionStatus.HELD:
@@ -181,17 +174,15 @@ def replay_again(version: LookupVersion) -> None:
 
 
 def effect_of(impact: Impact, on_progress: Callable[[float], None]) -> PipelineImpact:
-    snapshot, replay = Snapshot.loads(impact.saved), Replay.of(impact.run)
+    snapshot, replay = Snapshot.loads(impact.saved), replay_of(impact.run)
     held = impact.version
     # It lacks what has been saved since it was built, which activating it does not undo.
     base = snapshot.with_version(held.parent) if held.is_behind and held.parent else snapshot
     # Not kept plans: a held version may get another table under the same id.
     plans = [compile_plan(s.document, tables_of(s)) for s in (base, snapshot.with_version(held))]
-    readings = [(plan, replay.spellings(plan)) for plan in plans]
     effect, rules = PipelineImpact(), list(_rules_using(snapshot, held))
-    with closing(replay.blocks(replay.top)) as blocks:
-        for _, block in blocks:
-            before, after = (enrich_part(plan, block, spellings) for plan, spellings in readings)
+    with closing(replay.outcomes(replay.top, *plans)) as outcomes:
+        for _, (before, after) in outcomes:
             compare(effect, before, after, rules)
             on_progress(replay.progress)
     return effect
@@ -199,7 +190,7 @@ def effect_of(impact: Impact, on_progress: Callable[[float], None]) -> PipelineI
 
 def _impact(version: LookupVersion, pipeline: Pipeline) -> Impact | None:
     done = pipeline.runs.filter(status=JobStatus.DONE, input__isnull=False)
-    if (run := done.defer("saved", "recipe").first()) is None:
+    if (run := done.defer("saved", "spec_data").first()) is None:
         return None
     wanted = {"version": version, "run": run, "fingerprint": pipeline.fingerprint}
     if (impact := Impact.objects.filter(**wanted).first()) is None:

@@ -6,13 +6,15 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from enrichment.services.previews import likely_empty_in
-from ingestion.services.rows import BlockPosition, EnrichedRows, add_rows
+from ingestion.services.rows import EnrichedRows, add_rows
 from lookupsite.common.limits import run_limits
-from lookupsite.engine.formats.blocks import Block, Changes, Reject
+from lookupsite.engine.formats.blocks import Changes, Reject
 from lookupsite.engine.formats.options import FileOptions, Layout
-from lookupsite.engine.formats.reader import first_block, inspect_file
+from lookupsite.engine.formats.reader import inspect_file
 from lookupsite.engine.names import loose
-from lookupsite.engine.plan import Plan, enrich_part, inference_for
+from lookupsite.engine.plan import Outcome
+from lookupsite.engine.runner.parts import Part
+from lookupsite.engine.runner.replay import BlockPosition
 from lookupsite.engine.runner.specs import layout_for
 from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
@@ -59,9 +61,9 @@ def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOption
                 if plan
                 else inspect_file(source, options, limits)
             )
-            block = first_block(source, preview.layout, limits)
+            block = (part := Part(source, preview.layout, limits)).head
         if plan:
-            changes = _apply(preview, plan, block)
+            changes = _describe(preview, part.enrich_head(plan))
     except Refusal as refusal:
         preview.error, preview.error_code = refusal.message, refusal.code
         preview.missing = refusal.details.get("field", "") if refusal.code == "no_field" else ""
@@ -73,11 +75,10 @@ def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOption
     return preview
 
 
-def _apply(preview: RunPreview, plan: Plan, block: Block) -> Changes:
-    outcome = enrich_part(plan, block, inference_for(plan, lambda: block, preview.layout))
+def _describe(preview: RunPreview, outcome: Outcome) -> Changes:
     preview.fields, preview.written = dict(outcome.fields.used), list(outcome.changes.written)
     read = {name: outcome.fields.read(field) for field, name in preview.fields.items()}
-    if block.nested:
+    if outcome.fields.block.nested:
         preview.absent = [name for name, given in read.items() if not given.filled.any()]
     preview.likely_empty = likely_empty_in([given.trimmed for given in read.values()])
     return outcome.changes

@@ -1,4 +1,4 @@
-"""What a finished run found."""
+"""What a finished run found: its summary, rejects and mapped shares, and changes since."""
 
 import dataclasses
 from dataclasses import dataclass, field
@@ -11,38 +11,39 @@ from msgspec.structs import replace
 
 from enrichment.models import Lookup
 from ingestion.display import percent
-from ingestion.models import Findings, Run
+from ingestion.models import Run, RunSummary
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.formats.reader import preview_file
 from lookupsite.engine.names import quoted
-from lookupsite.engine.runner.review import Summary
 from lookupsite.engine.runner.specs import RunSpec
+from lookupsite.engine.runner.summary import Summary
 from lookupsite.errors import Conflict
 from lookupsite.files.models import Download
 from lookupsite.jobs.models import JobStatus
 from rules.models import Pipeline
 from rules.snapshots import Snapshot
 
-# What a finished run found.
-
-
 _REJECTS = FileOptions(encoding="utf-8", delimiter=",", header=True, skip_rows=0, skip_footer=0)
 
 
 def summary_of(run: Run) -> Summary:
     check_done(run)
-    if (findings := Findings.objects.filter(run=run).first()) is None:
+    if (stored := RunSummary.objects.filter(run=run).first()) is None:
         kept = f"This run's details were kept for {settings.RESULT_DAYS} days, and are gone."
         raise Conflict(f"{kept} Run the file again.", "expired")
-    return msgspec.msgpack.decode(findings.summary, type=Summary)
+    return msgspec.msgpack.decode(stored.summary, type=Summary)
+
+
+def spec_of(run: Run) -> RunSpec:
+    return msgspec.msgpack.decode(run.spec_data, type=RunSpec)
 
 
 def check_done(run: Run) -> None:
     if run.status != JobStatus.DONE:
-        mend = "Wait until it is done." if run.unfinished else "Run its file again."
-        raise Conflict(f"This run has no result, as its status is {run.status}. {mend}", "not_done")
+        fix = "Wait until it is done." if run.unfinished else "Run its file again."
+        raise Conflict(f"This run has no result, as its status is {run.status}. {fix}", "not_done")
 
 
 def result_of(run: Run) -> Download:
@@ -63,17 +64,10 @@ def first_rejects(run: Run, count: int = 100) -> list[list[str]]:
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def has_findings(run: Run) -> bool:
-    return (
-        run.status == JobStatus.DONE and run.input_id is not None
-    )  # they are cleared away together
-
-
-# How much of a run's result is mapped: by weight where there is one, and else by rows.
-
-
 @dataclass(frozen=True)
 class Mapped:
+    """How much of a field is mapped: by weight where there is one, and else by rows."""
+
     field: str
     rows: int
     weight: float | None
@@ -99,9 +93,6 @@ def mapped_in(summary: Summary) -> list[Mapped]:
         for field, share in summary.coverage.items()
         if whole
     ]
-
-
-# A run beside others in time: what has changed since it, and how match rates have moved.
 
 
 CHARTED_RUNS = 30
@@ -178,7 +169,3 @@ def _fingerprint(snapshot: Snapshot) -> str:
         for rule in snapshot.document.rules
     ]
     return replace(snapshot, document=replace(snapshot.document, rules=rules)).fingerprint
-
-
-def recipe_of(run: Run) -> RunSpec:
-    return msgspec.msgpack.decode(run.recipe, type=RunSpec)

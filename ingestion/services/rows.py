@@ -2,98 +2,30 @@
 
 import re
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from ingestion.models import Run
-from ingestion.services.results import recipe_of, summary_of
+from ingestion.services.results import spec_of, summary_of
 from ingestion.services.runs import input_of
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.columns.column import ABSENT
 from lookupsite.engine.explanations import Explanation, explain
 from lookupsite.engine.formats.blocks import Block, Changes, result_column, result_names
-from lookupsite.engine.formats.options import Layout
-from lookupsite.engine.formats.parquet.reader import ParquetBlock
-from lookupsite.engine.formats.reader import first_block, read_blocks
-from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.limits import spell_size
-from lookupsite.engine.matching.format_inference import FormatInference
-from lookupsite.engine.plan import Outcome, Plan, enrich_part, inference_for
-from lookupsite.engine.runner.chunks import is_stream
+from lookupsite.engine.plan import Outcome
 from lookupsite.engine.runner.misses import records_missing, records_with_empty_value
-from lookupsite.engine.runner.review import Miss, Summary
+from lookupsite.engine.runner.parts import Part
+from lookupsite.engine.runner.replay import BlockPosition, Replay
+from lookupsite.engine.runner.summary import Miss
 from lookupsite.engine.tables.search import matching
 from lookupsite.errors import Conflict, Refusal
 from rules.services.plans import plan_of_text
-
-# Reading a run's file again, from any place in it, just as the run read it. Rows, explanations and
-# impacts are worked out afresh from the input. So a run stores nothing for each row, and yet every
-# row can be traced to its line and to the rules that wrote to it.
-
-
-class BlockPosition(NamedTuple):
-    """Where a block is: a point from which reading can start, and the blocks to pass from there."""
-
-    position: int
-    lines: int
-    passed: int = 0
-
-
-@dataclass
-class Replay:
-    source: Source
-    layout: Layout
-    summary: Summary
-    progress: float = 0.0
-
-    @classmethod
-    def of(cls, run: Run) -> "Replay":
-        summary = summary_of(run)
-        return cls(input_of(run).source(), recipe_of(run).layout, summary)
-
-    @property
-    def top(self) -> BlockPosition:
-        return BlockPosition(self.layout.start, self.layout.lines)
-
-    def spellings(self, plan: Plan) -> FormatInference:
-        return inference_for(plan, self._head, self.layout, self.summary.readings)
-
-    def blocks(self, start: BlockPosition) -> Generator[tuple[BlockPosition, Block], None, None]:
-        seekable = not is_stream(self.layout)
-        place = start._replace(passed=0) if seekable else self.top
-        cursor = Cursor(
-            place.position,
-            lines=place.lines,
-            encoding=self.layout.encoding or self.summary.encoding,
-        )
-        with closing(read_blocks(self.source, self.layout, run_limits(), cursor)) as blocks:
-            for number, block in enumerate(blocks):
-                self.progress = cursor.progress
-                if isinstance(block, ParquetBlock):
-                    group, first = block.group, int(block.lines[0]) - 1
-                    place = BlockPosition(
-                        group.number, first - block.start, block.start // group.step
-                    )
-                if number >= start.passed:
-                    yield place, block
-                place = (
-                    BlockPosition(cursor.position, cursor.lines)
-                    if seekable
-                    else place._replace(passed=number + 1)
-                )
-
-    def _head(self) -> Block:
-        return first_block(self.source, self.layout, run_limits())
-
-
-# The enriched rows of a run: a page of them in bounded time, and why one came out as it did.
-
 
 SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
 # These two cannot be entered in the middle, so each page costs all that comes before it.
@@ -135,17 +67,16 @@ def browse(
     replay, plan = _replay(run), plan_of_text(run.saved)
     start, offset = _decode(cursor) if cursor else (replay.top, 0)
     found = EnrichedRows(previous=_encode(start, max(offset - size, 0)) if offset else None)
-    spellings, to_pass, deadline, line = replay.spellings(plan), offset, None, 0
-    with closing(replay.blocks(start)) as blocks:
-        for place, block in blocks:
+    to_pass, deadline, line = offset, None, 0
+    with closing(replay.outcomes(start, plan)) as outcomes:
+        for place, [outcome] in outcomes:
             if deadline and time.monotonic() > deadline:
                 found.stopped_at = line
                 found.next = _encode(place, to_pass) if _in_reach(place) else None
                 break
             deadline = deadline or time.monotonic() + SEARCH_SECONDS
-            outcome = enrich_part(plan, block, spellings)
             changes = outcome.changes
-            block = block.without(changes.removed)
+            block = outcome.fields.block.without(changes.removed)
             hits = _hits(block, changes, search)
             for narrowing in only:
                 hits = hits[narrowing(outcome)[hits]]
@@ -172,9 +103,14 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
     raise _unknown()
 
 
+def replay_of(run: Run) -> Replay:
+    summary = summary_of(run)
+    return Replay(Part(input_of(run).source(), spec_of(run).layout, run_limits()), summary)
+
+
 def _replay(run: Run) -> Replay:
-    replay = Replay.of(run)
-    if replay.layout.format == "xlsx" and replay.source.size > LARGEST_WORKBOOK:
+    replay = replay_of(run)
+    if replay.part.layout.format == "xlsx" and replay.part.source.size > LARGEST_WORKBOOK:
         raise Conflict(
             f"Rows are shown for workbooks of up to {spell_size(LARGEST_WORKBOOK)}. "
             "Download the result to see these.",

@@ -1,4 +1,4 @@
-"""Runs: finding, starting, cancelling and deleting them."""
+"""Runs: starting, cancelling, retrying and deleting them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,6 @@ from typing import Self
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from enrichment.models import fold
@@ -19,37 +18,12 @@ from lookupsite.files import store
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.models import StoredFile
 from lookupsite.jobs import queue
-from lookupsite.jobs.models import UNFINISHED, JobStatus
+from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue, progress_of
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.scope import current_name, current_user
 from rules.models import Pipeline
 from rules.services.pipelines import change_pipeline
-
-# Finding runs.
-
-
-_PIPELINE_COLUMNS = "pipeline__saved", "pipeline__served"
-
-
-def all_runs() -> QuerySet[Run]:
-    return Run.objects.select_related("pipeline").defer(*_PIPELINE_COLUMNS)
-
-
-def search_runs(
-    name: str = "", pipeline: str = "", status: Sequence[str] = (), stale: bool | None = None
-) -> QuerySet[Run]:
-    runs = all_runs().defer("saved", "recipe")
-    if name:
-        runs = runs.filter(folded_name__contains=fold(name))
-    if pipeline:
-        runs = runs.filter(Q(pipeline=pipeline) | Q(pipeline__folded_name=fold(pipeline)))
-    if status:
-        runs = runs.filter(status__in=status)
-    if stale is not None:
-        current = Q(pipeline=None) | Q(fingerprint=F("pipeline__fingerprint"))
-        runs = runs.filter(~current if stale else current)
-    return runs
 
 
 def note_progress(runs: Sequence[Run]) -> None:
@@ -59,9 +33,6 @@ def note_progress(runs: Sequence[Run]) -> None:
     for run in runs:
         share = reported.get(run.id, run.chunks_done / max(run.chunk_count, 1))
         run.progress = 1.0 if run.status == JobStatus.DONE else min(share, 0.99)
-
-
-# Starting a run, and running its file again.
 
 
 @dataclass(frozen=True)
@@ -111,7 +82,7 @@ def start_run(
 def rerun(run: Run, choices: Choices | None = None, file: StoredFile | None = None) -> Run:
     """A new run of the same file, on today's rules and versions. The old result stays."""
     pipeline, file = pipeline_of(run), file or input_today(run)
-    return start_run(pipeline, file, choices or Choices.of(run), run, run.arrival)
+    return start_run(pipeline, file, choices or Choices.of(run), previous=run, arrival=run.arrival)
 
 
 def input_today(run: Run) -> StoredFile:
@@ -134,13 +105,10 @@ def input_of(run: Run) -> StoredFile:
     return run.input
 
 
-# Cancelling a run, taking a failed one up again, and deleting one.
-
-
 @transaction.atomic
 def cancel_run(run: Run) -> None:
     """A run that has ended by now is left as it is."""
-    unfinished = Run.objects.filter(id=run.id, status__in=UNFINISHED)
+    unfinished = Run.objects.unfinished().filter(id=run.id)
     if unfinished.exists():
         queue.cancel(run.id)
     if unfinished.update(status=JobStatus.CANCELLED, finished_at=timezone.now()):
@@ -178,10 +146,8 @@ def reopen(run_id: str) -> bool:
     return bool(failed.update(status=JobStatus.RUNNING, error="", error_code="", finished_at=None))
 
 
-# Giving a run's pipeline a weight, and running the file again to rank its misses by it.
-
-
 def weigh_and_rerun(run: Run, field: str) -> Run:
+    """Give the run's pipeline a weight, and run the file again to rank its misses by it."""
     pipeline, file = pipeline_of(run), input_today(run)
     pipeline.refuse_if_paused()  # before the save, so that a refusal changes nothing
     change_pipeline(pipeline, lambda now: to_data(now.document) | {"weight": field}, "weight")

@@ -1,122 +1,24 @@
-"""Suggesting close keys for unmatched values."""
+"""Suggesting close keys for unmatched values. The rule's own matcher has the last word on each."""
 
 import re
 import string
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow.compute as pc
-from msgspec.structs import replace
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from ingestion.services.rule_tester import RuleTester, Values
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array
-from lookupsite.engine.columns.column import column_of
-from lookupsite.engine.documents.document import LookupRule, Match
-from lookupsite.engine.formats.blocks import block_of
-from lookupsite.engine.formats.options import Layout
-from lookupsite.engine.matching.format_inference import InferredFormats
-from lookupsite.engine.matching.inputs import Input
-from lookupsite.engine.matching.matcher import Matcher
-from lookupsite.engine.matching.probes import Probes
+from lookupsite.engine.documents.document import Match
 from lookupsite.engine.matching.registry import CASELESS_OPERATORS
-from lookupsite.engine.names import find_name
-from lookupsite.engine.plan import Plan, inference_for
-from lookupsite.engine.steps.lookup import LookupStep
-from lookupsite.engine.tables.specs import Cells
 from lookupsite.engine.tables.table import Table
-from lookupsite.engine.values.text import compared
-
-# Putting values to one lookup rule of a run, as the run would have.
-
-
-Values: TypeAlias = list[str]  # one for each of a rule's matches
-_MOST_TIED = 10
-
-
-@dataclass(frozen=True)
-class RuleTester:
-    plan: Plan
-    step: LookupStep
-    layout: Layout
-    readings: InferredFormats
-    headers: dict[str, str]  # of the fields that go by another name in the file
-
-    @property
-    def rule(self) -> LookupRule:
-        return self.step.rule
-
-    @property
-    def table(self) -> Table:
-        return self.step.version.table
-
-    @cached_property
-    def matched(self) -> list[str]:
-        columns = (name for match in self.rule.match for name in (match.column, match.end_column))
-        return list(dict.fromkeys(filter(None, columns)))
-
-    def is_empty(self, cell: str) -> bool:
-        return not compared(arrays.texts([cell]), self.table.empty_values)[0].as_py()
-
-    def has_answer(self, row: Cells) -> bool:
-        """A rule needs all of the outputs that it names, or else any cell of the row."""
-        if self.rule.output:
-            names = (find_name(o.column, self.table.names) for o in self.rule.output if o.column)
-            return all(name and not self.is_empty(row[name]) for name in names)
-        cells = [cell for name, cell in row.items() if name not in self.matched]
-        return not (cells and all(map(self.is_empty, cells)))
-
-    def found_by(self, rows: Sequence[Cells], missed: Sequence[Values]) -> list[list[int]]:
-        """For each of `rows`, which are not in the table: those of `missed` that would match it."""
-        found: list[list[int]] = [[] for _ in rows]
-        if rows and missed:
-            cells = [arrays.texts(row.get(name, "") for row in rows) for name in self.matched]
-            columns = [self.table.columns[name] for name in self.matched]
-            table = Table(columns, cells, self.table.empty_values)
-            matcher = Matcher(table, replace(self.rule, pick="all"), self.plan.document, [])
-            owners, hits = matcher.pick_all(self._probes(list(zip(*missed, strict=True))))
-            for owner, row in zip(owners.tolist(), hits.tolist(), strict=True):
-                found[row].append(owner)
-        return found
-
-    def rows_for(self, columns: Sequence[Sequence[str]]) -> Array:
-        """The row that the rule takes, or -1, for each line of one column for each match."""
-        if not columns[0]:
-            return np.zeros(0, np.int64)
-        return self.step.matcher.pick_one(self._probes(columns))[0]
-
-    def tied_rows(self, values: Values) -> list[dict[str, str]]:
-        """The rows that are equally good. The rule takes the first."""
-        probes = self._probes([[value] for value in values])
-        return self.table.rows(self.step.matcher.ranked_rows(probes, 0, _MOST_TIED, tied=True))
-
-    def cells_for(self, values: Values) -> list[str | None]:
-        """What a row needs in order to match, as the table spells it. None where no cell would."""
-        probes, matcher = self._probes([[value] for value in values]), self.step.matcher
-        drafted = zip(matcher.draft(probes), probes.inputs, matcher.needs, strict=True)
-        return [
-            None if any(each.records.any() for each in given.unreadable(needed)) else cell
-            for cell, given, needed in drafted
-        ]
-
-    def _probes(self, columns: Sequence[Sequence[str]]) -> Probes:
-        spellings = inference_for(self.plan, lambda: block_of([], []), self.layout, self.readings)
-        fields = (match.field or "" for match in self.rule.match)
-        inputs = [
-            Input(self.headers.get(field, field), column_of(arrays.texts(cells)), spellings)
-            for field, cells in zip(fields, columns, strict=True)
-        ]
-        return Probes(inputs, [None] * len(inputs), len(columns[0]))
-
-
-# How one spelling of a key differs from another, and which spellings are worth trying.
-
 
 _LONGEST_EDITED = 40
 _NUMBER = re.compile(r"-?\d+")
@@ -189,9 +91,6 @@ def one_edit_away(value: str) -> Iterator[str]:
             yield head + letter + tail[1:]
 
 
-# The keys of a column that are closest to a value.
-
-
 LONGEST = 200
 _MOST_KEYS = 30
 # Each digit has a bit of its own, and the other bytes share the rest.
@@ -201,6 +100,8 @@ _DIGITS = np.uint64((1 << 10) - 1)
 
 
 class Keys:
+    """Finds the keys of a column that are closest to a value."""
+
     def __init__(self, keys: Sequence[str]) -> None:
         self._keys, texts = keys, all_bare(keys)
         self._bare, self._letters = np.array(texts, object), _letters(texts)
@@ -232,9 +133,6 @@ def _letters(texts: Sequence[str]) -> Array:
     return np.bitwise_or.reduceat(_BITS[data[: offsets[-1]]], offsets[:-1])
 
 
-# Close keys for values that found no row. The rule's own matcher has the last word on each.
-
-
 # Up to this many rows every key is compared. Above it, likely spellings are looked up instead.
 COMPARED_ROWS = 100_000
 _NEAREST = 3
@@ -248,17 +146,17 @@ class Suggestion:
     difference: str
 
 
-def suggest(asker: RuleTester, missed: Sequence[Values]) -> list[Suggestion | None]:
+def suggest(tester: RuleTester, missed: Sequence[Values]) -> list[Suggestion | None]:
     found: list[Suggestion | None] = []
     for start in range(0, len(missed), _VALUES_AT_ONCE):
-        found += _suggest(asker, missed[start : start + _VALUES_AT_ONCE])
+        found += _suggest(tester, missed[start : start + _VALUES_AT_ONCE])
     return found
 
 
-def _suggest(asker: RuleTester, missed: Sequence[Values]) -> list[Suggestion | None]:
+def _suggest(tester: RuleTester, missed: Sequence[Values]) -> list[Suggestion | None]:
     spellings = [
-        _spellings(asker.table, match, [values[n] for values in missed])
-        for n, match in enumerate(asker.rule.match)
+        _spellings(tester.table, match, [values[n] for values in missed])
+        for n, match in enumerate(tester.rule.match)
     ]
     owners: list[int] = []
     columns: list[list[str]] = [[] for _ in spellings]
@@ -267,24 +165,24 @@ def _suggest(asker: RuleTester, missed: Sequence[Values]) -> list[Suggestion | N
             owners += [number] * len(trials[0])
             for column, cells in zip(columns, trials, strict=True):
                 column += cells
-    rows = asker.rows_for(columns)
+    rows = tester.rows_for(columns)
     best: dict[int, tuple[int, Suggestion]] = {}
     for at in (rows >= 0).nonzero()[0].tolist():
         number, trial = owners[at], [column[at] for column in columns]
         pairs = list(zip(missed[number], trial, strict=True))
         distance = sum(10 * OSA.distance(bare(a), bare(b)) + (a != b) for a, b in pairs)
-        if (number not in best or distance < best[number][0]) and (named := _name(asker, pairs)):
-            [row] = asker.table.rows([rows[at]])
+        if (number not in best or distance < best[number][0]) and (named := _name(tester, pairs)):
+            [row] = tester.table.rows([rows[at]])
             best[number] = (
                 distance,
-                Suggestion([row[m.column] for m in asker.rule.match], row, named),
+                Suggestion([row[m.column] for m in tester.rule.match], row, named),
             )
     return [best[number][1] if number in best else None for number in range(len(missed))]
 
 
-def _name(asker: RuleTester, pairs: Sequence[tuple[str, str]]) -> str:
+def _name(tester: RuleTester, pairs: Sequence[tuple[str, str]]) -> str:
     names: dict[str, None] = {}
-    for match, (value, key) in zip(asker.rule.match, pairs, strict=True):
+    for match, (value, key) in zip(tester.rule.match, pairs, strict=True):
         found = differences(value, key) if value != key else []
         if found is None:
             return ""

@@ -6,38 +6,39 @@ from functools import cached_property
 
 from enrichment.models import LookupVersion
 from ingestion.models import Run
-from ingestion.services.results import Mapped, mapped_in, recipe_of, share_of, summary_of
-from ingestion.services.suggestions import RuleTester, Suggestion, suggest
+from ingestion.services.results import Mapped, mapped_in, share_of, spec_of, summary_of
+from ingestion.services.rule_tester import RuleTester
+from ingestion.services.suggestions import Suggestion, suggest
 from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.names import quoted, suggest_name
-from lookupsite.engine.runner.review import Miss
+from lookupsite.engine.runner.summary import Miss
 from lookupsite.engine.steps.lookup import LookupStep
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.errors import Conflict, Refusal
 from rules.services.plans import plan_of, plan_of_text
 from rules.snapshots import Snapshot
 
-# A run's lookup rule as the pipeline has it now, which is what new rows have to suit.
-
-
 _RUN_AGAIN = "Run the file again to see what is missing now."
 
 
 @dataclass(frozen=True)
 class RuleToday:
-    """With an `obstacle` new rows would not help, and the rest is as it was in the run."""
+    """A run's lookup rule as the pipeline has it now, which is what new rows have to suit.
 
-    asker: RuleTester
+    With an `obstacle` new rows would not help, and the rest is as it was in the run.
+    """
+
+    tester: RuleTester
     version: LookupVersion
     obstacle: str = ""
 
 
-def rule_today(run: Run, position: int, asker: RuleTester) -> RuleToday:
-    version = _version(run.snapshot, asker.rule)
+def rule_today(run: Run, position: int, tester: RuleTester) -> RuleToday:
+    version = _version(run.snapshot, tester.rule)
     name = quoted(version.lookup.name, 200)
     if version.lookup.removed_at:
         obstacle = f"The lookup {name} has been removed. Restore it to add rows."
-        return RuleToday(asker, version, obstacle)
+        return RuleToday(tester, version, obstacle)
     if run.pipeline and run.pipeline.saved != run.saved:  # a pin alone makes no run stale
         try:
             if run.pipeline.preparing:
@@ -45,15 +46,15 @@ def rule_today(run: Run, position: int, asker: RuleTester) -> RuleToday:
             now = run.pipeline.snapshot
             plan = plan_of(now.with_rules([_successor(run.snapshot, position, now)]))
         except Refusal as refusal:
-            return RuleToday(asker, version, refusal.message)
+            return RuleToday(tester, version, refusal.message)
         step = plan.stages[0].step
         assert isinstance(step, LookupStep)
-        asker, version = replace(asker, plan=plan, step=step), _version(now, step.rule)
-    if asker.rule.version:
-        pinned = f"This rule is pinned to version {asker.rule.version} of {name}"
+        tester, version = replace(tester, plan=plan, step=step), _version(now, step.rule)
+    if tester.rule.version:
+        pinned = f"This rule is pinned to version {tester.rule.version} of {name}"
         obstacle = f"{pinned}, so new rows would not reach it. Let it follow the active version."
-        return RuleToday(asker, version, obstacle)
-    return RuleToday(asker, version)
+        return RuleToday(tester, version, obstacle)
+    return RuleToday(tester, version)
 
 
 def _successor(then: Snapshot, position: int, now: Snapshot) -> LookupRule:
@@ -89,9 +90,6 @@ def _version(snapshot: Snapshot, rule: LookupRule) -> LookupVersion:
     return LookupVersion.objects.select_related("lookup").get(id=used.version_id)
 
 
-# A run's unmatched and ambiguous values, each with what would help to mend it.
-
-
 @dataclass
 class UnmatchedValue:
     number: int  # in the run's whole list, from 0
@@ -102,12 +100,14 @@ class UnmatchedValue:
     weight: float | None  # None if the pipeline has no weight
     is_default: bool = False
     blank_row: int | None = None  # the row that matches, but has nothing to give
-    mapped_row: Cells | None = None  # the row that has mended it since the run
+    mapped_row: Cells | None = None  # the row that has fixed it since the run
     suggestion: Suggestion | None = None
     tied: Sequence[dict[str, str]] = ()
 
 
-class UnmatchedValues:
+class RunAnalysis:
+    """A run's unmatched and ambiguous values, each with what would help to fix it."""
+
     def __init__(self, run: Run) -> None:
         self.run, self.summary = run, summary_of(run)
         self.document = run.snapshot.document
@@ -154,44 +154,44 @@ class UnmatchedValues:
 
     def today(self, position: int) -> RuleToday:
         if position not in self._today:
-            self._today[position] = rule_today(self.run, position, self.askers[position])
+            self._today[position] = rule_today(self.run, position, self.testers[position])
         return self._today[position]
 
     def described(self, misses: Sequence[Miss], suggesting: bool = True) -> list[UnmatchedValue]:
         """As today's rule and version find them."""
-        gaps = [self._gap(miss) for miss in misses]
-        for position in {gap.position for gap in gaps} & set(self.askers):
-            asker = self.today(position).asker
-            own = [gap for gap in gaps if gap.position == position]
-            rows = asker.rows_for(list(zip(*(gap.values for gap in own), strict=True)))
+        entries = [self._entry(miss) for miss in misses]
+        for position in {entry.position for entry in entries} & set(self.testers):
+            tester = self.today(position).tester
+            own = [entry for entry in entries if entry.position == position]
+            rows = tester.rows_for(list(zip(*(entry.values for entry in own), strict=True)))
             hits = (rows >= 0).nonzero()[0]
-            for at, row in zip(hits.tolist(), asker.table.rows(rows[hits]), strict=True):
-                if asker.has_answer(row):
+            for at, row in zip(hits.tolist(), tester.table.rows(rows[hits]), strict=True):
+                if tester.has_answer(row):
                     own[at].mapped_row = row
                 else:
                     own[at].blank_row = int(rows[at])
-            lost = [gap for gap, row in zip(own, rows, strict=True) if row < 0 and suggesting]
-            for gap, found in zip(lost, suggest(asker, [g.values for g in lost]), strict=True):
-                gap.suggestion = found
-        return gaps
+            lost = [entry for entry, row in zip(own, rows, strict=True) if row < 0 and suggesting]
+            for entry, found in zip(lost, suggest(tester, [g.values for g in lost]), strict=True):
+                entry.suggestion = found
+        return entries
 
     def ties(self, misses: Sequence[Miss]) -> list[UnmatchedValue]:
-        gaps = [self._gap(miss) for miss in misses]
-        for gap in gaps:
-            if asker := self.askers.get(gap.position):
-                gap.tied = asker.tied_rows(gap.values)
-        return gaps
+        entries = [self._entry(miss) for miss in misses]
+        for entry in entries:
+            if tester := self.testers.get(entry.position):
+                entry.tied = tester.tied_rows(entry.values)
+        return entries
 
     @cached_property
-    def askers(self) -> dict[int, RuleTester]:
+    def testers(self) -> dict[int, RuleTester]:
         """None at all once a version of the run has been purged: the lists then stand alone."""
         try:
             plan = plan_of_text(self.run.saved)
         except Refusal:
             return {}
-        recipe, readings = recipe_of(self.run), self.summary.readings
+        spec, readings = spec_of(self.run), self.summary.readings
         return {
-            stage.number: RuleTester(plan, stage.step, recipe.layout, readings, recipe.fields)
+            stage.number: RuleTester(plan, stage.step, spec.layout, readings, spec.fields)
             for stage in plan.stages
             if isinstance(stage.step, LookupStep)
         }
@@ -201,7 +201,7 @@ class UnmatchedValues:
         lists = self.summary.unmatched, self.summary.ambiguous
         return {id(miss): number for misses in lists for number, miss in enumerate(misses)}
 
-    def _gap(self, miss: Miss) -> UnmatchedValue:
+    def _entry(self, miss: Miss) -> UnmatchedValue:
         name, weight = self.document.rules[miss.rule].name, miss.weight if self.weight else None
         number = self._numbers[id(miss)]
         return UnmatchedValue(

@@ -9,12 +9,7 @@ from ingestion.display import stem
 from ingestion.models import Arrival, Run, Watch
 from lookupsite.engine.names import free_name
 from lookupsite.errors import Refusal
-from lookupsite.files.buckets import (
-    BucketObject,
-    check_address,
-    list_objects,
-    write_object,
-)
+from lookupsite.files.buckets import BucketObject, check_address, list_objects, write_object
 from lookupsite.files.pieces import Piece
 from lookupsite.jobs.queue import enqueue_once
 from lookupsite.tenants.audit import audit

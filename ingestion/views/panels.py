@@ -7,8 +7,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from enrichment.models import LookupVersion
-from enrichment.models import VersionStatus as VersionStatus
+from enrichment.models import LookupVersion, VersionStatus
 from ingestion.forms import WatchForm
 from ingestion.models import Watch
 from ingestion.services.impact import impacts_of, replay_again

@@ -16,13 +16,12 @@ from ingestion.services.mail import rejects_in_words
 from ingestion.services.results import (
     changes_since,
     first_rejects,
-    has_findings,
     match_rates,
-    recipe_of,
+    spec_of,
 )
 from ingestion.services.rows import EnrichedRows, browse, explain_row, missing
-from ingestion.services.runs import all_runs, note_progress, search_runs
-from ingestion.services.unmatched import UnmatchedValues
+from ingestion.services.runs import note_progress
+from ingestion.services.unmatched import RunAnalysis
 from lookupsite.common.conflicts import check_unchanged
 from lookupsite.common.paging import page_of
 from lookupsite.engine.documents.document import DropRule, LookupRule
@@ -31,9 +30,6 @@ from lookupsite.files.downloads import stored_file_response
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.scope import page_url
 from rules.models import Pipeline
-
-# Enriched rows, laid out for a page.
-
 
 _MOST_COLUMNS = 200
 
@@ -52,9 +48,6 @@ def row_table(found: EnrichedRows, read: Iterable[str]) -> dict[str, Any]:
     }
 
 
-# The list of runs, and its short form on a pipeline's page.
-
-
 _RECENT = 5
 
 
@@ -63,7 +56,7 @@ _RECENT = 5
 def run_list(request: PageRequest) -> HttpResponse:
     form = FilterForm(request.GET)
     wanted = form.wanted()
-    shown = page_of(request, search_runs(**wanted))
+    shown = page_of(request, Run.objects.search(**wanted))
     context = {"form": form, "filtered": bool(wanted), "page": shown, **_table(list(shown))}
     part = request.htmx.target == "runs"
     return render(request, f"ingestion/{'_runs' if part else 'list'}.html", context)
@@ -73,7 +66,7 @@ def run_list(request: PageRequest) -> HttpResponse:
 @require_safe
 def pipeline_runs(request: PageRequest, id: str) -> HttpResponse:
     pipeline = get_object_or_404(Pipeline.objects.defer("saved", "served"), id=id)
-    recent = list(search_runs(pipeline=id)[:_RECENT])
+    recent = list(Run.objects.search(pipeline=id)[:_RECENT])
     context = {"pipeline": pipeline, "rates": match_rates(pipeline), **_table(recent)}
     return render(request, "ingestion/_pipeline_runs.html", context)
 
@@ -83,21 +76,18 @@ def _table(runs: list[Run]) -> dict[str, Any]:
     return {"runs": runs, "busy": any(run.unfinished for run in runs)}
 
 
-# A run's own page: its progress, its counts, its rows, and what can be done to it.
-
-
 _PASSING_FAULTS = ("crashed", "disk_full", "unavailable")  # the file and the rules are not to blame
 
 
 def find_run(id: str) -> Run:
-    return get_object_or_404(all_runs().select_related("output", "rejects"), id=id)
+    return get_object_or_404(Run.objects.with_pipeline().select_related("output", "rejects"), id=id)
 
 
-def frame(run: Run, gaps: UnmatchedValues | None) -> dict[str, Any]:
+def frame(run: Run, analysis: RunAnalysis | None) -> dict[str, Any]:
     """What the head of each of a run's pages shows."""
     return {
         "run": run,
-        "gaps": gaps,
+        "analysis": analysis,
         "changes": [] if run.unfinished else changes_since(run),
         "newer": run.reruns.only("id", "previous").first(),
         "rejects_in_words": rejects_in_words(run),
@@ -113,11 +103,11 @@ def detail(request: PageRequest, id: str) -> HttpResponse:
         if not run.unfinished:
             return HttpResponseClientRefresh()
         return render(request, "ingestion/_progress.html", {"run": run})
-    gaps = UnmatchedValues(run) if has_findings(run) else None
-    context = frame(run, gaps) | {
-        "mapped": gaps and _mapped(gaps),
+    analysis = RunAnalysis(run) if run.has_summary else None
+    context = frame(run, analysis) | {
+        "mapped": analysis and _mapped(analysis),
         "rules": list(_rule_lines(run)),
-        "layout": run.recipe and recipe_of(run).layout,
+        "layout": run.spec_data and spec_of(run).layout,
         "seconds": run.finished_at and (run.finished_at - run.created_at).total_seconds(),
         "can_retry": run.error_code in _PASSING_FAULTS and run.input_id,
     }
@@ -132,10 +122,10 @@ def rows(request: PageRequest, id: str) -> HttpResponse:
     try:
         only = []
         if number := request.GET.get("unmatched"):
-            only.append(missing(miss := UnmatchedValues(run).miss_at(number)))
+            only.append(missing(miss := RunAnalysis(run).miss_at(number)))
             context |= {"miss": miss, "rule": run.rules[miss.rule]["name"]}
         found = browse(run, search, request.GET.get("cursor", ""), size=20, only=only)
-        context |= {"found": found, "table": row_table(found, recipe_of(run).fields.values())}
+        context |= {"found": found, "table": row_table(found, spec_of(run).fields.values())}
     except Refusal as refusal:
         context["problem"] = refusal.message
     return render(request, "ingestion/_rows.html", context)
@@ -156,7 +146,7 @@ def explain(request: PageRequest, id: str, row: str) -> HttpResponse:
 @require_safe
 def rejects(request: PageRequest, id: str) -> HttpResponse:
     run = find_run(id)
-    context = frame(run, UnmatchedValues(run)) | {"rejects": first_rejects(run)}
+    context = frame(run, RunAnalysis(run)) | {"rejects": first_rejects(run)}
     return render(request, "ingestion/rejects.html", context)
 
 
@@ -198,16 +188,16 @@ def delete(request: PageRequest, id: str) -> HttpResponse:
     return redirect(page_url("ingestion:list"))
 
 
-def _mapped(gaps: UnmatchedValues) -> list[dict[str, Any]]:
+def _mapped(analysis: RunAnalysis) -> list[dict[str, Any]]:
     """Each field's share, beside its share in the run that this one repeats."""
-    previous, before = gaps.run.previous, {}
+    previous, before = analysis.run.previous, {}
     if (
         previous
-        and has_findings(previous)
-        and (earlier := UnmatchedValues(previous)).weight == gaps.weight
+        and previous.has_summary
+        and (earlier := RunAnalysis(previous)).weight == analysis.weight
     ):
         before = {each.field: each.share for each in earlier.mapped()}
-    return [{"now": each, "before": before.get(each.field)} for each in gaps.mapped()]
+    return [{"now": each, "before": before.get(each.field)} for each in analysis.mapped()]
 
 
 def _rule_lines(run: Run) -> Iterator[dict[str, Any]]:

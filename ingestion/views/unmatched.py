@@ -5,21 +5,24 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
+from ingestion.display import stem
 from ingestion.forms import AnswerForm, WeightForm
 from ingestion.models import Fix
 from ingestion.services.fixes import fix_and_rerun
 from ingestion.services.runs import pipeline_of, weigh_and_rerun
-from ingestion.services.unmatched import UnmatchedValues
-from ingestion.services.worksheets import Worksheet, filled_rows, worksheet_response
+from ingestion.services.unmatched import RunAnalysis
+from ingestion.services.worksheet_files import filled_rows, worksheet_csv
+from ingestion.services.worksheets import Worksheet
 from ingestion.views.runs import find_run, frame
 from lookupsite.common.conflicts import merge
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.paging import page_of
 from lookupsite.engine.formats.options import FileOptions
-from lookupsite.engine.runner.review import Miss
+from lookupsite.engine.runner.summary import Miss
 from lookupsite.errors import Refusal
 from lookupsite.files.uploads import finished_upload
 from lookupsite.jobs.models import JobStatus
@@ -28,24 +31,22 @@ from lookupsite.tenants.models import Role
 from lookupsite.tenants.scope import page_url
 from rules.services.samples import known_fields
 
-# The lists of unmatched and ambiguous values, and the form that mends the first.
-
 
 @page()
 @require_http_methods(["GET", "POST"])
 def unmatched(request: PageRequest, id: str) -> HttpResponse:
-    gaps = UnmatchedValues(run := find_run(id))
-    context = frame(run, gaps) | _one_rule(request, gaps, gaps.unmatched(), size=100)
+    analysis = RunAnalysis(run := find_run(id))
+    context = frame(run, analysis) | _one_rule(request, analysis, analysis.unmatched(), size=100)
     if "page" not in context:
         return render(request, "ingestion/unmatched.html", context)
     sent, error, shown = request.POST.get("answers", ""), "", context["page"]
     failed = run.fixes.filter(id=request.GET.get("fix", ""), status=JobStatus.FAILED).first()
     if failed and failed.position == context["position"] and request.method == "GET":
         sent, error = failed.typed.get("answers", ""), failed.error
-    form = AnswerForm(gaps, context["position"], sent)
+    form = AnswerForm(analysis, context["position"], sent)
     if request.method == "POST":
         try:
-            sheet = form.sheet or Worksheet(gaps, context["position"])  # which then refuses
+            sheet = form.sheet or Worksheet(analysis, context["position"])  # which then refuses
             typed = {"answers": form.kept, "page": shown.number}
             return _follow(fix_and_rerun(sheet, form.rows(), typed))
         except Refusal as refusal:
@@ -57,7 +58,7 @@ def unmatched(request: PageRequest, id: str) -> HttpResponse:
         "form": form,
         "error": error,
         "lines": lines,
-        "suggestions": sum(1 for line in lines if line.gap.suggestion and line.draft.cells),
+        "suggestions": sum(1 for line in lines if line.entry.suggestion and line.draft.cells),
         "has_drafts": has_drafts,
         "editable": has_drafts and context["can_rerun"] and request.member.role >= Role.EDITOR,
     }
@@ -67,9 +68,9 @@ def unmatched(request: PageRequest, id: str) -> HttpResponse:
 @page()
 @require_safe
 def ambiguous(request: PageRequest, id: str) -> HttpResponse:
-    gaps = UnmatchedValues(run := find_run(id))
-    context = frame(run, gaps) | _one_rule(request, gaps, gaps.ambiguous(), size=20)
-    context["ties"] = gaps.ties(list(context.get("page", ())))
+    analysis = RunAnalysis(run := find_run(id))
+    context = frame(run, analysis) | _one_rule(request, analysis, analysis.ambiguous(), size=20)
+    context["ties"] = analysis.ties(list(context.get("page", ())))
     return render(request, "ingestion/ambiguous.html", context)
 
 
@@ -77,6 +78,12 @@ def ambiguous(request: PageRequest, id: str) -> HttpResponse:
 @require_safe
 def worksheet(request: PageRequest, id: str) -> HttpResponse:
     return worksheet_response(_sheet(request, id))
+
+
+def worksheet_response(sheet: Worksheet) -> HttpResponse:
+    name = f"{stem(sheet.analysis.run.file_name)}-unmatched.csv"
+    headers = {"Content-Disposition": content_disposition_header(True, name)}
+    return HttpResponse(worksheet_csv(sheet), "text/csv", headers=headers)
 
 
 @page()
@@ -112,29 +119,26 @@ def _follow(started: Fix) -> HttpResponse:
 
 
 def _sheet(request: PageRequest, id: str) -> Worksheet:
-    gaps = UnmatchedValues(find_run(id))
-    return Worksheet(gaps, gaps.position_of(request.GET.get("rule", "")))
+    analysis = RunAnalysis(find_run(id))
+    return Worksheet(analysis, analysis.position_of(request.GET.get("rule", "")))
 
 
 def _one_rule(
-    request: PageRequest, gaps: UnmatchedValues, misses: list[Miss], size: int
+    request: PageRequest, analysis: RunAnalysis, misses: list[Miss], size: int
 ) -> dict[str, Any]:
     """The rule that was asked for, else the one with the largest miss, and a page of its values."""
     if not misses:
         return {}
-    position = gaps.position_of(request.GET.get("rule", ""))
+    position = analysis.position_of(request.GET.get("rule", ""))
     position = misses[0].rule if position is None else position
-    rule, counts = gaps.rule_at(position), Counter(miss.rule for miss in misses)
+    rule, counts = analysis.rule_at(position), Counter(miss.rule for miss in misses)
     return {
         "position": position,
         "fields": [match.field for match in rule.match if match.field],
-        "used": gaps.run.snapshot.version_of(rule),
-        "choices": [(n, gaps.document.rules[n].name, counts[n]) for n in sorted(counts)],
+        "used": analysis.run.snapshot.version_of(rule),
+        "choices": [(n, analysis.document.rules[n].name, counts[n]) for n in sorted(counts)],
         "page": page_of(request, [miss for miss in misses if miss.rule == position], size),
     }
-
-
-# The dialog that picks the field by which unmatched values are ranked.
 
 
 @page(read=Role.EDITOR)

@@ -105,8 +105,8 @@ def _start(form: RunForm) -> list[Run]:
     runs = []
     for file in form.files_to_run:
         again = earlier and earlier.pipeline_id == pipeline.id and _same(earlier.input, file)
-        links = (earlier, earlier.arrival) if again else ()
-        runs.append(start_run(pipeline, file, form.choices(), *links))
+        links = {"previous": earlier, "arrival": earlier.arrival} if again else {}
+        runs.append(start_run(pipeline, file, form.choices(), **links))
     return runs
 
 

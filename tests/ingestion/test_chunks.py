@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from ingestion import tasks
 from ingestion.models import Chunk, Run
 from ingestion.services.runs import delete_run
 from lookupsite.engine.runner import chunks as chunks_module
+from lookupsite.engine.runner.runner import Runner
 from lookupsite.files import store
 from lookupsite.jobs.models import Job
 from lookupsite.jobs.queue import retry
@@ -51,7 +51,7 @@ def pipeline(site, settings):
 @pytest.fixture
 def attempts(monkeypatch):
     """Counts the attempts at chunks. Those whose numbers are in `faults` raise one."""
-    real, seen = tasks.enrich_chunk, SimpleNamespace(count=0, faults={})
+    real, seen = Runner.enrich_chunk, SimpleNamespace(count=0, faults={})
 
     def enrich(*args):
         seen.count += 1
@@ -59,7 +59,7 @@ def attempts(monkeypatch):
             raise fault
         return real(*args)
 
-    monkeypatch.setattr(tasks, "enrich_chunk", enrich)
+    monkeypatch.setattr(Runner, "enrich_chunk", enrich)
     return seen
 
 
@@ -110,7 +110,7 @@ def test_an_encoding_that_shows_only_in_the_last_chunk_holds_for_result_and_rows
     assert row["cells"] == records(run["content"])[-1]
 
 
-def test_a_proved_fault_fails_the_run_before_the_other_chunks_are_read(site, pipeline, attempts):
+def test_a_certain_fault_fails_the_run_before_the_other_chunks_are_read(site, pipeline, attempts):
     refused(lambda: site.run(pipeline, 'in,n\nk1,"open"x"\n' + "k1,1\n" * 4000), "Line 2")
     assert attempts.count == 1
 
@@ -141,7 +141,7 @@ def test_a_cancelled_run_stops_and_leaves_no_file_even_if_a_worker_was_busy(
 
 
 def test_a_piece_written_after_its_run_was_deleted_is_removed(site, pipeline, cast, monkeypatch):
-    real = tasks.enrich_chunk
+    real = Runner.enrich_chunk
 
     def enrich_and_be_overtaken(*args):
         report = real(*args)
@@ -149,7 +149,7 @@ def test_a_piece_written_after_its_run_was_deleted_is_removed(site, pipeline, ca
         work(Job.objects.filter(status="queued").count())
         return report
 
-    monkeypatch.setattr(tasks, "enrich_chunk", enrich_and_be_overtaken)
+    monkeypatch.setattr(Runner, "enrich_chunk", enrich_and_be_overtaken)
     for rows in (2, 100):
         assert files_of(cast, site.upload("runs/", bill(rows), pipeline=pipeline["id"])) == []
 

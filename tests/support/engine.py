@@ -23,9 +23,9 @@ from lookupsite.engine.limits import Limits
 from lookupsite.engine.matching.version_table import VersionTable
 from lookupsite.engine.plan import compile_plan
 from lookupsite.engine.resolver import resolve_document
-from lookupsite.engine.runner import review
-from lookupsite.engine.runner.chunks import enrich_chunk, plan_chunks
+from lookupsite.engine.runner.runner import Runner
 from lookupsite.engine.runner.specs import make_run_spec
+from lookupsite.engine.runner.summary import Summary
 from lookupsite.engine.tables.table import Table
 from lookupsite.engine.values.types import TableColumn
 
@@ -130,7 +130,7 @@ def events(plan, sent):
 class Result:
     content: bytes
     rejects: bytes
-    summary: review.Summary
+    summary: Summary
     redone: int
 
     def column(self, name="out", delimiter=","):
@@ -153,30 +153,28 @@ def run(
     with tempfile.NamedTemporaryFile(buffering=0) as file:  # a file on disk is mapped, not read
         file.write(content.encode() if isinstance(content, str) else content)
         source = Source.at(Path(file.name), name)
-        recipe = make_run_spec(source, FileOptions(**options), plan, limits, format)
-        return _in_chunks(source, recipe, plan, chunk, block, limits)
+        return run_parts(plan, [source], FileOptions(**options), chunk, block, format, limits)
 
 
-def _in_chunks(source, recipe, plan, chunk, block, limits):
-    assignments = plan_chunks(source, recipe, chunk)
-    reports, pieces = [None] * len(assignments), {}
-    todo, redone = dict(enumerate(assignments)), -len(assignments)
-    while todo:
-        for number, assignment in todo.items():
-            pieces[number] = io.BytesIO(), io.BytesIO()
-            with mock.patch.object(window, "BLOCK_BYTES", block):
-                reports[number] = enrich_chunk(
-                    source, recipe, plan, assignment, *pieces[number], limits
-                )
-            assignments[number] = assignment
-        redone += len(todo)
-        assert redone <= (len(assignments) + 3) ** 2
-        todo = review.review(recipe, assignments, reports)
-    rejects = io.BytesIO()
-    review.write_rejects(reports, lambda n: io.BytesIO(pieces[n][1].getvalue()), rejects)
-    output = b"".join(piece.getvalue() for piece, _ in pieces.values()) + review.ending(
-        recipe, reports
+def run_parts(
+    plan, sources, options=None, chunk=1 << 30, block=1 << 16, format=None, limits=LIMITS
+):
+    runner = Runner(
+        sources,
+        make_run_spec(sources, options or FileOptions(), plan, limits, format),
+        plan,
+        limits,
     )
-    return Result(
-        output, rejects.getvalue(), review.summarize(plan, recipe.layout, reports), redone
-    )
+    count, real = len(runner.chunks(chunk)), runner.enrich_chunk
+    redone, output, rejects = -count, io.BytesIO(), io.BytesIO()
+
+    def enrich_chunk(*args):
+        nonlocal redone
+        redone += 1
+        assert redone <= (count + 3) ** 2
+        with mock.patch.object(window, "BLOCK_BYTES", block):
+            return real(*args)
+
+    runner.enrich_chunk = enrich_chunk
+    summary = runner.write(output, rejects, chunk_bytes=chunk)
+    return Result(output.getvalue(), rejects.getvalue(), summary, redone)

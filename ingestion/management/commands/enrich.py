@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.plan import Plan
-from lookupsite.engine.runner.local import enrich_file
-from lookupsite.engine.runner.review import Summary
+from lookupsite.engine.runner.runner import Runner
 from lookupsite.engine.runner.specs import FORMATS, make_run_spec
+from lookupsite.engine.runner.summary import Summary
 from lookupsite.files.arguments import add_file_options, file_options, local_source
 from lookupsite.tenants.command import TenantCommand
 from rules.services.plans import current_plan
@@ -42,21 +42,17 @@ class Command(TenantCommand):
 
     def run(self, *args: Any, **options: Any) -> None:
         self.stderr.style_func = None
-        plan, limits, out = (
-            current_plan(find_pipeline(options["pipeline"])),
-            run_limits(),
-            options["output"],
-        )
+        plan = current_plan(find_pipeline(options["pipeline"]))
+        limits, out = run_limits(), options["output"]
         named = out and out.suffix.lower().removeprefix(".")
         format_ = options["format"] or (named if named in FORMATS else None)
         with local_source(options["file"]) as source, tempfile.TemporaryFile() as rejects:
-            recipe = make_run_spec(
-                source, file_options(options), plan, limits, format_, options["raw"]
+            spec = make_run_spec(
+                [source], file_options(options), plan, limits, format_, options["raw"]
             )
             with _delivering(out) as output:
-                summary = enrich_file(
-                    source, recipe, plan, output, rejects, limits, self._show_progress
-                )
+                runner = Runner([source], spec, plan, limits)
+                summary = runner.write(output, rejects, self._show_progress)
             self._report(plan, summary)
             if summary.rows_rejected:
                 path = options["rejects"] or Path(f"{out or Path(source.name).stem}.rejects.csv")

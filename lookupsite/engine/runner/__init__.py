@@ -1,1 +1,1 @@
-"""A file through a plan, in chunks that are checked against each other afterwards."""
+"""A run's input through a plan, in chunks that are checked against each other afterwards."""

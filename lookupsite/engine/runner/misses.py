@@ -13,9 +13,6 @@ from lookupsite.engine.columns.hash_index import first_rows, join_keys, number_g
 from lookupsite.engine.plan import Outcome
 from lookupsite.engine.steps.base import Effect, Lookups
 
-# Adding up rows and weights by value, in bounded memory.
-
-
 MOST_VALUES = 10_000
 _HELD_VALUES = 200_000
 _HELD_BYTES = 16 << 20
@@ -30,7 +27,7 @@ class StoredTally(msgspec.Struct, array_like=True):
 
 
 class Tally:
-    """Exact up to MOST_VALUES different keys. Past that the smallest are let go, now and then."""
+    """Adds up rows and weights by key. Past MOST_VALUES keys, the smallest are dropped."""
 
     def __init__(self) -> None:
         self.approximate = False
@@ -82,9 +79,6 @@ class Tally:
         chosen = chosen[sizes.cumsum() <= _HELD_BYTES // 2]
         self.approximate |= len(chosen) < len(leaders)
         return arrays.take(keys, leaders[chosen]), rows[chosen], weights[chosen]
-
-
-# What a run left unmapped: the values, and each output field's share.
 
 
 class Share(msgspec.Struct):
@@ -149,21 +143,21 @@ def _records_of(effect: Effect, found: Lookups, probes: Array) -> Mask:
     return records if effect.active is None else records & effect.active
 
 
-def _falls_short(found: Lookups, gaps: Sequence[Mask]) -> Mask:
-    """One gap in named outputs is a miss. A whole row is seldom full, so it takes all."""
-    return np.asarray((np.logical_or if found.explicit else np.logical_and).reduce(gaps))
+def _falls_short(found: Lookups, blanks: Sequence[Mask]) -> Mask:
+    """One blank among named outputs is a miss. A whole row is seldom full, so it takes all."""
+    return np.asarray((np.logical_or if found.explicit else np.logical_and).reduce(blanks))
 
 
 def _lacking(found: Lookups) -> Mask:
     """The probes that found no row, or a blank one."""
-    gaps = [~real for real in found.real]
-    return ~found.hit | _falls_short(found, gaps) if gaps else ~found.hit
+    blanks = [~real for real in found.real]
+    return ~found.hit | _falls_short(found, blanks) if blanks else ~found.hit
 
 
 def _left_open(effect: Effect, found: Lookups, mapped: dict[str, Mask]) -> Mask:
     """The records in which no other rule made up for this one."""
-    gaps = [~(written.real | mapped[written.name]) for written in effect.writes]
-    return _falls_short(found, gaps) if gaps else np.ones(len(found.of_record), bool)
+    blanks = [~(written.real | mapped[written.name]) for written in effect.writes]
+    return _falls_short(found, blanks) if blanks else np.ones(len(found.of_record), bool)
 
 
 def _share(records: Mask, weights: Array | None) -> Share:

@@ -16,16 +16,17 @@ from lookupsite.engine.steps.base import Counts
 
 
 class Assignment(msgspec.Struct, frozen=True):
-    """The records that start from `start` to before `stop`."""
+    """A chunk: the records of one part that start from `start` to before `stop`."""
 
     start: int
     stop: int | None
-    is_first: bool = False
+    is_first: bool = False  # of its part
     exact: bool = False  # a record is known to start at `start`
     # What other chunks found out about the whole file:
     encoding: str | None = None
     readings: InferredFormats = {}
     as_text: frozenset[str] = frozenset()  # columns whose values are of several types
+    part: int = 0
 
 
 class Fault(msgspec.Struct):
@@ -36,8 +37,9 @@ class Fault(msgspec.Struct):
 
 
 class Report(msgspec.Struct):
-    """Provisional, faults included, until the chunk is known to have started in the right place.
+    """What a chunk counted and found out.
 
+    It is provisional, faults included, until the chunk is known to have started in the right place.
     Lines count from the chunk's own start.
     """
 

@@ -1,43 +1,42 @@
-"""What a run is to read and write, settled from the head of its file."""
+"""What a run is to read and write, as decided from the heads of its files."""
+
+from collections.abc import Sequence
 
 import msgspec
 
 from lookupsite.engine.documents.field_names import expected_by
-from lookupsite.engine.formats.blocks import block_of, result_names
+from lookupsite.engine.formats.blocks import result_names
 from lookupsite.engine.formats.options import FileOptions, Layout
-from lookupsite.engine.formats.reader import first_block, inspect_file, naming_guesses
+from lookupsite.engine.formats.reader import inspect_file, naming_guesses
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
-from lookupsite.engine.plan import Outcome, Plan, enrich_part, inference_for
+from lookupsite.engine.plan import Plan
+from lookupsite.engine.runner.parts import Part
 from lookupsite.errors import Refusal
 
 FORMATS = ("csv", "xlsx", "jsonl", "parquet")
-_CONTENT_TYPES = {
-    "csv": "text/csv",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-    "jsonl": "application/x-ndjson",
-    "json": "application/json",
-    "parquet": "application/vnd.apache.parquet",
-}
 
 
 class RunSpec(msgspec.Struct, frozen=True):
-    layout: Layout
+    """Stored with a run, so that every worker reads and writes in the same way."""
+
+    parts: list[Layout]
     format: str
     raw: bool
     fields: dict[str, str]  # the header that each of the rules' fields is read from
     written: list[str]
 
     @property
+    def layout(self) -> Layout:
+        """The first part's layout, which the result follows."""
+        return self.parts[0]
+
+    @property
     def extension(self) -> str:
         return (
             ".tsv" if self.format == "csv" and self.layout.delimiter == "\t" else f".{self.format}"
         )
-
-    @property
-    def content_type(self) -> str:
-        return _CONTENT_TYPES[self.format]
 
     @property
     def needs_survey(self) -> bool:
@@ -48,7 +47,7 @@ class RunSpec(msgspec.Struct, frozen=True):
 
 
 def make_run_spec(
-    source: Source,
+    sources: Sequence[Source],
     options: FileOptions,
     plan: Plan,
     limits: Limits,
@@ -57,22 +56,17 @@ def make_run_spec(
 ) -> RunSpec:
     if format and format not in FORMATS:
         raise Refusal(f"The format {quoted(format)} is not one of {', '.join(FORMATS)}.")
-    layout = layout_for(plan, source, options, limits)
+    layout, *others = parts = [layout_for(plan, source, options, limits) for source in sources]
+    if any((each.format, each.names) != (layout.format, layout.names) for each in others):
+        raise Refusal("The files differ in their format or columns. Run each by itself.")
     with naming_guesses(layout):
-        outcome = rehearse(plan, source, layout, limits)
+        outcome = Part(sources[0], layout, limits).dry_run(plan)
     if not outcome.fields.block.nested and not result_names(layout.names, outcome.changes):
         raise Refusal("remove_fields would leave the result with no columns. Keep at least one.")
     written = list(outcome.changes.written)
-    return RunSpec(layout, format or layout.format, raw, outcome.fields.used, written)
+    return RunSpec(parts, format or layout.format, raw, outcome.fields.used, written)
 
 
 def layout_for(plan: Plan, source: Source, options: FileOptions, limits: Limits) -> Layout:
     expected = expected_by(plan.document, plan.input_fields)
     return inspect_file(source, options.over(plan.document.file_options), limits, expected)
-
-
-def rehearse(plan: Plan, source: Source, layout: Layout, limits: Limits) -> Outcome:
-    """The plan on no rows, which shows the result's columns and refuses a missing field."""
-    nested = layout.format in ("json", "jsonl")
-    block = first_block(source, layout, limits) if nested else block_of(layout.names, [], layout)
-    return enrich_part(plan, block, inference_for(plan, lambda: block, layout))

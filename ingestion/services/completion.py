@@ -1,0 +1,162 @@
+"""The end of a run: its result is published in one transaction, or it fails with a reason."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import msgspec
+from django.utils import timezone
+
+from ingestion.display import stem
+from ingestion.models import Run, RunSummary
+from ingestion.services import mail
+from ingestion.services.results import mapped_in, spec_of
+from ingestion.services.runs import (
+    Choices,
+)
+from ingestion.services.watches import deliver
+from lookupsite.engine.names import counted
+from lookupsite.engine.runner.reports import Report
+from lookupsite.engine.runner.runner import Runner
+from lookupsite.engine.runner.summary import Summary, ending, summarize, write_rejects
+from lookupsite.errors import Refusal
+from lookupsite.files import store
+from lookupsite.files.downloads import publish
+from lookupsite.files.pieces import Piece, join
+from lookupsite.jobs import queue
+from lookupsite.jobs.attempts import Attempt, Superseded
+from lookupsite.jobs.models import JobStatus
+from rules.services.samples import learn, records_in, records_in_file, sample_of
+from rules.services.usage import record_usage
+
+
+@dataclass(frozen=True)
+class ChunkFiles:
+    """The files of one attempt at a chunk. No other attempt writes to them."""
+
+    output: Piece
+    rejects_key: str  # empty if the chunk had none
+
+    @contextmanager
+    def removed_if_late(self) -> Iterator[None]:
+        """The run may have been cancelled, and its folder cleared, while these were written."""
+        try:
+            yield
+        except Superseded:
+            store.delete(*filter(None, (self.output.key, self.rejects_key)))
+            raise
+
+
+def update_run(run: Run, **fields: object) -> None:
+    """Lock and change the run in a fenced transaction, which is undone if the run has ended."""
+    if not Run.objects.unfinished().filter(id=run.id).update(**fields):
+        raise Superseded
+    for name, value in fields.items():
+        setattr(run, name, value)
+
+
+def complete_run(
+    attempt: Attempt,
+    run: Run,
+    runner: Runner,
+    reports: Sequence[Report],
+    written: Sequence[ChunkFiles],
+) -> None:
+    extension = runner.spec.extension
+    summary = summarize(runner.plan, runner.spec.layout, reports)
+    pieces = _result(run, runner, reports, written)
+    rejects = _rejects(run, reports, written) if summary.rows_rejected else None
+    delivered_to = deliver(run, extension, pieces)
+    name, title = stem(run.file_name), f"Run of {run.pipeline_name}"
+    if summary.rows_rejected:
+        title += f", less {counted(summary.rows_rejected, 'rejected row')}"
+    with attempt.commit():
+        update_run(
+            run,
+            status=JobStatus.DONE,
+            finished_at=timezone.now(),
+            output=publish(f"{name}-enriched{extension}", pieces, title),
+            rejects=rejects and publish(f"{name}-rejects.csv", [rejects], title, listed=False),
+            delivered_to=delivered_to,
+            notices=summary.notices,
+            mapped=[[each.field, each.share] for each in mapped_in(summary)],
+            mapped_by=(summary.total_weight and runner.plan.document.weight) or "",
+            **_counts(summary),
+        )
+        RunSummary.objects.create(run=run, summary=msgspec.msgpack.encode(summary))
+        if run.pipeline_id:
+            record_usage(run.pipeline_id, summary.rows_in)
+        mail.announce_result(run)
+        queue.enqueue("runs.tidy", run.id)
+
+
+def _result(
+    run: Run, runner: Runner, reports: Sequence[Report], written: Sequence[ChunkFiles]
+) -> list[Piece]:
+    pieces = [each.output for each in written]
+    if last := ending(runner.spec, reports):
+        with store.create(key := store.new_key(run.folder)) as file:
+            pieces.append(Piece(key, file.write(last)))
+    return join([piece for piece in pieces if piece.size] or pieces[:1], run.folder)
+
+
+def _rejects(run: Run, reports: Sequence[Report], written: Sequence[ChunkFiles]) -> Piece:
+    def open_piece(index: int) -> BinaryIO:
+        key = written[index].rejects_key
+        return store.source(key).open() if key else io.BytesIO()
+
+    with store.create(key := store.new_key(run.folder)) as file:
+        write_rejects(reports, open_piece, file)
+        return Piece(key, file.tell())
+
+
+def _counts(summary: Summary) -> dict[str, object]:
+    matched = sum(rule.matched for rule in summary.rules)
+    looked_up = matched + sum(rule.unmatched for rule in summary.rules)
+    return {
+        "rows_in": summary.rows_in,
+        "rows_out": summary.rows_out,
+        "rows_dropped": summary.rows_dropped,
+        "rows_rejected": summary.rows_rejected,
+        "match_rate": matched / looked_up if looked_up else None,
+        "rules": msgspec.to_builtins(summary.rules),
+    }
+
+
+def fail_run(run_id: str, refusal: Refusal) -> None:
+    queue.cancel(run_id)
+    failed = (
+        Run.objects.unfinished()
+        .filter(id=run_id)
+        .update(
+            status=JobStatus.FAILED,
+            error=refusal.message,
+            error_code=refusal.code,
+            finished_at=timezone.now(),
+        )
+    )
+    if failed:
+        mail.announce_failure(Run.objects.get(id=run_id))
+        queue.enqueue("runs.tidy", run_id)
+
+
+def clean_up(run: Run) -> None:
+    """Do what follows a run, and is kept out of the time that its user waits."""
+    if run.status == JobStatus.DONE:
+        results = filter(None, (run.output, run.rejects))
+        store.delete_folder(run.folder, keep=[key for each in results for key, _ in each.pieces])
+        run.chunks.all().delete()
+    with suppress(Refusal):  # the run has said already that its file cannot be read
+        _teach_pipeline(run)
+
+
+def _teach_pipeline(run: Run) -> None:
+    """A file that failed may be the wrong one, so it is only better than no sample at all."""
+    if run.pipeline and run.input and (run.status == JobStatus.DONE or not sample_of(run.pipeline)):
+        source, options = run.input.source(), Choices.of(run).options
+        if run.spec_data:
+            learn(run.pipeline, records_in(source, spec_of(run).layout))
+        else:
+            learn(run.pipeline, records_in_file(source, options, run.snapshot.document))

@@ -1,0 +1,89 @@
+"""The loop of a run: enrich the chunks, check them against each other, and redo the wrong ones."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from lookupsite.engine.formats.source import Source
+from lookupsite.engine.limits import Limits
+from lookupsite.engine.plan import Plan
+from lookupsite.engine.runner.chunks import plan_chunks
+from lookupsite.engine.runner.enricher import ChunkEnricher
+from lookupsite.engine.runner.parts import Part
+from lookupsite.engine.runner.reports import Assignment, Report
+from lookupsite.engine.runner.review import review
+from lookupsite.engine.runner.specs import RunSpec
+from lookupsite.engine.runner.summary import Summary, ending, summarize, write_rejects
+
+Files = TypeVar("Files")
+
+
+class Runner:
+    """Puts a run's parts through a plan. Data that cannot be read raises a `Refusal`.
+
+    For example:
+        spec = make_run_spec(sources, FileOptions(), plan, limits)
+        summary = Runner(sources, spec, plan, limits).write(output, rejects)
+    """
+
+    def __init__(self, sources: Sequence[Source], spec: RunSpec, plan: Plan, limits: Limits):
+        self.spec, self.plan = spec, plan
+        self.parts = [Part(*pair, limits) for pair in zip(sources, spec.parts, strict=True)]
+
+    def chunks(self, chunk_bytes: int, workers: int | None = None) -> list[Assignment]:
+        return plan_chunks(self.parts, self.spec, chunk_bytes, workers)
+
+    def enrich_chunk(
+        self,
+        chunk: Assignment,
+        output: BinaryIO,
+        rejects: BinaryIO,
+        on_progress: Callable[[float], object],
+    ) -> Report:
+        enricher = ChunkEnricher(self.parts[chunk.part], self.spec, self.plan, chunk, on_progress)
+        return enricher.run(output, rejects)
+
+    def run(
+        self, chunks: Sequence[Assignment], enrich: Callable[[Assignment], tuple[Report, Files]]
+    ) -> tuple[list[Report], list[Files]]:
+        """Call `enrich` for each chunk until all agree, and give what each last wrote.
+
+        Workers that share a run go round this loop as jobs: one for each chunk, then `review`.
+        """
+        chunks, todo, done = list(chunks), dict(enumerate(chunks)), {}
+        while todo:
+            for number, chunk in todo.items():
+                chunks[number], done[number] = chunk, enrich(chunk)
+            reports = [report for report, _ in done.values()]
+            todo = review(self.spec, chunks, reports)
+        return reports, [files for _, files in done.values()]
+
+    def write(
+        self,
+        output: BinaryIO,
+        rejects: BinaryIO,
+        on_progress: Callable[[float], object] = float,
+        chunk_bytes: int = 1 << 62,
+    ) -> Summary:
+        """Do the whole run in this process. `output` must be empty and seekable."""
+
+        def enrich(chunk: Assignment) -> tuple[Report, Path]:
+            folder = Path(tempfile.mkdtemp(dir=scratch))
+            is_first = chunk.is_first and not chunk.part  # which is written in place
+            if is_first and output.tell():  # only then: ext4 is slow to close a file once emptied
+                output.truncate(output.seek(0))
+            opened = nullcontext(output) if is_first else (folder / "output").open("wb")
+            with opened as piece, (folder / "rejects").open("wb") as aside:
+                return self.enrich_chunk(chunk, piece, aside, on_progress), folder
+
+        with tempfile.TemporaryDirectory(prefix="chunks-") as scratch:
+            reports, folders = self.run(self.chunks(chunk_bytes), enrich)
+            for folder in folders[1:]:
+                with (folder / "output").open("rb") as piece:
+                    shutil.copyfileobj(piece, output)
+            output.write(ending(self.spec, reports))
+            write_rejects(reports, lambda n: (folders[n] / "rejects").open("rb"), rejects)
+        return summarize(self.plan, self.spec.layout, reports)

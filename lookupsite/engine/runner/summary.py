@@ -1,0 +1,185 @@
+"""Adding up the chunks of a finished run: its counts, notices, misses and rejects."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import BinaryIO
+
+import msgspec
+import pyarrow as pa
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.documents.document import Document, ExtractRule, LookupRule, Output, as_text
+from lookupsite.engine.formats.blocks import Reject
+from lookupsite.engine.formats.csv.writer import csv_bytes
+from lookupsite.engine.formats.notes import Notes, merge_notes, notes_in_words
+from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.formats.registry import file_ending
+from lookupsite.engine.matching.format_inference import (
+    InferredFormats,
+    merge_inferred,
+)
+from lookupsite.engine.names import counted, find_name, quoted
+from lookupsite.engine.plan import Plan
+from lookupsite.engine.runner.misses import Share, Tally
+from lookupsite.engine.runner.reports import Report
+from lookupsite.engine.runner.specs import RunSpec
+from lookupsite.engine.steps.base import Counts
+
+_MOST_OF_A_KIND = 20
+
+
+class Miss(msgspec.Struct):
+    rule: int
+    values: list[str]
+    rows: int
+    weight: float
+    is_default: bool = False  # an earlier rule wrote it, for want of a real value
+
+
+class Summary(msgspec.Struct):
+    rules: list[Counts]
+    notices: list[str]
+    rows_in: int = 0
+    rows_out: int = 0
+    rows_dropped: int = 0
+    rows_rejected: int = 0
+    total_weight: float = 0.0
+    coverage: dict[str, Share] = {}
+    unmatched: list[Miss] = []
+    ambiguous: list[Miss] = []
+    approximate: bool = False
+    # How the file was read, for reading it again in the same way:
+    encoding: str | None = None
+    readings: InferredFormats = {}
+
+
+class Notices:
+    """Collects what the user should know about a finished run, from its reports in order."""
+
+    def __init__(self) -> None:
+        self._notes: Notes = {}
+        self._unreadable: Notes = {}
+        self._absent: list[str] | None = None
+        self._lacks_weight = True
+        self._lines = 0
+
+    def add(self, report: Report) -> None:
+        merge_notes(self._notes, report.notes, self._lines)
+        merge_notes(self._unreadable, report.unreadable, self._lines)
+        if report.absent is not None:
+            before = report.absent if self._absent is None else self._absent
+            self._absent = [field for field in before if field in report.absent]
+        self._lacks_weight &= report.lacks_weight
+        self._lines += report.lines
+
+    def in_words(self, plan: Plan, layout: Layout) -> Iterator[str]:
+        if layout.skipped:
+            place = "above the header" if layout.has_header else "at the top"
+            were = "was" if layout.skipped == 1 else "were"
+            yield f"{counted(layout.skipped, 'line')} {place} {were} skipped."
+        if layout.records_path:
+            yield f"The records are those in {quoted(layout.records_path)}."
+        yield from notes_in_words(self._notes)
+        yield from plan.notices
+        for field in (self._absent or [])[:_MOST_OF_A_KIND]:
+            yield f"No record had the field {quoted(field)}. Check its spelling, or add an alias."
+        for problem, note in list(self._unreadable.items())[:_MOST_OF_A_KIND]:
+            example = f"such as {quoted(note.text)} on line {note.line:,}"
+            yield f"{problem} in {counted(note.count, 'record')}, {example}."
+        if self._absent is not None and self._lacks_weight and (weight := plan.document.weight):
+            problem = f"The file has no field {quoted(weight)} to weigh by"
+            yield f"{problem}, so misses are ranked by rows."
+
+
+def summarize(plan: Plan, layout: Layout, reports: Iterable[Report]) -> Summary:
+    summary = Summary([Counts(rule.name) for rule in plan.document.rules], [])
+    unmatched: defaultdict[int, Tally] = defaultdict(Tally)
+    ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
+    notices = Notices()
+    for report in reports:
+        for count in ("rows_in", "rows_out", "rows_dropped", "rows_rejected", "total_weight"):
+            setattr(summary, count, getattr(summary, count) + getattr(report, count))
+        for total, counts in zip(summary.rules, report.rules, strict=True):
+            total.add(counts)
+        for name, share in report.coverage.items():
+            summary.coverage.setdefault(name, Share()).add(share)
+        for tallies, stored in ((unmatched, report.unmatched), (ambiguous, report.ambiguous)):
+            for rule, part in stored.items():
+                tallies[rule].add_stored(part)
+        summary.encoding = summary.encoding or report.encoding
+        summary.readings = merge_inferred([summary.readings, report.readings])
+        notices.add(report)
+    summary.notices = list(notices.in_words(plan, layout))
+    summary.total_weight = _rounded(summary.total_weight)
+    for share in summary.coverage.values():
+        share.weight = _rounded(share.weight)
+    summary.unmatched, summary.ambiguous = _listed(unmatched), _listed(ambiguous)
+    for rule in unmatched:
+        _mark_defaults(plan.document, rule, summary.unmatched)
+    summary.unmatched.sort(key=lambda miss: miss.is_default)
+    summary.approximate = any(
+        each.approximate for each in [*unmatched.values(), *ambiguous.values()]
+    )
+    return summary
+
+
+def ending(spec: RunSpec, reports: Sequence[Report]) -> bytes:
+    """What follows the chunks' pieces."""
+    return file_ending(spec.format, [(report.size, report.footer) for report in reports])
+
+
+def write_rejects(
+    reports: Sequence[Report], open_piece: Callable[[int], BinaryIO], out: BinaryIO
+) -> None:
+    out.write(b"line,reason,text\n")
+    before = 0
+    for number, report in enumerate(reports):
+        if report.rows_rejected:
+            with open_piece(number) as piece:
+                for batch in piece:
+                    rejects = msgspec.json.decode(batch, type=list[Reject])
+                    rows = ((str(each.line + before), each.reason, each.text) for each in rejects)
+                    out.write(csv_bytes(list(map(arrays.texts, zip(*rows, strict=True)))))
+        before += report.lines
+
+
+def _listed(tallies: dict[int, Tally]) -> list[Miss]:
+    misses = []
+    for rule, tally in sorted(tallies.items()):
+        keys, rows, weights = tally.largest()
+        misses += [
+            Miss(
+                rule, [value.decode() for value in key.split(b"\xff")], int(count), _rounded(weight)
+            )
+            for key, count, weight in zip(
+                keys.view(pa.large_binary()).to_pylist(),
+                rows.tolist(),
+                weights.tolist(),
+                strict=True,
+            )
+        ]
+    misses.sort(key=lambda miss: (-miss.weight, -miss.rows))
+    return misses
+
+
+def _mark_defaults(document: Document, position: int, misses: Iterable[Miss]) -> None:
+    written: list[Output | ExtractRule] = []
+    for earlier in document.rules[:position]:
+        if earlier.enabled and isinstance(earlier, LookupRule | ExtractRule):
+            written += earlier.output if isinstance(earlier, LookupRule) else [earlier]
+    rule = document.rules[position]
+    assert isinstance(rule, LookupRule)
+    defaults = {
+        (place, as_text(each.default).strip())
+        for place, match in enumerate(rule.match)
+        for each in written
+        if each.default not in (None, "") and match.field and find_name(match.field, [each.field])
+    }
+    for miss in misses:
+        if miss.rule == position:
+            miss.is_default = not defaults.isdisjoint(enumerate(miss.values))
+
+
+def _rounded(weight: float) -> float:
+    """Without the noise of adding floats, so that 0.1 and 0.2 make 0.3."""
+    return float(f"{weight:.13g}")
