@@ -2,9 +2,13 @@
 
 import re
 
+from lookupsite.engine.formats.registry import FORMATS
+
+_EXTENSIONS = "|".join(
+    re.escape(each) for format_ in FORMATS.values() for each in format_.extensions
+)
 _ENDINGS = re.compile(
-    r"(\.(csv|tsv|txt|xls[xmb]?|ods|json|jsonl|ndjson|parquet))?"
-    r"(\.tar)?(\.(gz|tgz|zip|zstd?|bz2|xz))?$",
+    rf"({_EXTENSIONS})?(\.tar)?(\.(gz|tgz|zip|zstd?|bz2|xz))?$",
     re.I,
 )
 

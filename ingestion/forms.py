@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from django import forms
 from django.http import QueryDict
 
-from ingestion.models import Format, Run
+from ingestion.models import Run
 from ingestion.services.runs import Choices
 from ingestion.services.unmatched import RunAnalysis, UnmatchedValue
 from ingestion.services.worksheets import Draft, Worksheet
 from lookupsite.common.forms import PageForm
+from lookupsite.engine.formats.registry import result_choices
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import bucket_file
@@ -165,7 +166,9 @@ class WatchForm(PageForm):
     source = _folder("Folder to watch", "incoming")
     destination = _folder("Folder for the results", "enriched")
     format = forms.ChoiceField(
-        label="Result format", required=False, choices=[("", "Same as each file"), *Format.choices]
+        label="Result format",
+        required=False,
+        choices=[("", "Same as each file"), *result_choices()],
     )
     existing = forms.BooleanField(
         label="Also run the objects that are there already", required=False, initial=True
@@ -181,7 +184,7 @@ class RunForm(FileOptionsForm):
     )
     object = forms.CharField(label="Or an object in a bucket", required=False, max_length=2000)
     format = forms.ChoiceField(
-        label="Result format", required=False, choices=[("", "Same as the file"), *Format.choices]
+        label="Result format", required=False, choices=[("", "Same as the file"), *result_choices()]
     )
     raw = forms.BooleanField(
         label="Write looked-up cells as they are",

@@ -8,6 +8,7 @@ from django.db import models
 from django.db.models import F, Q
 
 from enrichment.models import LookupVersion, fold
+from lookupsite.engine.formats.registry import result_choices
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.jobs.models import UNFINISHED, JobStatus
@@ -15,13 +16,6 @@ from lookupsite.tenants.models import TenantModel, User
 from lookupsite.tenants.scope import ScopedManager, page_url
 from rules.models import Pipeline
 from rules.snapshots import Snapshot
-
-
-class Format(models.TextChoices):
-    CSV = "csv", "CSV"
-    XLSX = "xlsx", "Excel"
-    JSONL = "jsonl", "JSON Lines"
-    PARQUET = "parquet", "Parquet"
 
 
 class Work(TenantModel):
@@ -86,7 +80,7 @@ class Run(Work):
     folded_name = models.TextField()
     file_size = models.PositiveBigIntegerField()
     options = models.JSONField(default=dict)
-    format = models.CharField(max_length=10, choices=Format, blank=True)
+    format = models.CharField(max_length=10, choices=result_choices, blank=True)
     raw = models.BooleanField(default=False)
 
     error_code = models.CharField(max_length=40, blank=True)
@@ -208,7 +202,7 @@ class Watch(TenantModel):
     pipeline = models.ForeignKey(Pipeline, models.CASCADE, related_name="watches")
     source = models.TextField()
     destination = models.TextField()
-    format = models.CharField(max_length=10, choices=Format, blank=True)
+    format = models.CharField(max_length=10, choices=result_choices, blank=True)
     since = models.DateTimeField(null=True)  # objects older than this are passed over
     owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     checked_at = models.DateTimeField(null=True)

@@ -14,6 +14,7 @@ from enrichment.services.storage import (
 )
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
+from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.limits import spell_size
 from lookupsite.engine.tables.build import Base, Built, from_changes, from_file
 from lookupsite.engine.tables.conflicts import Seen
@@ -89,7 +90,7 @@ def _fill(version: LookupVersion, built: Built, attempt: Attempt) -> None:
     version.rekeyed = list(built.rekeyed)
     version.notes = {name: count for name, count in built.notes.items() if count}
     if layout:
-        plain = layout.encoding in (None, "utf-8") and layout.format != "xlsx"
+        plain = layout.encoding in (None, "utf-8") and not format_of(layout).has_sheets
         version.needs_bom = layout.has_bom or not plain
     elif version.parent:
         version.needs_bom = version.parent.needs_bom

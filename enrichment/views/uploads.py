@@ -16,6 +16,7 @@ from enrichment.services.versions import add_version, create_lookup
 from enrichment.views.shortcuts import go_to, lookup_or_404
 from lookupsite.common.conflicts import merge
 from lookupsite.common.forms import render_form, showing_refusals
+from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.names import find_name
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.engine.values.types import TYPES
@@ -111,7 +112,7 @@ def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) ->
     if previewed and previewed != form.file_mark():  # the switch was set for another file
         spec = _with_header(spec, None)
     found = preview(source, spec, base)
-    if not base and spec.options.header is None and found.layout.format in ("csv", "xlsx"):
+    if not base and spec.options.header is None and format_of(found.layout).has_header_row:
         with suppress(Refusal):
             if (bare := preview(source, _with_header(spec, False), base)).sign_of_data:
                 spec, found = _with_header(spec, False), bare

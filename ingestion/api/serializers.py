@@ -5,10 +5,11 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import exceptions, serializers
 
-from ingestion.models import Fix, Format, Run, Watch
+from ingestion.models import Fix, Run, Watch
 from ingestion.services.runs import Choices
 from lookupsite.common.api import QuerySerializer, StrictSerializer
 from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.errors import Refusal
 from lookupsite.files.api.serializers import SOURCES, FileInputSerializer, LayoutSerializer
 from lookupsite.files.forms import file_options
@@ -28,7 +29,7 @@ class PipelineField(serializers.CharField):
 def _format() -> serializers.ChoiceField:
     help_text = "Of the result. By default, that of the file."
     return serializers.ChoiceField(
-        Format.values, required=False, allow_blank=True, allow_null=True, help_text=help_text
+        list(RESULT_FORMATS), required=False, allow_blank=True, allow_null=True, help_text=help_text
     )
 
 

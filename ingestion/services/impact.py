@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -104,7 +103,7 @@ def _found(outcome: Outcome, rule: int) -> tuple[Mask, Mask]:
 
 
 def _differing_cells(before: Outcome, after: Outcome) -> dict[str, list[Text]]:
-    block, changes = before.fields.block, [replace(o.changes, kept=None) for o in (before, after)]
+    block, changes = before.fields.block, [before.before_drops, after.before_drops]
     cells = {}
     for name in {**changes[0].written, **changes[1].written}:
         old, new = (

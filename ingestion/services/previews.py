@@ -8,13 +8,12 @@ from rapidfuzz import fuzz
 from enrichment.services.previews import likely_empty_in
 from ingestion.services.rows import EnrichedRows, add_rows
 from lookupsite.common.limits import run_limits
-from lookupsite.engine.formats.blocks import Changes, Reject
+from lookupsite.engine.formats.blocks import BlockPosition, Changes, Reject
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.reader import inspect_file
 from lookupsite.engine.names import loose
 from lookupsite.engine.plan import Outcome
 from lookupsite.engine.runner.parts import Part
-from lookupsite.engine.runner.replay import BlockPosition
 from lookupsite.engine.runner.specs import layout_for
 from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
@@ -68,9 +67,9 @@ def preview_run(pipeline: Pipeline | None, file: StoredFile, options: FileOption
         preview.error, preview.error_code = refusal.message, refusal.code
         preview.missing = refusal.details.get("field", "") if refusal.code == "no_field" else ""
     if block is not None:
-        records = np.arange(block.size) if changes.kept is None else changes.kept.nonzero()[0]
+        first = np.arange(min(len(changes.input_rows(block)), SHOWN_ROWS))
         shown = block.without(changes.removed)
-        add_rows(preview.rows, BlockPosition(0, 0), shown, changes, records[:SHOWN_ROWS])
+        add_rows(preview.rows, BlockPosition(0, 0), shown, changes, first)
         preview.rejects = list(block.rejects[:SHOWN_ROWS])
     return preview
 

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -14,14 +14,20 @@ from ingestion.services.results import spec_of, summary_of
 from ingestion.services.runs import input_of
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.columns.arrays import Array, Mask
-from lookupsite.engine.columns.column import ABSENT
 from lookupsite.engine.explanations import Explanation, explain
-from lookupsite.engine.formats.blocks import Block, Changes, result_column, result_names
+from lookupsite.engine.formats.blocks import (
+    Block,
+    BlockPosition,
+    Changes,
+    result_column,
+    result_names,
+)
+from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.limits import spell_size
 from lookupsite.engine.plan import Outcome
 from lookupsite.engine.runner.misses import records_missing, records_with_empty_value
 from lookupsite.engine.runner.parts import Part
-from lookupsite.engine.runner.replay import BlockPosition, Replay
+from lookupsite.engine.runner.replay import Replay
 from lookupsite.engine.runner.summary import Miss
 from lookupsite.engine.tables.search import matching
 from lookupsite.errors import Conflict, Refusal
@@ -79,7 +85,7 @@ def browse(
             block = outcome.fields.block.without(changes.removed)
             hits = _hits(block, changes, search)
             for narrowing in only:
-                hits = hits[narrowing(outcome)[hits]]
+                hits = hits[narrowing(outcome)[changes.input_rows(block)[hits]]]
             hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
             room = size - len(found.rows)
             add_rows(found, place, block, changes, hits[:room])
@@ -110,7 +116,7 @@ def replay_of(run: Run) -> Replay:
 
 def _replay(run: Run) -> Replay:
     replay = replay_of(run)
-    if replay.part.layout.format == "xlsx" and replay.part.source.size > LARGEST_WORKBOOK:
+    if format_of(replay.part.layout).loads_whole and replay.part.source.size > LARGEST_WORKBOOK:
         raise Conflict(
             f"Rows are shown for workbooks of up to {spell_size(LARGEST_WORKBOOK)}. "
             "Download the result to see these.",
@@ -120,28 +126,28 @@ def _replay(run: Run) -> Replay:
 
 
 def _hits(block: Block, changes: Changes, search: str) -> Array:
-    chosen = np.ones(block.size, bool) if changes.kept is None else changes.kept
-    if search and (names := result_names(block.names, changes)):
-        whole = replace(changes, kept=None)
-        cells = [
-            result_column(block, whole, name).cells()
-            if name in changes.written
-            else block.cells(name)
-            for name in names
-        ]
-        chosen = chosen & matching(cells, search)
-    return chosen.nonzero()[0]
+    """Positions among the output rows."""
+    if not (search and (names := result_names(block.names, changes))):
+        return np.arange(len(changes.input_rows(block)))
+    cells = [
+        block.cells(name)
+        if changes.rows is None and name not in changes.written
+        else result_column(block, changes, name).cells()
+        for name in names
+    ]
+    return matching(cells, search).nonzero()[0]
 
 
 def add_rows(
-    found: EnrichedRows, place: BlockPosition, block: Block, changes: Changes, records: Array
+    found: EnrichedRows, place: BlockPosition, block: Block, changes: Changes, positions: Array
 ) -> None:
-    if not len(records):
+    if not len(positions):
         return
-    names, whole = result_names(block.names, changes), replace(changes, kept=None)
+    names, shown = result_names(block.names, changes), changes.take(positions)
+    records = shown.input_rows(block)
     found.names |= {name: name in changes.written for name in names}
-    cells = {n: result_column(block, whole, n).at(records).cells().to_pylist() for n in names}
-    written = {n: c.kinds[c.codes[records]] != ABSENT for n, c in changes.written.items()}
+    cells = {n: result_column(block, shown, n).cells().to_pylist() for n in names}
+    written = {n: c.present for n, c in shown.written.items()}
     found.rows += [
         EnrichedRow(
             _encode(place, record),

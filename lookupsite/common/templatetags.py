@@ -20,8 +20,10 @@ from django.utils.timesince import timesince
 
 from lookupsite.common.charts import place
 from lookupsite.common.icons import ICONS
+from lookupsite.engine.formats.description import read_as
 from lookupsite.engine.formats.notes import notes_in_words
-from lookupsite.engine.formats.options import FileOptions, Layout, read_as
+from lookupsite.engine.formats.options import FileOptions, Layout
+from lookupsite.engine.formats.registry import format_of
 
 register = template.Library()
 register.filter("intcomma", humanize.intcomma)
@@ -175,6 +177,7 @@ def file_options(form: BaseForm, layout: Any = None, without: str = "") -> Value
 
 
 register.filter(read_as)
+register.filter("has_header_row", lambda layout: format_of(layout).has_header_row)
 
 
 @register.filter

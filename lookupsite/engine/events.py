@@ -4,6 +4,7 @@ import codecs
 from dataclasses import dataclass
 
 from lookupsite.engine.columns import arrays
+from lookupsite.engine.formats.blocks import Block, Changes
 from lookupsite.engine.formats.encodings import UTF8, to_utf8
 from lookupsite.engine.formats.json.block import JsonBlock, json_records
 from lookupsite.engine.formats.json.reader import json_block, json_document
@@ -26,12 +27,22 @@ def enrich_events(plan: Plan, body: bytes, lines: bool, limits: Limits) -> Enric
     """The answer has the shape of the request: an object, an array or JSON Lines."""
     block = read_events(body, lines, limits)
     outcome = enrich_block(plan, block)
-    answer = arrays.content(json_records(block, outcome.changes, "\n" if lines else ",")).data
+    records = json_records(block, outcome.changes, "\n" if lines else ",")
+    answer = arrays.content(records).data
     if lines:
         return Enriched(bytes(answer), block.size, outcome.counts)
-    if body.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
+    if len(records) > 1 or body.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
         return Enriched(b"".join([b"[", answer[:-1], b"]"]), block.size, outcome.counts)
     return Enriched(bytes(answer[:-1]) or b"null", block.size, outcome.counts)
+
+
+def event_answers(block: Block, changes: Changes) -> list[bytes]:
+    """What each record would get if sent alone: null if it is dropped, an array if it is split."""
+    parts: list[list[bytes]] = [[] for _ in range(block.size)]
+    texts = json_records(block, changes, "").to_pylist()
+    for row, text in zip(changes.input_rows(block).tolist(), texts, strict=True):
+        parts[row].append(text.encode())
+    return [b"[%s]" % b",".join(p) if len(p) > 1 else p[0] if p else b"null" for p in parts]
 
 
 def read_events(body: bytes, lines: bool, limits: Limits) -> JsonBlock:

@@ -1,14 +1,10 @@
 """Why a record came out as it did, rule by rule."""
 
-from dataclasses import replace
-
 import msgspec
-import numpy as np
 
-from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.column import LIST
+from lookupsite.engine.events import event_answers
 from lookupsite.engine.formats.blocks import Block
-from lookupsite.engine.formats.json.block import json_records
 from lookupsite.engine.matching.format_inference import InferredFormats
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Outcome, Plan, Stage, enrich_block, inference_for
@@ -37,9 +33,9 @@ def explain(
         effect = outcome.advance(stage)
         report = reports[stage.number] = stage.step.blank_report()
         report.reason = skipped or _reason(report, stage, effect, record)
-    dropped = outcome.kept is not None and not outcome.kept[record]
-    alone = replace(outcome.changes, kept=np.arange(block.size) == record)
-    text = b"null" if dropped else arrays.content(json_records(block, alone, "")).tobytes()
+    changes = outcome.changes
+    own = changes.take((changes.input_rows(block) == record).nonzero()[0])
+    text = event_answers(block, own)[record]
     return Explanation(msgspec.Raw(text), reports)
 
 

@@ -98,6 +98,12 @@ class Outcome:
 
     @property
     def changes(self) -> Changes:
+        whole = self.before_drops
+        return whole if self.kept is None else whole.take(self.kept.nonzero()[0])
+
+    @property
+    def before_drops(self) -> Changes:
+        """The changes, with the records that were dropped still among them."""
         fields = self.fields
         removed = (
             fields.removed()
@@ -105,7 +111,7 @@ class Outcome:
             else []
         )
         written = {name: column for name, column in fields.written.items() if name not in removed}
-        return Changes(written, removed, self.kept, self.chosen, frozenset(fields.literal))
+        return Changes(written, removed, None, self.chosen, frozenset(fields.literal))
 
     def matched(self, number: int) -> Mask:
         """The records for which that lookup rule found a row."""
@@ -181,7 +187,8 @@ def enrich_part(plan: Plan, block: Block, inference: FormatInference) -> Outcome
         inference.flipped = keys
         other = _run(plan, block, inference)
         inference.flipped = ()
-        return not outcome.changes.equals(other.changes)
+        is_same = outcome.before_drops.equals(other.before_drops)
+        return not (is_same and outcome.changes.equals(other.changes))
 
     doubted = list(filter(matters, guesses))
     # Two conditions may each hide that the other's format matters.

@@ -6,6 +6,7 @@ import importlib
 from django.conf import settings
 from django.urls import reverse
 
+from lookupsite.engine.formats.registry import FORMATS
 from lookupsite.engine.kernels.jit import load_kernels
 from lookupsite.jobs.registry import discover_tasks
 
@@ -16,5 +17,7 @@ def preload() -> None:
     if settings.FILES_URL:
         importlib.import_module("lookupsite.files.s3.joining")
     discover_tasks()
+    for each in FORMATS.values():
+        each.load()
     load_kernels()
     gc.freeze()  # or each fork's collector would walk, and so copy, all of the above

@@ -16,9 +16,8 @@ from django.db import connection
 from django.http import Http404
 
 from lookupsite.common.limits import run_limits
-from lookupsite.engine.events import enrich_events, read_events
+from lookupsite.engine.events import enrich_events, event_answers, read_events
 from lookupsite.engine.explanations import Explanation, explain
-from lookupsite.engine.formats.json.block import json_records
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Plan, enrich_block
@@ -77,10 +76,7 @@ def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[byt
         return []
     if any(each.assumed for each in outcome.fields.inference.readings.values()):
         return []  # a date such as 03/04/2026 was read with evidence from the other events
-    changes = outcome.changes
-    records = iter(json_records(block, changes, "").to_pylist())
-    kept = [True] * len(events) if changes.kept is None else changes.kept
-    return [next(records).encode() if is_kept else b"null" for is_kept in kept]
+    return event_answers(block, outcome.changes)
 
 
 # Building this query with the ORM would cost as much as enriching an event does.

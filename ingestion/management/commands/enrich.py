@@ -11,9 +11,10 @@ from typing import Any, BinaryIO
 
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.document import LookupRule
+from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.runner import Runner
-from lookupsite.engine.runner.specs import FORMATS, make_run_spec
+from lookupsite.engine.runner.specs import make_run_spec
 from lookupsite.engine.runner.summary import Summary
 from lookupsite.files.arguments import add_file_options, file_options, local_source
 from lookupsite.tenants.command import TenantCommand
@@ -33,7 +34,7 @@ class Command(TenantCommand):
         parser.add_argument("-o", "--output", type=Path, help="by default, standard output")
         parser.add_argument(
             "--format",
-            choices=FORMATS,
+            choices=list(RESULT_FORMATS),
             help="by default, the output's extension or else the input's format",
         )
         parser.add_argument("--raw", action="store_true", help="put no apostrophe before formulas")
@@ -45,7 +46,7 @@ class Command(TenantCommand):
         plan = current_plan(find_pipeline(options["pipeline"]))
         limits, out = run_limits(), options["output"]
         named = out and out.suffix.lower().removeprefix(".")
-        format_ = options["format"] or (named if named in FORMATS else None)
+        format_ = options["format"] or (named if named in RESULT_FORMATS else None)
         with local_source(options["file"]) as source, tempfile.TemporaryFile() as rejects:
             spec = make_run_spec(
                 [source], file_options(options), plan, limits, format_, options["raw"]

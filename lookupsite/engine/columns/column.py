@@ -26,7 +26,7 @@ class Column:
     values: Text
     kinds: Array  # one for each value
     codes: Array  # for each record, its value's position
-    # The values again where their spelling needs a setting to be read: 1.5 for "1,5".
+    # The values again where their format needs a setting to be read: 1.5 for "1,5".
     respelled: Text | None = None
 
     @property

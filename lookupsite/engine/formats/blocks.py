@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 import numpy as np
@@ -16,13 +16,19 @@ from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import find_name
 from lookupsite.engine.values.numbers import WHOLE, number_widths, parse_numbers
 
-# Blocks of records, as every reader gives them and every writer takes them.
-
 
 class Reject(msgspec.Struct, array_like=True):
     line: int
     reason: str
     text: str
+
+
+class BlockPosition(NamedTuple):
+    """Where a block is: a point from which reading can start, and the blocks to pass from there."""
+
+    position: int
+    lines: int
+    passed: int = 0
 
 
 class Block(ABC):
@@ -63,6 +69,14 @@ class Block(ABC):
         """The block less the nested fields among `names`."""
         return self
 
+    def position(self) -> BlockPosition | None:
+        """Where to find it again, if that is not where the cursor stood after the block before."""
+        return None
+
+    def loaded(self) -> "Block":
+        """The block with all that it needs, so that its file can be closed."""
+        return self
+
 
 class ColumnBlock(Block):
     def __init__(self, columns: dict[str, Column], lines: Array) -> None:
@@ -74,17 +88,34 @@ class ColumnBlock(Block):
 
 @dataclass(frozen=True)
 class Changes:
-    """What the rules did to a block. A written column is absent where it changes nothing."""
+    """What the rules did to a block.
+
+    `rows` is the input row of each output row, in order: one that is left out is dropped, and one
+    that is repeated is split. None is every row, once. `written` and `chosen` go by output row, so
+    the parts of a split row can differ. A written column is absent where it changes nothing.
+    """
 
     written: dict[str, Column] = field(default_factory=dict)
     removed: Sequence[str] = ()
-    kept: Mask | None = None
+    rows: Array | None = None
     # Only JSON records can tell these apart:
     chosen: Mask | None = None  # the others keep their removed fields
     literal: frozenset[str] = frozenset()  # written names whose dots are not a path
 
+    def input_rows(self, block: Block) -> Array:
+        return np.arange(block.size) if self.rows is None else self.rows
+
+    def take(self, positions: Array) -> "Changes":
+        """With only the output rows at `positions`, which may repeat."""
+        return replace(
+            self,
+            written={name: column.at(positions) for name, column in self.written.items()},
+            rows=positions if self.rows is None else self.rows[positions],
+            chosen=None if self.chosen is None else self.chosen[positions],
+        )
+
     def equals(self, other: "Changes") -> bool:
-        mine, theirs = (None if c.kept is None else c.kept.tobytes() for c in (self, other))
+        mine, theirs = (None if c.rows is None else c.rows.tobytes() for c in (self, other))
         if list(self.written) != list(other.written) or mine != theirs:
             return False
         pairs = zip(self.written.values(), other.written.values(), strict=True)
@@ -115,12 +146,12 @@ def result_names(names: Sequence[str], changes: Changes) -> list[str]:
 
 
 def result_column(block: Block, changes: Changes, name: str) -> Column:
-    column = changes.written.get(name)
-    if column is None:
-        column = block.column(name)
-    elif block.nested or name in block.names:
-        column = overlay(block.field(name), column)
-    return column if changes.kept is None else column.at(changes.kept)
+    written = changes.written.get(name)
+    if written is not None and not (block.nested or name in block.names):
+        return written
+    read = block.column(name) if written is None else block.field(name)
+    read = read if changes.rows is None else read.at(changes.rows)
+    return read if written is None else overlay(read, written)
 
 
 def result_columns(block: Block, changes: Changes) -> dict[str, Column]:
@@ -130,11 +161,10 @@ def result_columns(block: Block, changes: Changes) -> dict[str, Column]:
     }
 
 
-# The columns of a result, for the formats that must know them before the first record.
-
-
 @dataclass
 class ColumnShape:
+    """A column of a result, for the formats that must know it before the first record."""
+
     kinds: set[int] = field(default_factory=set)
     width: int = WHOLE  # what its widest number needs
     written: bool = False

@@ -2,17 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import dropwhile, takewhile
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from lookupsite.engine.formats.notes import HEADERS, KEPT_HEADERS, Notes, add_note
-from lookupsite.engine.formats.options import FileOptions, Layout
+from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.names import INVISIBLE, free_name
 from lookupsite.errors import Refusal
 
 Row: TypeAlias = Sequence[str]
+_TITLES_TRIED = 16
 SAMPLE_ROWS = 200
 
 
@@ -136,3 +140,42 @@ def _is_title(row: Row, margin: int, end: int) -> bool:
     """The table fills the columns from `margin` to before `end`."""
     filled, width = sum(1 for cell in row if cell.strip()), end - margin
     return width > 1 and (extent(row) <= margin + 1 or filled < width / 2)
+
+
+def best_header(
+    layout: Layout,
+    inspect: Callable[[FileOptions], Layout],
+    options: FileOptions,
+    expected: Expected,
+) -> Layout:
+    """`layout`, or another reading of the file if only that has the expected columns.
+
+    A header of one name can look like a title, or be names with spaces between them. A full
+    title can look like a header.
+    """
+    if expected.is_met_by(layout.names):
+        return layout
+    if layout.delimiter and not options.delimiter:
+        with suppress(Refusal):
+            spaced = inspect(replace(options, delimiter=" "))
+            is_table = spaced.usual_width == len(spaced.names) and len(layout.names) == 1
+            if is_table and expected.count_in(spaced.names) > expected.count_in(layout.names):
+                return spaced
+    for skip_rows in range(_TITLES_TRIED if layout.has_header and options.skip_rows is None else 0):
+        with suppress(Refusal):
+            other = inspect(replace(options, skip_rows=skip_rows))
+            if _could_be_header(other, skip_rows, layout) and expected.is_met_by(other.names):
+                return other
+    return layout
+
+
+def _could_be_header(other: Layout, skip_rows: int, guess: Layout) -> bool:
+    """Or is it a row under the guessed header, that happens to hold the names?"""
+    is_wider = _named(other) > _named(guess)
+    follows_a_gap = _named(guess) == 1 and other.skipped > skip_rows > guess.skipped
+    follows_a_comment = guess.names[0].startswith("#") and guess.names[0] != "#"
+    return other.skipped < guess.skipped or is_wider or follows_a_gap or follows_a_comment
+
+
+def _named(layout: Layout) -> int:
+    return sum(not is_numbered(name) for name in layout.names)

@@ -34,7 +34,7 @@ def with_fitting_quotes(
     standard = replace(usual, quote=None, escape=None)
     if (usual.quote != NONE and usual.escape != "\\") or not (guessed := attempt(standard)):
         return inspect(usual)
-    if guessed[0].format != "csv" or not (recalled := attempt(usual)):
+    if not guessed[0].delimiter or not (recalled := attempt(usual)):
         return guessed[0]
     if recalled[0].names != guessed[0].names:
         return guessed[0]

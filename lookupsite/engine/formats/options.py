@@ -3,18 +3,13 @@
 import codecs
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from typing import Self
 
 import msgspec
 
 from lookupsite.engine.formats.notes import Notes
-from lookupsite.engine.names import counted, find_name, quoted
+from lookupsite.engine.names import find_name, quoted
 from lookupsite.errors import Refusal
-
-# What a user can say about a file, what a caller expects of it, and what was made of it.
-
-
-Format: TypeAlias = Literal["csv", "xlsx", "jsonl", "json", "parquet"]
 
 NONE = "none"  # as a value of `quote` or `comment`
 MOST_FOOTER_LINES = 1000
@@ -89,8 +84,8 @@ class Expected:
         """How many needed columns are among `names`. With `paths`, `a` may hold `a.b`."""
         parents = tuple(f"{name}." for name in names) if paths else ()
         return sum(
-            any(find_name(name, names) or name.startswith(parents) for name in spellings)
-            for spellings in self.names
+            any(find_name(name, names) or name.startswith(parents) for name in aliases)
+            for aliases in self.names
         )
 
     def is_met_by(self, names: Sequence[str]) -> bool:
@@ -103,7 +98,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     Runs store it, so a new field's default must mean what was done before the field existed.
     """
 
-    format: Format
+    format: str  # its name in the registry
     names: list[str]  # of a JSON file, only those seen in the head
     compression: str | None = None
     archive: str | None = None  # tar, where that lies inside the compression
@@ -170,34 +165,3 @@ def _delimiter(given: str) -> str:
 def _is_comment_mark(mark: str) -> bool:
     is_plain = mark.isascii() and mark.isprintable() and mark[:1] not in ("", " ", '"')
     return is_plain and len(mark) <= _LONGEST_COMMENT_MARK
-
-
-# How a file is read, in words.
-
-
-_FORMATS = {"jsonl": "JSON Lines", "parquet": "Parquet", "xlsx": "Workbook"}
-
-
-def read_as(layout: Layout) -> str:
-    """Every guess that is not the usual one."""
-    packing = " and ".join(filter(None, (layout.archive, layout.compression)))
-    delimiter = layout.delimiter or ""
-    between = f"{DELIMITERS[delimiter]}s" if delimiter in DELIMITERS else quoted(delimiter)
-    sheets = f" of {', '.join(layout.sheets)}" * (len(layout.sheets) > 1)
-    facts = [
-        _FORMATS.get(layout.format, layout.format.upper()) + f" in {packing}" * bool(packing),
-        layout.member and f"file {quoted(layout.member)}",
-        layout.sheet and f"sheet {quoted(layout.sheet)}{sheets}",
-        layout.encoding and layout.encoding.upper(),
-        layout.records_path and f"records in {quoted(layout.records_path)}",
-        layout.is_dictionary and "a row for each key",
-        delimiter and f"split at {between}",
-        layout.quote == NONE and "quotes as text",
-        layout.escape != '"' and 'quotes written as \\"',
-        layout.comment and f"comments after {quoted(layout.comment.strip())}",
-        counted(len(layout.names), "column"),
-        not layout.has_header and "no header",
-        layout.skipped and f"{counted(layout.skipped, 'line')} skipped at the top",
-        layout.skip_footer and f"{counted(layout.skip_footer, 'line')} skipped at the end",
-    ]
-    return ", ".join(fact for fact in facts if isinstance(fact, str) and fact)

@@ -1,24 +1,36 @@
-"""The writer of each format."""
+"""Every file format. A new one is a folder beside this file, and a line in `_ALL`."""
 
-from collections.abc import Iterable
+from lookupsite.engine.formats import csv, json, parquet, workbook
+from lookupsite.engine.formats.format import Format
+from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.names import quoted
+from lookupsite.errors import Refusal
 
-from lookupsite.engine.formats.parquet.writer import ParquetWriter, whole_footer
-from lookupsite.engine.formats.workbook.writer import WorkbookWriter
-from lookupsite.engine.formats.writers import CsvWriter, JsonLinesWriter, JsonWriter, Writer
-
-_WRITERS: dict[str, type[Writer]] = {
-    "csv": CsvWriter,
-    "jsonl": JsonLinesWriter,
-    "json": JsonWriter,
-    "xlsx": WorkbookWriter,
-    "parquet": ParquetWriter,
-}
-
-
-def writer_for(format_: str) -> type[Writer]:
-    return _WRITERS[format_]
+# In the order of menus. Detection goes from last to first, since any text passes for CSV.
+_ALL = (
+    csv.CSV,
+    workbook.XLSX,
+    json.JSON_LINES,
+    json.JSON,
+    parquet.PARQUET,
+)
+FORMATS = {each.name: each for each in _ALL}
+RESULT_FORMATS = {each.name: each for each in _ALL if each.writer_class and each.is_result_choice}
 
 
-def file_ending(format_: str, pieces: Iterable[tuple[int, bytes]]) -> bytes:
-    """What follows the pieces, from each one's size and what its writer finished with."""
-    return whole_footer(pieces) if format_ == "parquet" else b""
+def format_of(layout: Layout) -> Format:
+    return FORMATS[layout.format]
+
+
+def result_choices() -> list[tuple[str, str]]:
+    return [(each.name, each.label) for each in RESULT_FORMATS.values()]
+
+
+def check_result_format(name: str | None) -> None:
+    if name and name not in RESULT_FORMATS:
+        raise Refusal(f"The format {quoted(name)} is not one of {', '.join(RESULT_FORMATS)}.")
+
+
+def default_result_format(layout: Layout) -> str:
+    """The file's own, or CSV if that cannot be written."""
+    return layout.format if format_of(layout).writer_class else csv.CSV.name

@@ -1,4 +1,4 @@
-"""A file to read, and reading and writing it on threads."""
+"""A file to read, a place in it, and threads that read ahead and write behind."""
 
 import io
 from collections import deque
@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
 from lookupsite.engine.formats.notes import Notes
-
-# A file to read, wherever it is kept.
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,6 @@ class Cursor:
     start: int | None = None  # where the first record was taken to be
     progress: float = 0.0
     notes: Notes = field(default_factory=dict)
-
-
-# Reading and writing on threads of their own, for a file that one process handles alone.
 
 
 T = TypeVar("T")

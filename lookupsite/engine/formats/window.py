@@ -28,7 +28,6 @@ TAIL_BYTES = 256 << 10  # in which its footer is looked for
 # From a text's head, its tail, and whether that tail is all of it: the size of the footer.
 FindFooter: TypeAlias = Callable[[bytes, bytes, bool], int]
 
-CTRL_Z = b"\x1a"  # the end mark that `copy a.csv+b.csv` and older exports leave
 _PIECE_BYTES = 2 << 20
 _COPIED_BYTES = 8 << 20  # a block that is not mapped takes the worker's own memory
 _PAST_STOP = 16 << 10
@@ -101,8 +100,8 @@ class Window:
             count = self._stream.readinto(buffer.data[self.size : max(most, 0)])
             self.size += count
             self.ended = not count
-        if self.ended and self.size and buffer[self.size - 1] == ord(CTRL_Z):
-            self.size -= 1
+        if self.ended:
+            self.size = size_without_ctrl_z(buffer.data[: self.size])
         self.buffer = buffer
 
     def grow(self) -> None:
@@ -182,6 +181,11 @@ def _pieces(
         last = b"".join(held)
         if last := last[: len(last) - find_footer(head, last[-TAIL_BYTES:], size <= TAIL_BYTES)]:
             yield last
+
+
+def size_without_ctrl_z(text: bytes | memoryview) -> int:
+    """`copy a.csv+b.csv` and older exports leave that mark at the end of a file."""
+    return len(text) - (text[-1:] == b"\x1a")
 
 
 def with_slack(data: Array | bytes) -> Array:

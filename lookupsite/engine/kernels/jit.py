@@ -2,12 +2,17 @@
 
 A kernel's annotations are its one signature, so it compiles once and is then loaded from Numba's
 cache. Kernels check no bounds, so callers size their outputs.
-`make test-bounds` turns the checks on.
+`make test-bounds` turns the checks on. `_nrt` and `_cache` are private to Numba, which is why
+pyproject.toml caps its version.
 """
 
 import functools
+import hashlib
+import pickle
 import threading
 from collections.abc import Callable
+from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_type_hints
 
 import numba
@@ -46,7 +51,8 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
             if compiled is None:
                 hints = get_type_hints(function, include_extras=True)
                 del hints["return"]
-                made = numba.njit(cache=True, nogil=True, _nrt=False)(function)
+                made: Any = numba.njit(cache=True, nogil=True, _nrt=False)(function)
+                made._cache._cache_file._source_stamp = _source_digest(function)
                 made.compile(tuple(_SCALARS.get(h) or h.__metadata__[0] for h in hints.values()))
                 made.disable_compile()
                 compiled = made
@@ -61,7 +67,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
-    """A step that kernels call. Keep it in their file: Numba's cache watches only that one."""
+    """A step that kernels call."""
     return cast(Callable[P, R], numba.njit(forceinline=True, _nrt=False)(function))
 
 
@@ -74,3 +80,31 @@ def load_kernels() -> None:
     """Compile or load every imported kernel now, so that no user waits for it."""
     for load in _loaders:
         load()
+
+
+def _source_digest(function: Callable[..., Any]) -> str:
+    """Of all that goes into a kernel's machine code. Numba itself watches only the kernel's file.
+
+    That is this file, those of the steps and intrinsics that it reaches, and their constants.
+    """
+    package, reached, constants = function.__module__.partition(".")[0], [function], []
+    for each in reached:  # it grows
+        names, scopes = _names_in(each.__code__), [each.__globals__]
+        for value in (scope[name] for scope in scopes for name in names if name in scope):
+            called = getattr(value, "py_func", None) or getattr(value, "_defn", None)
+            if isinstance(value, ModuleType):
+                if value.__name__.startswith(package) and all(vars(value) is not s for s in scopes):
+                    scopes.append(vars(value))
+            elif called and called not in reached:
+                reached.append(called)
+            elif isinstance(value, int | float | str | bytes | tuple | np.generic | np.ndarray):
+                constants.append(pickle.dumps(value))
+    files = dict.fromkeys([__file__, *(each.__code__.co_filename for each in reached)])
+    return hashlib.sha256(
+        b"".join([*(Path(f).read_bytes() for f in files), *constants])
+    ).hexdigest()
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from lookupsite.engine.formats.parquet.reader import row_group_sizes
+from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.runner.parts import Part
 from lookupsite.engine.runner.reports import Assignment
 from lookupsite.engine.runner.specs import RunSpec
@@ -26,7 +24,7 @@ def plan_chunks(
         if workers and len(small := _starts(part, spec, min(SMALLEST_CHUNK, chunk_bytes))) > 1:
             spans = tapering(len(small), len(small) // len(starts), workers)
             starts = [small[span[0]] for span in spans]
-        exact, encoding = part.layout.format == "parquet", part.layout.encoding
+        exact, encoding = not format_of(part.layout).is_text, part.layout.encoding
         chunks += [
             Assignment(
                 start, stop, is_first=not n, exact=exact or not n, encoding=encoding, part=number
@@ -47,14 +45,6 @@ def tapering(units: int, most: int, workers: int) -> Iterator[range]:
 
 def _starts(part: Part, spec: RunSpec, chunk_bytes: int) -> list[int]:
     """A stream, or a result with one writer, is one chunk."""
-    layout = part.layout
-    # Nothing shows where a JSON array's record starts, short of reading up to it.
-    if part.is_stream or layout.format == "json" or spec.needs_survey or spec.format == "xlsx":
-        return [layout.start]
-    if layout.format == "parquet":
-        sizes = np.array(row_group_sizes(part.source) or [0])
-        chunk_of_group = (sizes.cumsum() - sizes) // chunk_bytes
-        return list(np.unique(chunk_of_group, return_index=True)[1].tolist())
-    size = (part.source.size if layout.end is None else layout.end) - layout.start
-    count = max(1, -(-size // chunk_bytes))
-    return [layout.start + size * number // count for number in range(count)]
+    if part.is_stream or spec.needs_survey or not spec.result_format.writes_in_pieces:
+        return [part.layout.start]
+    return format_of(part.layout).reader.split(part.source, part.layout, chunk_bytes)

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from lookupsite.engine.columns.column import TEXT
 from lookupsite.engine.documents.document import DropRule
+from lookupsite.engine.formats.base import Target, Writer, needs_bom
 from lookupsite.engine.formats.blocks import Block, Shape, ShapeSurvey
-from lookupsite.engine.formats.registry import writer_for
+from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Cursor, read_ahead, write_behind
-from lookupsite.engine.formats.writers import Target, Writer, needs_bom
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.plan import Outcome, Plan, enrich_part
 from lookupsite.engine.runner.misses import Misses
@@ -49,7 +49,7 @@ class ChunkEnricher:
         )
         # Alone with a large text file, one process can use more cores than one.
         is_whole = assignment.is_first and assignment.stop is None
-        is_text = self.layout.format not in ("parquet", "xlsx")
+        is_text = format_of(self.layout).is_text
         self._has_threads = is_whole and is_text and part.source.size > _WORTH_THREADS
 
     def run(self, output: BinaryIO, rejects: BinaryIO) -> Report:
@@ -97,7 +97,7 @@ class ChunkEnricher:
             keeps_every_row=not drops,
             misfits=self.report.misfits,
         )
-        return writer_for(self.spec.format)(target)
+        return self.spec.result_format.writer(target)
 
     def _new_cursor(self) -> Cursor:
         given = self.assignment
@@ -115,17 +115,17 @@ class ChunkEnricher:
                 self._on_progress(begin + (end - begin) * self.cursor.progress)
 
     def _shape(self) -> Shape:
-        survey = ShapeSurvey(typed=self.spec.format != "csv")
+        survey = ShapeSurvey(typed=self.spec.result_format.is_typed)
         if self.spec.needs_survey:
             for block, outcome in self._outcomes(0, 0.5):
-                survey.add(block, outcome.changes)
+                survey.add(block, outcome.before_drops)
                 read = sum(not each.written for each in survey.shape.values())
                 self.part.limits.check_columns(read)
-        if not survey.shape and self.spec.format not in ("json", "jsonl"):
+        if not survey.shape and not self.spec.result_format.is_nested:
             outcome = self.part.dry_run(self.plan)
             survey.add(outcome.fields.block, outcome.changes)
         shape = survey.shape
-        texts = self.layout.names if self.layout.format == "csv" else []
+        texts = [] if format_of(self.layout).is_typed else self.layout.names
         for name in shape.keys() & {*texts, *self.assignment.as_text}:
             shape[name].kinds.add(TEXT)
         return shape

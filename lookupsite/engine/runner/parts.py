@@ -7,6 +7,7 @@ from functools import cached_property
 from lookupsite.engine.formats.blocks import Block, block_of
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.reader import first_block, read_blocks
+from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.formats.window import is_seekable
 from lookupsite.engine.limits import Limits
@@ -26,7 +27,7 @@ class Part:
     def is_stream(self) -> bool:
         """Whether the file can be read only from its start."""
         layout = self.layout
-        return not is_seekable(layout) or layout.format == "xlsx" or bool(layout.records)
+        return not is_seekable(layout) or format_of(layout).loads_whole or bool(layout.records)
 
     @cached_property
     def head(self) -> Block:
@@ -43,7 +44,7 @@ class Part:
 
     def dry_run(self, plan: Plan) -> Outcome:
         """Find the result's columns, and refuse a missing field."""
-        if self.layout.format in ("json", "jsonl"):
+        if format_of(self.layout).is_nested:
             return self.enrich_head(plan)
         empty = block_of(self.layout.names, [], self.layout)
         return enrich_part(plan, empty, inference_for(plan, lambda: empty, self.layout))

@@ -6,22 +6,12 @@ So a run stores nothing for each row, and yet every row can be traced to its lin
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from lookupsite.engine.formats.blocks import Block
-from lookupsite.engine.formats.parquet.reader import ParquetBlock
+from lookupsite.engine.formats.blocks import Block, BlockPosition
 from lookupsite.engine.formats.source import Cursor
 from lookupsite.engine.plan import Outcome, Plan, enrich_part
 from lookupsite.engine.runner.parts import Part
 from lookupsite.engine.runner.summary import Summary
-
-
-class BlockPosition(NamedTuple):
-    """Where a block is: a point from which reading can start, and the blocks to pass from there."""
-
-    position: int
-    lines: int
-    passed: int = 0
 
 
 @dataclass
@@ -50,9 +40,7 @@ class Replay:
         with closing(self.part.blocks(cursor)) as blocks:
             for number, block in enumerate(blocks):
                 self.progress = cursor.progress
-                if isinstance(block, ParquetBlock):
-                    group, before = block.group, int(block.lines[0]) - 1 - block.start
-                    place = BlockPosition(group.number, before, block.start // group.step)
+                place = block.position() or place
                 if number >= start.passed:
                     yield place, block
                 if self.part.is_stream:

@@ -53,6 +53,7 @@ class Report(msgspec.Struct):
     fault: Fault | None = None
     size: int = 0  # of its piece of the result
     footer: bytes = b""
+    rows_in: int = 0
     rows_out: int = 0
     rows_dropped: int = 0
     rows_rejected: int = 0
@@ -66,14 +67,14 @@ class Report(msgspec.Struct):
     unmatched: dict[int, StoredTally] = {}
     ambiguous: dict[int, StoredTally] = {}
 
-    @property
-    def rows_in(self) -> int:
-        return self.rows_out + self.rows_dropped + self.rows_rejected
+    def __post_init__(self) -> None:
+        # Release 0.1.0 did not store it, and split no rows.
+        self.rows_in = self.rows_in or self.rows_out + self.rows_dropped + self.rows_rejected
 
     def count(self, block: Block, outcome: Outcome) -> None:
-        kept = block.size if outcome.kept is None else int(outcome.kept.sum())
-        self.rows_out += kept
-        self.rows_dropped += block.size - kept
+        self.rows_in += block.size + len(block.rejects)
+        self.rows_out += len(outcome.changes.input_rows(block))
+        self.rows_dropped += 0 if outcome.kept is None else block.size - int(outcome.kept.sum())
         self.rows_rejected += len(block.rejects)
         for total, counts in zip(self.rules, outcome.counts, strict=True):
             total.add(counts)

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from lookupsite.engine.formats.base import needs_bom
 from lookupsite.engine.formats.options import Layout
-from lookupsite.engine.formats.writers import needs_bom
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.matching.format_inference import (
     agrees,
@@ -44,7 +44,9 @@ def review(
         *(each.as_text for each in assignments), *(each.misfits for each in done)
     )
     facts = {"exact": True, "readings": readings, "as_text": as_text}
-    wrong_bom = spec.format == "csv" and done[0].has_bom != needs_bom(spec.layout, encodings[0])
+    wrong_bom = spec.result_format.writes_bom and done[0].has_bom != needs_bom(
+        spec.layout, encodings[0]
+    )
     redo = {
         number: replace(chunk, start=report.start, encoding=encodings[chunk.part], **facts)
         for number, (chunk, report) in enumerate(zip(assignments, done, strict=True))

@@ -6,16 +6,20 @@ import msgspec
 
 from lookupsite.engine.documents.field_names import expected_by
 from lookupsite.engine.formats.blocks import result_names
+from lookupsite.engine.formats.format import Format
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.reader import inspect_file, naming_guesses
+from lookupsite.engine.formats.registry import (
+    FORMATS,
+    check_result_format,
+    default_result_format,
+    format_of,
+)
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
-from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.parts import Part
 from lookupsite.errors import Refusal
-
-FORMATS = ("csv", "xlsx", "jsonl", "parquet")
 
 
 class RunSpec(msgspec.Struct, frozen=True):
@@ -33,17 +37,20 @@ class RunSpec(msgspec.Struct, frozen=True):
         return self.parts[0]
 
     @property
+    def result_format(self) -> Format:
+        return FORMATS[self.format]
+
+    @property
     def extension(self) -> str:
-        return (
-            ".tsv" if self.format == "csv" and self.layout.delimiter == "\t" else f".{self.format}"
-        )
+        return self.result_format.extension_for(self.layout)
 
     @property
     def needs_survey(self) -> bool:
         """Whether the result's columns, or their types, are known only after a pass over it."""
-        if self.layout.format in ("json", "jsonl"):
-            return self.format not in ("json", "jsonl")
-        return self.layout.format == "xlsx" and self.format == "parquet"
+        given, result = format_of(self.layout), self.result_format
+        if given.is_nested:
+            return not result.is_nested
+        return result.has_schema and given.is_typed and not given.has_schema
 
 
 def make_run_spec(
@@ -54,8 +61,7 @@ def make_run_spec(
     format: str | None = None,
     raw: bool = False,
 ) -> RunSpec:
-    if format and format not in FORMATS:
-        raise Refusal(f"The format {quoted(format)} is not one of {', '.join(FORMATS)}.")
+    check_result_format(format)
     layout, *others = parts = [layout_for(plan, source, options, limits) for source in sources]
     if any((each.format, each.names) != (layout.format, layout.names) for each in others):
         raise Refusal("The files differ in their format or columns. Run each by itself.")
@@ -64,7 +70,9 @@ def make_run_spec(
     if not outcome.fields.block.nested and not result_names(layout.names, outcome.changes):
         raise Refusal("remove_fields would leave the result with no columns. Keep at least one.")
     written = list(outcome.changes.written)
-    return RunSpec(parts, format or layout.format, raw, outcome.fields.used, written)
+    return RunSpec(
+        parts, format or default_result_format(layout), raw, outcome.fields.used, written
+    )
 
 
 def layout_for(plan: Plan, source: Source, options: FileOptions, limits: Limits) -> Layout:

@@ -13,7 +13,6 @@ from lookupsite.engine.formats.blocks import Reject
 from lookupsite.engine.formats.csv.writer import csv_bytes
 from lookupsite.engine.formats.notes import Notes, merge_notes, notes_in_words
 from lookupsite.engine.formats.options import Layout
-from lookupsite.engine.formats.registry import file_ending
 from lookupsite.engine.matching.format_inference import (
     InferredFormats,
     merge_inferred,
@@ -125,7 +124,7 @@ def summarize(plan: Plan, layout: Layout, reports: Iterable[Report]) -> Summary:
 
 def ending(spec: RunSpec, reports: Sequence[Report]) -> bytes:
     """What follows the chunks' pieces."""
-    return file_ending(spec.format, [(report.size, report.footer) for report in reports])
+    return spec.result_format.writer.file_ending([(each.size, each.footer) for each in reports])
 
 
 def write_rejects(

@@ -12,6 +12,7 @@ from lookupsite.engine.formats.headers import is_numbered
 from lookupsite.engine.formats.later_files import check_sheet_is_clear, with_fitting_quotes
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.reader import inspect_file
+from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import find_name, quoted, suggest_name
@@ -55,10 +56,10 @@ def inspect_for_lookup(
         layout = inspect_file(source, chosen, limits, expected)
         # After a file with no header, the next has none either, unless it shows one.
         is_bare = known and all(map(is_numbered, known)) and not set(known) <= set(layout.names)
-        if is_bare and options.header is None and layout.format in ("csv", "xlsx"):
+        if is_bare and options.header is None and format_of(layout).has_header_row:
             layout = inspect_file(source, replace(chosen, header=False), limits, expected)
         # Only text is written with a decimal comma.
-        return layout if layout.format == "csv" else replace(layout, decimal=options.decimal)
+        return replace(layout, decimal=options.decimal) if format_of(layout).is_typed else layout
 
     def inspect_as_usual() -> Layout | None:
         try:
@@ -70,7 +71,7 @@ def inspect_for_lookup(
         return layout if not names_are_final(layout) or expected.is_met_by(layout.names) else None
 
     layout = (inspect_as_usual() if usual != lasting else None) or inspect(lasting)
-    if known and layout.format == "xlsx" and not (options.sheet or usual.sheet):
+    if known and format_of(layout).has_sheets and not (options.sheet or usual.sheet):
         check_sheet_is_clear(
             source, lambda name: inspect(replace(lasting, sheet=name)), layout, key, expected
         )
@@ -79,7 +80,7 @@ def inspect_for_lookup(
 
 def names_are_final(layout: Layout) -> bool:
     """A JSON file may bring a new name in any record."""
-    return layout.format not in ("json", "jsonl")
+    return not format_of(layout).is_nested
 
 
 def known_names(headers: Sequence[str], known: Iterable[str]) -> dict[str, str]:

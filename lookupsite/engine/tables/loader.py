@@ -10,6 +10,7 @@ from lookupsite.engine.columns.spool import Spool
 from lookupsite.engine.formats.notes import Notes
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.reader import Rows, first_cursor, inspect_file, naming_guesses
+from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import find_name
@@ -155,7 +156,7 @@ class _Loader:
     def _survey(self, name: str, asked: str | None, is_key: bool) -> TypeSurvey:
         existing = self.known.get(name)
         hints = hints_from(existing) if existing else {}
-        if self.layout.format != "csv" and hints.get("decimal") == ",":
+        if format_of(self.layout).is_typed and hints.get("decimal") == ",":
             del hints["decimal"]  # this file's own numbers have a point, whatever the last had
         return columns.survey_for(
             name,

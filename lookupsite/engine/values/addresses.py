@@ -65,7 +65,7 @@ def address_keys(trimmed: Text, integers: bool) -> Text:
 
 
 def written_as_integers(trimmed: Text) -> bool:
-    """Whether a column spells its addresses so. Only then is an input such as `80` an address."""
+    """Whether a column writes its addresses so. Only then is an input such as `80` an address."""
     return bool(arrays.to_mask(pc.ascii_is_decimal(trimmed[:1000])).any())
 
 

@@ -1,4 +1,7 @@
-"""Dates and times: reading them in their usual spellings, and writing them."""
+"""Reading dates and times, as microseconds since 1970 in UTC, and writing them in ISO 8601.
+
+A date is three parts in any usual order, and then perhaps a time and a zone.
+"""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,9 +12,6 @@ import pyarrow.compute as pc
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, inline, kernel
-
-# The grammar of dates: three parts in any usual order, and then perhaps a time and a zone.
-
 
 NO_DATE = np.iinfo(np.int64).min
 SECOND = 1_000_000
@@ -277,20 +277,6 @@ def read_dates(
         day_first[i], month_first[i], flags[i] = _read(data, offsets[i], offsets[i + 1])
 
 
-# Dates and times in their usual spellings, as microseconds since 1970 in UTC.
-
-
-__all__ = [
-    "CODE_LIKE",
-    "DAY",
-    "MONTH",
-    "NO_DATE",
-    "Dates",
-    "parse_dates",
-    "spell_dates",
-    "to_datetime",
-]
-
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _ISO = r"^\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?)?$"
@@ -330,7 +316,7 @@ class Dates:
         return {order for order, cells in said.items() if cells.any()}
 
     def read(self, order: str, strict: bool = False) -> Array:
-        """The moments with `order` settling doubts. If `strict`, the other order makes no date."""
+        """The moments with `order` deciding doubts. If `strict`, the other order makes no date."""
         wanted, other = self.day_first, self.month_first
         if order == "mdy":
             wanted, other = other, wanted
@@ -349,11 +335,11 @@ def spell_dates(dates: Text, order: str = "dmy") -> Text:
     parsed = parse_dates(dates)
     rows = (parsed.valid & ~arrays.to_mask(pc.match_substring_regex(dates, _ISO))).nonzero()[0]
     moments = map(to_datetime, parsed.read(order)[rows].tolist())
-    spelled = (
+    formatted = (
         f"{moment.isoformat()}Z" if has_time else moment.date().isoformat()
         for moment, has_time in zip(moments, parsed.has_time[rows], strict=True)
     )
-    return arrays.replace(dates, rows, arrays.texts(spelled))
+    return arrays.replace(dates, rows, arrays.texts(formatted))
 
 
 def to_datetime(moment: int) -> datetime:

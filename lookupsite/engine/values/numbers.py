@@ -46,7 +46,7 @@ class Numbers:
         return {mark for mark, flag in _FLAG_OF_MARK.items() if (said == flag).any()}
 
     def read(self, mark: str, strict: bool = False) -> Array:
-        """The values with `mark` settling doubts. If `strict`, the other mark makes no number."""
+        """The values with `mark` deciding doubts. If `strict`, the other mark makes no number."""
         other = (self.flags & (POINT + COMMA - _FLAG_OF_MARK[mark])) != 0
         if not other.any():
             return self.values
@@ -100,7 +100,7 @@ def loses_characters(trimmed: Text, numbers: Numbers) -> Mask:
 
 
 def spell_numbers(numbers: Text, mark: str = ".") -> Text:
-    """The cells as JSON spells numbers, with every digit kept. Empty cells stay so."""
+    """The cells as JSON writes numbers, with every digit kept. Empty cells stay so."""
     odd = arrays.lengths(numbers) > 0
     if mark == ".":
         odd &= ~arrays.to_mask(pc.match_substring_regex(numbers, _JSON_NUMBER))

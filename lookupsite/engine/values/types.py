@@ -69,7 +69,7 @@ class TypeSurvey:
 
     `chosen` is checked, and a cell that does not fit is refused. With none, the type is inferred.
     `inherited` says that it was inferred from an earlier version, so no cell may lose a character.
-    `decimal` and `date_order` settle cells such as `1,234` and `03/04/2026` where no other does.
+    `decimal` and `date_order` decide cells such as `1,234` and `03/04/2026` where no other does.
     """
 
     def __init__(
@@ -139,8 +139,8 @@ class TypeSurvey:
         if type_ != "number" or not inferring:
             cells = clean(cells)
         if type_ == "boolean":
-            spelled_out = arrays.lengths(cells) >= len("true")
-            return np.asarray((parse_booleans(cells) >= 0) & (spelled_out | (not inferring)))
+            is_word = arrays.lengths(cells) >= len("true")
+            return np.asarray((parse_booleans(cells) >= 0) & (is_word | (not inferring)))
         if type_ == "ip":
             return parse_addresses(cells, integers=not inferring, ports=not inferring).valid
         if type_ == "number":
@@ -159,7 +159,7 @@ class TypeSurvey:
     def _note(
         self, setting: str, read: numbers.Numbers | dates.Dates, cells: Text, lines: Array
     ) -> str | None:
-        """The column's spelling so far. The first evidence holds: other cells must follow it."""
+        """The column's format so far. The first evidence holds: other cells must follow it."""
         evidence = self._evidence[setting]
         if not evidence and (found := read.evidence()):
             hint = self._hints[setting]
@@ -192,7 +192,7 @@ class TypeSurvey:
     def _undecided(self, setting: str, value: str, line: int) -> Refusal:
         return Refusal(
             f"Line {line}: {quoted(value)} in column {quoted(self.name)} can be read in two ways, "
-            f"and no other cell settles it. Set the {SETTING_IN_WORDS[setting]}.",
+            f"and no other cell decides it. Set the {SETTING_IN_WORDS[setting]}.",
             "undecided",
             line=line,
             column=self.name,

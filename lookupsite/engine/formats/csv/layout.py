@@ -1,7 +1,8 @@
-"""A CSV file's layout: its header, and where its records start and end."""
+"""CSV's `Reader`, which finds a file's header, and where its records start and end."""
 
 import csv
 import re
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from lookupsite.engine.formats.csv.dialect import (
     most_cells,
     split_lines,
 )
-from lookupsite.engine.formats.csv.reader import next_rows
+from lookupsite.engine.formats.csv.reader import next_rows, read_delimited
 from lookupsite.engine.formats.csv.rewriter import may_be_literal, may_escape, rewrite_rows
 from lookupsite.engine.formats.csv.scanner import WIDTH
 from lookupsite.engine.formats.encodings import to_text
@@ -29,6 +30,7 @@ from lookupsite.engine.formats.headers import (
 )
 from lookupsite.engine.formats.notes import Notes
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
+from lookupsite.engine.formats.text import TextReader
 from lookupsite.engine.formats.window import Window, with_slack
 from lookupsite.engine.limits import spell_size
 from lookupsite.errors import Refusal
@@ -38,67 +40,77 @@ _LONGEST_HEAD = 2 << 20
 _NEWLINE = re.compile(rb"\r\n?|\n|")
 
 
-def inspect_delimited(
-    window: Window, layout: Layout, options: FileOptions, expected: Expected
-) -> Layout:
-    guess, lines = _guess(window, options, expected)
-    window.limits.check_columns(len(guess.rows[0]))
-    head = window.buffer[: window.size].tobytes().splitlines(keepends=True)
-    window.advance(sum(map(len, head[: guess.skipped])), guess.skipped)
-    width, first_line = len(guess.rows[0]), "".join(lines[guess.skipped :][:1])
-    is_padded = 0 < width - 1 <= first_line.count(f"{guess.delimiter} ")
-    layout = replace(
-        layout,
-        delimiter=guess.delimiter,
-        quote=options.quote or (NONE if guess.fields_line and guess.delimiter == "\t" else '"'),
-        escape=options.escape or '"',
-        comment=guess.comment,
-        fields_line=guess.fields_line,
-        padded=has_aligned_columns([first_line], " ") if guess.delimiter == " " else is_padded,
-        skipped=guess.skipped - bool(guess.names),
-        start=window.cursor.position,
-        lines=guess.skipped,
-        usual_width=guess.width,
-        decimal=options.decimal or ("," if guess.delimiter == ";" else None),
-    )
-    if guess.names:
-        window.limits.check_columns(len(guess.names))
-        newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
-        layout = replace(layout, names=distinct_names(guess.names), newline=newline)
-    else:
-        layout = _with_first_row(window, layout)
-    records = guess.rows[layout.has_header and not guess.names :]
-    layout = replace(
-        layout,
-        most_cells=most_cells(records, len(layout.names)),
-        skips_headers=layout.has_header,
-        has_only_words=has_only_words(records, layout.names),
-    )
-    return _with_quoting(window, layout)
+class CsvReader(TextReader):
+    def read_window(self, window: Window, layout: Layout) -> Iterator[DelimitedBlock]:
+        return read_delimited(window, layout)
 
+    def inspect_head(
+        self, window: Window, layout: Layout, name: str, options: FileOptions, expected: Expected
+    ) -> Layout:
+        guess, lines = _guess(window, options, expected)
+        window.limits.check_columns(len(guess.rows[0]))
+        head = window.buffer[: window.size].tobytes().splitlines(keepends=True)
+        window.advance(sum(map(len, head[: guess.skipped])), guess.skipped)
+        width, first_line = len(guess.rows[0]), "".join(lines[guess.skipped :][:1])
+        is_padded = 0 < width - 1 <= first_line.count(f"{guess.delimiter} ")
+        layout = replace(
+            layout,
+            delimiter=guess.delimiter,
+            quote=options.quote or (NONE if guess.fields_line and guess.delimiter == "\t" else '"'),
+            escape=options.escape or '"',
+            comment=guess.comment,
+            fields_line=guess.fields_line,
+            padded=has_aligned_columns([first_line], " ") if guess.delimiter == " " else is_padded,
+            skipped=guess.skipped - bool(guess.names),
+            start=window.cursor.position,
+            lines=guess.skipped,
+            usual_width=guess.width,
+            decimal=options.decimal or ("," if guess.delimiter == ";" else None),
+        )
+        if guess.names:
+            window.limits.check_columns(len(guess.names))
+            newline = "\r\n" if lines[0].endswith("\r\n") else "\n"
+            layout = replace(layout, names=distinct_names(guess.names), newline=newline)
+        else:
+            layout = _with_first_row(window, layout)
+        records = guess.rows[layout.has_header and not guess.names :]
+        layout = replace(
+            layout,
+            most_cells=most_cells(records, len(layout.names)),
+            skips_headers=layout.has_header,
+            has_only_words=has_only_words(records, layout.names),
+        )
+        return replace(_with_quoting(window, layout), encoding=window.cursor.encoding)
 
-def footer_size(head: bytes, tail: bytes, is_whole: bool, layout: Layout, notes: Notes) -> int:
-    """The bytes of a total and notes at the end of `tail`."""
-    lines = (tail[layout.start :] if is_whole else tail).splitlines(keepends=True)[not is_whole :]
-    last: list[Row] = []
-    while len(last) < min(len(lines), MOST_GUESSED_ROWS + layout.usual_footer):
-        text = to_text(lines[-1 - len(last)], layout.encoding)
-        if layout.quote != NONE and text.count('"') % 2:  # it may end a cell of several lines
-            break
-        row = next(iter(_rows(text, layout)), [])
-        if _is_header(row, layout):  # what lies above it ended another file
-            break
-        last.insert(0, row)
-    if is_whole:
-        above = b"".join(lines[: len(lines) - len(last)])
-    else:
-        above = b"".join(head[layout.start :].splitlines(keepends=True)[:-1])
-    rows = _rows(to_text(above, layout.encoding), layout)
-    records = [row for row in rows if not _is_header(row, layout)]
-    count = count_footer(
-        records, last, is_whole, notes, layout.delimiter or ",", layout.usual_footer
-    )
-    return sum(map(len, lines[len(lines) - count :]))
+    def may_have_footer(self, layout: Layout, options: FileOptions) -> bool:
+        return True
+
+    def guess_footer(
+        self, layout: Layout, notes: Notes, head: bytes, tail: bytes, is_whole: bool
+    ) -> int:
+        """The bytes of a total and notes at the end of `tail`."""
+        lines = (tail[layout.start :] if is_whole else tail).splitlines(keepends=True)[
+            not is_whole :
+        ]
+        last: list[Row] = []
+        while len(last) < min(len(lines), MOST_GUESSED_ROWS + layout.usual_footer):
+            text = to_text(lines[-1 - len(last)], layout.encoding)
+            if layout.quote != NONE and text.count('"') % 2:  # it may end a cell of several lines
+                break
+            row = next(iter(_rows(text, layout)), [])
+            if _is_header(row, layout):  # what lies above it ended another file
+                break
+            last.insert(0, row)
+        if is_whole:
+            above = b"".join(lines[: len(lines) - len(last)])
+        else:
+            above = b"".join(head[layout.start :].splitlines(keepends=True)[:-1])
+        rows = _rows(to_text(above, layout.encoding), layout)
+        records = [row for row in rows if not _is_header(row, layout)]
+        count = count_footer(
+            records, last, is_whole, notes, layout.delimiter or ",", layout.usual_footer
+        )
+        return sum(map(len, lines[len(lines) - count :]))
 
 
 def _rows(text: str, layout: Layout) -> list[Row]:
@@ -155,11 +167,11 @@ def _with_first_row(window: Window, layout: Layout) -> Layout:
     header = DelimitedBlock(buffer, found, layout, 0)
     given = [bare_name(header.cells(name)[0].as_py()) for name in names]
     names = distinct_names(given)
-    spelled = [str(buffer[bounds[n] + 1 : bounds[n + 1]].data, "utf-8") for n in range(width)]
+    formatted = [str(buffer[bounds[n] + 1 : bounds[n + 1]].data, "utf-8") for n in range(width)]
     return replace(
         layout,
         names=names,
-        header_cells=[spelled[n] if given[n] == names[n] else "" for n in range(width)],
+        header_cells=[formatted[n] if given[n] == names[n] else "" for n in range(width)],
         start=window.cursor.position,
         lines=window.cursor.lines,
     )

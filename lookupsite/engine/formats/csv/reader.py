@@ -132,13 +132,13 @@ def _check_unfinished(window: Window, found: Scan, is_stuck: bool) -> None:
     limits = window.limits
     line = window.cursor.lines + count_lines(window.buffer[: found.last_cell]) + 1
     oversized = window.size - found.last_cell > 2 * limits.cell_bytes + len('""\r')
-    mend = "Close it, and write any quote in it twice. If quotes are just text, set quote to none."
+    fix = "Close it, and write any quote in it twice. If quotes are just text, set quote to none."
     if is_stuck and (window.ended or found.ending != scanner.IN_QUOTES):
-        raise LineFault(line, f"A quote opens a cell here and never closes properly. {mend}")
+        raise LineFault(line, f"A quote opens a cell here and never closes properly. {fix}")
     if is_stuck:
         limit = spell_size(limits.cell_bytes)
         problem = f"A quote opens a cell here and does not close within the cell limit of {limit}."
-        raise LineFault(line, f"{problem} {mend}", "limit")
+        raise LineFault(line, f"{problem} {fix}", "limit")
     if oversized and found.ending == scanner.IN_ROW:
         raise limits.oversized_cell(line)
 

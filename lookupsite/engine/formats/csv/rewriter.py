@@ -7,6 +7,7 @@ next line alone, so a file reads the same however it is cut into blocks and chun
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,14 @@ class Rewritten:
     first_comment: int  # its position in the original
     escaped_rows: int
     literal_rows: int
+
+
+class _Row(NamedTuple):
+    state: int
+    end: int  # in the original
+    written: int  # its end in the copy
+    cells: int
+    runs_on: bool  # past its first line
 
 
 def may_escape(layout: Layout) -> bool:
@@ -154,8 +163,7 @@ def _copy_row(
     reading: int,
     out: OutBytes,
     to: int,
-) -> tuple[int, int, int, int, bool]:
-    """How it went, both new positions, its cells, and whether it runs on past its first line."""
+) -> _Row:
     delimiter, escapes = dialect[_DELIMITER], reading == _BACKSLASHED
     aligned, cells, runs_on = dialect[_PADDED] and delimiter == SPACE, 0, False
     while True:
@@ -171,18 +179,18 @@ def _copy_row(
             opened, at, to = at, at + 1, to + 1
             while at < size and (data[at] != QUOTE or (at + 1 < size and data[at + 1] == QUOTE)):
                 if at - opened > dialect[_LONGEST]:
-                    return _BAD, at, to, cells, runs_on
+                    return _Row(_BAD, at, to, cells, runs_on)
                 runs_on |= data[at] == LF or data[at] == CR
                 at, to = _copy_byte(data, at + (data[at] == QUOTE), size, escapes, out, to)
             if at == size:
-                return _BAD if final else _CUT_OFF, at, to, cells, runs_on
+                return _Row(_BAD if final else _CUT_OFF, at, to, cells, runs_on)
             out[to] = QUOTE
             at, to = at + 1, to + 1
             while at < size and data[at] != delimiter and data[at] in (SPACE, TAB):
                 out[to] = data[at]
                 at, to = at + 1, to + 1
             if at < size and data[at] != delimiter and data[at] not in (CR, LF):
-                return _BAD, at, to, cells, runs_on
+                return _Row(_BAD, at, to, cells, runs_on)
         else:
             end, has_quote = at, False
             while end < size and data[end] != delimiter and data[end] not in (CR, LF):
@@ -202,7 +210,7 @@ def _copy_row(
             break
         out[to] = delimiter
         at, to = at + 1, to + 1
-    return _CUT_OFF if at == size and not final else _WHOLE, at, to, cells, runs_on
+    return _Row(_CUT_OFF if at == size and not final else _WHOLE, at, to, cells, runs_on)
 
 
 @inline
@@ -218,24 +226,22 @@ def _choose_reading(
 ) -> int:
     """For a row that is not one line of the table's width. -1 if more text is needed to tell."""
     usual = dialect[_READING]
-    state, end, _, cells, runs_on = _copy_row(data, at, size, final, dialect, usual, out, to)
-    if state == _CUT_OFF:  # where the quote closes decides, and not where the block ends
+    row = _copy_row(data, at, size, final, dialect, usual, out, to)
+    if row.state == _CUT_OFF:  # where the quote closes decides, and not where the block ends
         return -1
     alone = _BAD
     if dialect[_MAY_BE_LITERAL]:
-        reach = -1 if runs_on and state != _WHOLE else end
+        reach = -1 if row.runs_on and row.state != _WHOLE else row.end
         alone = _stands_alone(data, at, size, final, dialect, comment, reach)
     if alone == _CUT_OFF:
         return -1
-    is_wide = state == _WHOLE and cells > dialect[_WIDTH] and not _fits(cells, dialect)
-    if dialect[_MAY_ESCAPE] and (alone == _WHOLE or state == _BAD or is_wide):
-        may_run_on = state == _BAD and alone != _WHOLE
-        state, _, _, cells, runs_on = _copy_row(
-            data, at, size, final, dialect, _BACKSLASHED, out, to
-        )
-        if state == _CUT_OFF and may_run_on:
+    is_wide = row.state == _WHOLE and row.cells > dialect[_WIDTH] and not _fits(row.cells, dialect)
+    if dialect[_MAY_ESCAPE] and (alone == _WHOLE or row.state == _BAD or is_wide):
+        may_run_on = row.state == _BAD and alone != _WHOLE
+        row = _copy_row(data, at, size, final, dialect, _BACKSLASHED, out, to)
+        if row.state == _CUT_OFF and may_run_on:
             return -1
-        if state == _WHOLE and _fits(cells, dialect) and (may_run_on or not runs_on):
+        if row.state == _WHOLE and _fits(row.cells, dialect) and (may_run_on or not row.runs_on):
             return _BACKSLASHED
     return _LITERAL if alone == _WHOLE else int(usual)
 
@@ -263,20 +269,17 @@ def _rewrite(
             written += 1
         else:
             reading = dialect[_READING]
-            state, end, written, cells, runs_on = _copy_row(
-                data, at, size, final, dialect, reading, out, to
-            )
-            if state != _WHOLE or runs_on or not _fits(cells, dialect):
+            row = _copy_row(data, at, size, final, dialect, reading, out, to)
+            if row.state != _WHOLE or row.runs_on or not _fits(row.cells, dialect):
                 reading = _choose_reading(data, at, size, final, dialect, comment, out, to)
                 if reading < 0:
                     break
-                state, end, written, _, _ = _copy_row(
-                    data, at, size, final, dialect, reading, out, to
-                )
-                if state != _WHOLE:
-                    return at, to, state == _BAD
+                row = _copy_row(data, at, size, final, dialect, reading, out, to)
+                if row.state != _WHOLE:
+                    return at, to, row.state == _BAD
                 counts[_ESCAPED_ROWS] += reading == _BACKSLASHED
                 counts[_LITERAL_ROWS] += reading == _LITERAL
+            end, written = row.end, row.written
         at, to = _next_line(data, end, size), written
         for byte in data[end:at]:
             out[to] = byte

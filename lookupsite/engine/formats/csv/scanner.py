@@ -7,6 +7,7 @@ opening quote is checked, and a stray one is taken out of the mask.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,18 @@ class Scan:
     last_cell: int  # where the cell starts in which the scan ended
 
 
+class _Scanned(NamedTuple):
+    """How many rows the kernel found, and the last fields of `Scan`."""
+
+    rows: int
+    is_ascii: bool
+    size: int
+    lines: int
+    longest: int
+    ending: int
+    last_cell: int
+
+
 def scan(buffer: Array, size: int, room: int, layout: Layout, final: bool) -> Scan:
     """The whole rows of `buffer[:size]` that start in its first `room` bytes."""
     bounds = arrays.empty(size + 2 * LANES, np.int32)
@@ -52,10 +65,9 @@ def scan(buffer: Array, size: int, room: int, layout: Layout, final: bool) -> Sc
     delimiter = ord(layout.delimiter or ",")
     dialect = delimiter, layout.padded and delimiter != SPACE, layout.quote != NONE
     starts = _pairs(layout.comment or "\ufeff", "\ufeff", *layout.names, *_blank_starts(layout))
-    is_ascii, count, *rest = _scan(buffer, size, room, *dialect, final, starts, bounds, rows, marks)
-    return Scan(
-        bounds, rows[: 3 * count].reshape(-1, 3), marks[:count].nonzero()[0], is_ascii, *rest
-    )
+    found = _scan(buffer, size, room, *dialect, final, starts, bounds, rows, marks)
+    rows, suspects = rows[: 3 * found.rows].reshape(-1, 3), marks[: found.rows].nonzero()[0]
+    return Scan(bounds, rows, suspects, *found[1:])
 
 
 def _blank_starts(layout: Layout) -> list[str]:
@@ -155,10 +167,10 @@ def _scan(
     bounds: OutInts,
     rows: OutInts,
     marks: OutBytes,
-) -> tuple[bool, int, int, int, int, int, int]:
+) -> _Scanned:
     bounds[0] = -1
     found = 1
-    count = first = line = row_line = taken = longest = 0
+    count = first = line = row_line = taken = longest = bad = 0
     # Carried from the last 64 bytes: all ones inside quotes, and two single bits.
     quoted, may_open, just_closed, wide = 0, 1, 0, np.uint64(0)
     for at in range(0, size + final, LANES):
@@ -230,16 +242,10 @@ def _scan(
             if not crlf:
                 taken, row_line = min(end + 1, size), line
                 if taken >= room:
-                    return not wide & _HIGH_BITS, count, taken, row_line, longest, COMPLETE, taken
+                    is_ascii = not wide & _HIGH_BITS
+                    return _Scanned(count, is_ascii, taken, row_line, longest, COMPLETE, taken)
         if bad:
-            return (
-                not wide & _HIGH_BITS,
-                count,
-                taken,
-                row_line,
-                longest,
-                BAD_QUOTE,
-                bounds[found - 1] + 1,
-            )
-    ending = IN_QUOTES if quoted else IN_ROW
-    return not wide & _HIGH_BITS, count, taken, row_line, longest, ending, bounds[found - 1] + 1
+            break
+    ending = BAD_QUOTE if bad else IN_QUOTES if quoted else IN_ROW
+    is_ascii = not wide & _HIGH_BITS
+    return _Scanned(count, is_ascii, taken, row_line, longest, ending, bounds[found - 1] + 1)

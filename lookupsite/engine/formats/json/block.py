@@ -26,7 +26,7 @@ class JsonBlock(Block):
 
     @cached_property
     def names(self) -> list[str]:  # type: ignore[override]
-        return list(self.objects.spellings)
+        return list(self.objects.encoded_keys)
 
     def column(self, name: str) -> Column:
         return _column(self.objects.tokens(self.objects.find(name)))
@@ -56,16 +56,16 @@ def field_inside(block: Block, path: str) -> Column:
 
 
 def json_records(block: Block, changes: Changes, end: str) -> Text:
-    """The JSON text of each record that is kept, followed by `end`."""
+    """The JSON text of each output row, followed by `end`."""
     if isinstance(block, JsonBlock):
+        objects = block.objects if changes.rows is None else block.objects.take(changes.rows)
         values = {name: _tokens(column) for name, column in changes.written.items()}
-        records = edit(block.objects, values, changes.removed, end, changes.literal)
+        records = edit(objects, values, changes.removed, end, changes.literal)
         if changes.removed and changes.chosen is not None:
-            whole = edit(block.objects, {}, (), end)
-            records = pc.if_else(arrays.to_arrow(changes.chosen), records, whole)
-        return records if changes.kept is None else arrays.take(records, changes.kept.nonzero()[0])
+            return pc.if_else(arrays.to_arrow(changes.chosen), records, edit(objects, {}, (), end))
+        return records
     columns = result_columns(block, changes)
-    nothing = np.zeros(block.size if changes.kept is None else changes.kept.sum(), np.int64)
+    nothing = np.zeros_like(changes.input_rows(block))
     values = {name: _tokens(column) for name, column in columns.items()}
     return rewrite(Objects(with_slack(b""), nothing, nothing), values, (), end)
 

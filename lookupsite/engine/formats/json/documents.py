@@ -98,8 +98,8 @@ def inspect_document(
     found = _candidates(outline, options.records, expected)
     if options.records and not found:
         paths = ", ".join(quoted(".".join(each.path)) for each in outline.arrays if each.names)
-        mend = f"It has {paths}." if paths else "Leave the option records out."
-        raise Refusal(f"The JSON has no array at {quoted(options.records)}. {mend}", "records")
+        fix = f"It has {paths}." if paths else "Leave the option records out."
+        raise Refusal(f"The JSON has no array at {quoted(options.records)}. {fix}", "records")
     if not options.records:
         best = found[0] if found else None
         if is_alone and _is_dictionary(outline, best, expected, is_by_line):

@@ -48,8 +48,11 @@ class Objects:
         offsets, data = arrays.parts(texts)
         return cls(with_slack(data), offsets[:-1], offsets[1:])
 
+    def take(self, rows: Array) -> "Objects":
+        return Objects(self.buffer, self.starts[rows], self.ends[rows])
+
     @cached_property
-    def spellings(self) -> dict[str, list[Array]]:
+    def encoded_keys(self) -> dict[str, list[Array]]:
         """Every key, in order, with the ways in which it is written."""
         keys = arrays.gather(
             self.buffer, self.members[:, KEY].astype(np.int64), self.members[:, KEY_END]
@@ -61,11 +64,11 @@ class Objects:
 
     def find(self, key: str, marks: Array = _NO_MARKS) -> Array:
         """Each object's member with that key, or -1. Of repeats the last counts; all are marked."""
-        written = self.spellings.get(key, []) if self._has_escaped_keys else [_plainly(key)]
+        written = self.encoded_keys.get(key, []) if self._has_escaped_keys else [_plainly(key)]
         found = np.empty(len(self.starts), np.int64)
         found.fill(-1)
-        for spelling in written:
-            _find(self.buffer, self.firsts, self._flat, self._tags, spelling, found, marks)
+        for encoded in written:
+            _find(self.buffer, self.firsts, self._flat, self._tags, encoded, found, marks)
         return found
 
     def spans(self, members: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +30,13 @@ def tokens_at(objects: Objects, path: str) -> Text:
     return tokens
 
 
-def _locate(objects: Objects, path: str) -> tuple[Array, Array, list[tuple[Array, Text]]]:
-    """Where the values lie. Those from inside arrays lie nowhere, and come with their records."""
+class _Located(NamedTuple):
+    starts: Array
+    ends: Array
+    lists: list[tuple[Array, Text]]  # values from inside arrays lie nowhere: their records and text
+
+
+def _locate(objects: Objects, path: str) -> _Located:
     starts, ends = objects.spans(objects.find(path))
     lists: list[tuple[Array, Text]] = []
     for key, rest in splits(path):
@@ -44,7 +50,7 @@ def _locate(objects: Objects, path: str) -> tuple[Array, Array, list[tuple[Array
             lists.append(
                 (rows, _in_each(arrays.gather(objects.buffer, begins[rows], stops[rows]), rest))
             )
-    return starts, ends, lists
+    return _Located(starts, ends, lists)
 
 
 def elements_as_objects(lists: Text) -> tuple[Objects, Array]:

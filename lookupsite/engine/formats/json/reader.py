@@ -24,8 +24,10 @@ from lookupsite.engine.formats.json.documents import (
 from lookupsite.engine.formats.json.objects import CLOSE, OPEN, OPEN_LIST, VALUE, VALUE_END, Objects
 from lookupsite.engine.formats.json.splitter import Split, split_lines, split_values
 from lookupsite.engine.formats.json.tokens import loads
-from lookupsite.engine.formats.notes import COMMENTS, add_note
+from lookupsite.engine.formats.notes import COMMENTS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
+from lookupsite.engine.formats.source import Source
+from lookupsite.engine.formats.text import TextReader, skip_last_lines
 from lookupsite.engine.formats.window import Window, line_starts, seek_line, with_slack
 from lookupsite.engine.limits import Limits, LineFault
 from lookupsite.engine.names import quoted
@@ -42,10 +44,62 @@ _CUT_OFF = "The JSON is cut off, or other text follows it. Save it again."
 NOT_AN_OBJECT = "The record is not a JSON object."
 
 
-def inspect_json(
+class JsonReader(TextReader):
+    """It is never split: nothing shows where a record starts, short of reading up to it."""
+
+    def inspect_head(
+        self, window: Window, layout: Layout, name: str, options: FileOptions, expected: Expected
+    ) -> Layout | None:
+        """Detects JSON Lines too, since one look at the head tells the two apart."""
+        return None if options.delimiter else _inspect(window, layout, name, options, expected)
+
+    def split(self, source: Source, layout: Layout, chunk_bytes: int) -> list[int]:
+        return [layout.start]
+
+    def read_window(self, window: Window, layout: Layout) -> Iterator[Block]:
+        return _read(window, layout)
+
+
+class JsonLinesReader(TextReader):
+    def read_window(self, window: Window, layout: Layout) -> Iterator[Block]:
+        return _read(window, layout)
+
+    def may_have_footer(self, layout: Layout, options: FileOptions) -> bool:
+        return bool(options.skip_footer or layout.usual_footer)
+
+    def guess_footer(
+        self, layout: Layout, notes: Notes, head: bytes, tail: bytes, is_whole: bool
+    ) -> int:
+        """The usual lines, if each of them lacks the first key of the first record."""
+        key = re.search(rb'"[^"]*"(?=\s*:)', head[layout.start :])
+        last = tail.rstrip().splitlines()[-layout.usual_footer :]
+        if key is None or any(key[0] in line for line in last):
+            return 0
+        return skip_last_lines(
+            replace(layout, skip_footer=layout.usual_footer), notes, tail, is_whole
+        )
+
+
+def _read(window: Window, layout: Layout) -> Iterator[Block]:
+    cursor = window.cursor
+    if not cursor.exact:
+        seek_line(window)
+        window.advance(next(line_starts(window), window.size))
+    cursor.start = cursor.position
+    if layout.is_dictionary:
+        yield _read_dictionary(window, layout)
+    elif layout.records:
+        yield from _read_documents(window, layout)
+    else:
+        yield from _read_records(window, layout)
+        if layout.format == "json" and cursor.stop is None:
+            _check_end(window)
+
+
+def _inspect(
     window: Window, layout: Layout, name: str, options: FileOptions, expected: Expected
 ) -> Layout | None:
-    """The layout, if the file is JSON. Its name only settles what its head leaves open."""
+    """The layout, if the file is JSON. Its name only decides what its head leaves open."""
     head = window.buffer[: window.size].tobytes()
     named = re.search(r"\.(json|jsonl|ndjson)(\.\w+)?$", name.lower())
     if _ARRAY_OF_VALUES.match(head):
@@ -81,29 +135,6 @@ def inspect_json(
         line = count_lines(window.buffer[: late.end()]) + 1
         raise LineFault(1, f"This is not JSON, which starts only on line {line}. Take it out.")
     return None
-
-
-def ends_in_trailer(head: bytes, tail: bytes, lines: int) -> bool:
-    """Whether each of the last lines of JSON Lines lacks the first key of the first record."""
-    key = re.search(rb'"[^"]*"(?=\s*:)', head)
-    last = tail.rstrip().splitlines()[-lines:]
-    return key is not None and not any(key[0] in line for line in last)
-
-
-def read_json(window: Window, layout: Layout) -> Iterator[Block]:
-    cursor = window.cursor
-    if not cursor.exact:
-        seek_line(window)
-        window.advance(next(line_starts(window), window.size))
-    cursor.start = cursor.position
-    if layout.is_dictionary:
-        yield _read_dictionary(window, layout)
-    elif layout.records:
-        yield from _read_documents(window, layout)
-    else:
-        yield from _read_records(window, layout)
-        if layout.format == "json" and cursor.stop is None:
-            _check_end(window)
 
 
 def _read_records(window: Window, layout: Layout) -> Iterator[JsonBlock]:

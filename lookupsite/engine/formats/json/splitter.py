@@ -1,6 +1,7 @@
 """Finding where JSON records lie, before anything is known to be valid."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,10 +35,17 @@ class Split:
     closed: bool = False  # the array's closing bracket was taken
 
 
+class _Taken(NamedTuple):
+    records: int
+    size: int
+    lines: int
+    closed: bool
+
+
 def split_lines(buffer: Array, size: int, room: int, final: bool) -> Split:
     """The whole lines that start in the first `room` bytes and are not blank, trimmed."""
     found = arrays.empty(3 * (size // 2 + 1), np.int64)
-    return _split(found, *_lines(buffer, size, room, final, found))
+    return _split(found, _lines(buffer, size, room, final, found))
 
 
 def split_values(buffer: Array, size: int, bracketed: bool) -> Split:
@@ -45,15 +53,15 @@ def split_values(buffer: Array, size: int, bracketed: bool) -> Split:
     most = _FEW_VALUES
     while True:  # room for a value at every byte would be 24 times the text
         found = arrays.empty(3 * most, np.int64)
-        count, taken, lines, closed = _values(buffer, size, bracketed, found)
-        if count < most:
-            return _split(found, count, taken, lines, closed)
+        taken = _values(buffer, size, bracketed, found)
+        if taken.records < most:
+            return _split(found, taken)
         most *= 8
 
 
-def _split(found: Array, count: int, size: int, lines: int, closed: bool) -> Split:
-    starts, ends, record_lines = np.ascontiguousarray(found[: 3 * count].reshape(-1, 3).T)
-    return Split(starts, ends, record_lines, size, lines, closed)
+def _split(found: Array, taken: _Taken) -> Split:
+    starts, ends, record_lines = np.ascontiguousarray(found[: 3 * taken.records].reshape(-1, 3).T)
+    return Split(starts, ends, record_lines, taken.size, taken.lines, taken.closed)
 
 
 @inline
@@ -69,9 +77,7 @@ def _note(data: Bytes, start: int, end: int, line: int, found: OutLongs, count: 
 
 
 @kernel
-def _lines(
-    data: Bytes, size: int, room: int, final: bool, found: OutLongs
-) -> tuple[int, int, int, bool]:
+def _lines(data: Bytes, size: int, room: int, final: bool, found: OutLongs) -> _Taken:
     count = taken = line = at = 0
     while taken < room:
         breaks = positions_of(data, at, CR, LF)
@@ -85,7 +91,7 @@ def _lines(
             count += _note(data, taken, at, line, found, count)
             at += 2 if data[at] == CR and at + 1 < size and data[at + 1] == LF else 1
             taken, line = at, line + 1
-    return count, taken, line, False
+    return _Taken(count, taken, line, False)
 
 
 @inline
@@ -102,7 +108,7 @@ def _string_end(data: Bytes, at: int, size: int) -> int:
 
 
 @kernel
-def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> tuple[int, int, int, bool]:
+def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> _Taken:
     count = taken = taken_lines = line = depth = at = 0
     first_line = -1
     while at < size and 3 * count < len(found):
@@ -129,5 +135,5 @@ def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> tuple[i
             count += _note(data, taken, end, first_line, found, count) or not closed
             taken, taken_lines, first_line, depth = at, line, -1, 0
             if closed:
-                return count, taken, taken_lines, True
-    return count, taken, taken_lines, False
+                return _Taken(count, taken, taken_lines, True)
+    return _Taken(count, taken, taken_lines, False)

@@ -58,11 +58,11 @@ def write_tokens(values: Column, absent_as_null: bool = True) -> Text:
     plain, kinds = values.plain, values.kinds
     present = set(kinds.tobytes())
     if column.NUMBER in present:
-        plain = _respell(plain, kinds == column.NUMBER, spell_numbers)
+        plain = _reformat(plain, kinds == column.NUMBER, spell_numbers)
     if column.BOOLEAN in present:
-        plain = _respell(plain, kinds == column.BOOLEAN, spell_booleans)
+        plain = _reformat(plain, kinds == column.BOOLEAN, spell_booleans)
     if present & {column.DATE, column.DATETIME}:
-        plain = _respell(plain, (kinds == column.DATE) | (kinds == column.DATETIME), spell_dates)
+        plain = _reformat(plain, (kinds == column.DATE) | (kinds == column.DATETIME), spell_dates)
     bounds, data = arrays.parts(plain)
     offsets, odd = np.empty(len(bounds), np.int64), np.empty(len(plain), np.int64)
     out = arrays.empty(int(bounds[-1] - bounds[0]) + 4 * len(plain), np.uint8)
@@ -104,9 +104,9 @@ def join_lists(elements: Column, counts: Array) -> Column:
     )
 
 
-def _respell(cells: Text, chosen: Array, spell: Any) -> Text:
+def _reformat(cells: Text, chosen: Array, convert: Any) -> Text:
     rows = chosen.nonzero()[0]
-    return arrays.replace(cells, rows, spell(arrays.take(cells, rows)))
+    return arrays.replace(cells, rows, convert(arrays.take(cells, rows)))
 
 
 @kernel

@@ -39,7 +39,7 @@ def column_from(values: pa.Array) -> Column:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     kind = kind_of(values.type)
-    cells = _spell(values, kind)
+    cells = _format(values, kind)
     if cells.null_count:
         cells = pc.coalesce(cells, _NOTHING)
     if pa.types.is_floating(values.type):
@@ -68,50 +68,52 @@ def kind_of(type_: pa.DataType) -> int:
     return next((kind for kind, holds in kinds.items() if holds), column.TEXT)
 
 
-def _spell(values: pa.Array, kind: int) -> Text:
+def _format(values: pa.Array, kind: int) -> Text:
     """Null where the value is."""
     if kind in (column.DATE, column.DATETIME):
-        return _spell_times(values)
+        return _format_times(values)
     if kind in (column.LIST, column.OBJECT):
         return pc.if_else(
-            values.is_valid(), _spell_nested(values), pa.nulls(len(values), arrays.TEXT)
+            values.is_valid(), _format_nested(values), pa.nulls(len(values), arrays.TEXT)
         )
     if values.type == _INTERVAL:
-        return arrays.texts(map(_spell_interval, values.storage.to_pylist()))
+        return arrays.texts(map(_format_interval, values.storage.to_pylist()))
     if isinstance(values.type, pa.BaseExtensionType) and values.type != pa.uuid():
-        return _spell(values.storage, kind_of(values.storage.type))
+        return _format(values.storage, kind_of(values.storage.type))
     if values.type != pa.uuid():
         try:
             return values.cast(arrays.TEXT)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             pass  # bytes that are not text
-    return arrays.texts(map(_spell_value, values.to_pylist()))
+    return arrays.texts(map(_format_value, values.to_pylist()))
 
 
-def _spell_times(values: pa.Array) -> Text:
+def _format_times(values: pa.Array) -> Text:
     if pa.types.is_date(values.type):
         unit, zone, width = "D" if values.type == pa.date32() else "ms", "", values.type.bit_width
-        spelled = values.cast(arrays.TEXT)
+        formatted = values.cast(arrays.TEXT)
     else:
         unit, zone, width = values.type.unit, "Z" if values.type.tz else "", 64
-        spelled = values.cast(pa.timestamp(unit)).cast(arrays.TEXT)
-        spelled = pc.replace_substring_regex(spelled, r" (.{8})(?:\.0+|(\.\d+))?$", rf"T\1\2{zone}")
-    # Arrow spells only nearer years. DuckDB and PostgreSQL store infinity as the largest number.
+        formatted = values.cast(pa.timestamp(unit)).cast(arrays.TEXT)
+        formatted = pc.replace_substring_regex(
+            formatted, r" (.{8})(?:\.0+|(\.\d+))?$", rf"T\1\2{zone}"
+        )
+    # Arrow formats only nearer years. DuckDB and PostgreSQL store infinity as the largest number.
     counts, most = arrays.to_numpy(values, f"int{width}"), 2 ** (width - 1) - 1
     moments = counts.astype(np.int64).view(f"datetime64[{unit}]")
     is_far = (counts >= most) | (counts <= -most)
     if unit != "ns":
         is_far |= (moments < _YEARS[0]) | (moments >= _YEARS[1])
     if not len(far := (is_far & arrays.to_mask(values.is_valid())).nonzero()[0]):
-        return spelled
+        return formatted
     words = (
         "-" * (count < 0) + "infinity" if abs(count) >= most else f"{moment}{zone}"
         for count, moment in zip(counts[far].tolist(), moments[far], strict=True)
     )
-    return arrays.replace(pc.coalesce(spelled, _NOTHING), far, arrays.texts(words))
+    return arrays.replace(pc.coalesce(formatted, _NOTHING), far, arrays.texts(words))
 
 
-def _spell_nested(values: pa.Array) -> Text:
+def _format_nested(values: pa.Array) -> Text:
     if pa.types.is_struct(values.type):
         parts = [arrays.texts("{")[0]]
         for number, (field, inner) in enumerate(zip(values.type, values.flatten(), strict=True)):
@@ -151,7 +153,7 @@ def _in_full(cells: Text, floats: pa.Array) -> Text:
     return rewrite(cells, is_long.nonzero()[0], lambda cell: f"{Decimal(cell):f}")
 
 
-def _spell_interval(value: bytes | None) -> str:
+def _format_interval(value: bytes | None) -> str:
     """As in ISO 8601: `P1M3DT0.5S`."""
     if value is None:
         return ""
@@ -160,7 +162,7 @@ def _spell_interval(value: bytes | None) -> str:
     return f"P{date}" + f"T{Decimal(milliseconds) / 1000}S" * bool(milliseconds or not date)
 
 
-def _spell_value(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     return "" if value is None else str(value)

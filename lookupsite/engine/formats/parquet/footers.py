@@ -1,16 +1,15 @@
-"""Parquet footers, and the metadata that other programs keep in them."""
+"""A Parquet footer as a tree that can be changed and written again.
+
+A footer says where each stored column lies, so changing it is all that it takes to put columns side
+by side or pieces end to end, with no value decoded. Arrow has no way to do that. The footer is in
+Thrift's compact encoding; fields that are not named here are carried over as they are.
+"""
 
 import json
 import re
 from collections.abc import Collection, Mapping
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
-
-# A Parquet footer as a tree that can be changed and written again. A footer says where each stored
-# column lies, so changing it is all that it takes to put columns side by side or pieces end to end,
-# with no value decoded. Arrow has no way to do that. The footer is in Thrift's compact encoding;
-# fields that are not named here are carried over as they are.
-
 
 Struct: TypeAlias = dict[int, tuple[int, Any]]  # field number: its type and its value
 TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
@@ -175,9 +174,6 @@ def _write(out: bytearray, type_: int, value: Any) -> None:
         if type_ == BINARY:
             _write_size(out, len(value))
         out += value
-
-
-# What other programs wrote about a Parquet file's columns, made true of the result.
 
 
 # Spark, for one, takes these for the schema, and would not see a new column.

@@ -1,6 +1,6 @@
 """Reading Parquet, by row group. A column is decoded only when it is asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import numpy as np
@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.column import Column
-from lookupsite.engine.formats.blocks import Block, check_cells
+from lookupsite.engine.formats.base import Reader
+from lookupsite.engine.formats.blocks import Block, BlockPosition, ColumnBlock, check_cells
 from lookupsite.engine.formats.headers import distinct_names
-from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.parquet.cells import column_from, with_intervals
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.limits import Limits, refusing_damage
@@ -84,6 +85,15 @@ class ParquetBlock(Block):
         check_cells(read := column_from(values), self.lines, self.limits)
         return read
 
+    def position(self) -> BlockPosition:
+        before = int(self.lines[0]) - 1 - self.start
+        return BlockPosition(self.group.number, before, self.start // self.group.step)
+
+    def loaded(self) -> Block:
+        block = ColumnBlock({name: self.column(name) for name in self.names}, self.lines)
+        block.layout = self.layout
+        return block
+
 
 def _finest(micros: pa.Array, nanos: pa.Array) -> pa.Array:
     """The times in nanoseconds, if some need them and none has overflowed."""
@@ -132,35 +142,51 @@ def leaf_owners(file: pq.ParquetFile) -> list[int]:
     return [n for n, field in enumerate(file.schema_arrow) for _ in range(leaves(field.type))]
 
 
-def row_group_sizes(source: Source) -> list[int]:
+def _row_group_sizes(source: Source) -> list[int]:
     """In bytes, unpacked."""
     with open_parquet(source) as file:
         return [file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)]
 
 
-def inspect_parquet(source: Source, layout: Layout, limits: Limits) -> Layout:
-    limits.check_file(sum(row_group_sizes(source)))
-    with open_parquet(source) as file, refusing_parquet_damage():
-        limits.check_columns(len(schema := file.schema_arrow))
-        names = distinct_names(schema.names)
-        nested = [
-            name for name, t in zip(names, schema.types, strict=True) if pa.types.is_nested(t)
-        ]
-        return replace(layout, names=names, nested_names=nested, has_header=True)
+class ParquetReader(Reader):
+    signatures = (b"PAR1\x15",)
 
+    def inspect(
+        self,
+        source: Source,
+        layout: Layout,
+        options: FileOptions,
+        limits: Limits,
+        expected: Expected,
+    ) -> Layout:
+        limits.check_file(sum(_row_group_sizes(source)))
+        with open_parquet(source) as file, refusing_parquet_damage():
+            limits.check_columns(len(schema := file.schema_arrow))
+            names = distinct_names(schema.names)
+            nested = [
+                name for name, t in zip(names, schema.types, strict=True) if pa.types.is_nested(t)
+            ]
+            return replace(layout, names=names, nested_names=nested, has_header=True)
 
-def read_parquet(source: Source, layout: Layout, cursor: Cursor) -> Iterator[ParquetBlock]:
-    with open_parquet(source) as file, ExitStack() as others:
-        finer = others.enter_context(open_parquet(source, "ns")) if int96_fields(file) else None
-        cursor.start = cursor.position
-        numbers = range(
-            cursor.position, file.num_row_groups if cursor.stop is None else cursor.stop
-        )
-        for done, number in enumerate(numbers):
-            group = RowGroup(file, number, finer)
-            for start in range(0, group.size, group.step):
-                block = ParquetBlock(group, start, layout, cursor.lines)
-                cursor.lines += block.size
-                cursor.progress = (done + (start + block.size) / group.size) / len(numbers)
-                yield block
-            cursor.position = number + 1
+    def split(self, source: Source, layout: Layout, chunk_bytes: int) -> list[int]:
+        sizes = np.array(_row_group_sizes(source) or [0])
+        chunk_of_group = (sizes.cumsum() - sizes) // chunk_bytes
+        return list(np.unique(chunk_of_group, return_index=True)[1].tolist())
+
+    def read(
+        self, source: Source, layout: Layout, limits: Limits, cursor: Cursor, ahead: int
+    ) -> Generator[Block, None, None]:
+        with open_parquet(source) as file, ExitStack() as others:
+            finer = others.enter_context(open_parquet(source, "ns")) if int96_fields(file) else None
+            cursor.start = cursor.position
+            numbers = range(
+                cursor.position, file.num_row_groups if cursor.stop is None else cursor.stop
+            )
+            for done, number in enumerate(numbers):
+                group = RowGroup(file, number, finer)
+                for start in range(0, group.size, group.step):
+                    block = ParquetBlock(group, start, layout, cursor.lines)
+                    cursor.lines += block.size
+                    cursor.progress = (done + (start + block.size) / group.size) / len(numbers)
+                    yield block
+                cursor.position = number + 1

@@ -1,7 +1,7 @@
 """Writing Parquet in pieces that need no second pass: only the footer is made at the end.
 
 From Parquet to Parquet, columns that no rule wrote are copied as they are stored, unless rows can
-be dropped. Either way they keep their types, even those that Arrow does not know.
+be dropped or split. Either way they keep their types, even those that Arrow does not know.
 """
 
 import base64
@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lookupsite.engine.columns import arrays
+from lookupsite.engine.formats.base import Target, Writer
 from lookupsite.engine.formats.blocks import Block, Changes, result_column
-from lookupsite.engine.formats.parquet import footers
+from lookupsite.engine.formats.parquet import PARQUET, footers
 from lookupsite.engine.formats.parquet.footers import Struct, carried_over, items, struct_list
 from lookupsite.engine.formats.parquet.reader import (
     ParquetBlock,
@@ -23,7 +23,6 @@ from lookupsite.engine.formats.parquet.reader import (
     refusing_parquet_damage,
 )
 from lookupsite.engine.formats.parquet.types import arrow_type, fits, to_array, without_views
-from lookupsite.engine.formats.writers import Target
 from lookupsite.errors import Refusal
 
 _GROUP_BYTES = 64 << 20
@@ -60,7 +59,7 @@ class _Field:
         )
 
 
-class ParquetWriter:
+class ParquetWriter(Writer):
     def __init__(self, target: Target) -> None:
         if not target.shape:
             raise Refusal(
@@ -74,13 +73,14 @@ class ParquetWriter:
             _Field(name, pa.field(name, arrow_type(shape, None)))
             for name, shape in target.shape.items()
         ]
-        if target.layout.format == "parquet":
+        if target.layout.format == PARQUET.name:
             self._study_source()
         self._copies = any(each.is_copied for each in self._fields)
         if target.is_first:
             target.write(footers.MAGIC)
 
     def write(self, block: Block, changes: Changes) -> None:
+        assert changes.rows is None or not self._copies, "the target was to keep every row"
         block = block.without(changes.removed)
         # Even a column that is copied is read, or damage in it would go on into the result.
         pairs = [(each, self._array(block, changes, each)) for each in self._fields]
@@ -99,6 +99,17 @@ class ParquetWriter:
         self._flush({})
         with refusing_parquet_damage():
             return footers.encode(footers.with_row_groups(self._footer(), self._groups))
+
+    @staticmethod
+    def file_ending(pieces: Iterable[tuple[int, bytes]]) -> bytes:
+        groups, before, footer = [], 0, {}
+        for size, ending in pieces:
+            footer, shift = footers.decode(ending), max(0, before - len(footers.MAGIC))
+            for group in items(footer, footers.ROW_GROUPS):
+                columns = [footers.moved(column, shift) for column in items(group, footers.COLUMNS)]
+                groups.append(footers.row_group(columns, group[footers.GROUP_ROWS][1]))
+            before += size
+        return footers.encode(footers.with_row_groups(footer, groups))
 
     def _study_source(self) -> None:
         source, target = self._target.source, self._target
@@ -136,7 +147,7 @@ class ParquetWriter:
             values = block.array(each.name)
             if not each.is_copied and (plain := without_views(values.type)) != values.type:
                 values = values.cast(plain)
-            return values if changes.kept is None else values.filter(arrays.to_arrow(changes.kept))
+            return values if changes.rows is None else values.take(changes.rows)
         if fits(cells := result_column(block, changes, each.name), each.described.type):
             return to_array(cells, each.described.type)
         self._target.misfits.add(each.name)
@@ -190,15 +201,3 @@ class ParquetWriter:
         if footers.COLUMN_ORDERS in footer:
             footer[footers.COLUMN_ORDERS] = struct_list(orders)
         return footer
-
-
-def whole_footer(pieces: Iterable[tuple[int, bytes]]) -> bytes:
-    """The end of the file, from each piece's size and what its writer finished with."""
-    groups, before, footer = [], 0, {}
-    for size, ending in pieces:
-        footer, shift = footers.decode(ending), max(0, before - len(footers.MAGIC))
-        for group in items(footer, footers.ROW_GROUPS):
-            columns = [footers.moved(column, shift) for column in items(group, footers.COLUMNS)]
-            groups.append(footers.row_group(columns, group[footers.GROUP_ROWS][1]))
-        before += size
-    return footers.encode(footers.with_row_groups(footer, groups))

@@ -287,30 +287,30 @@ def _rows(
         for at in padded_columns:
             value, code = row[at], sheet.padding.format_at(number, at + margin)
             if code and type(value) in (int, float) and abs(value) < 1e21:
-                row[at] = padded(_spell(value)[0], code)
+                row[at] = padded(_format(value)[0], code)
         if filling := {at: merge for at, merge in filling.items() if number <= merge[0]}:
             for at, (_, value) in filling.items():
                 row[at] = value
             numbers = [value for _, value in filling.values() if type(value) in (int, float)]
             if numbers and notes is not None and number >= skip:
-                add_note(notes, MERGED_NUMBERS, 1, number + 1, _spell(numbers[0])[0])
+                add_note(notes, MERGED_NUMBERS, 1, number + 1, _format(numbers[0])[0])
         filling |= {at: (bottom, row[at]) for at, bottom in merges.get(number, ())}
         if number >= skip:
             yield number + 1, row
 
 
 def _texts(row: Sequence[Any]) -> Row:
-    return [_spell(value)[0] for value in row]
+    return [_format(value)[0] for value in row]
 
 
 def _column(values: Sequence[Any]) -> Column:
     distinct: dict[tuple[str, int], int] = {}
-    codes = np.array([distinct.setdefault(_spell(v), len(distinct)) for v in values], np.int32)
+    codes = np.array([distinct.setdefault(_format(v), len(distinct)) for v in values], np.int32)
     cells, kinds = arrays.texts(text for text, _ in distinct), [kind for _, kind in distinct]
     return Column(cells, np.array(kinds, np.uint8), codes)
 
 
-def _spell(value: Any) -> tuple[str, int]:
+def _format(value: Any) -> tuple[str, int]:
     match value:
         case str():
             return value, column.TEXT if value else column.NULL

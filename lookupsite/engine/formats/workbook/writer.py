@@ -10,8 +10,8 @@ import xlsxwriter
 
 from lookupsite.engine.columns import arrays, column
 from lookupsite.engine.columns.column import Column
+from lookupsite.engine.formats.base import Target, Writer
 from lookupsite.engine.formats.blocks import Block, Changes, result_columns
-from lookupsite.engine.formats.writers import Target
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.names import quoted
 from lookupsite.engine.values.dates import NO_DATE, parse_dates, to_datetime
@@ -24,7 +24,7 @@ _FIRST_DAY = datetime(1900, 3, 1)
 _OTHER_FORMATS = "Choose CSV, JSON Lines or Parquet as the format."
 
 
-class WorkbookWriter:
+class WorkbookWriter(Writer):
     def __init__(self, target: Target) -> None:
         self._target, self._row = target, 0
         self._folder = tempfile.TemporaryDirectory(prefix="workbook-")
@@ -42,7 +42,7 @@ class WorkbookWriter:
             self._write_row(list(target.shape), 1)
 
     def write(self, block: Block, changes: Changes) -> None:
-        lines = block.lines if changes.kept is None else block.lines[changes.kept]
+        lines = block.lines[changes.input_rows(block)]
         if self._row + len(lines) > MOST_ROWS:
             message = f"The result is over a sheet's limit of {MOST_ROWS:,} rows. {_OTHER_FORMATS}"
             raise Refusal(message, "limit")

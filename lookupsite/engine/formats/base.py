@@ -1,0 +1,82 @@
+"""What a format implements: a `Reader`, and a `Writer` unless it is only read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from lookupsite.engine.formats.blocks import Block, Changes, Shape
+from lookupsite.engine.formats.encodings import UTF8
+from lookupsite.engine.formats.options import Expected, FileOptions, Layout
+from lookupsite.engine.formats.source import Cursor, Source
+from lookupsite.engine.limits import Limits
+
+
+class Reader(ABC):
+    """Detects files of one format, finds their layout, cuts them into chunks and reads them."""
+
+    signatures: tuple[bytes, ...] = ()  # what such a file starts with
+
+    def detect(self, source: Source, start: bytes) -> bool:
+        """Whether the file, which has these first bytes, is in this format."""
+        return start.startswith(self.signatures)
+
+    def inspect(
+        self,
+        source: Source,
+        layout: Layout,
+        options: FileOptions,
+        limits: Limits,
+        expected: Expected,
+    ) -> Layout:
+        """`layout` with the names of the columns, and whatever else `read` must know."""
+        return layout
+
+    def split(self, source: Source, layout: Layout, chunk_bytes: int) -> list[int]:
+        """The `Cursor` positions at which chunks of about that size start."""
+        return [layout.start]
+
+    @abstractmethod
+    def read(
+        self, source: Source, layout: Layout, limits: Limits, cursor: Cursor, ahead: int
+    ) -> Generator[Block, None, None]:
+        """The cursor's records, moving it along. Text fills its first block to `ahead` bytes."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """One piece of a result."""
+
+    write: Callable[[Any], object]
+    source: Source
+    layout: Layout  # of the source
+    shape: Shape
+    is_first: bool
+    raw: bool = False
+    keeps_every_row: bool = False  # once each, so that `Changes.rows` is always None
+    # A typed format notes here the columns that `shape` was wrong about. The piece is then void.
+    misfits: set[str] = field(default_factory=set)
+
+
+class Writer(ABC):
+    """Writes one chunk's piece of a result."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    @abstractmethod
+    def write(self, block: Block, changes: Changes) -> None: ...
+
+    def finish(self) -> bytes:
+        """Gives what `file_ending` needs to know about this piece."""
+        return b""
+
+    @staticmethod
+    def file_ending(pieces: Iterable[tuple[int, bytes]]) -> bytes:
+        """What follows the pieces, from each one's size and what its writer finished with."""
+        return b""
+
+
+def needs_bom(layout: Layout, encoding: str | None) -> bool:
+    """Without one, Excel would take UTF-8 for the encoding that the input was in."""
+    return layout.has_bom or encoding not in (None, UTF8)
