@@ -13,13 +13,11 @@ from enrichment.services.versions import withdraw_version
 from ingestion.models import Fix, Impact, Run, RunSummary, Watch
 from ingestion.services import completion, execution
 from ingestion.services.impact import effect_of
-from ingestion.services.runs import Choices, input_today, reopen, rerun, start_run
-from ingestion.services.watches import new_objects, queue_check
+from ingestion.services.runs import input_today, reopen, rerun
+from ingestion.services.watches import queue_check, run_new_objects
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.files import store
-from lookupsite.files.buckets import bucket_file
-from lookupsite.files.models import StoredFile
 from lookupsite.jobs.attempts import Attempt
 from lookupsite.jobs.models import UNFINISHED, JobStatus
 from lookupsite.jobs.registry import job, periodic
@@ -94,10 +92,7 @@ def release_old_files() -> None:
 def run_again(attempt: Attempt) -> None:
     if (fix := Fix.objects.filter(id=attempt.subject).first()) is None:
         return
-    if fix.version is None or fix.version.status not in (
-        VersionStatus.ACTIVE,
-        VersionStatus.PREVIOUS,
-    ):
+    if not fix.version or fix.version.status not in (VersionStatus.ACTIVE, VersionStatus.PREVIOUS):
         cause = fix.version.error if fix.version else "Their version was discarded."
         raise Refusal(f"The rows were not saved. {cause}")
     file = input_today(fix.run)
@@ -132,9 +127,6 @@ def fail_impact(attempt: Attempt, refusal: Refusal) -> None:
     Impact.objects.filter(id=attempt.subject).update(status=JobStatus.FAILED, error=refusal.message)
 
 
-MOST_AT_ONCE = 50  # unfinished runs of one watch; other objects wait for a later check
-
-
 @periodic("watches.queue_checks", seconds=settings.WATCH_SECONDS)
 def check_watches() -> None:
     for watch in Watch.objects.select_related("tenant"):
@@ -147,19 +139,7 @@ def check_watch(attempt: Attempt) -> None:
     watch = Watch.objects.select_related("pipeline", "tenant").filter(id=attempt.subject).first()
     if watch is None or watch.pipeline.paused:
         return
-    room = MOST_AT_ONCE - Run.objects.unfinished().filter(arrival__watch=watch).count()
-    first_fault = None
-    for found in new_objects(watch):
-        if room <= 0:
-            break
-        try:
-            _start(attempt, watch, bucket_file(found.address))
-            room -= 1
-        except Refusal as refusal:  # one bad object must not hold up the others
-            first_fault = first_fault or refusal
-    if first_fault:
-        raise first_fault
-    Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error="")
+    run_new_objects(attempt, watch)
 
 
 @check_watch.on_failure
@@ -177,10 +157,3 @@ def fail_check(attempt: Attempt, refusal: Refusal) -> None:
             [f"{quoted(pipeline.name, 200)} could not check {watch.source}.", refusal.message],
             button=("Open the pipeline", absolute_url(page_url("rules:detail", pipeline.id))),
         )
-
-
-def _start(attempt: Attempt, watch: Watch, file: StoredFile) -> None:
-    with acting(watch.tenant, name="Bucket watch"), attempt.fenced():
-        arrival, is_new = watch.arrivals.get_or_create(address=file.address, etag=file.etag)
-        if is_new:
-            start_run(watch.pipeline, file, Choices(format=watch.format), arrival=arrival)

@@ -14,42 +14,18 @@ from rest_framework.utils.urls import replace_query_param
 
 from enrichment.models import LookupVersion
 from ingestion.api import serializers
-from ingestion.api.serializers import (
-    ImpactSerializer,
-    NewFixSerializer,
-    NewRunSerializer,
-    NewWatchSerializer,
-    RerunSerializer,
-    RowFilterSerializer,
-    RuleFilterSerializer,
-    RuleRatesSerializer,
-    RunFilterSerializer,
-    RunPreviewSerializer,
-    RunSerializer,
-    WatchFilterSerializer,
-    WatchSerializer,
-)
 from ingestion.models import Impact, Run, Watch
+from ingestion.services import runs
 from ingestion.services.fixes import fix_and_rerun
 from ingestion.services.impact import impacts_of, replay_again
 from ingestion.services.previews import preview_run
 from ingestion.services.results import changes_since, check_done, match_rates, result_of, spec_of
 from ingestion.services.rows import browse, empty_for, explain_row, missing
-from ingestion.services.runs import (
-    Choices,
-    cancel_run,
-    delete_run,
-    input_of,
-    note_progress,
-    rerun,
-    retry_run,
-    start_run,
-)
 from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.watches import add_watch, queue_check, remove_watch
-from ingestion.services.worksheet_files import filled_rows
+from ingestion.services.worksheet_files import filled_rows, worksheet_csv
 from ingestion.services.worksheets import Worksheet
-from ingestion.views.unmatched import worksheet_response
+from lookupsite.common.responses import text_download
 from lookupsite.engine.documents.document import to_data
 from lookupsite.files.downloads import download_response, stored_file_response
 from lookupsite.tenants.api_views import TenantViewSet
@@ -82,7 +58,7 @@ class InsightViewSet(TenantViewSet):
 
     @extend_schema(
         summary="List a run's unmatched values",
-        parameters=[RuleFilterSerializer],
+        parameters=[serializers.RuleFilterSerializer],
         responses=serializers.UnmatchedSerializer(many=True),
     )
     @action(["get"], detail=True)
@@ -94,7 +70,7 @@ class InsightViewSet(TenantViewSet):
 
     @extend_schema(
         summary="List a run's ambiguous values",
-        parameters=[RuleFilterSerializer],
+        parameters=[serializers.RuleFilterSerializer],
         responses=serializers.AmbiguousSerializer(many=True),
     )
     @action(["get"], detail=True)
@@ -105,24 +81,25 @@ class InsightViewSet(TenantViewSet):
 
     @extend_schema(
         summary="Download a rule's unmatched values, to fill in",
-        parameters=[RuleFilterSerializer],
+        parameters=[serializers.RuleFilterSerializer],
         responses={(200, "text/csv"): OpenApiTypes.BINARY},
     )
     @action(["get"], detail=True)
     def worksheet(self, request: Request, id: str) -> HttpResponse:
         """With no `rule`, those of the rule with the largest miss."""
-        analysis, position = self._analysis(request)
-        return worksheet_response(Worksheet(analysis, position))
+        sheet = Worksheet(*self._analysis(request))
+        return text_download(worksheet_csv(sheet), sheet.file_name)
 
     @extend_schema(
         summary="Add rows for unmatched values, and run again",
-        request=NewFixSerializer,
+        request=serializers.NewFixSerializer,
         responses={202: serializers.FixSerializer},
     )
     @action(["post"], detail=True)
     def fixes(self, request: Request, id: str) -> Response:
         """The rows become a version of the rule's lookup. Once done, `rerun` is the new run."""
-        analysis, given = RunAnalysis(self.get_object()), NewFixSerializer.checked(request.data)
+        analysis = RunAnalysis(self.get_object())
+        given = serializers.NewFixSerializer.checked(request.data)
         sheet = Worksheet(analysis, analysis.position_of(given.validated_data["rule"]))
         rows = given.validated_data.get("rows") or filled_rows(
             sheet, given.stored_file().source(), given.file_options()
@@ -137,13 +114,13 @@ class InsightViewSet(TenantViewSet):
 
     @extend_schema(
         summary="List a run's enriched rows",
-        parameters=[RowFilterSerializer],
+        parameters=[serializers.RowFilterSerializer],
         responses=serializers.RunRowsSerializer,
     )
     @action(["get"], detail=True)
     def rows(self, request: Request, id: str) -> Response:
         run = self.get_object()
-        wanted = RowFilterSerializer.check(request.query_params)
+        wanted = serializers.RowFilterSerializer.check(request.query_params)
         only = (
             [missing(RunAnalysis(run).miss_at(wanted["unmatched"]))] if wanted["unmatched"] else []
         )
@@ -166,14 +143,12 @@ class InsightViewSet(TenantViewSet):
         return HttpResponse(msgspec.json.encode(explanation), content_type="application/json")
 
     def _analysis(self, request: Request) -> tuple[RunAnalysis, int | None]:
-        analysis, wanted = (
-            RunAnalysis(self.get_object()),
-            RuleFilterSerializer.checked(request.query_params),
-        )
-        return analysis, analysis.position_of(wanted.validated_data["rule"])
+        analysis = RunAnalysis(self.get_object())
+        wanted = serializers.RuleFilterSerializer.check(request.query_params)
+        return analysis, analysis.position_of(wanted["rule"])
 
 
-_STARTED = {202: RunSerializer}
+_STARTED = {202: serializers.RunSerializer}
 _FILE: Any = {
     (200, "application/octet-stream"): OpenApiTypes.BINARY,
     302: OpenApiResponse(description="To the file, where files are kept in S3."),
@@ -183,31 +158,34 @@ _FILE: Any = {
 class RunViewSet(InsightViewSet):
     bodiless = ("cancel", "retry")
 
-    @extend_schema(summary="List runs", parameters=[RunFilterSerializer])
+    @extend_schema(summary="List runs", parameters=[serializers.RunFilterSerializer])
     def list(self, request: Request) -> Response:
-        wanted = RunFilterSerializer.check(request.query_params)
+        wanted = serializers.RunFilterSerializer.check(request.query_params)
         page = self.paginate_queryset(Run.objects.search(**wanted)) or []
-        note_progress(page)
-        return self.get_paginated_response(RunSerializer(page, many=True).data)
+        runs.note_progress(page)
+        return self.get_paginated_response(serializers.RunSerializer(page, many=True).data)
 
-    @extend_schema(summary="Run a file", request=NewRunSerializer, responses=_STARTED)
+    @extend_schema(summary="Run a file", request=serializers.NewRunSerializer, responses=_STARTED)
     def create(self, request: Request) -> Response:
         """Poll the run until it is done. Whoever started it is mailed too."""
-        given = NewRunSerializer.checked(request.data)
+        given = serializers.NewRunSerializer.checked(request.data)
         pipeline = given.validated_data["pipeline"]
         pipeline.refuse_if_paused()
-        return _show(start_run(pipeline, given.stored_file(), given.choices(Choices())), 202)
+        file, choices = given.stored_file(), given.choices(runs.Choices())
+        return _show(runs.start_run(pipeline, file, choices), 202)
 
     @extend_schema(
-        summary="Preview a run", request=NewRunSerializer, responses=RunPreviewSerializer
+        summary="Preview a run",
+        request=serializers.NewRunSerializer,
+        responses=serializers.RunPreviewSerializer,
     )
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
         """Reads and enriches the head of the file, and starts nothing."""
-        given = NewRunSerializer.checked(request.data)
+        given = serializers.NewRunSerializer.checked(request.data)
         pipeline = given.validated_data["pipeline"]
         preview = preview_run(pipeline, given.stored_file(), given.file_options())
-        return Response(RunPreviewSerializer(preview).data)
+        return Response(serializers.RunPreviewSerializer(preview).data)
 
     @extend_schema(summary="Read a run")
     def retrieve(self, request: Request, id: str) -> Response:
@@ -215,7 +193,7 @@ class RunViewSet(InsightViewSet):
 
     @extend_schema(summary="Delete a run and its result")
     def destroy(self, request: Request, id: str) -> Response:
-        delete_run(self.get_object())
+        runs.delete_run(self.get_object())
         return Response(status=204)
 
     @extend_schema(summary="Download a run's result", responses=_FILE)
@@ -235,38 +213,40 @@ class RunViewSet(InsightViewSet):
     @extend_schema(summary="Download the file that a run was given", responses=_FILE)
     @action(["get"], detail=True)
     def input(self, request: Request, id: str) -> HttpResponseBase:
-        return stored_file_response(input_of(self.get_object()))
+        return stored_file_response(runs.input_of(self.get_object()))
 
-    @extend_schema(summary="Run a run's file again", request=RerunSerializer, responses=_STARTED)
+    @extend_schema(
+        summary="Run a run's file again", request=serializers.RerunSerializer, responses=_STARTED
+    )
     @action(["post"], detail=True)
     def rerun(self, request: Request, id: str) -> Response:
         """A new run on today's rules and versions. Options that are not given stay as they were."""
-        run, given = self.get_object(), RerunSerializer.checked(request.data)
-        return _show(rerun(run, given.choices(Choices.of(run))), 202)
+        run, given = self.get_object(), serializers.RerunSerializer.checked(request.data)
+        return _show(runs.rerun(run, given.choices(runs.Choices.of(run))), 202)
 
     @extend_schema(summary="Cancel a run", request=None)
     @action(["post"], detail=True)
     def cancel(self, request: Request, id: str) -> Response:
         """A run that has ended is left as it is."""
-        cancel_run(run := self.get_object())
+        runs.cancel_run(run := self.get_object())
         return _show(run)
 
     @extend_schema(summary="Retry a failed run", request=None, responses=_STARTED)
     @action(["post"], detail=True)
     def retry(self, request: Request, id: str) -> Response:
         """It carries on with its own rules and versions, as after a full disk."""
-        retry_run(run := self.get_object())
+        runs.retry_run(run := self.get_object())
         return _show(run, 202)
 
 
 def _show(run: Run, status: int = 200) -> Response:
-    note_progress([run])
-    return Response(RunSerializer(run).data, status)
+    runs.note_progress([run])
+    return Response(serializers.RunSerializer(run).data, status)
 
 
 class ImpactViewSet(TenantViewSet):
     queryset = Impact.objects.all()
-    serializer_class = ImpactSerializer
+    serializer_class = serializers.ImpactSerializer
     bodiless = ("create",)
 
     @extend_schema(summary="List what a held version would change")
@@ -274,7 +254,7 @@ class ImpactViewSet(TenantViewSet):
         """One replay for each pipeline that has a finished run. The first request starts them."""
         impacts = [impact for _, impact in impacts_of(self._version()) if impact]
         page = self.paginate_queryset(impacts)
-        return self.get_paginated_response(ImpactSerializer(page, many=True).data)
+        return self.get_paginated_response(serializers.ImpactSerializer(page, many=True).data)
 
     @extend_schema(summary="Start failed replays again", request=None, responses={202: None})
     def create(self, request: Request, lookup_id: str, number: str) -> Response:
@@ -287,49 +267,51 @@ class ImpactViewSet(TenantViewSet):
 
 class MatchRateViewSet(TenantViewSet):
     queryset = Pipeline.objects.defer("saved", "served")
-    serializer_class = RuleRatesSerializer
+    serializer_class = serializers.RuleRatesSerializer
     lookup_field = "id"
 
     @extend_schema(summary="List the match rates of a pipeline's recent runs")
     def list(self, request: Request, id: str) -> Response:
         page = self.paginate_queryset(match_rates(self.get_object()))
-        return self.get_paginated_response(RuleRatesSerializer(page, many=True).data)
+        return self.get_paginated_response(serializers.RuleRatesSerializer(page, many=True).data)
 
 
 class WatchViewSet(TenantViewSet):
     queryset = Watch.objects.all()
-    serializer_class = WatchSerializer
+    serializer_class = serializers.WatchSerializer
     lookup_field = "id"
     bodiless = ("check",)
 
-    @extend_schema(summary="List watched folders", parameters=[WatchFilterSerializer])
+    @extend_schema(summary="List watched folders", parameters=[serializers.WatchFilterSerializer])
     def list(self, request: Request) -> Response:
         watches = self.get_queryset()
-        wanted = WatchFilterSerializer.check(request.query_params)
+        wanted = serializers.WatchFilterSerializer.check(request.query_params)
         if wanted["pipeline"]:
             watches = watches.filter(pipeline=wanted["pipeline"])
         page = self.paginate_queryset(watches)
-        return self.get_paginated_response(WatchSerializer(page, many=True).data)
+        return self.get_paginated_response(serializers.WatchSerializer(page, many=True).data)
 
-    @extend_schema(summary="Watch a folder", request=NewWatchSerializer)
+    @extend_schema(summary="Watch a folder", request=serializers.NewWatchSerializer)
     def create(self, request: Request) -> Response:
         """Each object that arrives there is run once, and its result written to `destination`."""
-        given = NewWatchSerializer.check(request.data)
+        given = serializers.NewWatchSerializer.check(request.data)
         given.update(format=given.get("format") or "", existing=given["existing"] is not False)
         watch = add_watch(**given)
-        return Response(WatchSerializer(watch).data, 201)
+        return Response(serializers.WatchSerializer(watch).data, 201)
 
     @extend_schema(summary="Read a watch")
     def retrieve(self, request: Request, id: str) -> Response:
-        return Response(WatchSerializer(self.get_object()).data)
+        return Response(serializers.WatchSerializer(self.get_object()).data)
 
     @extend_schema(summary="Stop watching a folder")
     def destroy(self, request: Request, id: str) -> Response:
         remove_watch(self.get_object())
         return Response(status=204)
 
-    @extend_schema(summary="Check a folder now", request=None, responses={202: WatchSerializer})
+    @extend_schema(
+        summary="Check a folder now", request=None, responses={202: serializers.WatchSerializer}
+    )
     @action(["post"], detail=True)
     def check(self, request: Request, id: str) -> Response:
         queue_check(watch := self.get_object())
-        return Response(WatchSerializer(watch).data, 202)
+        return Response(serializers.WatchSerializer(watch).data, 202)

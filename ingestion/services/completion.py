@@ -13,9 +13,7 @@ from ingestion.display import stem
 from ingestion.models import Run, RunSummary
 from ingestion.services import mail
 from ingestion.services.results import mapped_in, spec_of
-from ingestion.services.runs import (
-    Choices,
-)
+from ingestion.services.runs import Choices
 from ingestion.services.watches import deliver
 from lookupsite.engine.names import counted
 from lookupsite.engine.runner.reports import Report
@@ -66,7 +64,7 @@ def complete_run(
 ) -> None:
     extension = runner.spec.extension
     summary = summarize(runner.plan, runner.spec.layout, reports)
-    pieces = _result(run, runner, reports, written)
+    pieces = _result(run, ending(runner.spec, reports), written)
     rejects = _rejects(run, reports, written) if summary.rows_rejected else None
     delivered_to = deliver(run, extension, pieces)
     name, title = stem(run.file_name), f"Run of {run.pipeline_name}"
@@ -92,11 +90,9 @@ def complete_run(
         queue.enqueue("runs.tidy", run.id)
 
 
-def _result(
-    run: Run, runner: Runner, reports: Sequence[Report], written: Sequence[ChunkFiles]
-) -> list[Piece]:
+def _result(run: Run, last: bytes, written: Sequence[ChunkFiles]) -> list[Piece]:
     pieces = [each.output for each in written]
-    if last := ending(runner.spec, reports):
+    if last:
         with store.create(key := store.new_key(run.folder)) as file:
             pieces.append(Piece(key, file.write(last)))
     return join([piece for piece in pieces if piece.size] or pieces[:1], run.folder)
@@ -127,17 +123,8 @@ def _counts(summary: Summary) -> dict[str, object]:
 
 def fail_run(run_id: str, refusal: Refusal) -> None:
     queue.cancel(run_id)
-    failed = (
-        Run.objects.unfinished()
-        .filter(id=run_id)
-        .update(
-            status=JobStatus.FAILED,
-            error=refusal.message,
-            error_code=refusal.code,
-            finished_at=timezone.now(),
-        )
-    )
-    if failed:
+    failure = {"status": JobStatus.FAILED, "error": refusal.message, "error_code": refusal.code}
+    if Run.objects.unfinished().filter(id=run_id).update(finished_at=timezone.now(), **failure):
         mail.announce_failure(Run.objects.get(id=run_id))
         queue.enqueue("runs.tidy", run_id)
 

@@ -13,10 +13,7 @@ from django.db.models import Exists, F, Q
 from ingestion.models import Chunk, Run
 from ingestion.services.completion import ChunkFiles, complete_run, update_run
 from ingestion.services.results import spec_of
-from ingestion.services.runs import (
-    Choices,
-    input_of,
-)
+from ingestion.services.runs import Choices, input_of
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.runner.reports import Assignment, Report

@@ -130,12 +130,9 @@ class RunAnalysis:
         if not rule:
             return None
         rules = self.document.rules
-        places = [
-            n for n, each in enumerate(rules) if isinstance(each, LookupRule) and each.enabled
-        ]
-        named = [n for n in places if rules[n].name == rule] or [
-            n for n in places if str(n) == rule
-        ]
+        places = [n for n, r in enumerate(rules) if isinstance(r, LookupRule) and r.enabled]
+        named = [n for n in places if rules[n].name == rule]
+        named = named or [n for n in places if str(n) == rule]
         if not named:
             nearest = suggest_name(rule, [rules[n].name for n in places])
             raise Refusal(f"The run has no lookup rule {quoted(rule)}. {nearest}", "unknown_rule")

@@ -7,14 +7,24 @@ from django.utils import timezone
 
 from ingestion.display import stem
 from ingestion.models import Arrival, Run, Watch
+from ingestion.services.runs import Choices, start_run
 from lookupsite.engine.names import free_name
 from lookupsite.errors import Refusal
-from lookupsite.files.buckets import BucketObject, check_address, list_objects, write_object
+from lookupsite.files.buckets import (
+    BucketObject,
+    bucket_file,
+    check_address,
+    list_objects,
+    write_object,
+)
 from lookupsite.files.pieces import Piece
+from lookupsite.jobs.attempts import Attempt
 from lookupsite.jobs.queue import enqueue_once
 from lookupsite.tenants.audit import audit
-from lookupsite.tenants.scope import current_user
+from lookupsite.tenants.scope import acting, current_user
 from rules.models import Pipeline
+
+MOST_AT_ONCE = 50  # unfinished runs of one watch; other objects wait for a later check
 
 
 @transaction.atomic
@@ -93,7 +103,27 @@ def deliver(run: Run, extension: str, pieces: Sequence[Piece]) -> str:
     return address
 
 
-def new_objects(watch: Watch) -> Iterator[BucketObject]:
+def run_new_objects(attempt: Attempt, watch: Watch) -> None:
+    room = MOST_AT_ONCE - Run.objects.unfinished().filter(arrival__watch=watch).count()
+    first_fault = None
+    for found in _new_objects(watch):
+        if room <= 0:
+            break
+        try:
+            file = bucket_file(found.address)
+            with acting(watch.tenant, name="Bucket watch"), attempt.fenced():
+                arrival, is_new = watch.arrivals.get_or_create(address=file.address, etag=file.etag)
+                if is_new:
+                    start_run(watch.pipeline, file, Choices(format=watch.format), arrival=arrival)
+            room -= 1
+        except Refusal as refusal:  # one bad object must not hold up the others
+            first_fault = first_fault or refusal
+    if first_fault:
+        raise first_fault
+    Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error="")
+
+
+def _new_objects(watch: Watch) -> Iterator[BucketObject]:
     seen = set(watch.arrivals.values_list("address", "etag"))
     for found in list_objects(watch.source):
         names = found.address.removeprefix(watch.source).split("/")

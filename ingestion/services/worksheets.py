@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ingestion.display import stem
 from ingestion.services.unmatched import RunAnalysis, UnmatchedValue
 from lookupsite.engine.names import find_name, quoted
 from lookupsite.engine.tables.conflicts import locate
@@ -33,6 +34,7 @@ class Worksheet:
             raise Conflict(message, "version_gone")
         self.analysis, self.position, today = analysis, position, analysis.today(position)
         self.tester, self.version, self.obstacle = today.tester, today.version, today.obstacle
+        self.file_name = f"{stem(analysis.run.file_name)}-unmatched.csv"
         self.rule, self.table, self.matched = (
             self.tester.rule,
             self.tester.table,

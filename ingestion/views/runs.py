@@ -13,12 +13,7 @@ from ingestion.forms import FilterForm
 from ingestion.models import Run
 from ingestion.services import runs
 from ingestion.services.mail import rejects_in_words
-from ingestion.services.results import (
-    changes_since,
-    first_rejects,
-    match_rates,
-    spec_of,
-)
+from ingestion.services.results import changes_since, first_rejects, match_rates, spec_of
 from ingestion.services.rows import EnrichedRows, browse, explain_row, missing
 from ingestion.services.runs import note_progress
 from ingestion.services.unmatched import RunAnalysis
@@ -190,13 +185,9 @@ def delete(request: PageRequest, id: str) -> HttpResponse:
 
 def _mapped(analysis: RunAnalysis) -> list[dict[str, Any]]:
     """Each field's share, beside its share in the run that this one repeats."""
-    previous, before = analysis.run.previous, {}
-    if (
-        previous
-        and previous.has_summary
-        and (earlier := RunAnalysis(previous)).weight == analysis.weight
-    ):
-        before = {each.field: each.share for each in earlier.mapped()}
+    earlier, before = analysis.run.previous, {}
+    if earlier and earlier.has_summary and (then := RunAnalysis(earlier)).weight == analysis.weight:
+        before = {each.field: each.share for each in then.mapped()}
     return [{"now": each, "before": before.get(each.field)} for each in analysis.mapped()]
 
 

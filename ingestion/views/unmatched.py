@@ -5,11 +5,9 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
-from ingestion.display import stem
 from ingestion.forms import AnswerForm, WeightForm
 from ingestion.models import Fix
 from ingestion.services.fixes import fix_and_rerun
@@ -21,6 +19,7 @@ from ingestion.views.runs import find_run, frame
 from lookupsite.common.conflicts import merge
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.paging import page_of
+from lookupsite.common.responses import text_download
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.runner.summary import Miss
 from lookupsite.errors import Refusal
@@ -77,13 +76,8 @@ def ambiguous(request: PageRequest, id: str) -> HttpResponse:
 @page()
 @require_safe
 def worksheet(request: PageRequest, id: str) -> HttpResponse:
-    return worksheet_response(_sheet(request, id))
-
-
-def worksheet_response(sheet: Worksheet) -> HttpResponse:
-    name = f"{stem(sheet.analysis.run.file_name)}-unmatched.csv"
-    headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return HttpResponse(worksheet_csv(sheet), "text/csv", headers=headers)
+    sheet = _sheet(request, id)
+    return text_download(worksheet_csv(sheet), sheet.file_name)
 
 
 @page()
