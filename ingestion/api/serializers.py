@@ -15,13 +15,12 @@ from lookupsite.files.api.serializers import SOURCES, FileInputSerializer, Layou
 from lookupsite.files.forms import file_options
 from lookupsite.jobs.models import JobStatus
 from rules.models import Pipeline
-from rules.services.search import find_pipeline
 
 
 class PipelineField(serializers.CharField):
     def run_validation(self, *args: Any, **kwargs: Any) -> Pipeline:
         try:
-            return find_pipeline(super().run_validation(*args, **kwargs))
+            return Pipeline.objects.find(super().run_validation(*args, **kwargs))
         except Refusal as refusal:
             raise exceptions.NotFound(refusal.message) from None
 

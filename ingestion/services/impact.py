@@ -128,8 +128,10 @@ def _example(
     values: dict[str, None] = {}
     for found in filter(None, lookups):
         owner = found.of_record[record]
-        probes = np.array([owner]) if found.owners is None else (found.owners == owner).nonzero()[0]
-        values |= {_shown(cell): None for each in found.probes.cells(probes[:3]) for cell in each}
+        queries = (
+            np.array([owner]) if found.owners is None else (found.owners == owner).nonzero()[0]
+        )
+        values |= {_shown(cell): None for each in found.queries.cells(queries[:3]) for cell in each}
     return ImpactExample(
         int(before.fields.block.lines[record]),
         None if weights is None else float(weights[record]),

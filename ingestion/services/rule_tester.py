@@ -17,7 +17,7 @@ from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.matching.format_inference import InferredFormats
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.matcher import Matcher
-from lookupsite.engine.matching.probes import Probes
+from lookupsite.engine.matching.queries import Queries
 from lookupsite.engine.names import find_name
 from lookupsite.engine.plan import Plan, inference_for
 from lookupsite.engine.steps.lookup import LookupStep
@@ -69,7 +69,7 @@ class RuleTester:
             columns = [self.table.columns[name] for name in self.matched]
             table = Table(columns, cells, self.table.empty_values)
             matcher = Matcher(table, replace(self.rule, pick="all"), self.plan.document, [])
-            owners, hits = matcher.pick_all(self._probes(list(zip(*missed, strict=True))))
+            owners, hits = matcher.pick_all(self._queries(list(zip(*missed, strict=True))))
             for owner, row in zip(owners.tolist(), hits.tolist(), strict=True):
                 found[row].append(owner)
         return found
@@ -78,27 +78,27 @@ class RuleTester:
         """The row that the rule takes, or -1, for each line of one column for each match."""
         if not columns[0]:
             return np.zeros(0, np.int64)
-        return self.step.matcher.pick_one(self._probes(columns))[0]
+        return self.step.matcher.pick_one(self._queries(columns))[0]
 
     def tied_rows(self, values: Values) -> list[dict[str, str]]:
         """The rows that are equally good. The rule takes the first."""
-        probes = self._probes([[value] for value in values])
-        return self.table.rows(self.step.matcher.ranked_rows(probes, 0, _MOST_TIED, tied=True))
+        queries = self._queries([[value] for value in values])
+        return self.table.rows(self.step.matcher.ranked_rows(queries, 0, _MOST_TIED, tied=True))
 
     def cells_for(self, values: Values) -> list[str | None]:
         """What a row needs in order to match, as the table spells it. None where no cell would."""
-        probes, matcher = self._probes([[value] for value in values]), self.step.matcher
-        drafted = zip(matcher.draft(probes), probes.inputs, matcher.needs, strict=True)
+        queries, matcher = self._queries([[value] for value in values]), self.step.matcher
+        drafted = zip(matcher.draft(queries), queries.inputs, matcher.needs, strict=True)
         return [
             None if any(each.records.any() for each in given.unreadable(needed)) else cell
             for cell, given, needed in drafted
         ]
 
-    def _probes(self, columns: Sequence[Sequence[str]]) -> Probes:
+    def _queries(self, columns: Sequence[Sequence[str]]) -> Queries:
         inference = inference_for(self.plan, lambda: block_of([], []), self.layout, self.readings)
         fields = (match.field or "" for match in self.rule.match)
         inputs = [
             Input(self.headers.get(field, field), column_of(arrays.texts(cells)), inference)
             for field, cells in zip(fields, columns, strict=True)
         ]
-        return Probes(inputs, [None] * len(inputs), len(columns[0]))
+        return Queries(inputs, [None] * len(inputs), len(columns[0]))

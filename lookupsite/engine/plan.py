@@ -160,7 +160,7 @@ def enrich_block(plan: Plan, block: Block) -> Outcome:
     """For a block that is the whole input, as a request's events are."""
     inference = inference_for(plan, lambda: block, block.layout)
     outcome = enrich_part(plan, block, inference)
-    check_unambiguous(inference.readings)
+    check_unambiguous(inference.formats)
     return outcome
 
 
@@ -195,7 +195,7 @@ def enrich_part(plan: Plan, block: Block, inference: FormatInference) -> Outcome
     if not doubted and len(guesses) > 1 and matters(*guesses):
         doubted = list(guesses)
     for key in doubted:
-        inference.readings[key].doubt = guesses[key]
+        inference.formats[key].doubt = guesses[key]
     return outcome
 
 

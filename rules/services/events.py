@@ -74,7 +74,7 @@ def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[byt
         outcome = enrich_block(plan, block)
     except Refusal:
         return []
-    if any(each.assumed for each in outcome.fields.inference.readings.values()):
+    if any(each.assumed for each in outcome.fields.inference.formats.values()):
         return []  # a date such as 03/04/2026 was read with evidence from the other events
     return event_answers(block, outcome.changes)
 

@@ -18,8 +18,8 @@ from lookupsite.engine.runner.specs import make_run_spec
 from lookupsite.engine.runner.summary import Summary
 from lookupsite.files.arguments import add_file_options, file_options, local_source
 from lookupsite.tenants.command import TenantCommand
+from rules.models import Pipeline
 from rules.services.plans import current_plan
-from rules.services.search import find_pipeline
 
 _MISSES_SHOWN = 5
 
@@ -43,7 +43,7 @@ class Command(TenantCommand):
 
     def run(self, *args: Any, **options: Any) -> None:
         self.stderr.style_func = None
-        plan = current_plan(find_pipeline(options["pipeline"]))
+        plan = current_plan(Pipeline.objects.find(options["pipeline"]))
         limits, out = run_limits(), options["output"]
         named = out and out.suffix.lower().removeprefix(".")
         format_ = options["format"] or (named if named in RESULT_FORMATS else None)

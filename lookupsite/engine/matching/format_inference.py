@@ -47,7 +47,7 @@ class FormatInference:
     ) -> None:
         self._given = given
         self._head, self._hints = head, {key: hint for key, hint in hints.items() if hint}
-        self.readings = {
+        self.formats = {
             key: InferredFormat(set(each.evidence)) for key, each in (known or {}).items()
         }
         self.guesses: dict[str, str] = {}  # in this batch: a doubtful value for each key
@@ -62,7 +62,7 @@ class FormatInference:
         if given := self._given.get(setting):
             return given
         key, usual = f"{setting}:{field}", CHOICES[setting][0]
-        inferred = self.readings.setdefault(key, InferredFormat())
+        inferred = self.formats.setdefault(key, InferredFormat())
         inferred.evidence |= parsed.evidence()
         if not (doubtful := parsed.in_doubt).any():
             return usual
@@ -104,7 +104,7 @@ def check_unambiguous(whole: InferredFormats) -> None:
         if inferred.doubt and not _unanimous(inferred.evidence):
             setting, _, field = key.partition(":")
             others = (
-                "the other values disagree" if inferred.evidence else "no other value settles it"
+                "the other values disagree" if inferred.evidence else "no other value decides it"
             )
             raise Refusal(
                 f"{quoted(inferred.doubt)} in field {quoted(field)} can be read in two ways, and "

@@ -1,6 +1,6 @@
 """Finding the rows that a lookup rule's inputs match, and picking among them.
 
-Exact matches put each row and each probe in a group. One other operator finds candidates within
+Exact matches put each row and each query in a group. One other operator finds candidates within
 that group, and the rest test them.
 """
 
@@ -21,7 +21,7 @@ from lookupsite.engine.matching.exact import Exact
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.intervals import IntervalOperator
 from lookupsite.engine.matching.operator import Searcher
-from lookupsite.engine.matching.probes import Probes
+from lookupsite.engine.matching.queries import Queries
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.errors import Refusal
@@ -46,7 +46,7 @@ class Groups:
         )
 
     def find(self, inputs: Sequence[Input], values: Sequence[Array | None]) -> Array:
-        """The group of each probe, or -1. With no `values`, each distinct value is a probe."""
+        """The group of each query, or -1. With no `values`, each distinct value is a query."""
         keys = [
             operator.keys(given) if chosen is None else arrays.take(operator.keys(given), chosen)
             for operator, given, chosen in zip(self._operators, inputs, values, strict=True)
@@ -126,9 +126,9 @@ class DuplicateRows:
 
 @dataclass(frozen=True)
 class Search:
-    """One batch's probes, as each operator has read them."""
+    """One batch's queries, as each operator has read them."""
 
-    probes: Probes
+    queries: Queries
     groups: Array | None
     reads: list[Any]
 
@@ -164,17 +164,17 @@ class Matcher:
                 lambda: ranges.flatten(*self._rows_and_groups(), numbers),
             )
 
-    def pick_one(self, probes: Probes) -> tuple[Array, Mask]:
-        """Each probe's row or -1, and whether a row with other outputs was as good."""
-        search, ambiguous = self._search(probes), np.zeros(probes.size, bool)
+    def pick_one(self, queries: Queries) -> tuple[Array, Mask]:
+        """Each query's row or -1, and whether a row with other outputs was as good."""
+        search, ambiguous = self._search(queries), np.zeros(queries.size, bool)
         if self._direct and search.groups is not None:
             return search.groups, ambiguous
         if self._flat and (ranges := self._ranges()):
-            read, values = search.reads[self._finder or 0], probes.values(self._finder or 0)
+            read, values = search.reads[self._finder or 0], queries.values(self._finder or 0)
             winners, ambiguous = ranges.winners(self._flat, read, values, search.groups)
         else:
-            winners = np.full(probes.size, -1, np.int32)
-            for owners, rows in self._pairs(search, np.arange(probes.size)):
+            winners = np.full(queries.size, -1, np.int32)
+            for owners, rows in self._pairs(search, np.arange(queries.size)):
                 winners[owners] = rows
                 if len(rivals := _repeated(owners)):
                     self._pick_among(search, owners[rivals], rows[rivals], winners, ambiguous)
@@ -182,10 +182,10 @@ class Matcher:
             ambiguous |= self._duplicates.conflict(winners)
         return winners, ambiguous
 
-    def pick_all(self, probes: Probes) -> Pairs:
-        """Each probe with each of its rows, in the table's order."""
+    def pick_all(self, queries: Queries) -> Pairs:
+        """Each query with each of its rows, in the table's order."""
         found, count = [(np.zeros(0, np.int64),) * 2], 0
-        for pairs in self._pairs(self._search(probes), np.arange(probes.size)):
+        for pairs in self._pairs(self._search(queries), np.arange(queries.size)):
             found.append(pairs)
             if (count := count + len(pairs[0])) > MOST_PICKED:
                 problem = f"One batch of records matches over the limit of {MOST_PICKED:,} rows."
@@ -193,37 +193,39 @@ class Matcher:
         owners, rows = map(np.concatenate, zip(*found, strict=True))
         return owners, rows[np.lexsort((rows, owners))]
 
-    def ranked_rows(self, probes: Probes, probe: int, limit: int, tied: bool = False) -> list[int]:
-        """The rows that one probe matches, the preferred first; or only those `tied` for best."""
-        search = self._search(probes)
-        rows = next(self._pairs(search, np.array([probe])), [np.zeros(0, np.int64)])[-1]
+    def ranked_rows(
+        self, queries: Queries, query: int, limit: int, tied: bool = False
+    ) -> list[int]:
+        """The rows that one query matches, the preferred first; or only those `tied` for best."""
+        search = self._search(queries)
+        rows = next(self._pairs(search, np.array([query])), [np.zeros(0, np.int64)])[-1]
         rows = self._duplicates.with_followers(rows)
-        ranks = self._ranks(search, np.full(len(rows), probe), rows)
+        ranks = self._ranks(search, np.full(len(rows), query), rows)
         order = np.lexsort((rows, *reversed(ranks)))
         for rank in ranks if tied else ():
             order = order[rank[order] == rank[order[:1]]]
         return list(rows[order[:limit]].tolist())
 
-    def draft(self, probes: Probes) -> list[str | None]:
-        """For one probe: each match's cell in a row that it would find."""
-        return [each.draft(one) for each, one in zip(self._operators, probes.inputs, strict=True)]
+    def draft(self, queries: Queries) -> list[str | None]:
+        """For one query: each match's cell in a row that it would find."""
+        return [each.draft(one) for each, one in zip(self._operators, queries.inputs, strict=True)]
 
-    def _search(self, probes: Probes) -> Search:
+    def _search(self, queries: Queries) -> Search:
         groups = None
         if self._groups:
-            inputs = [probes.inputs[n] for n in self._exact]
-            groups = self._groups.find(inputs, [probes.chosen[n] for n in self._exact])
+            inputs = [queries.inputs[n] for n in self._exact]
+            groups = self._groups.find(inputs, [queries.chosen[n] for n in self._exact])
         reads = [
-            each.read(given) for each, given in zip(self._operators, probes.inputs, strict=True)
+            each.read(given) for each, given in zip(self._operators, queries.inputs, strict=True)
         ]
-        return Search(probes, groups, reads)
+        return Search(queries, groups, reads)
 
     def _ranges(self) -> IntervalOperator | None:
         finder = self._operators[self._finder or 0]
         return finder if isinstance(finder, IntervalOperator) else None
 
     def _pairs(self, search: Search, wanted: Array) -> Iterator[Pairs]:
-        """The wanted probes with the rows that satisfy every match, in bounded batches."""
+        """The wanted queries with the rows that satisfy every match, in bounded batches."""
         groups = search.groups
         if groups is not None:
             wanted = wanted[groups[wanted] >= 0]
@@ -235,14 +237,14 @@ class Matcher:
             for number, searcher in self._searchers.items():
                 if number != self._finder:
                     holds = searcher.holds(
-                        search.reads[number], search.probes.values(number)[owners], rows
+                        search.reads[number], search.queries.values(number)[owners], rows
                     )
                     owners, rows = owners[holds], rows[holds]
             yield self._without_outranked(search, owners, rows)
 
     def _candidates(self, search: Search, wanted: Array, groups: Any) -> Iterator[Pairs]:
         if self._finder is not None:
-            values = search.probes.values(self._finder)[wanted]
+            values = search.queries.values(self._finder)[wanted]
             return self._searchers[self._finder].candidates(
                 self._index, search.reads[self._finder], values, groups
             )
@@ -262,7 +264,7 @@ class Matcher:
             return owners, rows
         closeness, starts = [owners], list[Array]()
         for number, searcher in self._searchers.items():
-            rank = searcher.rank(search.reads[number], search.probes.values(number)[owners], rows)
+            rank = searcher.rank(search.reads[number], search.queries.values(number)[owners], rows)
             (starts if searcher.exclusive else closeness).append(rank)
         order = np.lexsort((*reversed(starts), *closeness))
         opens = np.ones(len(order), bool)
@@ -273,7 +275,7 @@ class Matcher:
 
     def _ranks(self, search: Search, owners: Array, rows: Array) -> list[Array]:
         return [
-            operator.rank(search.reads[number], search.probes.values(number)[owners], rows)
+            operator.rank(search.reads[number], search.queries.values(number)[owners], rows)
             for number, operator in enumerate(self._operators if self._pick == "best" else ())
         ]
 
@@ -282,7 +284,7 @@ class Matcher:
     ) -> None:
         ranks = self._ranks(search, owners, rows)
         order = np.lexsort((rows, *reversed(ranks), owners))
-        best = order[owners.searchsorted(owners)]  # for each pair, the best one of its probe
+        best = order[owners.searchsorted(owners)]  # for each pair, the best one of its query
         winners[owners] = rows[best]
         if self._pick == "best":
             tied = np.all([rank == rank[best] for rank in ranks], axis=0) & (rows != rows[best])

@@ -44,7 +44,7 @@ class ChunkEnricher:
         self.cursor = self._new_cursor()
         self.report = Report(
             has_bom=needs_bom(self.layout, assignment.encoding),
-            readings=self.inference.readings,
+            readings=self.inference.formats,
             rules=[Counts(rule.name) for rule in plan.document.rules],
         )
         # Alone with a large text file, one process can use more cores than one.

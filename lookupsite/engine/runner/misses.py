@@ -124,7 +124,7 @@ def records_missing(outcome: Outcome, rule: int, values: Sequence[str]) -> Mask:
     if (effect := outcome.effects.get(rule)) is None or (found := effect.lookups) is None:
         return np.zeros(outcome.fields.size, bool)
     lacking = _lacking(found).nonzero()[0]
-    pairs = zip(found.probes.cells(lacking), values, strict=True)
+    pairs = zip(found.queries.cells(lacking), values, strict=True)
     same = np.all([to_mask(pc.equal(cells, value)) for cells, value in pairs], axis=0)
     return _records_of(effect, found, lacking[same]) & _left_open(effect, found, _mapped(outcome))
 
@@ -134,12 +134,12 @@ def records_with_empty_value(outcome: Outcome, rule: int) -> Mask:
     if (effect := outcome.effects.get(rule)) is None or (found := effect.lookups) is None:
         return np.zeros(outcome.fields.size, bool)
     missed = (~found.hit).nonzero()[0]
-    empty = np.any([lengths(cells) == 0 for cells in found.probes.cells(missed)], axis=0)
+    empty = np.any([lengths(cells) == 0 for cells in found.queries.cells(missed)], axis=0)
     return _records_of(effect, found, missed[empty])
 
 
-def _records_of(effect: Effect, found: Lookups, probes: Array) -> Mask:
-    records = np.isin(found.of_record, probes if found.owners is None else found.owners[probes])
+def _records_of(effect: Effect, found: Lookups, queries: Array) -> Mask:
+    records = np.isin(found.of_record, queries if found.owners is None else found.owners[queries])
     return records if effect.active is None else records & effect.active
 
 
@@ -149,7 +149,7 @@ def _falls_short(found: Lookups, blanks: Sequence[Mask]) -> Mask:
 
 
 def _lacking(found: Lookups) -> Mask:
-    """The probes that found no row, or a blank one."""
+    """The queries that found no row, or a blank one."""
     blanks = [~real for real in found.real]
     return ~found.hit | _falls_short(found, blanks) if blanks else ~found.hit
 
@@ -195,11 +195,11 @@ def _mapped(outcome: Outcome) -> dict[str, Mask]:
 
 
 def _reads(found: Lookups, name: str) -> bool:
-    return any(given.name == name for given in found.probes.inputs)
+    return any(given.name == name for given in found.queries.inputs)
 
 
 def _tally(
-    tally: Tally, found: Lookups, probes: Mask, records: Mask, weights: Array | None
+    tally: Tally, found: Lookups, queries: Mask, records: Mask, weights: Array | None
 ) -> None:
     chosen = records.nonzero()[0]
     owners, size = found.of_record[chosen], len(found.matched)
@@ -207,6 +207,6 @@ def _tally(
     amounts = np.zeros(size) if weights is None else np.bincount(owners, weights[chosen], size)
     if found.owners is not None:
         rows, amounts = rows[found.owners], amounts[found.owners]
-    listed = (probes & (rows > 0)).nonzero()[0]
+    listed = (queries & (rows > 0)).nonzero()[0]
     if len(listed):
-        tally.add(join_keys(*found.probes.cells(listed)), rows[listed], amounts[listed])
+        tally.add(join_keys(*found.queries.cells(listed)), rows[listed], amounts[listed])

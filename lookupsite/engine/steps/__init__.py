@@ -1,1 +1,1 @@
-"""The rule types. Each has a module, and a line in `registry`."""
+"""The steps that run rules. Each rule type has a module, and a line in `registry`."""

@@ -10,7 +10,7 @@ import msgspec
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.documents.document import BaseRule, Document
 from lookupsite.engine.matching.inputs import Unreadable
-from lookupsite.engine.matching.probes import Probes
+from lookupsite.engine.matching.queries import Queries
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.steps.fields import Fields, Written
 
@@ -33,14 +33,14 @@ class Counts(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Lookups:
-    """What a lookup rule found. Where the inputs hold lists, `probes` are their elements."""
+    """What a lookup rule found. Where the inputs hold lists, `queries` are their elements."""
 
-    probes: Probes
-    of_record: Array  # each record's probe, or with lists the owner of its probes
+    queries: Queries
+    of_record: Array  # each record's query, or with lists the owner of its queries
     owners: Array | None
     matched: Mask  # these two go by `of_record`...
     ambiguous: Mask
-    hit: Mask  # ...and these three by probe
+    hit: Mask  # ...and these three by query
     tied: Mask
     real: list[Mask]  # for each output
     explicit: bool  # the rule names its outputs

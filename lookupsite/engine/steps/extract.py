@@ -16,7 +16,7 @@ from lookupsite.engine.columns.column import LIST, OBJECT, Column, column_of
 from lookupsite.engine.documents.document import Document, ExtractRule
 from lookupsite.engine.formats.json.tokens import dumps, loads, read_tokens
 from lookupsite.engine.matching.inputs import Input
-from lookupsite.engine.matching.probes import elements_of, probes_of
+from lookupsite.engine.matching.queries import elements_of, queries_of
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.steps.base import Effect, Step
 from lookupsite.engine.steps.fields import Fields
@@ -43,12 +43,12 @@ class ExtractStep(Step[ExtractRule]):
         given = fields.read(self.rule.source)
         if given.has_lists and self.rule.json_key:
             given = replace(given, column=self._pairs_as_objects(given.column))
-        elements = elements_of(probes_of([given], fields.size)[0]) if given.has_lists else None
-        found = self._extract(elements.probes.inputs[0] if elements else given)
+        elements = elements_of(queries_of([given], fields.size)[0]) if given.has_lists else None
+        found = self._extract(elements.queries.inputs[0] if elements else given)
         real = replace(given, column=found).filled
         column = or_fallback(found, real, self._fallback)
         if elements:
-            chosen = elements.probes.values(0)
+            chosen = elements.queries.values(0)
             column, real = fold_lists(column.at(chosen), real[chosen], elements)
         codes = given.column.codes
         rule = self.rule

@@ -1,5 +1,7 @@
 """The lookup rule: find each record's row in a table, and write cells of that row to fields."""
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -8,8 +10,8 @@ from lookupsite.engine.columns.column import Column
 from lookupsite.engine.documents.document import Document, LookupRule
 from lookupsite.engine.matching.inputs import constant_input
 from lookupsite.engine.matching.matcher import Matcher
-from lookupsite.engine.matching.probes import Probes, elements_of, probes_of
 from lookupsite.engine.matching.proposals import resolve_matches
+from lookupsite.engine.matching.queries import Queries, elements_of, queries_of
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.names import find_name, quoted
@@ -25,6 +27,12 @@ _PICKED = {
     "first": "the earliest is taken",
     "best": "the best is taken",
 }
+
+
+class Picked(NamedTuple):
+    hit: Mask  # by query
+    tied: Mask
+    values: list[tuple[Column, Mask]]  # for each output, with which of them are no default
 
 
 class LookupStep(Step[LookupRule]):
@@ -47,7 +55,7 @@ class LookupStep(Step[LookupRule]):
         self.matcher = Matcher(table, rule, document, list(filter(None, names)))
         if any(self._constants):  # a constant that cannot be read is refused now
             blank = constant_input([""], document)
-            self.matcher.pick_all(probes_of([each or blank for each in self._constants], 1)[0])
+            self.matcher.pick_all(queries_of([each or blank for each in self._constants], 1)[0])
 
     @classmethod
     def resolve(cls, rule: LookupRule, document: Document, tables: Tables) -> LookupRule:
@@ -66,10 +74,10 @@ class LookupStep(Step[LookupRule]):
             constant or fields.read(match.field or "")
             for match, constant in zip(self.rule.match, self._constants, strict=True)
         ]
-        probes, of_record = probes_of(inputs, fields.size)
-        elements = elements_of(probes) if any(given.has_lists for given in inputs) else None
-        probes = elements.probes if elements else probes
-        hit, tied, values = self._find(probes)
+        queries, of_record = queries_of(inputs, fields.size)
+        elements = elements_of(queries) if any(given.has_lists for given in inputs) else None
+        queries = elements.queries if elements else queries
+        hit, tied, values = self._find(queries)
         reals = [real for _, real in values]
         matched, ambiguous = hit, tied
         if elements:
@@ -88,9 +96,16 @@ class LookupStep(Step[LookupRule]):
             )
             for each, (column, real) in zip(self._outputs, values, strict=True)
         ]
-        owners = elements.owners if elements else None
         found = Lookups(
-            probes, of_record, owners, matched, ambiguous, hit, tied, reals, bool(self.rule.output)
+            queries=queries,
+            of_record=of_record,
+            owners=elements.owners if elements else None,
+            matched=matched,
+            ambiguous=ambiguous,
+            hit=hit,
+            tied=tied,
+            real=reals,
+            explicit=bool(self.rule.output),
         )
         unreadable = [
             each.among(active)
@@ -108,17 +123,19 @@ class LookupStep(Step[LookupRule]):
         found = effect.lookups
         assert found
         owner = found.of_record[record]
-        probes = np.array([owner]) if found.owners is None else (found.owners == owner).nonzero()[0]
+        queries = (
+            np.array([owner]) if found.owners is None else (found.owners == owner).nonzero()[0]
+        )
         report.outcome = "matched" if found.matched[owner] else "unmatched"
         # Of a list, the first element that matched is shown.
-        for probe in probes.tolist():
-            report.inputs = [cells[0].as_py() for cells in found.probes.cells(np.array([probe]))]
-            if rows := self.matcher.ranked_rows(found.probes, probe, _MOST_ROWS):
+        for query in queries.tolist():
+            report.inputs = [cells[0].as_py() for cells in found.queries.cells(np.array([query]))]
+            if rows := self.matcher.ranked_rows(found.queries, query, _MOST_ROWS):
                 report.row, *report.losers = self.version.table.rows(rows)
-                return self._why_picked(len(rows), bool(found.tied[probe]))
-        if not len(probes):
+                return self._why_picked(len(rows), bool(found.tied[query]))
+        if not len(queries):
             return "The list is empty."
-        return self._why_missed(found.probes, int(probes[-1]), report.inputs)
+        return self._why_missed(found.queries, int(queries[-1]), report.inputs)
 
     def _why_picked(self, rows: int, tied: bool) -> str:
         if rows == 1:
@@ -129,11 +146,11 @@ class LookupStep(Step[LookupRule]):
         )
         return f"{rows}{more} rows match, and {_PICKED[self.rule.pick]}.{tie}"
 
-    def _why_missed(self, probes: Probes, probe: int, inputs: list[str]) -> str:
+    def _why_missed(self, queries: Queries, query: int, inputs: list[str]) -> str:
         pairs = list(zip(self.rule.match, inputs, strict=True))
         if empty := next((match.field for match, value in pairs if not value), None):
             return f"{empty} is empty or missing, and no row matches an empty value."
-        if row := match_in_any_case(self.rule, self.version.table, self._document, probes, probe):
+        if row := match_in_any_case(self.rule, self.version.table, self._document, queries, query):
             cells = ", ".join(quoted(row[match.column]) for match in self.rule.match)
             problem = f"Only letter case stands in the way: the table has {cells}."
             return f"{problem} Turn on ignore_case."
@@ -144,11 +161,11 @@ class LookupStep(Step[LookupRule]):
         )
         return f"There is no row in which {tests}."
 
-    def _find(self, probes: Probes) -> tuple[Mask, Mask, list[tuple[Column, Mask]]]:
+    def _find(self, queries: Queries) -> Picked:
         if self.rule.pick != "all":
-            rows, tied = self.matcher.pick_one(probes)
-            return rows >= 0, tied, [output.at(rows) for output in self._outputs]
-        owners, rows = self.matcher.pick_all(probes)
-        matched = np.bincount(owners, minlength=probes.size) > 0
-        values = [output.lists(owners, rows, probes.size) for output in self._outputs]
-        return matched, np.zeros(probes.size, bool), values
+            rows, tied = self.matcher.pick_one(queries)
+            return Picked(rows >= 0, tied, [output.at(rows) for output in self._outputs])
+        owners, rows = self.matcher.pick_all(queries)
+        matched = np.bincount(owners, minlength=queries.size) > 0
+        values = [output.lists(owners, rows, queries.size) for output in self._outputs]
+        return Picked(matched, np.zeros(queries.size, bool), values)

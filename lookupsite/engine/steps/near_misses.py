@@ -9,7 +9,7 @@ from lookupsite.engine.columns import spool
 from lookupsite.engine.columns.arrays import Mask, Text
 from lookupsite.engine.documents.document import Document, LookupRule, Match
 from lookupsite.engine.matching.matcher import Matcher
-from lookupsite.engine.matching.probes import Probes
+from lookupsite.engine.matching.queries import Queries
 from lookupsite.engine.matching.registry import CASELESS_OPERATORS, OPERATORS
 from lookupsite.engine.tables.table import Table
 from lookupsite.engine.values.text import clean, normalize
@@ -24,10 +24,10 @@ def in_any_case(rule: LookupRule) -> LookupRule:
 
 
 def match_in_any_case(
-    rule: LookupRule, table: Table, document: Document, probes: Probes, probe: int
+    rule: LookupRule, table: Table, document: Document, queries: Queries, query: int
 ) -> dict[str, str] | None:
     """One pass over a large table is far quicker than a second index of it."""
-    values = probes.cells(np.array([probe]))
+    values = queries.cells(np.array([query]))
     if not any(map(_case_counts, rule.match, values)):
         return None
     rule = in_any_case(rule)
@@ -35,7 +35,7 @@ def match_in_any_case(
         if not (table := _shortlist(table, match, value)).size:
             return None
     try:
-        rows = Matcher(table, rule, document, []).ranked_rows(probes, probe, 1)
+        rows = Matcher(table, rule, document, []).ranked_rows(queries, query, 1)
     except Refusal:  # the few rows that are left may not show the format of their bounds
         return None
     return table.rows(rows)[0] if rows else None

@@ -1,4 +1,4 @@
-"""From what a rule found for each probe to the column that it writes."""
+"""From what a rule found for each query to the column that it writes."""
 
 from dataclasses import replace
 from functools import partial
@@ -11,7 +11,7 @@ from lookupsite.engine.columns.column import KIND_OF_TYPE, NOTHING, TEXT, Column
 from lookupsite.engine.documents.document import Output, Scalar
 from lookupsite.engine.formats.json.tokens import join_lists
 from lookupsite.engine.matching.inputs import constants
-from lookupsite.engine.matching.probes import Elements
+from lookupsite.engine.matching.queries import Elements
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.engine.values.dates import spell_dates
 from lookupsite.engine.values.numbers import spell_numbers, widest_number
@@ -43,7 +43,7 @@ class OutputValues:
         return or_fallback(found, real, self.fallback), real
 
     def lists(self, owners: Array, rows: Array, size: int) -> tuple[Column, Mask]:
-        """A record for each probe: the list of its rows' values, unless all are empty."""
+        """A record for each query: the list of its rows' values, unless all are empty."""
         column, real = self.at(rows)
         any_real = np.bincount(owners, real, size) > 0
         return or_fallback(
@@ -106,7 +106,7 @@ def or_fallback(found: Column, real: Mask, fallback: Column) -> Column:
 
 
 def fold_lists(column: Column, real: Mask, elements: Elements) -> tuple[Column, Mask]:
-    """From a record for each element to a record for each probe."""
+    """From a record for each element to a record for each query."""
     lists = join_lists(column, elements.counts)
     single = np.append(column.codes, 0)[elements.counts.cumsum() - elements.counts]
     codes = np.where(elements.is_list, lists.codes + len(column.values), single)

@@ -11,7 +11,7 @@ from lookupsite.engine.columns.column import Column, column_of, constant, pool
 from lookupsite.engine.documents.document import Document, SetRule
 from lookupsite.engine.limits import Limits, spell_size
 from lookupsite.engine.matching.inputs import Input, constants
-from lookupsite.engine.matching.probes import probes_of
+from lookupsite.engine.matching.queries import queries_of
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.steps.base import Effect, Step
 from lookupsite.engine.steps.fields import Fields
@@ -38,13 +38,13 @@ class SetStep(Step[SetRule]):
         )
 
     def _fill_in(self, fields: Fields) -> Column:
-        probes, codes = probes_of([fields.read(name) for name in self._fields], fields.size)
-        values = [arrays.only(given.column.values, given.filled) for given in probes.inputs]
-        sizes = sum(arrays.lengths(cells)[probes.values(n)] for n, cells in enumerate(values))
+        queries, codes = queries_of([fields.read(name) for name in self._fields], fields.size)
+        values = [arrays.only(given.column.values, given.filled) for given in queries.inputs]
+        sizes = sum(arrays.lengths(cells)[queries.values(n)] for n, cells in enumerate(values))
         _check_sizes(np.asarray(sizes) + len(arrays.content(self._literals)), fields.block.limits)
         parts = [self._literals[0]]
         for number, cells in enumerate(values):
-            parts += [arrays.take(cells, probes.values(number)), self._literals[number + 1]]
+            parts += [arrays.take(cells, queries.values(number)), self._literals[number + 1]]
         return replace(
             column_of(pc.binary_join_element_wise(*parts, self._literals[-1])), codes=codes
         )

@@ -1,4 +1,4 @@
-"""The distinct combinations of a rule's inputs, so that each is looked up once."""
+"""A query is a distinct combination of a rule's inputs. Each is looked up once for a block."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,34 +13,34 @@ from lookupsite.engine.matching.inputs import Input
 
 
 @dataclass(frozen=True)
-class Probes:
+class Queries:
     inputs: Sequence[Input]
-    chosen: Sequence[Array | None]  # for each input, each probe's value. None is each value in turn
+    chosen: Sequence[Array | None]  # for each input, each query's value. None is each value in turn
     size: int
 
     def values(self, number: int) -> Array:
         chosen = self.chosen[number]
         return np.arange(self.size) if chosen is None else chosen
 
-    def cells(self, probes: Array) -> list[Text]:
+    def cells(self, queries: Array) -> list[Text]:
         return [
-            arrays.take(given.trimmed, self.values(n)[probes])
+            arrays.take(given.trimmed, self.values(n)[queries])
             for n, given in enumerate(self.inputs)
         ]
 
 
 @dataclass(frozen=True)
 class Elements:
-    """Probes with lists in them, taken apart. Lists side by side are read in step."""
+    """Queries with lists in them, taken apart. Lists side by side are read in step."""
 
-    probes: Probes
-    owners: Array  # the probe that each comes from
+    queries: Queries
+    owners: Array  # the query that each comes from
     counts: Array
     is_list: Mask
 
 
-def probes_of(inputs: Sequence[Input], records: int) -> tuple[Probes, Array]:
-    """The probes, and each record's probe. An input of one value is the same for all records."""
+def queries_of(inputs: Sequence[Input], records: int) -> tuple[Queries, Array]:
+    """The queries, and each record's query. An input of one value is the same for all records."""
     varied = [given for given in inputs if len(given.column.values) != 1]
     if len(varied) > 1:
         codes = varied[0].column.codes
@@ -58,21 +58,23 @@ def probes_of(inputs: Sequence[Input], records: int) -> tuple[Probes, Array]:
             return None if size == 1 else np.zeros(size, np.int32)
         return None if leaders is None else given.column.codes[leaders]
 
-    return Probes(inputs, list(map(chosen, inputs)), size), codes
+    return Queries(inputs, list(map(chosen, inputs)), size), codes
 
 
-def elements_of(probes: Probes) -> Elements:
-    listed = [given.column.kinds[probes.values(n)] == LIST for n, given in enumerate(probes.inputs)]
-    sizes = [given.unpacked.counts[probes.values(n)] for n, given in enumerate(probes.inputs)]
+def elements_of(queries: Queries) -> Elements:
+    listed = [
+        given.column.kinds[queries.values(n)] == LIST for n, given in enumerate(queries.inputs)
+    ]
+    sizes = [given.unpacked.counts[queries.values(n)] for n, given in enumerate(queries.inputs)]
     is_list = np.any(listed, axis=0)
     counts = np.where(is_list, np.max(np.multiply(sizes, listed), axis=0), 1)
-    owners, steps = arrays.expand(np.zeros(probes.size, np.int64), counts)
+    owners, steps = arrays.expand(np.zeros(queries.size, np.int64), counts)
     chosen = []
-    for number, given in enumerate(probes.inputs):
+    for number, given in enumerate(queries.inputs):
         elements, starts, _ = given.unpacked
         step = steps * listed[number][owners]
-        positions = starts[probes.values(number)][owners] + step
+        positions = starts[queries.values(number)][owners] + step
         # The last value is empty, for where one list is shorter than another.
         chosen.append(np.where(step < sizes[number][owners], positions, len(elements.trimmed) - 1))
-    inputs = [given.unpacked.elements for given in probes.inputs]
-    return Elements(Probes(inputs, chosen, len(owners)), owners, counts, is_list)
+    inputs = [given.unpacked.elements for given in queries.inputs]
+    return Elements(Queries(inputs, chosen, len(owners)), owners, counts, is_list)
