@@ -1,9 +1,7 @@
-"""The Celery app. Its one task tells a worker to look at the job table."""
+"""The Celery app. Its one task, "work", tells a worker to look at the job table."""
 
 from celery import Celery
 from django.conf import settings
-
-from lookupsite.jobs.worker import work_until_idle
 
 app = Celery("lookupsite", fixups=[])  # Celery's Django fixup would reconnect for every task
 app.conf.update(
@@ -18,5 +16,3 @@ app.conf.update(
     worker_hijack_root_logger=False,
     worker_prefetch_multiplier=1,
 )
-
-work = app.task(name="work")(work_until_idle)

@@ -1,4 +1,4 @@
-"""Checks that name a misconfiguration and its mend. `check --deploy` also tries each service."""
+"""Checks that name a misconfiguration and its fix. `check --deploy` also tries each service."""
 
 import codecs
 import secrets
@@ -64,16 +64,16 @@ def _warnings() -> Iterator[checks.Warning]:
 
 
 def check_services(**_: Any) -> list[checks.CheckMessage]:
-    trials = {
+    probes = {
         "DATABASE_URL": connection.ensure_connection,
         "BROKER_URL": reach_broker,
         "FILES_URL": _try_store,
         "MAIL_URL": _try_mail,
     }
     found: list[checks.CheckMessage] = []
-    for name, trial in trials.items():
+    for name, probe in probes.items():
         try:
-            trial()
+            probe()
         except Exception as error:
             problem = f"The service at LOOKUPSITE_{name} does not work: {error}"
             hint = "Check its address and credentials, and that it is running."

@@ -4,9 +4,9 @@ from typing import Any
 
 
 class Refusal(Exception):
-    """Input that cannot be used. The message names the cause and the mend.
+    """Input that cannot be used. The message names the cause and the fix.
 
-    `code` and `details` let a page offer the mend as a button. Trying again would not help,
+    `code` and `details` let a page offer the fix as a button. Trying again would not help,
     so a job that raises this fails at once.
     """
 

@@ -65,7 +65,7 @@ def s3(s3_server, settings):
 def either_store(request, settings):
     """Runs the test with the site's files in a folder, and again with them on S3."""
     if request.param == "s3":
-        settings.FILES_URL = f"s3://{request.getfixturevalue('s3').bucket}/site"
+        request.getfixturevalue("s3").keep_site_files(settings, "site")
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from enrichment.models import Lookup, Refresh
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.errors import Refusal
-from lookupsite.files.buckets import check_address
+from lookupsite.files.models import check_address
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.scope import current_user
 

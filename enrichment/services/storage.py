@@ -41,17 +41,17 @@ def save_table(version: LookupVersion, table: Table) -> str:
 
 def delete_table(key: str) -> None:
     store.delete(key)
-    store.delete_folder(store.shelf(key).folder)
+    store.delete_folder(store.index_store(key).folder)
 
 
 def delete_table_later(key: str) -> None:
     store.delete_keys_later([key])
-    store.delete_later(store.shelf(key).folder)
+    store.delete_later(store.index_store(key).folder)
 
 
 @functools.lru_cache(maxsize=64)
 def _open(key: str, empty_values: tuple[str, ...], chosen: tuple[str, ...]) -> Table:
-    table = open_table(store.local_path(key), empty_values, store.shelf(key))
+    table = open_table(store.local_path(key), empty_values, store.index_store(key))
     for name in chosen:  # the files of release 0.1 do not say
         table.columns[name] = replace(table.columns[name], is_chosen=True)
     return table

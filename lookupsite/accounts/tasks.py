@@ -13,11 +13,7 @@ from lookupsite.tenants.submissions import KEPT_FOR
 
 
 @periodic("sessions.expire", seconds=3600)
-def forget_old_tries_and_sessions() -> None:
+def forget_old_visits() -> None:
     Try.objects.filter(at__lt=timezone.now() - timedelta(minutes=MINUTES)).delete()
     SessionStore.clear_expired()
-
-
-@periodic("submissions.expire", seconds=3600)
-def forget_old_submissions() -> None:
     Submission.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()

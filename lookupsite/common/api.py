@@ -13,22 +13,21 @@ from rest_framework.request import Request
 
 from lookupsite.engine.names import suggest_name
 
-# Requests are taken for what they hold, whatever headers a client sends by habit.
-
-
 # What `curl -d` and `fetch` call any body, unless they are told otherwise.
 _HABITUAL = ("application/x-www-form-urlencoded", "text/plain", "")
 
 
 class Negotiation(DefaultContentNegotiation):
+    """Requests are taken for what they hold, whatever headers a client sends by habit."""
+
     def select_parser(self, request: Request, parsers: Any) -> BaseParser:
         kind = request.content_type.partition(";")[0].strip().lower()
         if kind in _HABITUAL and request._request.body.lstrip().startswith(b"{"):
             return JSONParser()
         if parser := super().select_parser(request, parsers):
             return parser
-        mend = "Send JSON, or a multipart form with any file as its `file`."
-        raise UnsupportedMediaType(kind, f"This route does not take a body of that type. {mend}")
+        hint = "Send JSON, or a multipart form with any file as its `file`."
+        raise UnsupportedMediaType(kind, f"This route does not take a body of that type. {hint}")
 
     def select_renderer(
         self, request: Request, renderers: Any, *_: Any
@@ -74,9 +73,9 @@ class QuerySerializer(StrictSerializer):
 
 def refuse_unknown(keys: Collection[str], known: Sequence[str]) -> None:
     if keys:
-        mend = "It takes none."
+        hint = "It takes none."
         problems = {
-            key[:100]: [f"This route does not take that key. {suggest_name(key, known) or mend}"]
+            key[:100]: [f"This route does not take that key. {suggest_name(key, known) or hint}"]
             for key in sorted(keys)[:10]
         }
         raise serializers.ValidationError(problems)
@@ -85,7 +84,7 @@ def refuse_unknown(keys: Collection[str], known: Sequence[str]) -> None:
 class ErrorSerializer(serializers.Serializer[Any]):
     """Every error has this shape. Some add keys of their own, such as `used_by`."""
 
-    error = serializers.CharField(help_text="The cause and the mend, for people.")
+    error = serializers.CharField(help_text="What went wrong and how to fix it.")
     code = serializers.CharField(help_text="The kind of error, for programs.")
     fields = serializers.DictField(  # type: ignore[assignment]
         child=serializers.ListField(child=serializers.CharField()),

@@ -61,7 +61,7 @@ def is_full(error: BaseException) -> bool:
 
 
 def is_away(error: BaseException) -> bool:
-    """Whether this is a database error that waiting will mend."""
+    """Whether this is a database error that waiting will fix."""
     if isinstance(error, InterfaceError):
         return True
     if connection.vendor == "sqlite":

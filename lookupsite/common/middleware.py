@@ -8,9 +8,4 @@ Handler = Callable[[HttpRequest], HttpResponseBase]
 
 def vary_on_htmx(get_response: Handler) -> Handler:
     """A fragment shares its page's address, so Back must not find it in the browser's cache."""
-
-    @vary_on_headers("HX-Request")
-    def handle(request: HttpRequest) -> HttpResponseBase:
-        return get_response(request)
-
-    return handle
+    return vary_on_headers("HX-Request")(get_response)

@@ -36,7 +36,7 @@ class Schema(AutoSchema):
         if operation := super().get_operation(*args, **kwargs):
             error = self.resolve_serializer(ErrorSerializer(), "response").ref
             operation["responses"]["4XX"] = {
-                "description": "Refused. The text names the cause and the mend.",
+                "description": "Refused. The text says what went wrong and how to fix it.",
                 "content": {"application/json": {"schema": error}},
             }
         return operation

@@ -1,28 +1,28 @@
-"""Downloads, whole and in ranges."""
+"""Publishing results, and serving stored files whole or in ranges."""
 
+import mimetypes
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 from django.conf import settings
 from django.db.models import ForeignObjectRel, QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponseBase, HttpResponseRedirect
 
+from lookupsite.common.middleware import Handler
 from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Conflict
+from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
-from lookupsite.files.names import clean_name, content_type
 from lookupsite.files.pieces import Piece
+from lookupsite.files.store import clean_name
 from lookupsite.mail.services import absolute_url
 from lookupsite.tenants.scope import page_url
 
-# Part of a download, so that a broken one of many gigabytes carries on where it stopped.
-
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
-
 
 def serve_ranges(get_response: Handler) -> Handler:
+    """Middleware for `Range`, so that a broken download carries on where it stopped."""
+
     def handle(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)
         if isinstance(response, FileResponse):
@@ -54,9 +54,6 @@ def _narrow(response: FileResponse, request: HttpRequest) -> None:
 def _blocks(file: IO[bytes], length: int, block_size: int) -> Iterator[bytes]:
     for done in range(0, length, block_size):
         yield file.read(min(block_size, length - done))
-
-
-# Files on their way out.
 
 
 def publish(name: str, pieces: Sequence[Piece], title: str = "", listed: bool = True) -> Download:
@@ -93,25 +90,17 @@ def download_response(download: Download) -> HttpResponseBase:
     if not download.available:
         message = f"This file was removed after {settings.RESULT_DAYS} days. Make it again."
         raise Conflict(message, "expired")
-    if settings.FILES_URL and len(download.pieces) == 1:
-        return _redirect(download.pieces[0][0], download.name)
-    return _stream(download.source(), download.id)
+    key = download.pieces[0][0] if len(download.pieces) == 1 else ""
+    return _respond(key, download.source(), download.id)
 
 
 def stored_file_response(file: StoredFile) -> HttpResponseBase:
-    if settings.FILES_URL and file.key:
-        return _redirect(file.key, file.name)
-    return _stream(file.source(), file.id)
+    return _respond(file.key, file.source(), file.id)
 
 
-def _redirect(key: str, name: str) -> HttpResponseBase:
-    from lookupsite.files.s3.objects import download_url
-    from lookupsite.files.s3.store import locate
-
-    return HttpResponseRedirect(download_url(locate(key), name, content_type(name)))
-
-
-def _stream(source: Source, identity: str) -> HttpResponseBase:
+def _respond(key: str, source: Source, identity: str) -> HttpResponseBase:
+    if key and (url := store.backend().download_url(key, source.name, content_type(source.name))):
+        return HttpResponseRedirect(url)
     file = source.open()
     file.read(1)  # a file that is gone or changed is refused now, and not in mid-answer
     file.seek(0)
@@ -122,3 +111,11 @@ def _stream(source: Source, identity: str) -> HttpResponseBase:
     response["Content-Length"] = source.size
     response["ETag"] = f'"{identity}"'  # browsers resume only what they can tell is unchanged
     return response
+
+
+def content_type(name: str) -> str:
+    """Never a type that a browser would run."""
+    guess, compression = mimetypes.guess_type(f"file{name[-20:]}")
+    if not compression and guess in ("text/csv", "application/json"):
+        return f"{guess}; charset=utf-8"
+    return "application/octet-stream"

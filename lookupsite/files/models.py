@@ -7,7 +7,9 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from lookupsite.engine.formats.source import Source
+from lookupsite.errors import Refusal
 from lookupsite.files import store
+from lookupsite.files.backends.base import S3Location
 from lookupsite.files.pieces import Piece, pieces_source
 from lookupsite.tenants.models import TenantModel
 
@@ -30,11 +32,12 @@ class StoredFile(TenantModel):
         return self.name
 
     def source(self) -> Source:
-        if self.address:
-            from lookupsite.files.buckets import object_source
+        if not self.address:
+            return store.source(self.key, self.name, self.size)
+        from lookupsite.files.backends.s3_objects import ObjectReader  # boto3 is slow to import
 
-            return object_source(self)
-        return store.source(self.key, self.name, self.size)
+        place, size, etag = check_address(self.address), self.size, self.etag
+        return Source(self.name, size, lambda: ObjectReader(place, size, etag).buffered())
 
 
 class Download(TenantModel):
@@ -72,7 +75,7 @@ class Download(TenantModel):
 
 
 class BucketGrant(TenantModel):
-    """An operator's leave for a tenant to use part of a bucket, with the site's own keys."""
+    """An operator's permission for a tenant to use part of a bucket, with the site's own keys."""
 
     bucket = models.CharField(max_length=63)
     prefix = models.CharField(
@@ -102,6 +105,21 @@ class BucketGrant(TenantModel):
         if not self.prefix.isprintable() or {"", ".", ".."} & {*parts} or "*" in self.prefix:
             problem = "Give a folder in the bucket, such as bills/2026/, with no s3://, * or dots."
             raise ValidationError({"prefix": problem})
-        own = settings.FILES_URL.rstrip("/") + "/"
-        if settings.FILES_URL and (own.startswith(self.address) or self.address.startswith(own)):
+        own = store.backend().address
+        if own and (own.startswith(self.address) or self.address.startswith(own)):
             raise ValidationError("The site keeps every tenant's files there. Grant another place.")
+
+
+def check_address(address: str, write: bool = False) -> S3Location:
+    """Refuse an address outside the tenant's grants."""
+    grants = [grant.address for grant in BucketGrant.objects.all() if grant.can_write or not write]
+    verb = "write to" if write else "read"
+    if not grants:
+        message = f"This tenant has no bucket that it may {verb}. Ask the site's operator for one."
+        raise Refusal(message, "not_granted")
+    # Some S3 servers resolve `..`, which would lead out of the granted folder.
+    leads_up = ".." in address.replace("\\", "/").split("/")
+    if leads_up or not address.isprintable() or not address.startswith(tuple(grants)):
+        message = f"This tenant may not {verb} that address. Use one under {' or '.join(grants)}"
+        raise Refusal(message, "not_granted")
+    return S3Location.at(address)

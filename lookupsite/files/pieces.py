@@ -5,11 +5,9 @@ import itertools
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
-from django.conf import settings
-
 from lookupsite.engine.formats.source import Source
 from lookupsite.files import store
-from lookupsite.files.seekable import SeekableReader
+from lookupsite.files.backends.base import SeekableReader
 
 
 class Piece(NamedTuple):
@@ -18,15 +16,9 @@ class Piece(NamedTuple):
 
 
 def join(pieces: Sequence[Piece], folder: str) -> list[Piece]:
-    """Make the pieces ready to be downloaded. Only S3 needs them as one object."""
-    if not settings.FILES_URL or len(pieces) == 1:
-        return list(pieces)
-    from lookupsite.files.s3.joining import join_objects
-    from lookupsite.files.s3.store import locate
-
-    key = store.new_key(folder)
-    join_objects(pieces, locate(key))
-    return [Piece(key, sum(piece.size for piece in pieces))]
+    """Make the pieces ready to be downloaded."""
+    joined = store.backend().join(pieces, store.new_key(folder)) if len(pieces) != 1 else pieces
+    return [Piece(*piece) for piece in joined]
 
 
 def pieces_source(pieces: Sequence[Piece], name: str) -> Source:

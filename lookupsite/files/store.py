@@ -1,32 +1,27 @@
-"""Files by key. The same calls serve a folder and S3."""
+"""Files by key. These calls go to the default storage, be it a folder or a bucket."""
 
-import functools
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO, cast
 
-from django.conf import settings
+from django.core.files.storage import storages
 
 from lookupsite.engine.formats.source import Source
-from lookupsite.files.disk import DiskStore
+from lookupsite.files.backends.base import Backend
 from lookupsite.jobs.queue import enqueue
 from lookupsite.tenants.scope import current_tenant
 
-if TYPE_CHECKING:
-    from lookupsite.files.s3.store import S3Store
+_LONGEST_NAME = 200
 
 
-def backend() -> "DiskStore | S3Store":
-    if settings.FILES_URL:
-        from lookupsite.files.s3.store import S3Store  # boto3 is slow to import
-
-        return S3Store()
-    return DiskStore()
+def backend() -> Backend:
+    return cast(Backend, storages["default"])
 
 
 def folder(*names: object) -> str:
@@ -60,23 +55,22 @@ def local_path(key: str) -> Path:
 
 
 def source(key: str, name: str = "", size: int | None = None) -> Source:
-    store = backend()
-    size = store.size(key) if size is None else size
-    opener = functools.partial(store.open, key, size)
-    return Source(name or key.rpartition("/")[2], size, opener, isinstance(store, DiskStore))
+    size = backend().size(key) if size is None else size
+    return backend().source(key, name or key.rpartition("/")[2], size)
 
 
 def read(key: str) -> bytes:
-    return backend().read(key)
+    with source(key).open() as file:
+        return file.read()
 
 
 def delete(*keys: str) -> None:
-    backend().delete(keys)
+    for key in keys:
+        backend().delete(key)
 
 
 def delete_folder(folder: str, keep: Collection[str] = ()) -> None:
-    store, kept = backend(), set(keep)
-    store.delete([key for key in store.keys(folder) if key not in kept])
+    delete(*set(backend().keys(folder)).difference(keep))
 
 
 def delete_later(folder: str, keep: Collection[str] = ()) -> None:
@@ -89,7 +83,7 @@ def delete_keys_later(keys: Sequence[str]) -> None:
 
 
 @dataclass(frozen=True)
-class IndexShelf:
+class IndexStore:
     """A table's indexes, stored beside it so that one machine's work serves them all."""
 
     folder: str
@@ -105,5 +99,14 @@ class IndexShelf:
         return local_path(f"{self.folder}/{name}")
 
 
-def shelf(table_key: str) -> IndexShelf:
-    return IndexShelf(f"{table_key}.indexes")
+def index_store(table_key: str) -> IndexStore:
+    return IndexStore(f"{table_key}.indexes")
+
+
+def clean_name(name: str) -> str:
+    """A user's file name, fit for headers and folders: no path, and nothing invisible."""
+    last = re.split(r"[/\\]", name)[-1]
+    visible = "".join(char if char.isprintable() else " " for char in last).strip(" .")
+    if len(visible) > _LONGEST_NAME:
+        visible = visible[: _LONGEST_NAME - 20] + visible[-20:]  # the extension stays
+    return visible or "file"

@@ -1,4 +1,4 @@
-"""Clearing away old results, and inputs that nothing refers to."""
+"""Deleting files: those asked for, old results, and inputs that nothing refers to."""
 
 from datetime import datetime, timedelta
 

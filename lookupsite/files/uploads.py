@@ -1,4 +1,4 @@
-"""Files that come in, at once or as resumable uploads."""
+"""Files that come in, at once or as resumable uploads. Each becomes a StoredFile."""
 
 import shutil
 from pathlib import Path
@@ -14,9 +14,7 @@ from lookupsite.engine.limits import Limits
 from lookupsite.errors import Missing, Refusal
 from lookupsite.files import store
 from lookupsite.files.models import StoredFile
-from lookupsite.files.names import clean_name
-
-# Files on their way in. Each becomes a StoredFile.
+from lookupsite.files.store import clean_name
 
 
 class ScratchUploadHandler(TemporaryFileUploadHandler):

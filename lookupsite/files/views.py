@@ -11,7 +11,8 @@ from django.views.decorators.http import require_http_methods, require_safe
 from lookupsite.common.api_errors import error_response
 from lookupsite.common.paging import page_of
 from lookupsite.errors import Refusal
-from lookupsite.files.disk import PART_SALT, DiskStore
+from lookupsite.files import store
+from lookupsite.files.backends.disk import PART_SALT
 from lookupsite.files.downloads import download_response, listed_downloads, origins_of
 from lookupsite.files.models import Download
 from lookupsite.tenants.decorators import PageRequest, page
@@ -61,7 +62,7 @@ def upload_part(request: HttpRequest, signed: str) -> HttpResponse:
     try:
         lifetime = timedelta(days=settings.UPLOAD_DAYS)
         transfer, number, at, size = signing.loads(signed, salt=PART_SALT, max_age=lifetime)
-        DiskStore().write_part(transfer, number, at, size, request)
+        store.backend().write_part(transfer, number, at, size, request)
     except signing.BadSignature:
         error = "This address is wrong or has expired. Get the upload again for fresh ones."
         return JsonResponse({"error": error, "code": "permission_denied"}, status=403)

@@ -12,8 +12,8 @@ from django.utils import timezone
 from lookupsite.common.database import FULL, is_away, is_full
 from lookupsite.errors import Outage, Refusal
 from lookupsite.jobs.attempts import Attempt
-from lookupsite.jobs.broker import kept_subjects
 from lookupsite.jobs.models import Job, JobStatus
+from lookupsite.jobs.queue import kept_subjects
 from lookupsite.jobs.registry import find_kind
 
 logger = logging.getLogger(__name__)

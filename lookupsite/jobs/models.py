@@ -57,7 +57,7 @@ class Job(models.Model):
         return f"{self.kind} {self.subject}"
 
 
-class Pulse(models.Model):
+class Heartbeat(models.Model):
     """When something last happened: a periodic job, or a sign of life from a process."""
 
     name = models.CharField(primary_key=True, max_length=200)

@@ -1,19 +1,25 @@
-"""Putting work on the queue, and taking it off again."""
+"""Putting work on the queue, taking it off again, and waking workers for it."""
 
+import logging
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
 from lookupsite.jobs.attempts import Attempt
-from lookupsite.jobs.broker import announce
 from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
 from lookupsite.jobs.registry import kind_named
 from lookupsite.tenants.scope import current_scope, current_tenant
 
 Args = dict[str, Any]
+logger = logging.getLogger(__name__)
+
+# Set while this process means to do its own jobs: their subjects are noted, and nobody is woken.
+kept_subjects: ContextVar[set[str] | None] = ContextVar("kept_subjects", default=None)
 
 
 def enqueue(kind: str, subject: str, args: Args | None = None, *, serial: str = "") -> None:
@@ -41,7 +47,7 @@ def enqueue_many(kind: str, subject: str, arguments: Sequence[Args], *, serial: 
     }
     turns = enumerate(arguments, _first_turn(tenant.pk if tenant else None))
     Job.everywhere.bulk_create(Job(args=args, turn=turn, **shared) for turn, args in turns)
-    announce(subject, len(arguments))
+    _announce(subject, len(arguments))
 
 
 def _first_turn(tenant_id: str | None) -> int:
@@ -74,10 +80,30 @@ def retry(subject: str) -> int:
     )
     for job in ended:
         Attempt(job).call(kind_named(job.kind).retry_handler)
-    announce(subject, len(ended))
+    _announce(subject, len(ended))
     return len(ended)
 
 
 def progress_of(subjects: Iterable[str]) -> dict[str, float]:
     running = Job.objects.filter(subject__in=list(subjects), status=JobStatus.RUNNING)
     return dict(running.values_list("subject").annotate(Max("progress")))
+
+
+def _announce(subject: str, jobs: int) -> None:
+    if (kept := kept_subjects.get()) is not None:
+        kept.add(subject)
+    else:
+        transaction.on_commit(lambda: wake_workers(min(jobs, settings.WORKERS)))
+
+
+def wake_workers(times: int = 1) -> None:
+    """A message names no job, so one that is lost or repeated does no harm."""
+    from kombu.exceptions import OperationalError
+
+    from lookupsite.celery import app  # slow to import, and commands wake nobody
+
+    try:
+        for _ in range(times):
+            app.send_task("work", retry=False, ignore_result=True)
+    except OperationalError as error:  # the scheduler tries again for whatever is waiting
+        logger.warning("The broker did not answer", extra={"cause": str(error)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 
 from django.apps import apps
@@ -62,6 +63,7 @@ def periodic(name: str, *, seconds: float) -> Callable[[PeriodicHandler], Period
     return declare
 
 
+@cache
 def discover_tasks() -> None:
     autodiscover_modules("tasks")
 

@@ -9,10 +9,9 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from lookupsite.common.database import retry_until_db_up
-from lookupsite.jobs.broker import wake_workers
 from lookupsite.jobs.failures import requeue_expired
-from lookupsite.jobs.models import Job, JobStatus, Pulse
-from lookupsite.jobs.queue import enqueue_once
+from lookupsite.jobs.models import Heartbeat, Job, JobStatus
+from lookupsite.jobs.queue import enqueue_once, wake_workers
 from lookupsite.jobs.registry import PERIODS, discover_tasks
 from lookupsite.jobs.worker import ready_jobs
 from lookupsite.tenants.scope import all_tenants
@@ -39,16 +38,16 @@ def _tick_until_disconnected() -> NoReturn:
 
 
 def start_periodic_jobs() -> None:
-    """Any number of schedulers may do this: only the one that moves the pulse starts the job."""
+    """Any number of schedulers may do this: only the one that records the time starts the job."""
     discover_tasks()
     now = timezone.now()
-    last = dict(Pulse.objects.values_list("name", "at"))
+    last = dict(Heartbeat.objects.values_list("name", "at"))
     for name, seconds in PERIODS.items():
         if name in last and now < last[name] + timedelta(seconds=seconds):
             continue
         with all_tenants(), transaction.atomic():
-            _, created = Pulse.objects.get_or_create(name=name, defaults={"at": now})
-            pulse = Pulse.objects.filter(name=name, at=last.get(name, now))
-            if created or pulse.update(at=now):
+            _, created = Heartbeat.objects.get_or_create(name=name, defaults={"at": now})
+            heartbeat = Heartbeat.objects.filter(name=name, at=last.get(name, now))
+            if created or heartbeat.update(at=now):
                 Job.objects.filter(subject=name, status=JobStatus.DONE).delete()
                 enqueue_once("periodic", name)

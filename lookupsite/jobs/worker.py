@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from django.db import close_old_connections, transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -14,9 +15,9 @@ from django.utils import timezone
 from lookupsite.common.database import is_away, retry_until_db_up
 from lookupsite.errors import Outage, Refusal
 from lookupsite.jobs.attempts import Attempt, Superseded, lease_end
-from lookupsite.jobs.broker import kept_subjects, wake_workers
 from lookupsite.jobs.failures import handle_failure, requeue_expired, worker_stopped
 from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
+from lookupsite.jobs.queue import kept_subjects, wake_workers
 from lookupsite.jobs.registry import kind_named
 
 logger = logging.getLogger(__name__)
@@ -79,12 +80,8 @@ def perform(attempt: Attempt) -> None:
             logger.info("Job was cancelled or taken over", extra=facts)
         except Exception as error:
             _log_failure(error, facts)
-            _record_failure(attempt, error)
-
-
-def _record_failure(attempt: Attempt, error: Exception) -> None:
-    with suppress(Superseded):
-        retry_until_db_up(lambda: handle_failure(attempt, error))
+            with suppress(Superseded):
+                retry_until_db_up(partial(handle_failure, attempt, error))
 
 
 def _log_failure(error: Exception, facts: dict[str, object]) -> None:
@@ -96,12 +93,12 @@ def _log_failure(error: Exception, facts: dict[str, object]) -> None:
         logger.error("Job crashed", extra=facts, exc_info=error)
 
 
-# Doing jobs without a server, for commands. The queue and the fences are the workers' own.
-
-
 @contextmanager
 def in_process() -> Iterator[None]:
-    """On leaving the block, do the jobs that it queued, and those that they queue."""
+    """On leaving the block, do the jobs that it queued, and those that they queue.
+
+    This is how commands work without a server. They claim jobs just as workers do.
+    """
     subjects: set[str] = set()
     token = kept_subjects.set(subjects)
     try:

@@ -10,15 +10,15 @@ from django.views.decorators.cache import never_cache
 from kombu.exceptions import OperationalError
 
 from lookupsite.checks import reach_broker
-from lookupsite.jobs.models import Pulse
-from lookupsite.tenants.middleware import Handler
+from lookupsite.common.middleware import Handler
+from lookupsite.jobs.models import Heartbeat
 
-PULSE_SECONDS = 5
+HEARTBEAT_SECONDS = 5
 
 
-def beat(parts: Iterable[str]) -> None:
-    for part in parts:
-        Pulse.objects.update_or_create(name=part, defaults={"at": timezone.now()})
+def record_heartbeats(services: Iterable[str]) -> None:
+    for service in services:
+        Heartbeat.objects.update_or_create(name=service, defaults={"at": timezone.now()})
 
 
 def health_check(get_response: Handler) -> Handler:
@@ -30,15 +30,15 @@ def health_check(get_response: Handler) -> Handler:
 def _health(request: HttpRequest) -> JsonResponse:
     """`?only=web` asks only whether this machine can serve pages."""
     try:
-        recent = timezone.now() - timedelta(seconds=6 * PULSE_SECONDS)
-        alive = set(Pulse.objects.filter(at__gt=recent).values_list("name", flat=True))
-        parts = {"database": True}
+        recent = timezone.now() - timedelta(seconds=6 * HEARTBEAT_SECONDS)
+        alive = set(Heartbeat.objects.filter(at__gt=recent).values_list("name", flat=True))
+        services = {"database": True}
     except Error:
-        alive, parts = set(), {"database": False}
+        alive, services = set(), {"database": False}
     if request.GET.get("only") != "web":
-        parts |= {part: part in alive for part in ("workers", "scheduler")}
-        parts["broker"] = _broker_answers()
-    return JsonResponse(parts, status=200 if all(parts.values()) else 503)
+        services |= {service: service in alive for service in ("workers", "scheduler")}
+        services["broker"] = _broker_answers()
+    return JsonResponse(services, status=200 if all(services.values()) else 503)
 
 
 def _broker_answers() -> bool:

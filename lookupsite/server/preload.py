@@ -3,19 +3,18 @@
 import gc
 import importlib
 
-from django.conf import settings
 from django.urls import reverse
 
 from lookupsite.engine.formats.registry import FORMATS
 from lookupsite.engine.kernels.jit import load_kernels
+from lookupsite.files import store
 from lookupsite.jobs.registry import discover_tasks
 
 
 def preload() -> None:
     reverse("home")  # imports every view
     importlib.import_module("lookupsite.celery")
-    if settings.FILES_URL:
-        importlib.import_module("lookupsite.files.s3.joining")
+    store.backend()  # imports boto3, if it is needed
     discover_tasks()
     for each in FORMATS.values():
         each.load()

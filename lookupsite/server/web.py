@@ -1,4 +1,4 @@
-"""The web server."""
+"""The web server: gunicorn, on a socket that the parent holds open."""
 
 import errno
 import io
@@ -20,13 +20,12 @@ from lookupsite.errors import Refusal
 from lookupsite.files.uploads import largest_file
 from lookupsite.signals import web_stopping
 
-# What Django leaves to the server about request bodies.
-
-
 _MOST_DISCARDED_MB = 256
 
 
-def minding_bodies(application: WSGIApplication) -> WSGIApplication:
+def with_body_handling(application: WSGIApplication) -> WSGIApplication:
+    """Does what Django leaves to the server: measuring a body, and reading it to its end."""
+
     def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         stream = environ["wsgi.input"]
         response = (application if _measure(environ) else _refuse)(environ, start_response)
@@ -63,9 +62,6 @@ def _refuse(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable
     return [json.dumps({"error": error, "code": "limit"}).encode()]
 
 
-# The web server: gunicorn, on a socket that the parent holds open.
-
-
 def listen(host: str, port: int) -> socket.socket:
     if port not in range(65536):
         raise Refusal(f"There is no port {port}. Choose one of up to 65535.")
@@ -73,9 +69,9 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        mend = "Choose another with --port." if error.errno == errno.EADDRINUSE else ""
+        hint = "Choose another with --port." if error.errno == errno.EADDRINUSE else ""
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise Refusal(f"Cannot listen on {host}, port {port}: {cause}. {mend}") from error
+        raise Refusal(f"Cannot listen on {host}, port {port}: {cause}. {hint}") from error
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
@@ -106,7 +102,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         from lookupsite.wsgi import application
 
-        return minding_bodies(application)
+        return with_body_handling(application)
 
 
 def _leave_ctrl_c_to_the_parent(worker: Any) -> None:

@@ -6,7 +6,7 @@ from django.utils import timezone
 from lookupsite.accounts.services.members import add_member
 from lookupsite.accounts.services.sign_in import LOCAL_OPERATOR, sign_in_link
 from lookupsite.accounts.services.tenants import ensure_tenant
-from lookupsite.jobs.models import Pulse
+from lookupsite.jobs.models import Heartbeat
 from lookupsite.signals import demo_requested
 from lookupsite.tenants.models import Role, User
 from lookupsite.tenants.scope import acting
@@ -24,12 +24,12 @@ def local_operator() -> User | None:
 
 def load_demo() -> None:
     """Once for each site, so that what its users have changed or deleted stays so."""
-    if Pulse.objects.filter(name=_DEMO_LOADED).exists() or not (user := local_operator()):
+    if Heartbeat.objects.filter(name=_DEMO_LOADED).exists() or not (user := local_operator()):
         return
     with acting(ensure_tenant("demo"), user):
         add_member(user, Role.ADMIN)
         demo_requested.send(None)
-    Pulse.objects.create(name=_DEMO_LOADED, at=timezone.now())
+    Heartbeat.objects.create(name=_DEMO_LOADED, at=timezone.now())
 
 
 def greeting(demo: bool) -> str:

@@ -58,7 +58,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
-        "django.security.DisallowedHost": {"level": "CRITICAL"},  # the answer names the mend
+        "django.security.DisallowedHost": {"level": "CRITICAL"},  # the answer names the fix
         "lookupsite": {"level": choice("LOG_LEVEL", "warning", "error", "info", "debug").upper()},
     },
 }

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from lookupsite.settings.environment import choice, number, text, zone
 from lookupsite.settings.machine import ADDRESS_FILE
-from lookupsite.settings.parts import FILES_URL, S3_PUBLIC_ENDPOINT
+from lookupsite.settings.services import FILES_URL, S3_PUBLIC_ENDPOINT
 
 DEBUG = choice("DEBUG", "off", "on", "false", "true", "0", "1") in ("on", "true", "1")
 URL_IS_GIVEN = bool(text("URL"))

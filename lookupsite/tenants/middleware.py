@@ -1,19 +1,18 @@
 import logging
 import time
-from collections.abc import Callable
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
+from lookupsite.common.middleware import Handler
 from lookupsite.tenants.scope import Scope, current_scope, enter, within
 
 logger = logging.getLogger(__name__)
-Handler = Callable[[HttpRequest], HttpResponse]
 
 
 def request_scope(get_response: Handler) -> Handler:
     """Start each request with no tenant, and forget the one that its view enters."""
 
-    def handle(request: HttpRequest) -> HttpResponse:
+    def handle(request: HttpRequest) -> HttpResponseBase:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             error = "The address holds a null character. Leave it out."  # no database takes one
             return JsonResponse({"error": error, "code": "invalid"}, status=400)
@@ -29,7 +28,7 @@ def request_scope(get_response: Handler) -> Handler:
     return handle
 
 
-def _log(request: HttpRequest, response: HttpResponse, seconds: float) -> None:
+def _log(request: HttpRequest, response: HttpResponseBase, seconds: float) -> None:
     tenant, match = current_scope().tenant, request.resolver_match
     facts = {
         "method": request.method,

@@ -11,7 +11,15 @@ import boto3
 from moto.server import create_backend_app
 from werkzeug.serving import make_server
 
-from lookupsite.files.s3 import client
+from lookupsite.settings.services import s3_storage
+
+
+def configure(settings, files_url, endpoint=None):
+    """Set what LOOKUPSITE_FILES_URL and LOOKUPSITE_S3_ENDPOINT would."""
+    s3 = s3_storage(files_url, endpoint)
+    chosen = {"default": s3} if files_url else {}
+    settings.STORAGES = settings.STORAGES | chosen | {"s3": s3, "s3 for browsers": s3}
+    settings.FILES_URL = files_url
 
 
 class S3Server:
@@ -61,12 +69,12 @@ class S3Server:
         found = self.client.list_objects_v2(Bucket=self.bucket, Prefix=prefix)
         return [each["Key"] for each in found.get("Contents", [])]
 
+    def keep_site_files(self, settings, folder=""):
+        configure(settings, f"s3://{self.bucket}/{folder}", self.url)
+
     @contextmanager
     def used_by(self, settings):
-        ours = {"OPTIONS": {"endpoint_url": self.url}}
-        settings.STORAGES = settings.STORAGES | {"s3": ours, "s3 for browsers": ours}
-        if client.client().meta.endpoint_url != self.url:
-            client._client.cache_clear()
+        configure(settings, "", self.url)
         self.bucket = self.new_bucket()
         try:
             yield

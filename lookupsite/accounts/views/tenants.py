@@ -1,4 +1,4 @@
-"""From the site's front door into a tenant."""
+"""The way into a tenant: choosing one, joining one and accepting an invitation."""
 
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
@@ -14,8 +14,6 @@ from lookupsite.accounts.services.tenants import ensure_tenant
 from lookupsite.tenants.decorators import PageRequest, memberships, page
 from lookupsite.tenants.models import Role, Tenant, User
 from lookupsite.tenants.scope import acting, page_url
-
-# From the site's front door into a tenant.
 
 
 @login_required

@@ -9,6 +9,8 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.db import connection
 
+from lookupsite.files import store
+
 
 class Command(BaseCommand):
     help = "Copy an embedded site, even while it runs, to a new data folder."
@@ -18,7 +20,7 @@ class Command(BaseCommand):
         parser.add_argument("folder", type=Path, help="must not exist yet")
 
     def handle(self, folder: Path, **options: Any) -> None:
-        if settings.DATABASE_URL or settings.FILES_URL:
+        if settings.DATABASE_URL or store.backend().address:
             raise CommandError("This site is not embedded. Use pg_dump, and copy the bucket.")
         if not Path(connection.settings_dict["NAME"]).exists():
             raise CommandError(f"{settings.DATA_DIR} holds no site. Set LOOKUPSITE_DATA_DIR.")

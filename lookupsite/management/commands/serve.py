@@ -9,12 +9,13 @@ from django.core.management import BaseCommand, CommandError
 from lookupsite.common.database import migrate, retry_until_db_up
 from lookupsite.errors import Refusal
 from lookupsite.jobs.scheduler import run_scheduler
+from lookupsite.jobs.worker import work_until_idle
 from lookupsite.server.preload import preload
 from lookupsite.server.supervisor import Service, supervise
 from lookupsite.server.web import WebServer, listen
 from lookupsite.server.welcome import greeting, load_demo
 
-PARTS = ("workers", "scheduler", "web")
+SERVICES = ("workers", "scheduler", "web")
 EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # each with this machine's own
 
 
@@ -25,7 +26,7 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
         parser.add_argument("--demo", action="store_true", help="add a tenant with sample data")
-        parser.add_argument("--only", choices=PARTS, help="run one part, and do not migrate")
+        parser.add_argument("--only", choices=SERVICES, help="run one service, and do not migrate")
 
     def handle(self, host: str, port: int, demo: bool, only: str | None, **options: Any) -> None:
         try:
@@ -43,8 +44,8 @@ class Command(BaseCommand):
         if demo:
             load_demo()
         welcome = f"Running the {only}." if only else greeting(demo)
-        parts = [part for part in _parts(listener) if only in (None, part.name)]
-        supervise(parts, on_ready=lambda: self.say(welcome))
+        services = [service for service in _services(listener) if only in (None, service.name)]
+        supervise(services, on_ready=lambda: self.say(welcome))
 
     def say(self, text: str) -> None:
         self.stdout.write(text)
@@ -61,19 +62,20 @@ def _adopt_address(host: str, port: int) -> None:
         settings.ADDRESS_FILE.write_text(settings.SITE_URL)
 
 
-def _parts(listener: socket.socket | None) -> list[Service]:
-    parts = [Service("workers", _run_worker)] * settings.WORKERS + [
+def _services(listener: socket.socket | None) -> list[Service]:
+    services = [Service("workers", _run_worker)] * settings.WORKERS + [
         Service("scheduler", run_scheduler)
     ]
     if listener:
-        parts.append(Service("web", lambda: WebServer(listener).run()))
-    return parts
+        services.append(Service("web", lambda: WebServer(listener).run()))
+    return services
 
 
 def _run_worker() -> None:
     """One Celery worker to a process, so that only an idle one ever takes a message."""
     from lookupsite.celery import app
 
+    app.task(name="work")(work_until_idle)
     app.WorkController(
         pool_cls="solo", without_gossip=True, without_heartbeat=True, without_mingle=True
     ).start()

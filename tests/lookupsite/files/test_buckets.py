@@ -7,6 +7,7 @@ from lookupsite.files.buckets import bucket_file, list_objects, write_object
 from lookupsite.files.models import BucketGrant
 from lookupsite.files.pieces import Piece
 from lookupsite.tenants.scope import acting
+from tests.support.s3 import configure
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_writing_needs_its_own_leave(grant, s3, either_store):
 
 @pytest.mark.parametrize("prefix", ["", "site", "site/inner/"])
 def test_the_sites_own_files_cannot_be_granted(settings, prefix):
-    settings.FILES_URL = "s3://ours/site"
+    configure(settings, "s3://ours/site")
     BucketGrant(bucket="ours", prefix="site-inbox").clean()
     with pytest.raises(ValidationError):
         BucketGrant(bucket="ours", prefix=prefix).clean()

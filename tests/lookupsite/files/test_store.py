@@ -6,8 +6,8 @@ import pytest
 
 from lookupsite.errors import Outage
 from lookupsite.files import store
+from lookupsite.files.backends.s3_objects import SMALLEST_PART, plan_parts
 from lookupsite.files.pieces import Piece, join, pieces_source
-from lookupsite.files.s3.joining import SMALLEST_PART, plan_parts
 
 MB = 1 << 20
 
@@ -20,7 +20,7 @@ def stored(data, folder="tests"):
 
 @pytest.fixture
 def on_s3(scope, s3, settings):
-    settings.FILES_URL = f"s3://{s3.bucket}"
+    s3.keep_site_files(settings)
     return s3
 
 

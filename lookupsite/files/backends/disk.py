@@ -1,33 +1,31 @@
-"""The embedded store: a folder."""
+"""The embedded storage: a folder."""
 
 import fcntl
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
 
 from django.core import signing
-from django.core.files.storage import default_storage
+from django.core.files.storage import FileSystemStorage
 from django.http import HttpRequest
 from django.urls import reverse
 
+from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Conflict, Refusal
-
-if TYPE_CHECKING:
-    from lookupsite.files.models import StoredFile
+from lookupsite.files.backends.base import UPLOAD_GONE, Backend, Pieces, S3Location, Upload
 
 PART_SALT = "upload part"
 _BLOCK_BYTES = 1 << 20
 
 
-class DiskStore:
-    def path(self, key: str) -> Path:
-        return Path(default_storage.path(key))
+class DiskStorage(FileSystemStorage, Backend):
+    def _path(self, key: str) -> Path:
+        return Path(self.path(key))
 
     def put(self, key: str, path: Path, durable: bool, cache: bool = False) -> None:
-        target = self.path(key)
+        target = self._path(key)
         target.parent.mkdir(parents=True, exist_ok=True)
         if durable:
             _sync(path)
@@ -36,43 +34,41 @@ class DiskStore:
             _sync(target.parent)
 
     def local_path(self, key: str) -> Path:
-        return self.path(key).resolve(strict=True)
+        return self._path(key).resolve(strict=True)
 
-    def open(self, key: str, size: int) -> BinaryIO:
-        return self.path(key).open("rb")
-
-    def read(self, key: str) -> bytes:
-        return self.path(key).read_bytes()
-
-    def size(self, key: str) -> int:
-        return self.path(key).stat().st_size
+    def source(self, key: str, name: str, size: int) -> Source:
+        return Source(name, size, lambda: self._path(key).open("rb"), True)
 
     def keys(self, folder: str) -> Iterator[str]:
-        root = self.path(folder)
+        root = self._path(folder)
         return (f"{folder}/{p.relative_to(root)}" for p in root.rglob("*") if p.is_file())
 
-    def delete(self, keys: Iterable[str]) -> None:
-        for key in keys:
-            path = self.path(key)
-            path.unlink(missing_ok=True)
-            with suppress(OSError):  # the first folder that is not empty ends this
-                for parent in path.parents[: max(key.count("/") - 2, 0)]:
-                    parent.rmdir()
+    def delete(self, name: str) -> None:
+        super().delete(name)
+        with suppress(OSError):  # the first folder that is not empty ends this
+            for parent in self._path(name).parents[: max(name.count("/") - 2, 0)]:
+                parent.rmdir()
+
+    def copy_to_bucket(self, pieces: Pieces, whole: Source, target: S3Location) -> None:
+        from lookupsite.files.backends.s3_objects import upload  # boto3 is slow to import
+
+        with whole.open() as file:
+            upload(file, whole.size, target)
 
     # A resumable upload is one file whose parts are written in place, and a mark for each part.
 
     def begin_upload(self, key: str) -> str:
         transfer = f"{key}.parts"
-        self.path(transfer).mkdir(parents=True)
-        self.path(f"{transfer}/data").touch()
+        self._path(transfer).mkdir(parents=True)
+        self._path(f"{transfer}/data").touch()
         return transfer
 
-    def part_url(self, upload: "StoredFile", number: int, size: int) -> str:
+    def part_url(self, upload: Upload, number: int, size: int) -> str:
         part = [upload.transfer, number, (number - 1) * upload.part_size, size]
         return reverse("upload_part", args=[signing.dumps(part, salt=PART_SALT)])
 
     def write_part(self, transfer: str, number: int, at: int, size: int, body: HttpRequest) -> None:
-        data, mark = self.path(f"{transfer}/data"), self.path(f"{transfer}/{number}.done")
+        data, mark = self._path(f"{transfer}/data"), self._path(f"{transfer}/{number}.done")
         try:
             with data.open("r+b") as file:
                 fcntl.flock(file, fcntl.LOCK_SH)
@@ -86,21 +82,21 @@ class DiskStore:
                     raise Refusal(f"Part {number} must be {size:,} bytes. Send it again.")
                 mark.write_text(str(size))
         except FileNotFoundError:
-            raise Conflict("This upload is finished or gone. Start another.") from None
+            raise Conflict(UPLOAD_GONE) from None
 
-    def parts(self, upload: "StoredFile") -> dict[int, int]:
-        marks = self.path(upload.transfer).glob("*.done")
+    def parts(self, upload: Upload) -> dict[int, int]:
+        marks = self._path(upload.transfer).glob("*.done")
         return {int(mark.stem): int(mark.read_text() or 0) for mark in marks}
 
-    def finish_upload(self, upload: "StoredFile") -> None:
-        data = self.path(f"{upload.transfer}/data")
+    def finish_upload(self, upload: Upload) -> None:
+        data = self._path(f"{upload.transfer}/data")
         with suppress(FileNotFoundError), data.open("rb") as file:  # another call has finished it
             fcntl.flock(file, fcntl.LOCK_EX)
             self.put(upload.key, data, durable=True)
         self.abort_upload(upload)
 
-    def abort_upload(self, upload: "StoredFile") -> None:
-        shutil.rmtree(self.path(upload.transfer), ignore_errors=True)
+    def abort_upload(self, upload: Upload) -> None:
+        shutil.rmtree(self._path(upload.transfer), ignore_errors=True)
 
 
 def _sync(path: Path) -> None:

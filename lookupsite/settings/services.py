@@ -1,7 +1,6 @@
 """The database, broker, file store and mail. One variable switches each from embedded to shared."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 from environ import Env
@@ -40,24 +39,24 @@ S3_ENDPOINT = text("S3_ENDPOINT")
 S3_PUBLIC_ENDPOINT = text("S3_PUBLIC_ENDPOINT") or S3_ENDPOINT
 
 
-def _s3(endpoint: str) -> dict[str, Any]:
-    address = urlsplit(FILES_URL)
+def s3_storage(url: str, endpoint: str) -> dict[str, Any]:
+    bucket, _, folder = url.removeprefix("s3://").partition("/")
     options = {
-        "bucket_name": address.netloc,
-        "location": address.path.strip("/"),
+        "bucket_name": bucket,
+        "location": folder.strip("/"),
         "endpoint_url": endpoint or None,
     }
-    return {"BACKEND": "lookupsite.files.s3.client.Storage", "OPTIONS": options}
+    return {"BACKEND": "lookupsite.files.backends.s3.BucketStorage", "OPTIONS": options}
 
 
 _folder = {
-    "BACKEND": "django.core.files.storage.FileSystemStorage",
+    "BACKEND": "lookupsite.files.backends.disk.DiskStorage",
     "OPTIONS": {"location": FILES_DIR},
 }
 STORAGES: dict[str, Any] = {
-    "default": _s3(S3_ENDPOINT) if FILES_URL else _folder,
-    "s3": _s3(S3_ENDPOINT),
-    "s3 for browsers": _s3(S3_PUBLIC_ENDPOINT),
+    "default": s3_storage(FILES_URL, S3_ENDPOINT) if FILES_URL else _folder,
+    "s3": s3_storage(FILES_URL, S3_ENDPOINT),  # also reaches the buckets that tenants are granted
+    "s3 for browsers": s3_storage(FILES_URL, S3_PUBLIC_ENDPOINT),  # signs addresses
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 

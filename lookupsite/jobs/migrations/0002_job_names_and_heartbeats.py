@@ -17,10 +17,10 @@ NAMES = {
 
 
 def rename(apps: Any, schema_editor: Any) -> None:
-    jobs, pulses = (apps.get_model("jobs", name)._base_manager for name in ("Job", "Pulse"))
+    jobs, beats = (apps.get_model("jobs", name)._base_manager for name in ("Job", "Heartbeat"))
     for old, new in NAMES.items():
         jobs.filter(kind="periodic", subject=old).update(subject=new)
-        pulses.filter(name=old).update(name=new)
+        beats.filter(name=old).update(name=new)
     for job in jobs.filter(kind="lookups.study").exclude(status="done"):
         job.args = {"versions": job.subject.split()[1:]}
         job.save(update_fields=["args"])
@@ -28,4 +28,4 @@ def rename(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [("jobs", "0001_initial")]
-    operations = [migrations.RunPython(rename)]
+    operations = [migrations.RenameModel("Pulse", "Heartbeat"), migrations.RunPython(rename)]

@@ -1,0 +1,1 @@
+"""The Django storages that `STORAGES` chooses from: a folder, and a bucket."""

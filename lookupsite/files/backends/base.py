@@ -1,0 +1,120 @@
+"""What the site asks of a Django storage. Nothing here imports boto3."""
+
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Protocol, Self, cast
+
+from django.http import HttpRequest
+
+from lookupsite.engine.formats.source import Source
+from lookupsite.errors import Conflict
+
+Pieces = Sequence[tuple[str, int]]  # the key and the size of each
+UPLOAD_GONE = "This upload is finished or gone. Start another."
+_BUFFER_BYTES = 64 << 10  # larger reads go straight into the caller's memory
+
+
+class S3Location(NamedTuple):
+    bucket: str
+    key: str
+
+    @classmethod
+    def at(cls, address: str) -> Self:
+        bucket, _, key = address.removeprefix("s3://").partition("/")
+        return cls(bucket, key)
+
+    def __str__(self) -> str:
+        return f"s3://{self.bucket}/{self.key}"
+
+
+class Upload(Protocol):
+    key: str
+    transfer: str
+    part_size: int
+
+
+class Backend(Protocol):
+    @property
+    def address(self) -> str:
+        """As s3://bucket/folder/, or empty if the files are on this machine."""
+        return ""
+
+    def put(self, key: str, path: Path, durable: bool, cache: bool = False) -> None:
+        """Take over a scratch file. `cache` says that `local_path` will soon be asked for it."""
+
+    def local_path(self, key: str) -> Path:
+        """A file on this machine, which can be mapped into memory."""
+
+    def source(self, key: str, name: str, size: int) -> Source:
+        """For reading from any position, without fetching the rest."""
+
+    def size(self, name: str) -> int: ...
+
+    def delete(self, name: str) -> None: ...
+
+    def keys(self, folder: str) -> Iterator[str]: ...
+
+    def copy_to_bucket(self, pieces: Pieces, whole: Source, target: S3Location) -> None: ...
+
+    def join(self, pieces: Pieces, key: str) -> Pieces:
+        """Make the pieces ready to be downloaded, as one file at `key` if that is needed."""
+        return pieces
+
+    def download_url(self, key: str, name: str, content_type: str) -> str | None:
+        """Where a browser can fetch the file without passing through the site."""
+        return None
+
+    def begin_upload(self, key: str) -> str:
+        """Start a resumable upload, and give its `transfer`."""
+
+    def part_url(self, upload: Upload, number: int, size: int) -> str: ...
+
+    def write_part(self, transfer: str, number: int, at: int, size: int, body: HttpRequest) -> None:
+        """Only called if `part_url` leads to the site."""
+        raise Conflict(UPLOAD_GONE)
+
+    def parts(self, upload: Upload) -> dict[int, int]:
+        """The size of each part that has arrived, by its number."""
+
+    def finish_upload(self, upload: Upload) -> None: ...
+
+    def abort_upload(self, upload: Upload) -> None: ...
+
+
+class SeekableReader(io.RawIOBase):
+    """A file of known size that can be read from any position. Subclasses give `fill`."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.position = 0
+
+    def fill(self, buffer: memoryview) -> int:
+        """Read at least one byte at `position`. The buffer ends no later than the file."""
+        raise NotImplementedError
+
+    def buffered(self) -> BinaryIO:
+        return cast(BinaryIO, io.BufferedReader(self, _BUFFER_BYTES))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self.position, self.size)[whence]
+        if position < 0:
+            raise OSError("That position is before the start of the file.")
+        self.position = position
+        return position
+
+    def readinto(self, buffer: object) -> int:
+        view = memoryview(buffer).cast("B")[: max(self.size - self.position, 0)]  # type: ignore[arg-type]
+        count = self.fill(view) if view.nbytes else 0
+        self.position += count
+        return count
+
+    def readall(self) -> bytes:
+        """In large reads: the inherited method would ask for a few kilobytes at a time."""
+        return b"".join(iter(lambda: self.read(min(self.size, 8 << 20)), b""))
