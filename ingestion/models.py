@@ -14,8 +14,7 @@ from lookupsite.files.models import Download, StoredFile
 from lookupsite.jobs.models import UNFINISHED, JobStatus
 from lookupsite.tenants.models import TenantModel, User
 from lookupsite.tenants.scope import ScopedManager, page_url
-from rules.models import Pipeline
-from rules.snapshots import Snapshot
+from rules.models import Pipeline, Snapshot
 
 
 class Work(TenantModel):

@@ -19,9 +19,8 @@ from lookupsite.errors import Refusal
 from lookupsite.signals import web_stopping
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.scope import page_url
-from rules.models import Pipeline, Rule
+from rules.models import Pipeline, Rule, Snapshot
 from rules.services import usage
-from rules.snapshots import Snapshot
 
 # URL names that take a pipeline's id. Its page loads each with htmx, below the rules.
 pipeline_panels: list[str] = []

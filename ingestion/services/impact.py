@@ -20,10 +20,9 @@ from lookupsite.engine.plan import Outcome, compile_plan
 from lookupsite.errors import Conflict
 from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue, progress_of
-from rules.models import Pipeline
+from rules.models import Pipeline, Snapshot
 from rules.services.plans import tables_of
 from rules.services.usage import pipelines_following
-from rules.snapshots import Snapshot
 
 MOST_EXAMPLES = 5
 _CANDIDATES = 100  # in a block, for examples that differ from each other

@@ -22,8 +22,7 @@ from lookupsite.engine.runner.summary import Summary
 from lookupsite.errors import Conflict
 from lookupsite.files.models import Download
 from lookupsite.jobs.models import JobStatus
-from rules.models import Pipeline
-from rules.snapshots import Snapshot
+from rules.models import Pipeline, Snapshot
 
 _REJECTS = FileOptions(encoding="utf-8", delimiter=",", header=True, skip_rows=0, skip_footer=0)
 

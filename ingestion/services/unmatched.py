@@ -15,8 +15,8 @@ from lookupsite.engine.runner.summary import Miss
 from lookupsite.engine.steps.lookup import LookupStep
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.errors import Conflict, Refusal
+from rules.models import Snapshot
 from rules.services.plans import plan_of, plan_of_text
-from rules.snapshots import Snapshot
 
 _RUN_AGAIN = "Run the file again to see what is missing now."
 

@@ -10,8 +10,8 @@ from lookupsite.engine.matching.version_table import Tables, VersionTable
 from lookupsite.engine.plan import compile_plan
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.errors import Refusal
+from rules.models import Snapshot
 from rules.services.plans import tables_of
-from rules.snapshots import Snapshot
 
 
 class NotIndexed(Exception):

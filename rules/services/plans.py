@@ -13,8 +13,7 @@ from lookupsite.engine.matching.version_table import Tables, VersionTable
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Plan, compile_plan
 from lookupsite.errors import Refusal
-from rules.models import Pipeline
-from rules.snapshots import Snapshot, UsedVersion
+from rules.models import Pipeline, Snapshot, UsedVersion
 
 
 def link(document: Document, lookups: Sequence[Lookup | None]) -> Snapshot:

@@ -15,9 +15,8 @@ from lookupsite.engine.names import quoted
 from lookupsite.engine.resolver import resolve_document
 from lookupsite.errors import Refusal
 from lookupsite.tenants.models import Member
-from rules.models import Pipeline
+from rules.models import Pipeline, Snapshot
 from rules.services.plans import link, tables_of
-from rules.snapshots import Snapshot
 
 Linked = tuple[Rule, Lookup | None]
 
