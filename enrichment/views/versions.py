@@ -80,8 +80,11 @@ _CELLS_A_PAGE, _BYTES_A_PAGE = 3000, 1 << 20
 
 
 @page()
-def detail(request: PageRequest, id: str) -> HttpResponse:
-    return _rows(request, lookup_or_404(id).current)
+def detail(request: PageRequest, id: str) -> HttpResponseBase:
+    current = lookup_or_404(id).current
+    if "edit" in request.GET:  # edits name rows by their place, which holds only in one version
+        return go_to(request, "version", id, current.number, query=f"?{request.GET.urlencode()}")
+    return _rows(request, current)
 
 
 @page()

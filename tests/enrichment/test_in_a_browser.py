@@ -384,3 +384,15 @@ def test_a_long_cell_is_shown_whole_on_a_click(page, live):
     long.click()
     assert long.bounding_box()["height"] > 3 * height
     expect(long).to_contain_text("end")
+
+
+def test_edits_stay_on_their_rows_when_a_reload_follows_a_new_version(page, live):
+    page.on("dialog", lambda dialog: dialog.accept())
+    lookup = live.site.lookup("k,v\na,old\n")
+    open_lookup(page, live, lookup, "?edit=1")
+    page.locator("[data-row]").get_by_label("v").fill("typed")
+    live.site.version(lookup, "k,v\nfirst,new\na,old\n")
+    page.reload()
+    press(page, "Save as a new version")
+    expect(page.get_by_text("Saved as version 3")).to_be_visible()
+    assert [row["v"] for row in live.site.current(lookup)] == ["new", "typed"]

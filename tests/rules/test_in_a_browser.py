@@ -334,3 +334,20 @@ def test_settings_outlive_a_reload_and_a_clash(page, live):
     expect(page.get_by_text("Settings saved.")).to_be_visible()
     saved = live.site.get(path)
     assert (saved["description"], saved["bypass"]) == ("Mine", True)
+
+
+def test_what_is_typed_after_a_refusal_outlives_a_reload(page, live):
+    page.expected_errors.append("400")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(live.url(f"pipelines/{live.site.pipeline()['id']}/yaml/"))
+    box, save = page.locator("textarea"), page.get_by_role("button", name="Save")
+    text = box.input_value()
+    for key in ("colour", "flavour"):
+        box.fill(f"{text}{key}: red\n")
+        save.click()
+        expect(page.locator(".error, .notice.bad")).to_contain_text(key)
+    box.fill(f"{text}description: Typed since\n")
+    page.reload()
+    expect(box).to_have_value(f"{text}description: Typed since\n")
+    save.click()
+    expect(page.get_by_text("Saved.")).to_be_visible()

@@ -26,13 +26,15 @@ function restore(markup) {
 }
 
 // A form that was sent and led to a page with no error is saved.
-const failed = performance.getEntriesByType("navigation")[0].responseStatus >= 400;
+const [navigation] = performance.getEntriesByType("navigation");
+const failed = navigation.responseStatus >= 400;
 if (member && !failed) sessionStorage.removeItem(sessionStorage.getItem("draft sent"));
 sessionStorage.removeItem("draft sent");
 
 if (form) {
   const markup = sessionStorage.getItem(key());
-  if (markup && !form.matches("[data-unsaved]")) restore(markup);
+  // A refusal that has just come is newer than the draft. One that is loaded again is older.
+  if (markup && (!form.matches("[data-unsaved]") || navigation.type !== "navigate")) restore(markup);
 
   // A form with data-changes="counted" says for itself when it has changes.
   const markUnsaved = () => form.dataset.changes === "counted" || form.toggleAttribute("data-unsaved", true);

@@ -100,13 +100,15 @@ on("submit", "form[data-confirm]", (form, event) => {
   });
 });
 
-// A form leaves its page only once the site is known to answer, and the user to be signed in.
+// A second click sends nothing. A guarded form leaves its page only once the site is known to
+// answer, and the user to be signed in.
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter } = event;
-  if (event.defaultPrevented || form.checked || !form.matches("[method=post]:has([name=submission])")) return;
-  event.preventDefault();
-  if (event.timeStamp < form.busyUntil) return;
+  if (event.defaultPrevented || form.checked || !form.matches("[method=post]")) return;
+  if (event.timeStamp < form.busyUntil) return event.preventDefault();
   form.busyUntil = event.timeStamp + 10_000;
+  if (!form.elements.submission) return;
+  event.preventDefault();
   const answer = await fetch(signIn.dataset.session).catch(() => null);
   if (!answer?.ok) {
     form.busyUntil = 0;

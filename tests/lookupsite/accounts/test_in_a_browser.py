@@ -68,3 +68,32 @@ def test_a_new_token_works_in_the_api_reference(live, page):
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text(live.email)
     screenshot(page, "api-reference")
+
+
+def test_a_second_click_on_join_sends_nothing_and_a_stale_withdraw_says_so(browser, live, page):
+    page.expected_errors.append("404")
+    email = f"hasty@{live.slug}.example.com"
+    live.site.post("invitations/", {"email": email, "role": "viewer"})
+    page.goto(live.url("members/"))
+    text = eventually(lambda: live.mail(email))[0].get_body("plain").get_content()
+    with open_page(browser) as theirs:
+        theirs.goto(re.search(r"http\S+", text)[0])
+        for field in theirs.get_by_label("New password").all():
+            field.fill(PASSWORD)
+        methods = []
+        theirs.on("request", lambda request: methods.append(request.method))
+        twice = "button => { button.click(); setTimeout(() => button.click(), 30); }"
+        theirs.get_by_role("button", name="Join").evaluate(twice)
+        theirs.wait_for_url(live.url("**"))
+        assert methods.count("POST") == 1
+    page.get_by_label(f"Actions for {email}").click()
+    page.get_by_role("button", name="Withdraw").click()
+    expect(page.get_by_text("so nothing was done")).to_be_visible()
+
+
+def test_the_tables_of_the_settings_fit_a_phone(live, page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    for name in ("members", "tokens", "audit"):
+        page.goto(live.url(f"{name}/"))
+        screenshot(page, f"phone-{name}")
+        assert page.locator(".table-wrap").evaluate("e => e.scrollWidth - e.clientWidth") == 0, name
