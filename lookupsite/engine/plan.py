@@ -1,4 +1,4 @@
-"""A pipeline made ready to run, and running it on a block of records."""
+"""A pipeline checked against its tables, made ready to run, and run on a block of records."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.documents.document import Document, Rule
@@ -140,6 +141,19 @@ class Outcome:
 
     def _count(self, records: Mask | None) -> int:
         return self.fields.size if records is None else int(np.count_nonzero(records))
+
+
+def resolve_document(document: Document, tables: Tables) -> Document:
+    """The document as it is saved. A rule that is switched off may name a lookup that is gone."""
+    if document.when:
+        compile_filter(document.when, document)
+    rules = []
+    for number, rule in enumerate(document.rules):
+        with naming_rule(rule, number):
+            if rule.when:
+                compile_filter(rule.when, document)
+            rules.append(STEPS[type(rule)].resolve(rule, document, tables))
+    return replace(document, rules=rules)
 
 
 def compile_plan(document: Document, tables: Tables) -> Plan:

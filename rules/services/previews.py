@@ -14,7 +14,7 @@ from lookupsite.engine.matching.proposals import propose_match
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.plan import Outcome, Plan, compile_plan, enrich_block
 from lookupsite.engine.steps.base import Effect
-from lookupsite.engine.steps.near_misses import in_any_case
+from lookupsite.engine.steps.lookup import in_any_case
 from lookupsite.engine.tables.table import Table
 from lookupsite.errors import Refusal
 from rules.models import Pipeline

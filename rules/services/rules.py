@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lookupsite.common.conflicts import Values
 from lookupsite.engine.documents.document import Document, LookupRule, Rule, to_data
-from lookupsite.engine.documents.field_names import field_sources, fields_written
+from lookupsite.engine.documents.field_names import field_sources
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Conflict
 from rules.models import Pipeline
@@ -110,7 +110,7 @@ def _warnings(pipeline: Pipeline, rules: list[Rule]) -> list[str]:
     def written_by(rule: Rule) -> list[str]:
         if isinstance(rule, LookupRule):
             return [output.field for output in rule.outputs_from(columns.get(rule.lookup, []))]
-        return list(fields_written([rule]))
+        return [output.field for output in rule.outputs]
 
     before = field_sources(pipeline.document.rules, written_by)
     return [

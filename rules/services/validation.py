@@ -12,7 +12,7 @@ from lookupsite.engine.documents.document import Document, LookupRule, Rule, to_
 from lookupsite.engine.documents.parser import parse_document
 from lookupsite.engine.documents.yaml import plain_document
 from lookupsite.engine.names import quoted
-from lookupsite.engine.resolver import resolve_document
+from lookupsite.engine.plan import resolve_document
 from lookupsite.errors import Refusal
 from lookupsite.tenants.models import Member
 from rules.models import Pipeline, Snapshot

@@ -21,8 +21,7 @@ from lookupsite.engine.formats.reader import inspect_file, read_rows
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.matching.version_table import VersionTable
-from lookupsite.engine.plan import compile_plan
-from lookupsite.engine.resolver import resolve_document
+from lookupsite.engine.plan import compile_plan, resolve_document
 from lookupsite.engine.runner.runner import Runner
 from lookupsite.engine.runner.specs import make_run_spec
 from lookupsite.engine.runner.summary import Summary

@@ -136,8 +136,7 @@ def dump_yaml(document: Document) -> str:
     """Keys that only repeat their default are left out."""
     data = _without_defaults(document)
     data["rules"] = [
-        {"name": rule.name, "type": to_data(rule)["type"]} | _without_defaults(rule)
-        for rule in document.rules
+        {"name": rule.name, "type": rule.type} | _without_defaults(rule) for rule in document.rules
     ]
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 

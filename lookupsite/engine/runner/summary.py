@@ -8,7 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from lookupsite.engine.columns import arrays
-from lookupsite.engine.documents.document import Document, ExtractRule, LookupRule, Output, as_text
+from lookupsite.engine.documents.document import Document, LookupRule, as_text
 from lookupsite.engine.formats.blocks import Reject
 from lookupsite.engine.formats.csv.writer import csv_bytes
 from lookupsite.engine.formats.notes import Notes, merge_notes, notes_in_words
@@ -162,10 +162,7 @@ def _listed(tallies: dict[int, Tally]) -> list[Miss]:
 
 
 def _mark_defaults(document: Document, position: int, misses: Iterable[Miss]) -> None:
-    written: list[Output | ExtractRule] = []
-    for earlier in document.rules[:position]:
-        if earlier.enabled and isinstance(earlier, LookupRule | ExtractRule):
-            written += earlier.output if isinstance(earlier, LookupRule) else [earlier]
+    written = [each for rule in document.rules[:position] if rule.enabled for each in rule.outputs]
     rule = document.rules[position]
     assert isinstance(rule, LookupRule)
     defaults = {

@@ -1,38 +1,34 @@
 """The lookup rule: find each record's row in a table, and write cells of that row to fields."""
 
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from msgspec.structs import replace
 
-from lookupsite.engine.columns.arrays import Mask
-from lookupsite.engine.columns.column import Column
-from lookupsite.engine.documents.document import Document, LookupRule
+from lookupsite.engine.columns import spool
+from lookupsite.engine.columns.arrays import Mask, Text
+from lookupsite.engine.documents.document import Document, LookupRule, Match
 from lookupsite.engine.matching.inputs import constant_input
 from lookupsite.engine.matching.matcher import Matcher
 from lookupsite.engine.matching.proposals import resolve_matches
 from lookupsite.engine.matching.queries import Queries, elements_of, queries_of
-from lookupsite.engine.matching.registry import OPERATORS
+from lookupsite.engine.matching.registry import CASELESS_OPERATORS, OPERATORS
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.names import find_name, quoted
 from lookupsite.engine.steps.base import Effect, Lookups, RuleReport, Step
 from lookupsite.engine.steps.fields import Fields
-from lookupsite.engine.steps.near_misses import match_in_any_case
 from lookupsite.engine.steps.outputs import OutputValues, fold_lists
+from lookupsite.engine.tables.table import Table
+from lookupsite.engine.values.text import clean, normalize
 from lookupsite.errors import Refusal
 
+_THREADS = 4
 _MOST_ROWS = 20  # in an explanation
 _PICKED = {
     "all": "each gives its value",
     "first": "the earliest is taken",
     "best": "the best is taken",
 }
-
-
-class Picked(NamedTuple):
-    hit: Mask  # by query
-    tied: Mask
-    values: list[tuple[Column, Mask]]  # for each output, with which of them are no default
 
 
 class LookupStep(Step[LookupRule]):
@@ -77,7 +73,14 @@ class LookupStep(Step[LookupRule]):
         queries, of_record = queries_of(inputs, fields.size)
         elements = elements_of(queries) if any(given.has_lists for given in inputs) else None
         queries = elements.queries if elements else queries
-        hit, tied, values = self._find(queries)
+        if self.rule.pick == "all":
+            owners, rows = self.matcher.pick_all(queries)
+            hit = np.bincount(owners, minlength=queries.size) > 0
+            tied = np.zeros(queries.size, bool)
+            values = [output.lists(owners, rows, queries.size) for output in self._outputs]
+        else:
+            rows, tied = self.matcher.pick_one(queries)
+            hit, values = rows >= 0, [output.at(rows) for output in self._outputs]
         reals = [real for _, real in values]
         matched, ambiguous = hit, tied
         if elements:
@@ -150,7 +153,7 @@ class LookupStep(Step[LookupRule]):
         pairs = list(zip(self.rule.match, inputs, strict=True))
         if empty := next((match.field for match, value in pairs if not value), None):
             return f"{empty} is empty or missing, and no row matches an empty value."
-        if row := match_in_any_case(self.rule, self.version.table, self._document, queries, query):
+        if row := _match_in_any_case(self.rule, self.version.table, self._document, queries, query):
             cells = ", ".join(quoted(row[match.column]) for match in self.rule.match)
             problem = f"Only letter case stands in the way: the table has {cells}."
             return f"{problem} Turn on ignore_case."
@@ -161,11 +164,50 @@ class LookupStep(Step[LookupRule]):
         )
         return f"There is no row in which {tests}."
 
-    def _find(self, queries: Queries) -> Picked:
-        if self.rule.pick != "all":
-            rows, tied = self.matcher.pick_one(queries)
-            return Picked(rows >= 0, tied, [output.at(rows) for output in self._outputs])
-        owners, rows = self.matcher.pick_all(queries)
-        matched = np.bincount(owners, minlength=queries.size) > 0
-        values = [output.lists(owners, rows, queries.size) for output in self._outputs]
-        return Picked(matched, np.zeros(queries.size, bool), values)
+
+def in_any_case(rule: LookupRule) -> LookupRule:
+    folded = [replace(m, ignore_case=m.op not in CASELESS_OPERATORS) for m in rule.match]
+    return replace(rule, match=folded)
+
+
+def _match_in_any_case(
+    rule: LookupRule, table: Table, document: Document, queries: Queries, query: int
+) -> dict[str, str] | None:
+    """The row that only letter case kept from matching.
+
+    One pass over a large table is far quicker than a second index of it.
+    """
+    values = queries.cells(np.array([query]))
+    if not any(map(_case_counts, rule.match, values)):
+        return None
+    rule = in_any_case(rule)
+    for match, value in zip(rule.match, values, strict=True):
+        if not (table := _shortlist(table, match, value)).size:
+            return None
+    try:
+        rows = Matcher(table, rule, document, []).ranked_rows(queries, query, 1)
+    except Refusal:  # the few rows that are left may not show the format of their bounds
+        return None
+    return table.rows(rows)[0] if rows else None
+
+
+def _case_counts(match: Match, value: Text) -> bool:
+    text = value[0].as_py()
+    has_letters = text.lower() != text.upper()
+    return has_letters and not match.ignore_case and match.op not in CASELESS_OPERATORS
+
+
+def _shortlist(table: Table, match: Match, value: Text) -> Table:
+    could_match = OPERATORS[match.op or ""].could_match
+    if could_match is None or match.as_number or table.columns[match.column].type != "text":
+        return table
+    cells, wanted = table.cells[match.column], normalize(value, fold=True)[0].as_py()
+
+    def kept_in(rows: slice) -> Mask:
+        return could_match(normalize(clean(cells[rows]), fold=True), wanted)
+
+    with ThreadPoolExecutor(_THREADS) as threads:
+        kept = list(threads.map(kept_in, spool.row_slices(cells)))
+    rows = np.concatenate([np.zeros(0, bool), *kept]).nonzero()[0]
+    columns = [spool.take_many(each, rows) for each in table.cells.values()]
+    return Table(list(table.columns.values()), columns, table.empty_values)
