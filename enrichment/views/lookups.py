@@ -24,7 +24,7 @@ from enrichment.services.lookups import (
 )
 from enrichment.services.refreshes import schedule_refresh, stop_refresh
 from enrichment.views.shortcuts import go_to, lookup_or_404
-from lookupsite.common.conflicts import merge, seen_by
+from lookupsite.common.conflicts import Clash, EditConflict, check_unchanged, merge, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.paging import page_of
 from lookupsite.engine.names import quoted
@@ -165,18 +165,22 @@ def restore(request: PageRequest, id: str) -> HttpResponseBase:
 @page(read=Role.EDITOR)
 def refresh(request: PageRequest, id: str) -> HttpResponseBase:
     lookup = lookup_or_404(id)
-    if "stop" in request.POST:
-        stop_refresh(lookup)
-        return HttpResponseClientRefresh()
     schedule = Refresh.objects.filter(lookup=lookup).first()
     spec = schedule.spec if schedule else ImportSpec()
     now: dict[str, Any] = {"mode": spec.mode, **to_builtins(spec.options)}
     if schedule:
         now |= {"address": schedule.address, "minutes": schedule.minutes}
+    if "stop" in request.POST:
+        if schedule:
+            check_unchanged(request, now, "Somebody has changed the refresh since you opened it.")
+        stop_refresh(lookup)
+        return HttpResponseClientRefresh()
     form = RefreshForm(request.POST or None, initial=now | option_entries(spec.options))
     form.drawn_from(request, now)
     with showing_refusals(form):
         if form.is_valid():
+            if "address" in form.seen and not schedule:
+                raise EditConflict([Clash("The refresh", theirs=False, mine=True)], now)
             mine = {name: form.cleaned_data[name] for name in ("mode", "address", "minutes")}
             mine |= to_builtins(form.file_options())
             said = merge(form.seen, mine, now, labels=form.labels) if schedule else mine

@@ -29,8 +29,19 @@ class MemberForm(ChangesOnlyForm):
         self.fields["user"].disabled = not self.instance._state.adding
 
 
-class MemberFormSet(forms.BaseInlineFormSet[Member, Tenant, Any]):
+class TenantFormSet(forms.BaseInlineFormSet[Any, Tenant, Any]):
     def clean(self) -> None:
+        # Django puts this error on a row that it no longer draws.
+        if any("id" in form.errors for form in self.initial_forms):
+            raise forms.ValidationError(
+                "Somebody has removed one of these since you opened the page. Open it again."
+            )
+        super().clean()
+
+
+class MemberFormSet(TenantFormSet):
+    def clean(self) -> None:
+        super().clean()
         if any(self.errors):
             return
         kept = [f.instance for f in self.forms if f.cleaned_data and f not in self.deleted_forms]
@@ -58,6 +69,7 @@ class MemberInline(admin.TabularInline[Member, Tenant]):
 class GrantInline(admin.TabularInline[BucketGrant, Tenant]):
     model = BucketGrant
     form = ChangesOnlyForm
+    formset = TenantFormSet
     extra = 0
 
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.utils import timezone
 
@@ -78,3 +80,23 @@ def test_only_a_granted_object_can_be_followed(site, s3, lookup, pages, cast):
     editor.post(url, outside | {"address": f"s3://{s3.bucket}/tables/other.csv"})
     assert "tables/other.csv" in editor.get(pages.url("enrichment:detail", lookup["id"])).text
     assert site.get(f"lookups/{lookup['id']}/refresh/")["mode"] == "merge"
+
+
+def test_a_stale_dialog_neither_stops_nor_restarts_a_refresh_unasked(site, lookup, pages, cast):
+    editor, url = pages(cast.editor), pages.url("enrichment:refresh", lookup["id"])
+    path = f"lookups/{lookup['id']}/refresh/"
+
+    def seen(page):
+        return {"seen": json.dumps(page.context["form"].seen)}
+
+    stale = seen(editor.get(url))
+    values = {"address": site.get(path)["address"], "minutes": 77, "mode": "merge"}
+    site.post(path, values, "PUT")
+    editor.post(url, stale | {"stop": "on"})
+    assert site.get(path)["minutes"] == 77
+
+    editor.post(url, seen(editor.get(url)) | {"stop": "on"})
+    asked = editor.post(url, stale | values)
+    assert "The refresh is now off" in asked.text
+    editor.post(url, seen(asked) | values)
+    assert site.get(path)["minutes"] == 77

@@ -3,7 +3,7 @@
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -69,9 +69,12 @@ def invitation(request: HttpRequest, signed: str) -> HttpResponse:
     if posted is None or not (user or form.is_valid()):
         context = {"invitation": found, "form": None if user else form}
         return render(request, "accounts/invitation.html", context)
-    with transaction.atomic():
-        user = user or form.save()
-        accept(found, user)
+    try:
+        with transaction.atomic():
+            user = user or form.save()
+            accept(found, user)
+    except IntegrityError:  # another request has just made the account
+        return redirect(request.path)
     login(request, user)
     return redirect("tenants:home", found.tenant.slug)
 

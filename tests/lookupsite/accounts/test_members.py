@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from lookupsite.accounts.forms import ChoosePasswordForm
 from lookupsite.tenants.decorators import memberships
 from lookupsite.tenants.models import Invitation, Role, User
 from lookupsite.tenants.scope import all_tenants
@@ -38,6 +39,17 @@ def test_a_newcomer_chooses_a_password_and_joins_once(invite, pages):
     assert client.post(link, CHOSEN).url == pages.url("tenants:home")
     assert [m.role for m in memberships(User.objects.get(email="new@example.com"))] == [Role.VIEWER]
     assert pages().get(link).status_code == 404
+
+
+def test_joining_while_another_request_makes_the_account_is_no_fault(invite, pages, monkeypatch):
+    link, is_valid = invite("new@example.com"), ChoosePasswordForm.is_valid
+
+    def overtaken(form):
+        User.objects.create(email="new@example.com")
+        return is_valid(form)
+
+    monkeypatch.setattr(ChoosePasswordForm, "is_valid", overtaken)
+    assert "Sign in to join" in pages().post(link, CHOSEN, follow=True).text
 
 
 def test_somebody_with_an_account_must_sign_in_to_join(cast, invite, pages):

@@ -120,3 +120,9 @@ def test_the_demo_and_its_operator_do_not_come_back(db):
     load_demo()
     assert "/sign-in/" in greeting(demo=True)
     assert (Tenant.objects.count(), User.objects.get().email) == (0, "me@example.com")
+
+
+def test_a_tenants_page_says_when_one_of_its_rows_has_gone(cast, operator):
+    for at in range(3):
+        page = change_tenant(operator, cast.tenant, {at: {"id": "gone"}})
+        assert "Somebody has removed one of these" in page.text
