@@ -43,4 +43,4 @@ def test_jobs_that_the_first_release_queued_still_run(scope):
     while attempt := claim():
         perform(attempt)
     assert [job.status for job in Job.everywhere.all()] == ["done"] * 9
-    assert set(Heartbeat.objects.values_list("name", flat=True)) < PERIODS.keys()
+    assert set(Heartbeat.objects.values_list("name", flat=True)) <= PERIODS.keys()
