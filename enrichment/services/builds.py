@@ -15,7 +15,7 @@ from enrichment.services.storage import (
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.registry import format_of
-from lookupsite.engine.limits import spell_size
+from lookupsite.engine.limits import format_size
 from lookupsite.engine.tables.build import Base, Built, from_changes, from_file
 from lookupsite.engine.tables.conflicts import Seen
 from lookupsite.errors import Refusal
@@ -81,7 +81,7 @@ def _fill(version: LookupVersion, built: Built, attempt: Attempt) -> None:
     table, layout, limits = built.table, built.layout, lookup_limits()
     version.size = sum(len(arrays.content(cells)) for cells in table.cells.values())
     if version.size > limits.file_bytes:
-        size = spell_size(limits.file_bytes)
+        size = format_size(limits.file_bytes)
         raise Refusal(f"The lookup would be over the size limit of {size}. Split it.", "limit")
     version.key, version.rows, version.empty_values = built.key, table.size, [*table.empty_values]
     version.columns = [

@@ -8,7 +8,7 @@ from enrichment.models import Lookup, LookupVersion, VersionStatus
 from enrichment.services.lookups import check_name, describe_lookup, find_version
 from enrichment.services.versions import add_version, at_once, refusal_of, withdraw_version
 from lookupsite.common.limits import lookup_limits
-from lookupsite.engine.limits import spell_size
+from lookupsite.engine.limits import format_size
 from lookupsite.engine.names import counted, find_name, quoted, suggest_name
 from lookupsite.engine.tables.specs import Cells, Changeset, ImportSpec, RowChange
 from lookupsite.errors import Refusal
@@ -120,7 +120,7 @@ def _checked(cells: Cells, seen: LookupVersion) -> Cells:
         name = _column(given, names)
         if len(cell.encode()) > largest:
             raise Refusal(
-                f"A cell is over the limit of {spell_size(largest)}. Shorten it.", "limit"
+                f"A cell is over the limit of {format_size(largest)}. Shorten it.", "limit"
             )
         if "\0" in cell:
             raise Refusal(f"A cell in column {quoted(name)} holds a NUL character. Take it out.")

@@ -23,7 +23,7 @@ from lookupsite.engine.formats.blocks import (
     result_names,
 )
 from lookupsite.engine.formats.registry import format_of
-from lookupsite.engine.limits import spell_size
+from lookupsite.engine.limits import format_size
 from lookupsite.engine.plan import Outcome
 from lookupsite.engine.runner.misses import records_missing, records_with_empty_value
 from lookupsite.engine.runner.parts import Part
@@ -118,7 +118,7 @@ def _replay(run: Run) -> Replay:
     replay = replay_of(run)
     if format_of(replay.part.layout).loads_whole and replay.part.source.size > LARGEST_WORKBOOK:
         raise Conflict(
-            f"Rows are shown for workbooks of up to {spell_size(LARGEST_WORKBOOK)}. "
+            f"Rows are shown for workbooks of up to {format_size(LARGEST_WORKBOOK)}. "
             "Download the result to see these.",
             "limit",
         )

@@ -28,7 +28,7 @@ class Limits:
     def check_file(self, size: int) -> None:
         if size > self.file_bytes:
             raise Refusal(
-                f"The file is over the size limit of {spell_size(self.file_bytes)}, counted after "
+                f"The file is over the size limit of {format_size(self.file_bytes)}, counted after "
                 "unpacking. Split it into smaller files.",
                 "limit",
             )
@@ -43,11 +43,13 @@ class Limits:
 
     def oversized_cell(self, line: int) -> "LineFault":
         return LineFault(
-            line, f"A cell is over the limit of {spell_size(self.cell_bytes)}. Shorten it.", "limit"
+            line,
+            f"A cell is over the limit of {format_size(self.cell_bytes)}. Shorten it.",
+            "limit",
         )
 
     def oversized_record(self, line: int) -> "LineFault":
-        size = spell_size(self.record_bytes)
+        size = format_size(self.record_bytes)
         return LineFault(line, f"A record is over the limit of {size}. Shorten it.", "limit")
 
     def too_deep(self, line: int) -> "LineFault":
@@ -81,7 +83,7 @@ def _is_the_systems(error: BaseException) -> bool:
     return is_numbered or isinstance(error, ConnectionError | TimeoutError)
 
 
-def spell_size(size: int) -> str:
+def format_size(size: int) -> str:
     for unit, name in ((1 << 30, "GB"), (1 << 20, "MB"), (1 << 10, "KB")):
         if size >= unit:
             return f"{size / unit:.4g} {name}"

@@ -1,6 +1,5 @@
 """Publishing results, and serving stored files whole or in ranges."""
 
-import mimetypes
 import re
 from collections.abc import Iterator, Sequence
 from typing import IO
@@ -10,6 +9,7 @@ from django.db.models import ForeignObjectRel, QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponseBase, HttpResponseRedirect
 
 from lookupsite.common.middleware import Handler
+from lookupsite.engine.formats.registry import FORMATS
 from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Conflict
 from lookupsite.files import store
@@ -115,7 +115,8 @@ def _respond(key: str, source: Source, identity: str) -> HttpResponseBase:
 
 def content_type(name: str) -> str:
     """Never a type that a browser would run."""
-    guess, compression = mimetypes.guess_type(f"file{name[-20:]}")
-    if not compression and guess in ("text/csv", "application/json"):
-        return f"{guess}; charset=utf-8"
+    for each in FORMATS.values():
+        is_safe = each.content_type in ("text/csv", "application/json")
+        if is_safe and name.lower().endswith(each.extensions[0]):
+            return f"{each.content_type}; charset=utf-8"
     return "application/octet-stream"

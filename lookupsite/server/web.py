@@ -15,7 +15,7 @@ from django.conf import settings
 from gunicorn.app.base import BaseApplication
 
 from lookupsite.common.fallbacks import is_api
-from lookupsite.engine.limits import spell_size
+from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
 from lookupsite.files.uploads import largest_file
 from lookupsite.signals import web_stopping
@@ -55,7 +55,7 @@ def _measure(environ: WSGIEnvironment) -> bool:
 
 def _refuse(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
     error = (
-        f"The request is over the size limit of {spell_size(settings.MAX_EVENTS_BYTES)}. "
+        f"The request is over the size limit of {format_size(settings.MAX_EVENTS_BYTES)}. "
         "Send less at once."
     )
     start_response("400 Bad Request", [("Content-Type", "application/json")])

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from lookupsite.engine.documents.document import to_data
 from lookupsite.engine.documents.yaml import MAX_BYTES, load_text, plain_document
-from lookupsite.engine.limits import spell_size
+from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
 from lookupsite.files.api.serializers import FileInputSerializer
 from lookupsite.tenants.api_views import TenantAPIView, TenantViewSet
@@ -62,7 +62,7 @@ def read_body(request: Request, limit: int) -> bytes:
     body = request._request.read(limit + 1)
     if len(body) <= limit:
         return body
-    message = f"The request is over the size limit of {spell_size(limit)}. Send less at once."
+    message = f"The request is over the size limit of {format_size(limit)}. Send less at once."
     raise Refusal(message, "limit")
 
 

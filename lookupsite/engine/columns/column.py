@@ -27,11 +27,11 @@ class Column:
     kinds: Array  # one for each value
     codes: Array  # for each record, its value's position
     # The values again where their format needs a setting to be read: 1.5 for "1,5".
-    respelled: Text | None = None
+    normalized: Text | None = None
 
     @property
     def plain(self) -> Text:
-        return self.values if self.respelled is None else self.respelled
+        return self.values if self.normalized is None else self.normalized
 
     @property
     def present(self) -> Mask:
@@ -46,13 +46,13 @@ class Column:
 
     def at(self, records: Array) -> "Column":
         codes = self.codes[records] if records.dtype == bool else self.codes.take(records)
-        return Column(self.values, self.kinds, codes, self.respelled)
+        return Column(self.values, self.kinds, codes, self.normalized)
 
     def only(self, positions: Array) -> "Column":
         """One record for each of the values at `positions`."""
-        respelled = None if self.respelled is None else take(self.respelled, positions)
+        normalized = None if self.normalized is None else take(self.normalized, positions)
         codes = np.arange(len(positions), dtype=np.int32)
-        return Column(take(self.values, positions), self.kinds[positions], codes, respelled)
+        return Column(take(self.values, positions), self.kinds[positions], codes, normalized)
 
 
 def _kinds(kind: int, size: int) -> Array:
@@ -91,12 +91,12 @@ NOTHING = constant("", 1, ABSENT)
 
 def pool(columns: list[Column], codes: Array) -> Column:
     """A column whose `codes` count through the values of all `columns`, one after another."""
-    respelled = any(column.respelled is not None for column in columns)
+    normalized = any(column.normalized is not None for column in columns)
     return Column(
         concat([column.values for column in columns]),
         np.concatenate([column.kinds for column in columns]),
         codes,
-        concat([column.plain for column in columns]) if respelled else None,
+        concat([column.plain for column in columns]) if normalized else None,
     )
 
 

@@ -10,7 +10,7 @@ import msgspec
 import yaml
 
 from lookupsite.engine.documents.document import Document, Scalar, to_data
-from lookupsite.engine.limits import spell_size
+from lookupsite.engine.limits import format_size
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
 
@@ -29,7 +29,7 @@ _CONSTANT = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+][0-9]
 def load_text(content: bytes | str) -> Any:
     """The data in a YAML or JSON document."""
     if len(content) > MAX_BYTES:
-        raise _too_large(f"the size limit of {spell_size(MAX_BYTES)}")
+        raise _too_large(f"the size limit of {format_size(MAX_BYTES)}")
     try:
         text = (
             content if isinstance(content, str) else content.decode(json.detect_encoding(content))

@@ -17,10 +17,12 @@ from lookupsite.engine.formats.window import (
     TAIL_BYTES,
     Window,
     is_seekable,
+    line_starts,
     open_window,
+    seek_line,
     size_without_ctrl_z,
 )
-from lookupsite.engine.limits import Limits, spell_size
+from lookupsite.engine.limits import Limits, format_size
 from lookupsite.errors import Refusal
 
 
@@ -35,6 +37,11 @@ class TextReader(Reader):
 
     @abstractmethod
     def read_window(self, window: Window, layout: Layout) -> Iterator[Block]: ...
+
+    def seek_record(self, window: Window, layout: Layout) -> None:
+        """Move from the middle of a record to where the next seems to start."""
+        seek_line(window)
+        window.advance(next(line_starts(window), window.size))
 
     def may_have_footer(self, layout: Layout, options: FileOptions) -> bool:
         return False
@@ -57,6 +64,9 @@ class TextReader(Reader):
         find_footer = None if is_known else partial(self._footer_size, layout, cursor.notes)
         with open_window(source, layout, cursor, limits, find_footer) as window:
             window.fill(ahead)
+            if not cursor.exact:
+                self.seek_record(window, layout)
+            cursor.start = cursor.position
             yield from self.read_window(window, layout)
 
     def inspect(
@@ -99,7 +109,7 @@ def skip_last_lines(layout: Layout, notes: Notes, tail: bytes, is_whole: bool) -
     count = layout.skip_footer or 0
     lines = (tail[layout.start :] if is_whole else tail).rstrip().splitlines(keepends=True)
     if len(lines) <= count and not is_whole:
-        problem = f"The lines that skip_footer skips are over {spell_size(TAIL_BYTES)} in all."
+        problem = f"The lines that skip_footer skips are over {format_size(TAIL_BYTES)} in all."
         raise Refusal(f"{problem} Take them out of the file.", "limit")
     if not (skipped := lines[-count:]):
         return 0

@@ -56,4 +56,4 @@ class Exact(Operator):
         return arrays.to_mask(pc.not_equal(normalize(inputs), normalize(clean(cells))))
 
     def draft(self, given: Input) -> str | None:
-        return cell_of(given, self.column.type, self.column.spelling)
+        return cell_of(given, self.column.type, self.column.format)

@@ -71,9 +71,9 @@ class Input:
     @cached_property
     def plain(self) -> Text:
         """`trimmed`, with what earlier rules wrote spelled so that no setting is needed."""
-        if self.column.respelled is None:
+        if self.column.normalized is None:
             return self.trimmed
-        return arrays.only(clean(self.column.respelled), self.filled)
+        return arrays.only(clean(self.column.normalized), self.filled)
 
     @cached_property
     def has_lists(self) -> bool:

@@ -41,9 +41,9 @@ class Bounds:
 class IntervalOperator(Searcher):
     """A subclass says what the rows' bounds are, and what points the inputs are."""
 
-    def __init__(self, table: Table, match: Match, document: Document, spelling: str = "") -> None:
+    def __init__(self, table: Table, match: Match, document: Document, format_: str = "") -> None:
         super().__init__(table, match, document)
-        self.index_key.append(spelling)
+        self.index_key.append(format_)
         self.stored = table.index(self.index_key, self._build)
         self._slots = len(self.stored["rungs"]) // 2 + 3
         self.crowding = np.inf if self.exclusive else float(self.stored["crowding"][0])

@@ -25,7 +25,7 @@ from lookupsite.engine.matching.inputs import (
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.engine.values.addresses import written_as_integers
 from lookupsite.engine.values.dates import DAY, NO_DATE, to_datetime
-from lookupsite.engine.values.numbers import parse_numbers, spell
+from lookupsite.engine.values.numbers import format_number, parse_numbers
 
 
 class Operator(ABC):
@@ -93,18 +93,18 @@ def spelled_from(cells: Text, value: str) -> Mask:
     return np.asarray(arrays.lengths(pc.utf8_ltrim(cells, f"{value}*?")) == 0)
 
 
-def cell_of(given: Input, type_: str, spelling: str | None) -> str | None:
+def cell_of(given: Input, type_: str, format_: str | None) -> str | None:
     """An input of one value, in the format of a table's column. None if it is of another type."""
     value = str(given.trimmed[0].as_py())
     if type_ == "number":
-        return _number(value, given.numbers().values[0], spelling or ".")
+        return _number(value, given.numbers().values[0], format_ or ".")
     if type_ in ("date", "datetime"):
         return _date(int(given.moments()[0]), type_)
     return value
 
 
 def _number(value: str, meant: float, mark: str) -> str | None:
-    for plain in (spell(value, "."), spell(value, ",")):
+    for plain in (format_number(value, "."), format_number(value, ",")):
         if parse_numbers(arrays.texts([plain])).values[0] == meant:
             return plain.replace(".", mark)
     return None

@@ -34,9 +34,9 @@ class Range(IntervalOperator):
         found = table.index(
             ["type", self._names, settings], lambda: {"type": self._find_type(table, document)}
         )
-        self._type, self._spelling = found["type"].to_pylist()
+        self._type, self._format = found["type"].to_pylist()
         self.needs = need_of(self._type, table.cells[match.column])
-        super().__init__(table, match, document, self._spelling)
+        super().__init__(table, match, document, self._format)
 
     def bounds(self) -> Bounds:
         cells = [compared(self.table.cells[name], self.table.empty_values) for name in self._names]
@@ -73,22 +73,22 @@ class Range(IntervalOperator):
 
     def draft(self, given: Input) -> str | None:
         in_days = any(self.table.columns[name].type == "date" for name in self._names)
-        return cell_of(given, "date" if in_days else self._type, self._spelling_of(0))
+        return cell_of(given, "date" if in_days else self._type, self._format_of(0))
 
-    def _spelling_of(self, side: int) -> str:
+    def _format_of(self, side: int) -> str:
         column = self.table.columns[self._names[side]]
-        own = column.spelling or ("." if column.type == "number" else None)
-        return str(own or self._spelling)
+        own = column.format or ("." if column.type == "number" else None)
+        return str(own or self._format)
 
     def _numbers(self, cells: Text, side: int) -> tuple[Array, Array]:
         parsed = parse_numbers(cells)
-        numbers = Numbers(parsed.read(self._spelling_of(side) or "."), parsed.flags)
+        numbers = Numbers(parsed.read(self._format_of(side) or "."), parsed.flags)
         return number_points(cells, numbers), numbers.values
 
     def _moments(self, cells: Text, side: int) -> Array:
         column = encode(cells)
         dates = parse_dates(column.values)
-        moments = dates.read(self._spelling_of(side) or "dmy")
+        moments = dates.read(self._format_of(side) or "dmy")
         if side:
             in_days = self.table.columns[self._names[side]].type == "date"
             moments = dates.last_moments(moments, in_days)
@@ -107,9 +107,9 @@ class Range(IntervalOperator):
         type_ = next((each for each in _TYPES if each in chosen), None) or _likeliest_type(bounds)
         if type_ == "ip" and self.exclusive:
             raise Refusal("A range of addresses needs an end_column. For networks, use cidr.")
-        known = next(filter(None, (column.spelling for column in columns)), None)
+        known = next(filter(None, (column.format for column in columns)), None)
         found = _survey(bounds, type_, known, document, " or ".join(map(quoted, self._names)))
-        return arrays.texts([type_, found.spelling or ""])
+        return arrays.texts([type_, found.format or ""])
 
 
 def _differences(low: Array, high: Array) -> Array:

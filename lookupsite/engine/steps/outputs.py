@@ -13,8 +13,8 @@ from lookupsite.engine.formats.json.tokens import join_lists
 from lookupsite.engine.matching.inputs import constants
 from lookupsite.engine.matching.queries import Elements
 from lookupsite.engine.tables.table import Index, Table
-from lookupsite.engine.values.dates import spell_dates
-from lookupsite.engine.values.numbers import spell_numbers, widest_number
+from lookupsite.engine.values.dates import format_dates
+from lookupsite.engine.values.numbers import format_numbers, widest_number
 from lookupsite.engine.values.text import clean, clear_empty
 from lookupsite.engine.values.types import loses_characters
 
@@ -56,15 +56,15 @@ class OutputValues:
         if KIND_OF_TYPE[described.type] == TEXT:
             return column
         plain = clean(cells)
-        if described.spelling:
-            spell = spell_numbers if described.type == "number" else spell_dates
-            plain = spell(plain, described.spelling)
+        if described.format:
+            convert = format_numbers if described.type == "number" else format_dates
+            plain = convert(plain, described.format)
         if self._has_codes and len(codes := loses_characters(cells, described.type).nonzero()[0]):
             column.kinds[codes], plain = (
                 TEXT,
                 arrays.replace(plain, codes, arrays.take(cells, codes)),
             )
-        return column if plain is cells else replace(column, respelled=plain)
+        return column if plain is cells else replace(column, normalized=plain)
 
     def _find_codes(self, name: str) -> bool:
         """Whether a column whose type was only inferred has cells that are to stay text.
@@ -87,7 +87,7 @@ class OutputValues:
         described = self._table.columns[self._name or ""]
         if described.type != "number":
             return arrays.texts(["true" if described.type == "boolean" else "2000-01-01"])
-        widest = partial(widest_number, mark=described.spelling or ".")
+        widest = partial(widest_number, mark=described.format or ".")
         cells = self._table.cells[described.name]
         found = self._table.index(
             ["example", described.name], lambda: {"example": widest(spool.transform(widest, cells))}

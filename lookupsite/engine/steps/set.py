@@ -9,7 +9,7 @@ from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.columns.column import Column, column_of, constant, pool
 from lookupsite.engine.documents.document import Document, SetRule
-from lookupsite.engine.limits import Limits, spell_size
+from lookupsite.engine.limits import Limits, format_size
 from lookupsite.engine.matching.inputs import Input, constants
 from lookupsite.engine.matching.queries import queries_of
 from lookupsite.engine.matching.version_table import Tables
@@ -60,6 +60,6 @@ def _copy_of(given: Input) -> Column:
 def _check_sizes(sizes: Array, limits: Limits) -> None:
     """Or a few rules that each double a field would fill any memory."""
     if sizes.max(initial=0) > limits.cell_bytes:
-        limit = spell_size(limits.cell_bytes)
+        limit = format_size(limits.cell_bytes)
         raise Refusal(f"It would write a cell that is over the limit of {limit}.", "limit")
     arrays.check_room(int(sizes.sum()))

@@ -158,15 +158,15 @@ _IN_WORDS = {
 def hints_from(column: TableColumn) -> dict[str, str | None]:
     """How to read a new cell that could be read in two ways: as the column's other cells are."""
     if column.type == "number":
-        return {"decimal": column.spelling or "."}
-    return {"date_order": column.spelling}
+        return {"decimal": column.format or "."}
+    return {"date_order": column.format}
 
 
 def joint_column(
     old: TableColumn, old_cells: Text, new: TableColumn, new_cells: Text
 ) -> TableColumn:
     """The column that holds both sets of cells."""
-    if new.type == "text" or old.spelling == new.spelling:
+    if new.type == "text" or old.format == new.format:
         return new
     before, now = _relied_on(old, old_cells), _relied_on(new, new_cells)
     if before and now:
@@ -176,12 +176,12 @@ def joint_column(
             "misfit",
             column=new.name,
         )
-    return replace(new, spelling=old.spelling) if before else new
+    return replace(new, format=old.format) if before else new
 
 
 def _relied_on(column: TableColumn, cells: Text) -> str | None:
-    """The spelling without which some cell would be misread."""
-    if column.type != "number" or column.spelling:
-        return column.spelling
+    """The format without which some cell would be misread."""
+    if column.type != "number" or column.format:
+        return column.format
     flags = (numbers.parse_numbers(cells[rows]).flags for rows in spool.row_slices(cells))
     return "." if any((found & (numbers.POINT | numbers.COMMA)).any() for found in flags) else None

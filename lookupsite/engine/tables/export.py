@@ -6,7 +6,7 @@ from lookupsite.engine.columns import arrays, spool
 from lookupsite.engine.columns.arrays import Text
 from lookupsite.engine.formats.csv.writer import csv_bytes
 from lookupsite.engine.tables.table import Table
-from lookupsite.engine.values.dates import parse_dates, spell_dates
+from lookupsite.engine.values.dates import format_dates, parse_dates
 from lookupsite.engine.values.numbers import parse_numbers
 from lookupsite.engine.values.text import rewrite
 from lookupsite.engine.values.types import TableColumn
@@ -16,8 +16,8 @@ def csv_of(
     table: Table, raw: bool, report: Callable[[float], object]
 ) -> Iterator[bytes | memoryview]:
     """Semicolons say that the decimal mark is a comma, to us and to a spreadsheet."""
-    delimiter = ";" if any(column.spelling == "," for column in table.columns.values()) else ","
-    changes = [_respelling(column, table, delimiter) for column in table.columns.values()]
+    delimiter = ";" if any(column.format == "," for column in table.columns.values()) else ","
+    changes = [_reformatter(column, table, delimiter) for column in table.columns.values()]
     if delimiter == ";" and len(changes) == 1:
         yield b"sep=;\n"
     yield csv_bytes([arrays.texts([name]) for name in table.names], raw, delimiter)
@@ -27,14 +27,14 @@ def csv_of(
         report(rows.stop / table.size)
 
 
-def _respelling(column: TableColumn, table: Table, delimiter: str) -> Callable[[Text], Text]:
+def _reformatter(column: TableColumn, table: Table, delimiter: str) -> Callable[[Text], Text]:
     """Cells stay as they are, unless nothing in the file would say how to read them."""
     pieces = (table.cells[column.name][rows] for rows in spool.row_slices(table.cells[column.name]))
-    is_point = column.type == "number" and not column.spelling
+    is_point = column.type == "number" and not column.format
     if is_point and not any(parse_numbers(piece).evidence() for piece in pieces):
         return lambda cells: _with_plain_points(cells, delimiter)
-    if column.spelling in ("dmy", "mdy") and not any(parse_dates(p).evidence() for p in pieces):
-        return lambda cells: spell_dates(cells, column.spelling or "")
+    if column.format in ("dmy", "mdy") and not any(parse_dates(p).evidence() for p in pieces):
+        return lambda cells: format_dates(cells, column.format or "")
     return lambda cells: cells
 
 

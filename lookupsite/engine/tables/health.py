@@ -71,7 +71,7 @@ def _points(table: Table, name: str, scale: str | None, is_end: bool) -> tuple[A
     known = np.zeros(table.size, bool)
     for rows in spool.row_slices(table.cells[name]):
         cells = clean(table.cells[name][rows])
-        points, known[rows] = _read(cells, scale, table.columns[name].spelling, is_end)
+        points, known[rows] = _read(cells, scale, table.columns[name].format, is_end)
         words[:, rows] = points.T
         is_open = is_empty(cells, table.empty_values)
         words[:, rows][:, is_open] = _TOP if is_end else 0
@@ -79,18 +79,18 @@ def _points(table: Table, name: str, scale: str | None, is_end: bool) -> tuple[A
     return words, known
 
 
-def _read(cells: Text, scale: str | None, spelling: str | None, is_end: bool) -> tuple[Array, Mask]:
+def _read(cells: Text, scale: str | None, format_: str | None, is_end: bool) -> tuple[Array, Mask]:
     if scale == "ip":
         addresses = parse_addresses(cells, integers=True)
         return addresses.last if is_end else addresses.first, addresses.valid
     if scale == "date":
         dates = parse_dates(cells)
-        moments = dates.read(spelling or "dmy")
+        moments = dates.read(format_ or "dmy")
         return integer_points(
             dates.last_moments(moments) if is_end else moments
         ), moments != NO_DATE
     parsed = parse_numbers(cells)
-    numbers = Numbers(parsed.read(spelling or "."), parsed.flags)
+    numbers = Numbers(parsed.read(format_ or "."), parsed.flags)
     return number_points(cells, numbers), ~np.isnan(numbers.values)
 
 

@@ -32,9 +32,9 @@ def typed_keys(trimmed: Text, column: TableColumn, fold: bool = False) -> Text:
     match column.type:
         case "number":
             numbers = parse_numbers(trimmed)
-            return number_keys(trimmed, numbers, numbers.read(column.spelling or "."))
+            return number_keys(trimmed, numbers, numbers.read(column.format or "."))
         case "date" | "datetime":
-            return moment_keys(parse_dates(trimmed).read(column.spelling or "dmy"), column.type)
+            return moment_keys(parse_dates(trimmed).read(column.format or "dmy"), column.type)
         case "boolean":
             return arrays.take(arrays.texts("01"), parse_booleans(trimmed))
         case "ip":

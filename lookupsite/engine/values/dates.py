@@ -330,7 +330,7 @@ def parse_dates(trimmed: Text) -> Dates:
     return Dates(*read)
 
 
-def spell_dates(dates: Text, order: str = "dmy") -> Text:
+def format_dates(dates: Text, order: str = "dmy") -> Text:
     """The cells in ISO 8601. Those that are no dates stay as they are."""
     parsed = parse_dates(dates)
     rows = (parsed.valid & ~arrays.to_mask(pc.match_substring_regex(dates, _ISO))).nonzero()[0]

@@ -64,7 +64,9 @@ def exact_values(trimmed: Text, numbers: Numbers, rows: Array) -> list[Decimal]:
     """The few LONG numbers at `rows`, with every digit."""
     cells = zip(arrays.take(trimmed, rows).to_pylist(), numbers.flags[rows], strict=True)
     return [
-        Decimal(spell(cell, "," if flag & COMMA else ".")).normalize(Context(prec=len(cell)))
+        Decimal(format_number(cell, "," if flag & COMMA else ".")).normalize(
+            Context(prec=len(cell))
+        )
         for cell, flag in cells
     ]
 
@@ -99,15 +101,15 @@ def loses_characters(trimmed: Text, numbers: Numbers) -> Mask:
     return lossy
 
 
-def spell_numbers(numbers: Text, mark: str = ".") -> Text:
+def format_numbers(numbers: Text, mark: str = ".") -> Text:
     """The cells as JSON writes numbers, with every digit kept. Empty cells stay so."""
     odd = arrays.lengths(numbers) > 0
     if mark == ".":
         odd &= ~arrays.to_mask(pc.match_substring_regex(numbers, _JSON_NUMBER))
-    return rewrite(numbers, odd.nonzero()[0], lambda cell: spell(cell, mark))
+    return rewrite(numbers, odd.nonzero()[0], lambda cell: format_number(cell, mark))
 
 
-def spell(number: str, mark: str) -> str:
+def format_number(number: str, mark: str) -> str:
     exponent = re.search("[eE]([-+]?[0-9]+)", number)
     digits = number.replace(exponent[0], "") if exponent else number
     whole, _, fraction = re.sub(rf"[^0-9{mark}]", "", digits).partition(mark)

@@ -26,8 +26,8 @@ _WITH_PORT = r"^([\d.]+|\[.*\]):\d+$"
 class TableColumn(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     type: str = "text"
-    # How the cells are spelled: the decimal mark of numbers, or dmy or mdy for dates.
-    spelling: str | None = None
+    # How the cells are written: the decimal mark of numbers, or dmy or mdy for dates.
+    format: str | None = msgspec.field(default=None, name="spelling")  # as it is stored
     is_chosen: bool = False  # by a user. A type that was only inferred must lose no character.
 
 
@@ -123,16 +123,16 @@ class TypeSurvey:
             return TableColumn(self.name, type_, None, is_chosen)
         setting = "decimal" if type_ == "number" else "date_order"
         hint, doubt = self._hints[setting], self._doubts.get(setting)
-        spelling = next(iter(self._evidence[setting]), None)
-        if doubt and not spelling:
-            spelling = hint or ("." if type_ == "number" and "." in doubt[0] else None)
-            if not spelling and self.chosen:
+        format_ = next(iter(self._evidence[setting]), None)
+        if doubt and not format_:
+            format_ = hint or ("." if type_ == "number" and "." in doubt[0] else None)
+            if not format_ and self.chosen:
                 raise self._undecided(setting, *doubt)
-            if not spelling:
+            if not format_:
                 return TableColumn(self.name)
-        if spelling == "," and hint != "," and not self.chosen:
+        if format_ == "," and hint != "," and not self.chosen:
             return TableColumn(self.name)  # outside a decimal-comma file, 1,2 may be a list
-        return TableColumn(self.name, type_, None if spelling == "." else spelling, is_chosen)
+        return TableColumn(self.name, type_, None if format_ == "." else format_, is_chosen)
 
     def _fits(self, type_: str, cells: Text, lines: Array) -> Mask:
         inferring = not self.chosen

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -15,7 +14,7 @@ from lookupsite.engine.formats.csv.dialect import (
     most_cells,
     split_lines,
 )
-from lookupsite.engine.formats.csv.reader import next_rows, read_delimited
+from lookupsite.engine.formats.csv.reader import next_rows, read_delimited, seek_row
 from lookupsite.engine.formats.csv.rewriter import may_be_literal, may_escape, rewrite_rows
 from lookupsite.engine.formats.csv.scanner import WIDTH
 from lookupsite.engine.formats.encodings import to_text
@@ -32,7 +31,7 @@ from lookupsite.engine.formats.notes import Notes
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
 from lookupsite.engine.formats.text import TextReader
 from lookupsite.engine.formats.window import Window, with_slack
-from lookupsite.engine.limits import spell_size
+from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
 
 _ENOUGH_ROWS = 10
@@ -41,8 +40,8 @@ _NEWLINE = re.compile(rb"\r\n?|\n|")
 
 
 class CsvReader(TextReader):
-    def read_window(self, window: Window, layout: Layout) -> Iterator[DelimitedBlock]:
-        return read_delimited(window, layout)
+    read_window = staticmethod(read_delimited)
+    seek_record = staticmethod(seek_row)
 
     def inspect_head(
         self, window: Window, layout: Layout, name: str, options: FileOptions, expected: Expected
@@ -139,7 +138,7 @@ def _guess(window: Window, options: FileOptions, expected: Expected) -> tuple[Gu
             break
         window.grow()
     if guess is None and not window.ended:
-        size = spell_size(_LONGEST_HEAD)
+        size = format_size(_LONGEST_HEAD)
         raise Refusal(f"The first {size} of the file are blank. Take the blank lines out.", "empty")
     if guess is None and has_comments(lines, options):
         raise Refusal(

@@ -24,16 +24,13 @@ from lookupsite.engine.formats.headers import is_blank, repeats_header
 from lookupsite.engine.formats.notes import COMMENTS, KEPT_TOTAL, add_note
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.window import Window, line_starts, seek_line, with_slack
-from lookupsite.engine.limits import Limits, LineFault, spell_size
+from lookupsite.engine.limits import Limits, LineFault, format_size
 
 _GUESSES = 256
 _TRIAL_BYTES = 8 << 10
 
 
 def read_delimited(window: Window, layout: Layout) -> Iterator[DelimitedBlock]:
-    if not window.cursor.exact:
-        _seek_row(window, layout)
-    window.cursor.start = window.cursor.position
     while not window.finished:
         window.fill()
         lines = window.cursor.lines
@@ -136,7 +133,7 @@ def _check_unfinished(window: Window, found: Scan, is_stuck: bool) -> None:
     if is_stuck and (window.ended or found.ending != scanner.IN_QUOTES):
         raise LineFault(line, f"A quote opens a cell here and never closes properly. {fix}")
     if is_stuck:
-        limit = spell_size(limits.cell_bytes)
+        limit = format_size(limits.cell_bytes)
         problem = f"A quote opens a cell here and does not close within the cell limit of {limit}."
         raise LineFault(line, f"{problem} {fix}", "limit")
     if oversized and found.ending == scanner.IN_ROW:
@@ -153,7 +150,7 @@ def _check_cells(buffer: Array, found: Scan, lines_before: int, limits: Limits) 
             raise limits.oversized_cell(lines_before + int(found.rows[row, LINE]) + 1)
 
 
-def _seek_row(window: Window, layout: Layout) -> None:
+def seek_row(window: Window, layout: Layout) -> None:
     """Move to the first line from which the text reads as rows of the usual width."""
     seek_line(window)
     sound = []

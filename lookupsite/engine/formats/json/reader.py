@@ -28,7 +28,7 @@ from lookupsite.engine.formats.notes import COMMENTS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.formats.text import TextReader, skip_last_lines
-from lookupsite.engine.formats.window import Window, line_starts, seek_line, with_slack
+from lookupsite.engine.formats.window import Window, with_slack
 from lookupsite.engine.limits import Limits, LineFault
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
@@ -57,12 +57,19 @@ class JsonReader(TextReader):
         return [layout.start]
 
     def read_window(self, window: Window, layout: Layout) -> Iterator[Block]:
-        return _read(window, layout)
+        if layout.is_dictionary:
+            yield _read_dictionary(window, layout)
+        elif layout.records:
+            yield from _read_documents(window, layout)
+        else:
+            yield from _read_records(window, layout)
+            if window.cursor.stop is None:
+                _check_end(window)
 
 
 class JsonLinesReader(TextReader):
     def read_window(self, window: Window, layout: Layout) -> Iterator[Block]:
-        return _read(window, layout)
+        return _read_records(window, layout)
 
     def may_have_footer(self, layout: Layout, options: FileOptions) -> bool:
         return bool(options.skip_footer or layout.usual_footer)
@@ -78,22 +85,6 @@ class JsonLinesReader(TextReader):
         return skip_last_lines(
             replace(layout, skip_footer=layout.usual_footer), notes, tail, is_whole
         )
-
-
-def _read(window: Window, layout: Layout) -> Iterator[Block]:
-    cursor = window.cursor
-    if not cursor.exact:
-        seek_line(window)
-        window.advance(next(line_starts(window), window.size))
-    cursor.start = cursor.position
-    if layout.is_dictionary:
-        yield _read_dictionary(window, layout)
-    elif layout.records:
-        yield from _read_documents(window, layout)
-    else:
-        yield from _read_records(window, layout)
-        if layout.format == "json" and cursor.stop is None:
-            _check_end(window)
 
 
 def _inspect(

@@ -13,8 +13,8 @@ from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.column import Column
 from lookupsite.engine.kernels.intrinsics import copy
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, kernel
-from lookupsite.engine.values.dates import spell_dates
-from lookupsite.engine.values.numbers import spell_numbers
+from lookupsite.engine.values.dates import format_dates
+from lookupsite.engine.values.numbers import format_numbers
 from lookupsite.engine.values.text import rewrite
 from lookupsite.engine.values.types import parse_booleans
 
@@ -58,11 +58,11 @@ def write_tokens(values: Column, absent_as_null: bool = True) -> Text:
     plain, kinds = values.plain, values.kinds
     present = set(kinds.tobytes())
     if column.NUMBER in present:
-        plain = _reformat(plain, kinds == column.NUMBER, spell_numbers)
+        plain = _reformat(plain, kinds == column.NUMBER, format_numbers)
     if column.BOOLEAN in present:
-        plain = _reformat(plain, kinds == column.BOOLEAN, spell_booleans)
+        plain = _reformat(plain, kinds == column.BOOLEAN, format_booleans)
     if present & {column.DATE, column.DATETIME}:
-        plain = _reformat(plain, (kinds == column.DATE) | (kinds == column.DATETIME), spell_dates)
+        plain = _reformat(plain, (kinds == column.DATE) | (kinds == column.DATETIME), format_dates)
     bounds, data = arrays.parts(plain)
     offsets, odd = np.empty(len(bounds), np.int64), np.empty(len(plain), np.int64)
     out = arrays.empty(int(bounds[-1] - bounds[0]) + 4 * len(plain), np.uint8)
@@ -70,7 +70,7 @@ def write_tokens(values: Column, absent_as_null: bool = True) -> Text:
     return rewrite(arrays.text_of(offsets, out), odd[:count], lambda token: dumps(token[1:-1]))
 
 
-def spell_booleans(cells: Text) -> Text:
+def format_booleans(cells: Text) -> Text:
     return arrays.take(_WORDS, parse_booleans(cells))
 
 

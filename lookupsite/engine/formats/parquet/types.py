@@ -15,9 +15,9 @@ from lookupsite.engine.values.numbers import (
     LONG,
     REAL,
     WHOLE,
+    format_numbers,
     number_widths,
     parse_numbers,
-    spell_numbers,
 )
 from lookupsite.engine.values.types import parse_booleans
 
@@ -76,7 +76,7 @@ def to_array(values: Column, type_: pa.DataType) -> pa.Array:
         typed, present = arrays.to_arrow(points).view(type_), moments != NO_DATE
     else:
         present &= arrays.lengths(values.plain) > 0
-        typed = _or_null(spell_numbers(values.plain), present)
+        typed = _or_null(format_numbers(values.plain), present)
     return _or_null(typed, present).cast(type_).take(arrays.to_arrow(values.codes))
 
 

@@ -1,16 +1,15 @@
 """Detecting a workbook, and choosing its sheet."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
 
 from lookupsite.engine.formats.archives import compression_of, zip_members
 from lookupsite.engine.formats.base import Reader
-from lookupsite.engine.formats.blocks import Block
 from lookupsite.engine.formats.headers import best_header, empty_file
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
-from lookupsite.engine.formats.source import Cursor, Source
+from lookupsite.engine.formats.source import Source
 from lookupsite.engine.formats.workbook.reader import (
     check_workbook_size,
     inspect_sheet,
@@ -28,6 +27,7 @@ _PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 class WorkbookReader(Reader):
     signatures = (b"\xd0\xcf\x11\xe0",)  # of .xls; the others are zip archives
+    read = staticmethod(read_workbook)
 
     def detect(self, source: Source, start: bytes) -> bool:
         if compression_of(start) != "zip":
@@ -49,11 +49,6 @@ class WorkbookReader(Reader):
         inspect = partial(inspect_sheet, source, layout, limits)
         sheets = (replace(options, sheet=name) for name in sheets_to_try(source, options.sheet))
         return with_footer(source, _best_sheet(source, inspect, sheets, expected), options)
-
-    def read(
-        self, source: Source, layout: Layout, limits: Limits, cursor: Cursor, ahead: int
-    ) -> Generator[Block, None, None]:
-        yield from read_workbook(source, layout, cursor, limits)
 
 
 def _best_sheet(

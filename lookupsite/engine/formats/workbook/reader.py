@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -39,7 +39,7 @@ from lookupsite.engine.formats.notes import FOOTER, KEPT_TOTAL, MERGED_NUMBERS, 
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.formats.workbook.padding import Padding, padded, read_padding
-from lookupsite.engine.limits import Limits, refusing_damage, spell_size
+from lookupsite.engine.limits import Limits, format_size, refusing_damage
 from lookupsite.engine.names import find_name, quoted
 from lookupsite.errors import Refusal
 
@@ -70,8 +70,8 @@ class _Sheet:
 def check_workbook_size(packed: int, unpacked: int, limits: Limits) -> None:
     if packed > limits.workbook_bytes or unpacked > _UNPACKED_FACTOR * limits.workbook_bytes:
         raise Refusal(
-            f"The workbook is over the size limit of {spell_size(limits.workbook_bytes)}, or of "
-            f"{spell_size(_UNPACKED_FACTOR * limits.workbook_bytes)} unpacked. Save it as CSV.",
+            f"The workbook is over the size limit of {format_size(limits.workbook_bytes)}, or of "
+            f"{format_size(_UNPACKED_FACTOR * limits.workbook_bytes)} unpacked. Save it as CSV.",
             "limit",
         )
 
@@ -155,8 +155,8 @@ def with_footer(source: Source, layout: Layout, options: FileOptions) -> Layout:
 
 
 def read_workbook(
-    source: Source, layout: Layout, cursor: Cursor, limits: Limits
-) -> Iterator[ColumnBlock]:
+    source: Source, layout: Layout, limits: Limits, cursor: Cursor, ahead: int
+) -> Generator[ColumnBlock, None, None]:
     sheet = _sheet(source, layout.sheet or "")
     rows = _rows(sheet, layout.lines, layout.end, cursor.notes)
     if layout.end is None and layout.skip_footer != 0:
