@@ -72,9 +72,6 @@ class DuplicatesField(forms.ChoiceField):
         )
 
 
-# The small forms about a lookup as a whole.
-
-
 class TagsForm(PageForm):
     tags = WordsField(suggest=tag_names, placeholder="Type a tag, then Enter")
 
@@ -103,9 +100,6 @@ class RefreshForm(FileOptionsForm):
         label="When it has changed",
         choices=[("replace", "Replace all rows"), ("merge", "Merge its rows in")],
     )
-
-
-# The forms that make versions from a file.
 
 
 class ManyField(forms.Field):

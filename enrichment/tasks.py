@@ -9,23 +9,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from enrichment import signals
-from enrichment.models import (
-    BUILT,
-    Export,
-    Lookup,
-    LookupVersion,
-    Refresh,
-    VersionStatus,
-)
+from enrichment.models import BUILT, Export, Lookup, LookupVersion, Refresh, VersionStatus
 from enrichment.services.builds import build_on_active
 from enrichment.services.diffs import compute_and_store
 from enrichment.services.lookups import still_needed
-from enrichment.services.storage import (
-    delete_table,
-    delete_table_later,
-    lookup_folder,
-    table_of,
-)
+from enrichment.services.storage import delete_table, delete_table_later, lookup_folder, table_of
 from enrichment.services.versions import BaseChanged, add_version, switch_back, switch_to
 from lookupsite.engine.tables.export import csv_of
 from lookupsite.errors import Refusal
@@ -153,9 +141,6 @@ def _finish(version: LookupVersion, held: bool, reason: str) -> None:
         mail_about(lookup, "is held", f"{reason} Activate it, or discard it.", version)
 
 
-# Making a version active that first needs large indexes, or laying over the active one.
-
-
 @job("lookups.activate")
 def activate_large_version(attempt: Attempt) -> None:
     while version := LookupVersion.objects.filter(id=attempt.subject, activating=True).first():
@@ -185,9 +170,6 @@ def fail_activation(attempt: Attempt, refusal: Refusal) -> None:
 @activate_large_version.on_retry
 def retry_activation(attempt: Attempt) -> None:
     LookupVersion.objects.filter(id=attempt.subject).update(activating=True, error="")
-
-
-# Writing a version as CSV, and mailing the link.
 
 
 @job("lookups.export")

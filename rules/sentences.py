@@ -7,14 +7,7 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
 from enrichment.models import Lookup
-from lookupsite.engine.documents.document import (
-    Filter,
-    LookupRule,
-    Match,
-    Output,
-    Scalar,
-    as_text,
-)
+from lookupsite.engine.documents.document import Filter, LookupRule, Match, Output, Scalar, as_text
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.steps.filters import CONDITIONS
 from lookupsite.tenants.scope import page_url

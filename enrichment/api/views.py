@@ -28,7 +28,7 @@ from enrichment.services.versions import (
     discard_version,
     retry_version,
 )
-from lookupsite.common.responses import text_download
+from lookupsite.common.pages import text_download
 from lookupsite.errors import Conflict
 from lookupsite.files.downloads import download_response, stored_file_response
 from lookupsite.tenants.api_views import TenantViewSet

@@ -4,14 +4,9 @@ import shutil
 
 import msgspec
 
-from enrichment.models import (
-    LookupVersion,
-)
+from enrichment.models import LookupVersion
 from enrichment.services.edits import describe_edits, summary_of
-from enrichment.services.storage import (
-    save_table,
-    table_of,
-)
+from enrichment.services.storage import save_table, table_of
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.registry import format_of

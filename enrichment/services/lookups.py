@@ -59,9 +59,6 @@ def find_version(lookup: Lookup, number: int | None = None, held: bool = False) 
     return version
 
 
-# A lookup's name, description and tags.
-
-
 @transaction.atomic
 def describe_lookup(
     lookup: Lookup,
@@ -120,9 +117,6 @@ def _taken(name: str) -> Refusal:
     )
 
 
-# Removing a lookup, and restoring it.
-
-
 def uses_of(lookup: Lookup) -> list[signals.Use]:
     return [use for uses in signals.answers(signals.find_uses, lookup=lookup) for use in uses]
 
@@ -162,9 +156,6 @@ def restore_lookup(lookup: Lookup, name: str = "") -> Lookup:
     signals.lookup_changed.send(Lookup, lookup=lookup)
     audit("restored lookup", lookup)
     return lookup
-
-
-# The figures above the list of lookups.
 
 
 DAYS = 30

@@ -114,9 +114,6 @@ def at_once(lookup: Lookup) -> AbstractContextManager[None]:
     return in_process() if small and lookup.status != VersionStatus.PROCESSING else nullcontext()
 
 
-# Choosing the version that rules use, and discarding ones that never will be.
-
-
 # Indexes are quicker to build than a table is, and most are stored already.
 _QUICK_INDEX_BYTES = 8 * QUICK_BYTES
 

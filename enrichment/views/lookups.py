@@ -26,7 +26,7 @@ from enrichment.services.refreshes import schedule_refresh, stop_refresh
 from enrichment.views.shortcuts import go_to, lookup_or_404
 from lookupsite.common.conflicts import Clash, EditConflict, check_unchanged, merge, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
-from lookupsite.common.paging import page_of
+from lookupsite.common.pages import page_of
 from lookupsite.engine.names import quoted
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.errors import Refusal
@@ -114,9 +114,6 @@ def _with_progress(lookups: Iterable[Lookup]) -> list[dict[str, Any]]:
         if each.latest and each.status == VersionStatus.PROCESSING
     )
     return [{"lookup": each, "progress": progress.get(each.latest_id or "")} for each in lookups]
-
-
-# The dialogs about a lookup as a whole.
 
 
 @page(read=Role.EDITOR)

@@ -16,7 +16,7 @@ from enrichment.views.shortcuts import go_to
 from lookupsite.common.conflicts import check_unchanged
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.limits import lookup_limits
-from lookupsite.common.responses import text_download
+from lookupsite.common.pages import text_download
 from lookupsite.engine.formats.options import Expected
 from lookupsite.engine.formats.reader import preview_file
 from lookupsite.engine.names import find_name

@@ -24,7 +24,7 @@ from enrichment.services.versions import activate_version, discard_version, retr
 from enrichment.views.shortcuts import go_to, lookup_or_404, version_or_404
 from lookupsite.common.conflicts import check_unchanged
 from lookupsite.common.forms import render_form
-from lookupsite.common.paging import page_of
+from lookupsite.common.pages import page_of
 from lookupsite.engine.tables.specs import Changeset
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response

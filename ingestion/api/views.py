@@ -25,7 +25,7 @@ from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.watches import add_watch, queue_check, remove_watch
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
 from ingestion.services.worksheets import Worksheet
-from lookupsite.common.responses import text_download
+from lookupsite.common.pages import text_download
 from lookupsite.engine.documents.document import to_data
 from lookupsite.files.downloads import download_response, stored_file_response
 from lookupsite.tenants.api_views import TenantViewSet

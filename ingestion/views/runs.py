@@ -18,7 +18,7 @@ from ingestion.services.rows import EnrichedRows, browse, explain_row, missing
 from ingestion.services.runs import note_progress
 from ingestion.services.unmatched import RunAnalysis
 from lookupsite.common.conflicts import check_unchanged
-from lookupsite.common.paging import page_of
+from lookupsite.common.pages import page_of
 from lookupsite.engine.documents.document import DropRule, LookupRule
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response

@@ -18,8 +18,7 @@ from ingestion.services.worksheets import Worksheet
 from ingestion.views.runs import find_run, frame
 from lookupsite.common.conflicts import merge
 from lookupsite.common.forms import render_form, showing_refusals
-from lookupsite.common.paging import page_of
-from lookupsite.common.responses import text_download
+from lookupsite.common.pages import page_of, text_download
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.runner.summary import Miss
 from lookupsite.errors import Refusal

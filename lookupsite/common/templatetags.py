@@ -20,10 +20,9 @@ from django.utils.timesince import timesince
 
 from lookupsite.common.charts import place
 from lookupsite.common.icons import ICONS
-from lookupsite.engine.formats.description import read_as
 from lookupsite.engine.formats.notes import notes_in_words
 from lookupsite.engine.formats.options import FileOptions, Layout
-from lookupsite.engine.formats.registry import format_of
+from lookupsite.engine.formats.registry import format_of, read_as
 
 register = template.Library()
 register.filter("intcomma", humanize.intcomma)

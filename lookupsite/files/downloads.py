@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db.models import ForeignObjectRel, QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponseBase, HttpResponseRedirect
 
-from lookupsite.common.middleware import Handler
+from lookupsite.common.pages import Handler
 from lookupsite.engine.formats.registry import FORMATS
 from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Conflict

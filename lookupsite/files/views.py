@@ -9,7 +9,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods, require_safe
 
 from lookupsite.common.api_errors import error_response
-from lookupsite.common.paging import page_of
+from lookupsite.common.pages import page_of
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.backends.disk import PART_SALT

@@ -10,7 +10,7 @@ from django.views.decorators.cache import never_cache
 from kombu.exceptions import OperationalError
 
 from lookupsite.checks import reach_broker
-from lookupsite.common.middleware import Handler
+from lookupsite.common.pages import Handler
 from lookupsite.jobs.models import Heartbeat
 
 HEARTBEAT_SECONDS = 5

@@ -50,7 +50,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "lookupsite.common.middleware.vary_on_htmx",
+    "lookupsite.common.pages.vary_on_htmx",
     "lookupsite.files.downloads.serve_ranges",
 ]
 

@@ -3,7 +3,7 @@ import time
 
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 
-from lookupsite.common.middleware import Handler
+from lookupsite.common.pages import Handler
 from lookupsite.tenants.scope import Scope, current_scope, enter, within
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from django_htmx.http import HttpResponseClientRefresh, replace_url, reswap, ret
 from enrichment.models import Lookup, Tag
 from lookupsite.common.conflicts import check_unchanged, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
-from lookupsite.common.paging import page_of
+from lookupsite.common.pages import page_of
 from lookupsite.errors import Refusal
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role

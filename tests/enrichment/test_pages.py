@@ -23,7 +23,7 @@ def test_users_text_stays_text_on_every_page(site, pages, cast):
         f"{pages.url('enrichment:new_version', id)}?fix=2",
     ]
     answers = [editor.get(address) for address in addresses]
-    answers.append(editor.get(addresses[0], {"edit": "", "search": HOSTILE}))
+    answers.append(editor.get(addresses[0], {"edit": "", "search": HOSTILE}, follow=True))
     query = {"view": "list", "name": HOSTILE, "tags": HOSTILE}
     answers.append(editor.get(pages.url("enrichment:overview"), query))
     for answer in answers:
@@ -47,7 +47,9 @@ def test_a_version_shows_progress_until_it_is_built(site, pages, cast):
 
 def test_a_viewer_is_offered_no_change(site, pages, cast):
     lookup = site.lookup("k,v\na,b\n")
-    page = pages(cast.viewer).get(pages.url("enrichment:detail", lookup["id"]), {"edit": ""}).text
+    page = (
+        pages(cast.viewer).get(pages.url("enrichment:version", lookup["id"], 1), {"edit": ""}).text
+    )
     assert "Download" in page
     assert not re.search("<textarea|Edit rows|Create version|Remove", page)
 

@@ -20,7 +20,7 @@ from lookupsite.accounts.services.members import (
 from lookupsite.accounts.services.tenants import rename_tenant
 from lookupsite.common.conflicts import check_unchanged, merge
 from lookupsite.common.forms import render_form, showing_refusals
-from lookupsite.common.paging import page_of
+from lookupsite.common.pages import page_of
 from lookupsite.errors import Refusal
 from lookupsite.tenants.audit import links_of, search_entries
 from lookupsite.tenants.decorators import PageRequest, page

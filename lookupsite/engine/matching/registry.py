@@ -3,13 +3,12 @@
 from lookupsite.engine.matching.cidr import Cidr
 from lookupsite.engine.matching.exact import Exact
 from lookupsite.engine.matching.intervals import IntervalOperator
-from lookupsite.engine.matching.key_contains_input import KeyContainsInput
-from lookupsite.engine.matching.key_in_input import KeyInInput
 from lookupsite.engine.matching.one_of import OneOf
 from lookupsite.engine.matching.operator import Operator
 from lookupsite.engine.matching.prefix import Prefix
 from lookupsite.engine.matching.range import Range
 from lookupsite.engine.matching.regex import Regex
+from lookupsite.engine.matching.substrings import KeyContainsInput, KeyInInput
 from lookupsite.engine.matching.wildcard import Wildcard
 
 OPERATORS: dict[str, type[Operator]] = {

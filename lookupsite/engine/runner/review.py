@@ -8,11 +8,7 @@ from msgspec.structs import replace
 from lookupsite.engine.formats.base import needs_bom
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.limits import LineFault
-from lookupsite.engine.matching.format_inference import (
-    agrees,
-    check_unambiguous,
-    merge_inferred,
-)
+from lookupsite.engine.matching.format_inference import agrees, check_unambiguous, merge_inferred
 from lookupsite.engine.runner.reports import Assignment, Fault, Report
 from lookupsite.engine.runner.specs import RunSpec
 from lookupsite.errors import Refusal

@@ -13,10 +13,7 @@ from lookupsite.engine.formats.blocks import Reject
 from lookupsite.engine.formats.csv.writer import csv_bytes
 from lookupsite.engine.formats.notes import Notes, merge_notes, notes_in_words
 from lookupsite.engine.formats.options import Layout
-from lookupsite.engine.matching.format_inference import (
-    InferredFormats,
-    merge_inferred,
-)
+from lookupsite.engine.matching.format_inference import InferredFormats, merge_inferred
 from lookupsite.engine.names import counted, find_name, quoted
 from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.misses import Share, Tally

@@ -10,10 +10,9 @@ from lookupsite.common.database import migrate, retry_until_db_up
 from lookupsite.errors import Refusal
 from lookupsite.jobs.scheduler import run_scheduler
 from lookupsite.jobs.worker import work_until_idle
-from lookupsite.server.preload import preload
+from lookupsite.server.startup import greeting, load_demo, preload
 from lookupsite.server.supervisor import Service, supervise
 from lookupsite.server.web import WebServer, listen
-from lookupsite.server.welcome import greeting, load_demo
 
 SERVICES = ("workers", "scheduler", "web")
 EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # each with this machine's own

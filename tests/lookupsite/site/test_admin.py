@@ -7,7 +7,7 @@ from lookupsite.accounts.services.tenants import delete_tenant
 from lookupsite.files import store
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.models import Job
-from lookupsite.server.welcome import greeting, load_demo
+from lookupsite.server.startup import greeting, load_demo
 from lookupsite.tenants.models import AuditEntry, Member, Tenant, TenantModel, User
 from lookupsite.tenants.scope import acting, all_tenants
 from tests.support.site import refused, rule

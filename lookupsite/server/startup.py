@@ -1,15 +1,35 @@
-"""A first user for a new site, and the demo."""
+"""What `serve` does before it forks: preloading, a first user, and the demo."""
+
+import gc
+import importlib
 
 from django.conf import settings
+from django.urls import reverse
 from django.utils import timezone
 
 from lookupsite.accounts.services.members import add_member
 from lookupsite.accounts.services.sign_in import LOCAL_OPERATOR, sign_in_link
 from lookupsite.accounts.services.tenants import ensure_tenant
+from lookupsite.engine.formats.registry import FORMATS
+from lookupsite.engine.kernels.jit import load_kernels
+from lookupsite.files import store
 from lookupsite.jobs.models import Heartbeat
+from lookupsite.jobs.registry import discover_tasks
 from lookupsite.signals import demo_requested
 from lookupsite.tenants.models import Role, User
 from lookupsite.tenants.scope import acting
+
+
+def preload() -> None:
+    reverse("home")  # imports every view
+    importlib.import_module("lookupsite.celery")
+    store.backend()  # imports boto3, if it is needed
+    discover_tasks()
+    for each in FORMATS.values():
+        each.load()
+    load_kernels()
+    gc.freeze()  # or each fork's collector would walk, and so copy, all of the above
+
 
 _DEMO_LOADED = "demo loaded"
 
