@@ -24,7 +24,11 @@ class Enriched:
 
 
 def enrich_events(plan: Plan, body: bytes, lines: bool, limits: Limits) -> Enriched:
-    """The answer has the shape of the request: an object, an array or JSON Lines."""
+    """Enrich an object, an array or JSON Lines. The answer has the same shape.
+
+    For example, `enrich_events(plan, b'{"uom": "KG"}', False, Limits()).body`. Bad JSON raises a
+    `Refusal` with its position.
+    """
     block = read_events(body, lines, limits)
     outcome = enrich_block(plan, block)
     records = json_records(block, outcome.changes, "\n" if lines else ",")

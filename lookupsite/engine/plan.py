@@ -157,7 +157,11 @@ def resolve_document(document: Document, tables: Tables) -> Document:
 
 
 def compile_plan(document: Document, tables: Tables) -> Plan:
-    """Builds or maps every index, so that running the plan waits for none."""
+    """Make a pipeline ready to run. Every index is built or mapped now.
+
+    For example, `compile_plan(document, lambda rule: versions[rule.lookup])`. A rule that does not
+    fit its table raises a `Refusal` that names the rule.
+    """
     if document.bypass:
         return Plan(document, None, ())
     stages = []

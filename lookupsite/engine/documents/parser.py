@@ -46,7 +46,11 @@ _DEFAULTED = {
 
 
 def parse_document(data: Any, max_rules: int = 500, max_depth: int = 16) -> Document:
-    """Checks all that can be checked with no table at hand and no operator imported."""
+    """Check a pipeline, as far as that needs no table.
+
+    For example, `parse_document({"name": "Stock", "rules": []})`. A mistake raises a `Refusal`
+    whose `path` detail says where it is.
+    """
     if not isinstance(data, dict):
         raise Refusal("A pipeline is an object with a name and rules.", path="")
     _check_depth(data.get("when"), max_depth, "when")

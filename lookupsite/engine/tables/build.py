@@ -43,10 +43,15 @@ class Built:
 def from_file(
     source: Source,
     spec: ImportSpec,
-    base: Base | None,
-    limits: Limits,
-    report: Callable[[float], None],
+    base: Base | None = None,
+    limits: Limits = Limits(),
+    report: Callable[[float], object] = float,
 ) -> Built:
+    """Load a file as a table, or as the version after `base`.
+
+    For example, `from_file(Source.at(path), ImportSpec(key=["code"])).table`. A file that cannot
+    be read, a cell that does not fit its type and a repeated key each raise a `Refusal`.
+    """
     known, usual = (base.table.columns, base.options) if base else ({}, FileOptions())
     loaded = load(source, spec, known, usual, limits, report)
     unique = _deduplicate_file(loaded, spec.kept_rows)

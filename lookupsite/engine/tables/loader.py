@@ -73,7 +73,7 @@ def load(
     known: dict[str, TableColumn],
     usual: FileOptions,
     limits: Limits,
-    report: Callable[[float], None],
+    report: Callable[[float], object],
 ) -> Loaded:
     """`known` holds the columns of the version that this one is built on."""
     if part := spec.template:

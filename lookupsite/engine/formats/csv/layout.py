@@ -125,7 +125,8 @@ def _rows(text: str, layout: Layout) -> list[Row]:
 
 
 def _is_header(row: Row, layout: Layout) -> bool:
-    return layout.has_header and distinct_names(row) == layout.names
+    has_a_name = not set(layout.names).isdisjoint(map(str.strip, row))  # far quicker to ask
+    return layout.has_header and has_a_name and distinct_names(row) == layout.names
 
 
 def _guess(window: Window, options: FileOptions, expected: Expected) -> tuple[Guess, list[str]]:
