@@ -68,6 +68,7 @@ class Run(Work):
 
     pipeline = models.ForeignKey(Pipeline, models.SET_NULL, null=True, related_name="runs")
     pipeline_name = models.CharField(max_length=200)
+    revision = models.PositiveIntegerField(null=True)  # the pipeline's. Release 0.1 kept none.
     fingerprint = models.CharField(max_length=64)
     starter = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     author = models.TextField()

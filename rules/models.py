@@ -174,6 +174,47 @@ class Pipeline(TenantModel):
         self.broken = _why_broken(stranded)
 
 
+class KeyChange(msgspec.Struct, frozen=True):
+    """The values are YAML, or empty where the key is not set."""
+
+    key: str
+    before: str
+    after: str
+
+
+class Change(msgspec.Struct, frozen=True):
+    action: str
+    rule: str | None  # its name, or None for the pipeline's settings
+    keys: list[KeyChange] = []
+
+
+class Revision(TenantModel):
+    """One save of a pipeline.
+
+    Its changes are stored, since a document also follows its lookups' renames between saves.
+    """
+
+    pipeline = models.ForeignKey(Pipeline, models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField()
+    author = models.TextField(blank=True)
+    summary = models.TextField()
+    lookup_ids = models.JSONField(default=list)  # one for each rule, or null
+    changes_data = models.TextField()
+    document_data = models.TextField()
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint("pipeline", "number", name="one_revision_number")]
+
+    @property
+    def document(self) -> Document:
+        return msgspec.json.decode(self.document_data, type=Document)
+
+    @property
+    def changes(self) -> list[Change]:
+        return msgspec.json.decode(self.changes_data, type=list[Change])
+
+
 class Rule(TenantModel):
     """Ties a rule of the document to its lookup, through renames and removals."""
 

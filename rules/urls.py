@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from rules.views import pipelines, rules, samples, settings
+from rules.views import history, pipelines, rules, samples, settings
 
 app_name = "rules"
 
@@ -12,6 +12,9 @@ _of_a_pipeline = [
     path("settings/", settings.edit_settings, name="settings"),
     path("yaml/", settings.edit_yaml, name="yaml"),
     path("export/", settings.export, name="export"),
+    path("history/", history.history, name="history"),
+    path("revisions/<int:number>/", history.revision, name="revision"),
+    path("revisions/<int:number>/restore/", history.restore, name="restore"),
     path("try/", samples.try_event, name="try"),
     path("sample/", samples.give, name="sample"),
     path("sample/delete/", samples.delete, name="delete_sample"),

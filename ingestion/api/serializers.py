@@ -181,7 +181,7 @@ class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
         model = Run
         fields = [
             *("id", "status", "error", "error_code", "progress", "pipeline", "pipeline_name"),
-            *("file_name", "file_size", "format", "raw", "author", "previous", "stale"),
+            *("file_name", "file_size", "format", "raw", "author", "previous", "revision", "stale"),
             *("rows_in", "rows_out", "rows_dropped", "rows_rejected", "rules", "notices"),
             *("delivered_to", "created_at", "finished_at"),
         ]

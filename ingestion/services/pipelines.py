@@ -20,7 +20,7 @@ def add_alias(pipeline: Pipeline, field: str, header: str) -> None:
         aliases[name] = list(dict.fromkeys([*aliases.get(name, []), header]))
         return to_data(now.document) | {"aliases": aliases}
 
-    change_pipeline(pipeline, edit, "aliases")
+    change_pipeline(pipeline, edit)
 
 
 def count_as_empty(pipeline: Pipeline, words: Sequence[str]) -> None:
@@ -28,4 +28,4 @@ def count_as_empty(pipeline: Pipeline, words: Sequence[str]) -> None:
         empty_values = list(dict.fromkeys([*now.document.empty_values, *words]))
         return to_data(now.document) | {"empty_values": empty_values}
 
-    change_pipeline(pipeline, edit, "empty values")
+    change_pipeline(pipeline, edit)

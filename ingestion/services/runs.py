@@ -60,6 +60,7 @@ def start_run(
     run = Run.objects.create(
         pipeline=pipeline,
         pipeline_name=pipeline.name,
+        revision=pipeline.revision,
         saved=snapshot.dumps(),
         fingerprint=pipeline.fingerprint,
         starter=current_user(),
@@ -150,5 +151,5 @@ def weigh_and_rerun(run: Run, field: str) -> Run:
     """Give the run's pipeline a weight, and run the file again to rank its misses by it."""
     pipeline, file = pipeline_of(run), input_today(run)
     pipeline.refuse_if_paused()  # before the save, so that a refusal changes nothing
-    change_pipeline(pipeline, lambda now: to_data(now.document) | {"weight": field}, "weight")
+    change_pipeline(pipeline, lambda now: to_data(now.document) | {"weight": field})
     return rerun(run, file=file)

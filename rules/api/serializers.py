@@ -73,6 +73,7 @@ class PipelineSerializer(DocumentSerializer):
         read_only=True, help_text="A rule waits for a large index. Events use the earlier rules."
     )
     preparing_error = serializers.CharField(read_only=True)
+    revision = serializers.IntegerField(read_only=True, help_text="The number of its latest save.")
     updated_at = serializers.DateTimeField(read_only=True)
 
     def to_representation(self, instance: Pipeline) -> dict[str, Any]:

@@ -18,7 +18,8 @@ from lookupsite.jobs.queue import cancel, enqueue
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import new_id
 from lookupsite.tenants.scope import current_name
-from rules.models import Pipeline, Rule
+from rules.models import Change, KeyChange, Pipeline, Revision, Rule
+from rules.services.changes import changes_between, summarize
 from rules.services.indexes import waiting_rules
 from rules.services.validation import Checked, check, read_document
 
@@ -37,7 +38,7 @@ class _PipelineChanged(Conflict):
 
 
 def change_pipeline(
-    pipeline: Pipeline, edit: Callable[[Pipeline], Any], change: str = ""
+    pipeline: Pipeline, edit: Callable[[Pipeline], Any], note: str = ""
 ) -> Pipeline:
     """Save the document that `edit` makes of the pipeline as it is now.
 
@@ -47,16 +48,16 @@ def change_pipeline(
         if (current := Pipeline.objects.filter(id=pipeline.id).first()) is None:
             raise Missing("Somebody has deleted this pipeline.", "not_found")
         with suppress(_PipelineChanged):
-            return save_pipeline(edit(current), current, change=change, if_unchanged=True)
+            return save_pipeline(edit(current), current, note=note, if_unchanged=True)
     raise _PipelineChanged
 
 
 def save_pipeline(
-    data: Any, pipeline: Pipeline | None = None, *, change: str = "", if_unchanged: bool = False
+    data: Any, pipeline: Pipeline | None = None, *, note: str = "", if_unchanged: bool = False
 ) -> Pipeline:
     """Create a pipeline from a document, or replace that of `pipeline`.
 
-    Call it outside a transaction: it builds indexes. `change` is a note for the audit log.
+    Call it outside a transaction: it builds indexes. `note` says how it was saved.
     `if_unchanged` refuses to save over a save that came after `pipeline` was read.
     """
     document = read_document(data)
@@ -67,8 +68,8 @@ def save_pipeline(
             with transaction.atomic():
                 _hold_lookups(checked)
                 saved = _hold(pipeline, if_unchanged) if pipeline else Pipeline()
-                _store(saved, checked, waiting)
-                audit("changed pipeline" if pipeline else "created pipeline", saved, change)
+                if changes := _store(saved, checked, waiting):
+                    _record(saved, checked, changes, note)
                 return saved
         except _LookupChanged:
             continue
@@ -92,14 +93,18 @@ def _hold(pipeline: Pipeline, if_unchanged: bool) -> Pipeline:
     return held
 
 
-def _store(pipeline: Pipeline, checked: Checked, waiting: set[int]) -> None:
+def _store(pipeline: Pipeline, checked: Checked, waiting: set[int]) -> list[Change]:
+    """With no changes it keeps its revision, and still tries a failed index again."""
     tags = tags_named(checked.snapshot.document.tags)
     document = replace(checked.snapshot.document, tags=[tag.name for tag in tags])
     pipeline.name, pipeline.folded_name = document.name, fold(document.name)
-    pipeline.description, pipeline.updated_at = document.description, timezone.now()
+    pipeline.description = document.description
     pipeline.preparing, pipeline.preparing_error = bool(waiting), ""
-    pipeline.revision += 1
-    pipeline.rule_ids = _rule_ids(pipeline, document)
+    before, ids = pipeline.document if pipeline.saved else None, _rule_ids(pipeline, document)
+    changes = changes_between(before, pipeline.rule_ids, document, ids)
+    if changes := changes or _relinked(pipeline, checked):
+        pipeline.revision, pipeline.updated_at = pipeline.revision + 1, timezone.now()
+    pipeline.rule_ids = ids
     pipeline.adopt(replace(checked.snapshot, document=document))
     try:
         pipeline.save()
@@ -124,6 +129,32 @@ def _store(pipeline: Pipeline, checked: Checked, waiting: set[int]) -> None:
     )
     if waiting:
         enqueue("rules.prepare", pipeline.id, {"revision": pipeline.revision}, serial=pipeline.id)
+    return changes
+
+
+def _relinked(pipeline: Pipeline, checked: Checked) -> list[Change]:
+    """An unchanged document can name a new lookup, which has taken a removed one's name."""
+    return [
+        Change("changed", row.name, [KeyChange("lookup", f"{lookup.name} (removed)", lookup.name)])
+        for row, lookup in zip(pipeline.rules.all(), checked.lookups, strict=True)
+        if lookup and lookup.id != row.lookup_id
+    ]
+
+
+def _record(pipeline: Pipeline, checked: Checked, changes: list[Change], note: str) -> None:
+    is_new = pipeline.revision == 1
+    summary = summarize([each for each in changes if each.rule or not is_new])
+    summary = ": ".join(filter(None, [note, summary]))
+    Revision.objects.create(
+        pipeline=pipeline,
+        number=pipeline.revision,
+        author=current_name(),
+        summary="; ".join(filter(None, ["created the pipeline" * is_new, summary])),
+        lookup_ids=[lookup and lookup.id for lookup in checked.lookups],
+        changes_data=msgspec.json.encode(changes).decode(),
+        document_data=msgspec.json.encode(pipeline.document).decode(),
+    )
+    audit("created pipeline" if is_new else "changed pipeline", pipeline, summary)
 
 
 def _rule_ids(pipeline: Pipeline, document: Document) -> list[str]:
@@ -157,7 +188,7 @@ def apply_pipeline(data: Any) -> tuple[Pipeline, bool]:
     """Update the pipeline that the document names, or create it. Says whether it is new."""
     document = read_document(data)
     existing = Pipeline.objects.named(document.name)
-    return save_pipeline(document, existing, change="imported"), existing is None
+    return save_pipeline(document, existing, note="imported"), existing is None
 
 
 def pause_pipeline(pipeline: Pipeline) -> None:

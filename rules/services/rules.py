@@ -26,16 +26,16 @@ class Unconfirmed(Conflict):
         self.question = {"rule": to_data(rule), "warnings": warnings}
 
 
-def edit_document(pipeline: Pipeline, seen: Values, mine: Values, change: str) -> Pipeline:
+def edit_document(pipeline: Pipeline, seen: Values, mine: Values, note: str = "") -> Pipeline:
     """Save what differs in `mine` from `seen`. Raises EditConflict."""
-    return change_pipeline(pipeline, lambda now: merge_document(seen, mine, now.document), change)
+    return change_pipeline(pipeline, lambda now: merge_document(seen, mine, now.document), note)
 
 
 def add_rule(pipeline: Pipeline, rule: Rule) -> Pipeline:
     def edit(now: Pipeline) -> Document:
         return replace(now.document, rules=[*now.document.rules, rule])
 
-    return change_pipeline(pipeline, edit, f"added the rule {quoted(rule.name)}")
+    return change_pipeline(pipeline, edit)
 
 
 def edit_rule(pipeline: Pipeline, rule_id: str, seen: Values, mine: Rule) -> Pipeline:
@@ -44,7 +44,7 @@ def edit_rule(pipeline: Pipeline, rule_id: str, seen: Values, mine: Rule) -> Pip
     def edit(now: Pipeline, rules: list[Rule], position: int) -> None:
         rules[position] = merge_rule(seen, mine, rules[position])
 
-    return _change_rules(pipeline, rule_id, "changed", edit)
+    return _change_rules(pipeline, rule_id, edit)
 
 
 def switch_rule(pipeline: Pipeline, rule_id: str, enabled: bool, confirmed: Any = None) -> Pipeline:
@@ -53,7 +53,7 @@ def switch_rule(pipeline: Pipeline, rule_id: str, enabled: bool, confirmed: Any 
         rules[position] = replace(rule, enabled=enabled)
         _ask(rule, _warnings(now, rules), confirmed)
 
-    return _change_rules(pipeline, rule_id, "switched on" if enabled else "switched off", edit)
+    return _change_rules(pipeline, rule_id, edit)
 
 
 def move_rule(pipeline: Pipeline, rule_id: str, move: str, confirmed: Any = None) -> Pipeline:
@@ -62,7 +62,7 @@ def move_rule(pipeline: Pipeline, rule_id: str, move: str, confirmed: Any = None
         rules.insert(places[move], rule := rules.pop(position))
         _ask(rule, _warnings(now, rules), confirmed)
 
-    return _change_rules(pipeline, rule_id, "moved", edit)
+    return _change_rules(pipeline, rule_id, edit)
 
 
 def duplicate_rule(pipeline: Pipeline, rule_id: str) -> Pipeline:
@@ -70,7 +70,7 @@ def duplicate_rule(pipeline: Pipeline, rule_id: str) -> Pipeline:
         rule = rules[position]
         rules.insert(position + 1, replace(rule, name=f"{rule.name[:190]} (copy)"))
 
-    return _change_rules(pipeline, rule_id, "duplicated", edit)
+    return _change_rules(pipeline, rule_id, edit)
 
 
 def delete_rule(pipeline: Pipeline, rule_id: str, confirmed: Any = None) -> Pipeline:
@@ -78,11 +78,11 @@ def delete_rule(pipeline: Pipeline, rule_id: str, confirmed: Any = None) -> Pipe
         rule = rules.pop(position)
         _ask(rule, _warnings(now, rules), confirmed, always=True)
 
-    return _change_rules(pipeline, rule_id, "deleted", edit)
+    return _change_rules(pipeline, rule_id, edit)
 
 
 def _change_rules(
-    pipeline: Pipeline, rule_id: str, verb: str, edit: Callable[[Pipeline, list[Rule], int], None]
+    pipeline: Pipeline, rule_id: str, edit: Callable[[Pipeline, list[Rule], int], None]
 ) -> Pipeline:
     """`edit` changes the list of rules in place, and is told where the rule is in it."""
 
@@ -91,8 +91,7 @@ def _change_rules(
         edit(now, document.rules, now.position_of(rule_id))
         return document
 
-    name = pipeline.document.rules[pipeline.position_of(rule_id)].name
-    return change_pipeline(pipeline, edited, f"{verb} the rule {quoted(name)}")
+    return change_pipeline(pipeline, edited)
 
 
 def _ask(rule: Rule, warnings: list[str], confirmed: Any, always: bool = False) -> None:

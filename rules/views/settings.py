@@ -63,7 +63,7 @@ def edit_settings(request: PageRequest, id: str) -> HttpResponse:
                 "rules": [],
             }
             mine = _values(read_document(form.cleaned_data | parts))
-            edit_document(pipeline, form.seen, mine, "settings")
+            edit_document(pipeline, form.seen, mine)
             messages.success(request, "Settings saved.")
             return back_to(pipeline)
     values |= {"form": form, "files": files, "fields": known_fields(pipeline)}
@@ -95,7 +95,7 @@ def edit_yaml(request: PageRequest, id: str) -> HttpResponse:
     form.drawn_from(request, document_values(pipeline.document))
     if form.is_valid():
         with showing_refusals(form):
-            edit_document(pipeline, form.seen, document_values(form.document()), "as YAML")
+            edit_document(pipeline, form.seen, document_values(form.document()))
             messages.success(request, "Saved.")
             return back_to(pipeline)
     return render_form(request, "rules/yaml.html", {"pipeline": pipeline, "form": form})

@@ -35,6 +35,11 @@ def test_a_releases_data_folder_opens_whole_and_works(release, tmp_path):
         again = site.finish(site.post(f"runs/{run['id']}/rerun/"))
         assert again["content"].decode() == kept["answers"][f"runs/{run['id']}/output/"]
         assert site.enrich(pipeline, EVENT)["note"] == "Zürich, CH"
+        path = f"pipelines/{pipeline['id']}/"
+        [first] = site.get(f"{path}revisions/")["results"]
+        assert (first["number"], run["revision"], again["revision"]) == (1, None, 1)
+        assert site.post(path, {"rules": []}, "PATCH")["revision"] == 2
+        assert site.post(f"{path}revisions/1/restore/")["rules"] == pipeline["rules"]
 
 
 @pytest.mark.parametrize("release", UNFINISHED, ids=lambda path: path.name)

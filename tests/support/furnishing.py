@@ -40,6 +40,7 @@ def furnish(site):
         "health": eventually(lambda: site.get(health).get("results"))[0]["id"],
         "exports": export["id"],
         "pipelines": pipeline["id"],
+        "revisions": 1,
         "runs": run["id"],
         "rows": site.get(f"runs/{run['id']}/rows/")["results"][0]["id"],
         "fixes": fix["id"],

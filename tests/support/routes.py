@@ -24,6 +24,7 @@ _TABLE = {
         api: version-health version-original version-retry version-rows impact-list
         api: pipeline-list pipeline-import pipeline-detail pipeline-export pipeline-pause
         api: pipeline-preview pipeline-resume pipeline-sample pipeline-usage match-rate-list
+        api: revision-list revision-detail revision-restore
         api: run-list run-preview run-detail run-ambiguous run-cancel run-explain run-fix run-fixes
         api: run-input run-output run-rejects run-rerun run-retry run-rows run-summary
         api: run-unmatched run-worksheet watch-list watch-detail watch-check
@@ -31,6 +32,7 @@ _TABLE = {
         enrichment: overview removed dictionary empty_template detail item version changes health
         enrichment: progress original export_progress template_outcome
         rules: list detail pause resume delete yaml export delete_sample rules preview
+        rules: history revision restore
         ingestion: list preview detail rows explain rejects original rerun cancel retry delete
         ingestion: unmatched worksheet merge ambiguous fix impact pipeline_runs watches
         ingestion: check_watch stop_watch adapt

@@ -18,7 +18,15 @@ MAX_BYTES = 2 << 20
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
 # What the API adds to a document. They are passed over, so an answer can be sent back as it is.
-STATE_KEYS = ("id", "paused", "paused_reason", "preparing", "preparing_error", "updated_at")
+STATE_KEYS = (
+    "id",
+    "paused",
+    "paused_reason",
+    "preparing",
+    "preparing_error",
+    "revision",
+    "updated_at",
+)
 _FLAG_KEYS = ("enabled", "bypass", "ignore_case", "as_number", "header")
 _CONSTANT_KEYS = ("value", "default", "version", "skip_rows", "skip_footer")
 _NULLS = ("", "~", "null")
@@ -134,14 +142,20 @@ def _too_large(limit: str) -> Refusal:
 
 def dump_yaml(document: Document) -> str:
     """Keys that only repeat their default are left out."""
-    data = _without_defaults(document)
+    data = without_defaults(document)
     data["rules"] = [
-        {"name": rule.name, "type": rule.type} | _without_defaults(rule) for rule in document.rules
+        {"name": rule.name, "type": rule.type} | without_defaults(rule) for rule in document.rules
     ]
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
-def _without_defaults(part: Any) -> dict[str, Any]:
+def dump_value(value: Any) -> str:
+    """One key's value, as it reads in a document."""
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    return text.removesuffix("\n...\n").rstrip("\n")
+
+
+def without_defaults(part: Any) -> dict[str, Any]:
     defaults = {
         field.encode_name: field.default_factory()
         if callable(field.default_factory)
