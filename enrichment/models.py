@@ -94,7 +94,9 @@ class Lookup(TenantModel):
     latest = models.ForeignKey("LookupVersion", models.SET_NULL, null=True, related_name="+")
     file_options = models.JSONField(default=dict, editable=False)  # as chosen for earlier files
     last_number = models.PositiveIntegerField(default=0)  # a discarded number is not used again
+    review = models.BooleanField(default=False)  # each change waits for a second member
     updated_at = models.DateTimeField(default=timezone.now)
+    activated_at = models.DateTimeField(null=True, editable=False)  # at least a second apart
     removed_at = models.DateTimeField(null=True)
 
     objects: ClassVar["LookupManager[Self]"] = LookupManager()
@@ -168,6 +170,9 @@ class LookupVersion(TenantModel):
     activating = models.BooleanField(default=False)  # a worker is building its indexes
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     author = models.TextField()
+    contributors = models.JSONField(default=list)  # members' addresses: they cannot approve it
+    approved_by = models.TextField(blank=True)
+    comment = models.TextField(blank=True)  # that came with the approval
     description = models.TextField(blank=True)
     file = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
     spec_data = models.JSONField(default=dict)
@@ -229,6 +234,23 @@ class LookupVersion(TenantModel):
         return [
             f"{said}: {self.notes[name]:,}" for name, said in NOTES.items() if name in self.notes
         ]
+
+
+class ReadLink(TenantModel):
+    """A secret address of a lookup's current CSV. Only a digest of the secret is kept."""
+
+    lookup = models.ForeignKey(Lookup, models.CASCADE, related_name="links")
+    name = models.CharField(max_length=100, blank=True)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    ending = models.CharField(max_length=4, editable=False)
+    author = models.TextField()
+    last_used_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["-created_at", "id"]
+
+    def __str__(self) -> str:
+        return self.name or f"…{self.ending}"
 
 
 class Export(TenantModel):

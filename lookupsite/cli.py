@@ -8,6 +8,7 @@ import sys
 COMMANDS = (
     "serve",
     "import_lookup",
+    "export_lookup",
     "apply_pipeline",
     "enrich",
     "create_token",

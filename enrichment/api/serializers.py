@@ -237,6 +237,13 @@ class RemovedQuery(QuerySerializer):
 
 class SearchQuery(QuerySerializer):
     search = _text(help_text="Text that some cell holds, in any case.")
+    column = _text(help_text="With `value`: only the rows that have exactly that cell.")
+    value = _text(trim_whitespace=False)
+
+
+class TableQuery(QuerySerializer):
+    version = _number("By default, the active one.")
+    raw = _flag("Every cell as text, exactly as it is stored, even what a spreadsheet would run.")
 
 
 class DiffQuery(QuerySerializer):

@@ -1,11 +1,19 @@
+from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from enrichment.api.sharing import LinkViewSet, TableView
 from enrichment.api.views import ExportViewSet, LookupViewSet, TagViewSet, VersionViewSet
+from enrichment.services.downloads import TABLE_FORMATS
 
 router = SimpleRouter()
 router.register("lookups", LookupViewSet, "lookup")
 router.register("lookups/(?P<lookup_id>[^/.]+)/versions", VersionViewSet, "version")
+router.register("lookups/(?P<lookup_id>[^/.]+)/links", LinkViewSet, "link")
 router.register("exports", ExportViewSet, "export")
 router.register("tags", TagViewSet, "tag")
 
-urlpatterns = router.urls
+tables = [
+    path(f"lookups/<slug:id>/table.{name}", TableView.as_view(extension=name), name=f"table-{name}")
+    for name in TABLE_FORMATS
+]
+urlpatterns = [*tables, *router.urls]

@@ -1,13 +1,18 @@
 """A version's rows, or those that a search finds, a page at a time."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from enrichment.models import LookupVersion
 from enrichment.services.storage import table_of
+from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array
+from lookupsite.engine.names import find_name, quoted, suggest_name
+from lookupsite.engine.tables.rows import mask_of
 from lookupsite.engine.tables.search import matching
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.engine.tables.table import Table
@@ -25,8 +30,12 @@ class TableRow(NamedTuple):
 class _Hits:
     """One bit a row, so that a search that finds all of a huge table is still small to keep."""
 
-    def __init__(self, table: Table, words: str) -> None:
-        self._bits = np.packbits(matching(list(table.cells.values()), words))
+    def __init__(self, table: Table, words: str, column: str | None, value: str) -> None:
+        found = matching(list(table.cells.values()), words)
+        if column is not None:
+            wanted = arrays.texts([value])[0]
+            found &= mask_of(lambda c: arrays.to_mask(pc.equal(c, wanted)), table.cells[column])
+        self._bits = np.packbits(found)
         blocks = np.arange(0, len(self._bits), _BLOCK_BYTES)
         counts = np.add.reduceat(np.bitwise_count(self._bits), blocks, dtype=np.int64)
         self._before = np.concatenate([[0], counts.cumsum()])
@@ -60,8 +69,21 @@ class RowList:
         return list(map(TableRow, ids, self.table.rows(ids)))
 
 
-def rows_of(version: LookupVersion, search: str = "") -> RowList:
+def rows_of(
+    version: LookupVersion, search: str = "", column: str | None = None, value: str | None = None
+) -> RowList:
     table, words = table_of(version), search.strip()
     if len(words) > LONGEST_SEARCH:
         raise Refusal(f"A search is at most {LONGEST_SEARCH} characters. Shorten it.", "limit")
-    return RowList(table, _search(table, words) if words else range(table.size))
+    if (column is None) != (value is None):
+        raise Refusal("To find rows by a cell, give both column and value.")
+    name = None if column is None else column_in(column, table.names)
+    if not table.size or not (words or name):
+        return RowList(table, range(table.size))
+    return RowList(table, _search(table, words, name, value or ""))
+
+
+def column_in(given: str, names: Sequence[str]) -> str:
+    if (name := find_name(given, names)) is None:
+        raise Refusal(f"The lookup has no column {quoted(given)}. {suggest_name(given, names)}")
+    return name

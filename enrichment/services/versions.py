@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from datetime import timedelta
 
 import msgspec
 from django.db import transaction
@@ -178,7 +179,10 @@ def switch_to(lookup: Lookup, version: LookupVersion) -> None:
     lookup.versions.filter(status=VersionStatus.ACTIVE).update(status=VersionStatus.PREVIOUS)
     version.lookup, version.status = lookup, VersionStatus.ACTIVE
     version.save(update_fields=["status"])
+    # HTTP dates count whole seconds, and a client that asks by date must see every change.
+    earliest = (lookup.activated_at or lookup.updated_at) + timedelta(seconds=bool(lookup.active))
     lookup.active, lookup.updated_at = version, timezone.now()
+    lookup.activated_at = max(lookup.updated_at, earliest)
     if version.file_id and not version.spec.template:
         # Whether there is a header shows in the columns' names.
         chosen = replace(version.spec.options.over(lookup.usual_options), header=None)

@@ -2,9 +2,12 @@
 
 import json
 import logging
+import re
 from datetime import UTC, datetime
 from typing import Any
 
+LINK_PREFIX = "lkl_"  # of a read link's secret, which is in its path, and Django logs paths
+_LINK = re.compile(LINK_PREFIX + r"\w+")
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "request", "data"}
 
 
@@ -13,6 +16,9 @@ def _facts(record: logging.LogRecord) -> dict[str, Any]:
 
 
 class TextFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _LINK.sub("[hidden]", super().format(record))
+
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         facts = "".join(f" {name}={value!r}" for name, value in _facts(record).items())
         return f"{self.formatTime(record, '%H:%M:%S')} {record.levelname} {record.message}{facts}"
@@ -29,4 +35,4 @@ class JsonFormatter(logging.Formatter):
         } | _facts(record)
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
-        return json.dumps(line, default=str)
+        return _LINK.sub("[hidden]", json.dumps(line, default=str))

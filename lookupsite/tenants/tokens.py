@@ -38,7 +38,7 @@ def create_token(name: str, role: int, member: Member | None = None) -> tuple[To
         raise Refusal("A token cannot have a higher role than its member. Choose a lower one.")
     secret = f"lks_{secrets.token_hex(24)}"
     token = Token.objects.create(
-        name=name, role=role, member=member, digest=_digest(secret), ending=secret[-4:]
+        name=name, role=role, member=member, digest=digest_of(secret), ending=secret[-4:]
     )
     audit("created token", token, Role(role).label)
     return token, secret
@@ -60,7 +60,7 @@ def tokens_managed_by(user: User | None, role: int, up_to: int = Role.ADMIN) -> 
 
 def recognise(secret: str) -> Bearer | None:
     with connection.cursor() as cursor:
-        cursor.execute(_BEARER, [_digest(secret)])
+        cursor.execute(_BEARER, [digest_of(secret)])
         if (row := cursor.fetchone()) is None:
             return None
     token_id, name, role, last_used_on, member_role = row[:5]
@@ -72,5 +72,5 @@ def recognise(secret: str) -> Bearer | None:
     return Bearer(Scope(tenant, user, f'Token "{name}"'), min(role, member_role or role))
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()

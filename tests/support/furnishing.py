@@ -38,6 +38,7 @@ def furnish(site):
         "lookups": lookup["id"],
         "versions": held["number"],
         "health": eventually(lambda: site.get(health).get("results"))[0]["id"],
+        "links": site.post(f"lookups/{lookup['id']}/links/", {"name": HOSTILE})["id"],
         "exports": export["id"],
         "pipelines": pipeline["id"],
         "revisions": 1,

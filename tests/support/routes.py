@@ -20,6 +20,7 @@ _TABLE = {
     (VIEWER, EDITOR): """
         api: lookup-list lookup-preview lookup-template lookup-totals lookup-detail lookup-edits
         api: lookup-refresh lookup-restore lookup-used-by tag-list export-detail export-file
+        api: table-csv table-xlsx table-jsonl table-parquet link-list link-detail
         api: version-list version-detail version-activate version-diff version-finding
         api: version-health version-original version-retry version-rows impact-list
         api: pipeline-list pipeline-import pipeline-detail pipeline-export pipeline-pause
@@ -65,7 +66,13 @@ ROLES = {
 FOR_THE_OWNER_OR_AN_ADMIN = {"api:token-detail", "tenants:revoke_token"}
 FOR_ANYONE_SIGNED_IN = {"home", "choose_tenant", "password_change"}
 FOR_OPERATORS = {"join_tenant"}  # and all of the admin
-FOR_THE_HOLDER_OF_A_LINK = {"invitation", "sign_in_link", "password_reset_confirm", "upload_part"}
+FOR_THE_HOLDER_OF_A_LINK = {
+    "read_link",
+    "invitation",
+    "sign_in_link",
+    "password_reset_confirm",
+    "upload_part",
+}
 PUBLIC = {
     "sign_in",
     "sign_in_again",
