@@ -1,6 +1,6 @@
 import hashlib
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import msgspec
 from django.db import models
@@ -10,13 +10,28 @@ from msgspec.structs import replace
 
 from enrichment.models import Lookup, LookupVersion, Tag, fold
 from enrichment.services.tags import with_all_tags
-from lookupsite.engine.documents.document import BaseRule, Document, LookupRule, to_data
+from lookupsite.engine.documents.document import (
+    BaseRule,
+    Document,
+    LookupRule,
+    to_data,
+    without_defaults,
+)
 from lookupsite.engine.names import quoted, suggest_name
 from lookupsite.errors import Conflict, Missing, Refusal
 from lookupsite.tenants.models import TenantModel
 from lookupsite.tenants.scope import ScopedManager, page_url
 
-_NEWER = ("file_options",)
+# The keys that release 0.1.0's fingerprints hold even where they are unset. Any later key counts
+# only where it is set, so adding one changes no stored fingerprint.
+_FIRST_KEYS = {
+    "document": "name description tags notify bypass when date_order decimal empty_values aliases "
+    "weight remove_fields rules",
+    "rule": "type name description enabled when",
+    "lookup": "lookup version match pick output",
+    "extract": "from json_key pattern field default write",
+    "set": "field value write",
+}
 
 
 class UsedVersion(msgspec.Struct, frozen=True):
@@ -68,8 +83,8 @@ class Snapshot(msgspec.Struct, frozen=True):
         """Equal for snapshots that give equal results: labels and comments are left out."""
         rules = [self._essence(rule) for rule in self.document.rules if rule.enabled]
         essence = replace(self.document, name="", description="", tags=[], notify=[], rules=rules)
-        # Keys that are newer than stored fingerprints count only where they are set.
-        data = {key: value for key, value in to_data(essence).items() if value or key not in _NEWER}
+        data = _counted_keys(essence, "document")
+        data["rules"] = [_counted_keys(rule, "rule", rule.type) for rule in rules]
         return hashlib.sha256(msgspec.json.encode(data)).hexdigest()
 
     def _essence(self, rule: BaseRule) -> BaseRule:
@@ -254,6 +269,12 @@ class Usage(TenantModel):
 
     class Meta:
         constraints = [models.UniqueConstraint("tenant", "day", "pipeline_id", name="one_usage")]
+
+
+def _counted_keys(part: Any, *kinds: str) -> dict[str, Any]:
+    counted = " ".join(_FIRST_KEYS.get(kind, "") for kind in kinds).split()
+    counted += without_defaults(part)
+    return {key: value for key, value in to_data(part).items() if key in counted}
 
 
 def _why_broken(stranded: Sequence[LookupRule]) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from lookupsite.engine.documents.document import Document, Rule
-from lookupsite.engine.documents.yaml import dump_value, without_defaults
+from lookupsite.engine.documents.document import Document, Rule, without_defaults
+from lookupsite.engine.documents.yaml import dump_value
 from lookupsite.engine.names import quoted
 from rules.models import Change, KeyChange
 

@@ -11,11 +11,15 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
 import msgspec
 from msgspec import Meta, field
 
+from lookupsite.engine.documents.formulas import FormulaError, formula_fields, parse_formula
 from lookupsite.engine.formats.options import FileOptions
-from lookupsite.engine.names import quoted
+from lookupsite.engine.names import alike_names, quoted
 
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 FieldName = Annotated[str, Meta(min_length=1, max_length=1000)]
+Places = Annotated[int, Meta(ge=0, le=30)]
+FieldNames = Annotated[list[FieldName], Meta(max_length=20)]
+FieldType: TypeAlias = Literal["text", "number", "date", "datetime", "boolean"]
 Scalar: TypeAlias = str | int | float | bool
 Write: TypeAlias = Literal["always", "if_empty"]
 Problems: TypeAlias = Iterator[tuple[str, str]]  # the path within the rule, and what is wrong there
@@ -85,8 +89,13 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
     lookup: Name
     version: Annotated[int, Meta(ge=1, lt=2**31)] | None = None
     match: Annotated[list[Match], Meta(min_length=1, max_length=32)]
-    pick: Literal["best", "first", "all"] = "best"
+    pick: Literal["best", "first", "all", "split"] = "best"
     output: list[Output] = []
+    # Of a split:
+    share: FieldName | None = None  # a column
+    share_by: FieldName | None = None  # a field, whose direct spend gives the shares
+    amounts: FieldNames = []
+    round: Places | None = None
 
     @property
     def fields_used(self) -> list[str]:
@@ -112,6 +121,19 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
         for n, output in enumerate(self.output):
             if (output.column is None) == (output.value is None):
                 yield f".output[{n}]", "An output takes either a “column” or a constant “value”"
+        yield from self._split_problems()
+
+    def _split_problems(self) -> Problems:
+        for key in ("share", "share_by", "amounts", "round"):
+            if self.pick != "split" and getattr(self, key) not in (None, []):
+                yield f".{key}", f"“{key}” goes only with “pick: split”"
+        if self.share and self.share_by:
+            yield ".share_by", "A split takes either “share” or “share_by”"
+        if self.share_by and not self.output:
+            yield ".output", "“share_by” needs an output, whose field says whose spend a record is"
+        for n, amount in enumerate(self.amounts):
+            if alike_names(amount, [*self.amounts[:n], *(each.field for each in self.output)]):
+                yield f".amounts[{n}]", f"The rule would write {quoted(amount)} twice"
 
 
 class ExtractRule(BaseRule, frozen=True, kw_only=True, tag="extract"):
@@ -138,22 +160,36 @@ class ExtractRule(BaseRule, frozen=True, kw_only=True, tag="extract"):
 
 class SetRule(BaseRule, frozen=True, kw_only=True, tag="set"):
     field: FieldName
-    value: Scalar
+    value: Scalar | None = None
+    formula: str | None = None
+    round: Places | None = None
+    default: Scalar | None = None
     write: Write = "always"
 
     @property
     def template(self) -> tuple[list[str], list[str]]:
         """The pieces of plain text, and the fields in braces between them."""
-        parts = re.split(r"\{([^{}]+)\}", as_text(self.value))
+        parts = re.split(r"\{([^{}]+)\}", "" if self.value is None else as_text(self.value))
         return parts[::2], [name.strip() or name for name in parts[1::2]]
 
     @property
     def fields_used(self) -> list[str]:
-        return self.template[1]
+        return self.template[1] if self.formula is None else formula_fields(self.formula)
 
     @property
     def outputs(self) -> list[Output]:
-        return [Output(field=self.field, value=self.value, write=self.write)]
+        return [Output(field=self.field, value=self.value, default=self.default, write=self.write)]
+
+    def problems(self) -> Problems:
+        if (self.value is None) == (self.formula is None):
+            yield "", "A set rule takes either “value” or “formula”"
+        for key in ("round", "default"):
+            if self.formula is None and getattr(self, key) is not None:
+                yield f".{key}", f"“{key}” goes only with a “formula”"
+        try:
+            parse_formula("0" if self.formula is None else self.formula)
+        except FormulaError as error:
+            yield ".formula", error.message
 
 
 class DropRule(BaseRule, frozen=True, kw_only=True, tag="drop"):
@@ -165,6 +201,13 @@ class DropRule(BaseRule, frozen=True, kw_only=True, tag="drop"):
 
 Rule: TypeAlias = LookupRule | ExtractRule | SetRule | DropRule
 RULE_TYPES = {each.__struct_config__.tag: each for each in get_args(Rule)}
+
+
+class TotalsSpec(DocumentStruct, frozen=True, kw_only=True):
+    """What a run adds up: the fields in `sum`, for each combination of the values of `by`."""
+
+    by: FieldNames = []
+    sum: FieldNames = []
 
 
 class Document(DocumentStruct, frozen=True, kw_only=True):
@@ -180,6 +223,8 @@ class Document(DocumentStruct, frozen=True, kw_only=True):
     empty_values: list[str] = []
     aliases: dict[FieldName, list[FieldName]] = {}
     weight: FieldName | None = None
+    types: dict[FieldName, FieldType] = {}
+    totals: TotalsSpec | None = None
     remove_fields: list[FieldName] = []
     rules: list[Rule]
 
@@ -191,6 +236,16 @@ class Document(DocumentStruct, frozen=True, kw_only=True):
 
 def to_data(document: Document | Rule) -> dict[str, Any]:
     data: dict[str, Any] = msgspec.to_builtins(document)
+    return data
+
+
+def without_defaults(part: Document | Rule) -> dict[str, Any]:
+    """`to_data`, less the keys that only repeat their default."""
+    data = to_data(part)
+    for each in msgspec.structs.fields(part):
+        default = each.default_factory() if callable(each.default_factory) else each.default
+        if getattr(part, each.name) == default:
+            del data[each.encode_name]
     return data
 
 

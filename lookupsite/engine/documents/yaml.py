@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import msgspec
 import yaml
 
-from lookupsite.engine.documents.document import Document, Scalar, to_data
+from lookupsite.engine.documents.document import Document, Scalar, without_defaults
 from lookupsite.engine.limits import format_size
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
@@ -28,7 +27,7 @@ STATE_KEYS = (
     "updated_at",
 )
 _FLAG_KEYS = ("enabled", "bypass", "ignore_case", "as_number", "header")
-_CONSTANT_KEYS = ("value", "default", "version", "skip_rows", "skip_footer")
+_CONSTANT_KEYS = ("value", "default", "version", "round", "skip_rows", "skip_footer")
 _NULLS = ("", "~", "null")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _CONSTANT = re.compile(r"true|false|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?(e[-+][0-9]+)?")
@@ -102,7 +101,7 @@ class _Reader:
         if self.values > MAX_VALUES or self.characters > MAX_BYTES:
             raise _too_large("the size limit once its aliases are written out")
         if isinstance(node, yaml.MappingNode):
-            return _mapping(self._pairs(node, free_keys=key == "aliases"))
+            return _mapping(self._pairs(node, free_keys=key in ("aliases", "types")))
         if isinstance(node, yaml.SequenceNode):
             return [self.read(item, key, in_list=True) for item in node.value]
         is_bare = isinstance(node, yaml.ScalarNode) and not node.style
@@ -153,16 +152,6 @@ def dump_value(value: Any) -> str:
     """One key's value, as it reads in a document."""
     text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
     return text.removesuffix("\n...\n").rstrip("\n")
-
-
-def without_defaults(part: Any) -> dict[str, Any]:
-    defaults = {
-        field.encode_name: field.default_factory()
-        if callable(field.default_factory)
-        else field.default
-        for field in msgspec.structs.fields(part)
-    }
-    return {key: value for key, value in to_data(part).items() if value != defaults.get(key)}
 
 
 class _Dumper(yaml.SafeDumper):

@@ -31,6 +31,7 @@ class SetStep(Step[SetRule]):
         elif self._fields:
             column = self._fill_in(fields)
         else:
+            assert self.rule.value is not None
             column = replace(constants([self.rule.value]), codes=np.zeros(fields.size, np.int32))
         real = (arrays.lengths(column.values) > 0).take(column.codes)
         return Effect(
