@@ -2,8 +2,8 @@
 
 import codecs
 import secrets
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -23,12 +23,6 @@ def _errors() -> Iterator[checks.Error]:
     if settings.FILES_URL and (files.scheme != "s3" or not files.netloc):
         hint = "Give s3://bucket or s3://bucket/folder. A server goes in LOOKUPSITE_S3_ENDPOINT."
         yield checks.Error("LOOKUPSITE_FILES_URL is not a bucket.", hint, id="lookupsite.E002")
-    if settings.BROKER_URL and not settings.BROKER_URL.startswith(("redis://", "rediss://")):
-        hint = "Give an address such as redis://localhost:6379/0."
-        yield checks.Error("LOOKUPSITE_BROKER_URL is not Redis.", hint, id="lookupsite.E003")
-    if settings.DATABASE_URL and connection.vendor != "postgresql":
-        hint = "Give postgres://user:password@host/name, or leave it unset for SQLite."
-        yield checks.Error("LOOKUPSITE_DATABASE_URL is not PostgreSQL.", hint, id="lookupsite.E004")
     if settings.FILES_URL and settings.UPLOAD_PART_BYTES < 5 << 20:
         problem = "LOOKUPSITE_UPLOAD_PART_BYTES is less than S3 takes."
         yield checks.Error(problem, "Give 5MB or more.", id="lookupsite.E005")
@@ -64,7 +58,7 @@ def _warnings() -> Iterator[checks.Warning]:
 
 
 def check_services(**_: Any) -> list[checks.CheckMessage]:
-    probes = {
+    probes: dict[str, Callable[[], Iterable[checks.CheckMessage] | None]] = {
         "DATABASE_URL": connection.ensure_connection,
         "BROKER_URL": reach_broker,
         "FILES_URL": _try_store,
@@ -73,7 +67,7 @@ def check_services(**_: Any) -> list[checks.CheckMessage]:
     found: list[checks.CheckMessage] = []
     for name, probe in probes.items():
         try:
-            probe()
+            found += probe() or []
         except Exception as error:
             problem = f"The service at LOOKUPSITE_{name} does not work: {error}"
             hint = "Check its address and credentials, and that it is running."
@@ -91,7 +85,7 @@ def reach_broker() -> None:
         broker.ensure_connection(max_retries=0)
 
 
-def _try_store() -> None:
+def _try_store() -> Iterator[checks.CheckMessage]:
     from lookupsite.files import store
 
     key = f"check-{secrets.token_hex(8)}"
@@ -99,6 +93,10 @@ def _try_store() -> None:
         file.write(b"check")
     store.read(key)
     store.delete(key)
+    if store.backend().address:
+        from lookupsite.files.backends.s3_checks import check_bucket
+
+        yield from check_bucket(cast(Any, store.backend()))
 
 
 def _try_mail() -> None:

@@ -34,13 +34,12 @@ def list_objects(prefix: str) -> Iterator[BucketObject]:
 
 def bucket_file(address: str) -> StoredFile:
     """The object as it is now. Reading it after it has changed is refused."""
-    from lookupsite.files.backends.s3_objects import client_for
+    from lookupsite.files.backends.s3_objects import head
 
     place = _object_at(address)
-    with client_for(place) as s3:
-        head = s3.head_object(Bucket=place.bucket, Key=place.key)
+    found = head(place)
     return StoredFile.objects.create(
-        name=clean_name(place.key), size=head["ContentLength"], address=address, etag=head["ETag"]
+        name=clean_name(place.key), size=found["ContentLength"], address=address, etag=found["ETag"]
     )
 
 

@@ -13,6 +13,8 @@ from lookupsite.files.backends.base import S3Location
 from lookupsite.files.pieces import Piece, pieces_source
 from lookupsite.tenants.models import TenantModel
 
+_UNUSABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # in a key, which may hold any space
+
 
 class StoredFile(TenantModel):
     """An input: a file that was sent to the site, or one state of an object in a bucket."""
@@ -102,7 +104,7 @@ class BucketGrant(TenantModel):
             problem = "Give just the bucket's name, such as finance-bills, with no s3:// or slash."
             raise ValidationError({"bucket": problem})
         parts = self.prefix.strip("/").split("/") if self.prefix.strip("/") else []
-        if not self.prefix.isprintable() or {"", ".", ".."} & {*parts} or "*" in self.prefix:
+        if _UNUSABLE.search(self.prefix) or {"", ".", ".."} & {*parts} or "*" in self.prefix:
             problem = "Give a folder in the bucket, such as bills/2026/, with no s3://, * or dots."
             raise ValidationError({"prefix": problem})
         own = store.backend().address
@@ -119,7 +121,7 @@ def check_address(address: str, write: bool = False) -> S3Location:
         raise Refusal(message, "not_granted")
     # Some S3 servers resolve `..`, which would lead out of the granted folder.
     leads_up = ".." in address.replace("\\", "/").split("/")
-    if leads_up or not address.isprintable() or not address.startswith(tuple(grants)):
+    if leads_up or _UNUSABLE.search(address) or not address.startswith(tuple(grants)):
         message = f"This tenant may not {verb} that address. Use one under {' or '.join(grants)}"
         raise Refusal(message, "not_granted")
     return S3Location.at(address)

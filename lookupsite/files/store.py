@@ -34,20 +34,20 @@ def new_key(folder: str, suffix: str = "") -> str:
 
 
 @contextmanager
-def create(key: str, durable: bool = True) -> Iterator[BinaryIO]:
-    """The file appears whole, or not at all. `durable` waits until it has reached the disk."""
+def create(key: str) -> Iterator[BinaryIO]:
+    """The file appears whole, or not at all."""
     descriptor, name = tempfile.mkstemp()
     try:
         with os.fdopen(descriptor, "wb") as file:
             yield file
-        backend().put(key, Path(name), durable)
+        backend().put(key, Path(name))
     finally:
         Path(name).unlink(missing_ok=True)
 
 
 def put(key: str, path: Path) -> None:
     """Take over a finished scratch file that is about to be read again."""
-    backend().put(key, path, durable=True, cache=True)
+    backend().put(key, path, cache=True)
 
 
 def local_path(key: str) -> Path:

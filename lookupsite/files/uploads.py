@@ -56,7 +56,7 @@ def receive(uploaded: "UploadedFile[Any]") -> StoredFile:
     if not isinstance(uploaded, TemporaryUploadedFile):
         return receive_bytes(uploaded.name or "", uploaded.read())
     file = new_file(uploaded.name or "", uploaded.size or 0)
-    store.backend().put(file.key, Path(uploaded.temporary_file_path()), durable=True)
+    store.backend().put(file.key, Path(uploaded.temporary_file_path()))
     file.save()
     return file
 

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.core.exceptions import ImproperlyConfigured
@@ -42,6 +43,27 @@ def zone(name: str, default: str) -> str:
         return ZoneInfo(text(name, default)).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise _unreadable(name, "a time zone, such as Europe/Berlin") from None
+
+
+def service_url(name: str, example: str, *schemes: str) -> str:
+    """An address whose password may hold `/`, `?` or `#`. No error repeats any of it."""
+    if not (given := text(name)):
+        return ""
+    scheme, _, rest = given.partition("://")
+    login, at, place = rest.rpartition("@")
+    if re.match(r"[^/]*:", login) and not re.search(r"\?\w+=", login):
+        given = f"{scheme}://{quote(login, safe=':%')}{at}{place}"
+    try:
+        hosts = urlsplit(given).netloc.rpartition("@")[2].split(",")  # PostgreSQL takes several
+        _ = [urlsplit(f"//{host}").port for host in hosts]
+    except ValueError:
+        scheme = ""
+    if scheme not in schemes:
+        raise ImproperlyConfigured(
+            f"LOOKUPSITE_{name} cannot be read. Give an address such as {example}. "
+            f"It may start with {', '.join(f'{each}://' for each in schemes)}."
+        )
+    return given
 
 
 def _unreadable(name: str, wanted: str) -> ImproperlyConfigured:

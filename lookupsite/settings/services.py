@@ -1,26 +1,43 @@
 """The database, broker, file store and mail. One variable switches each from embedded to shared."""
 
+import os
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
-from django.core.exceptions import ImproperlyConfigured
 from environ import Env
 
-from lookupsite.settings.environment import text
-from lookupsite.settings.machine import DATA_DIR, LEASE_SECONDS
+from lookupsite.settings.environment import service_url, text
+from lookupsite.settings.machine import DATA_DIR
 
-DATABASE_URL = text("DATABASE_URL")
-BROKER_URL = text("BROKER_URL")
+
+def _checking_certificates(url: str) -> str:
+    """Unless the address says otherwise, kombu takes any certificate from a Redis server."""
+    if not url.startswith("rediss://"):
+        return url
+    address, _, query = url.partition("?")
+    options = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"} | dict(parse_qsl(query))
+    return f"{address}?{urlencode(options)}"
+
+
+DATABASE_URL = service_url(
+    "DATABASE_URL", "postgres://user:password@host/name", "postgres", "postgresql", "pgsql", "psql"
+)
+BROKER_URL = _checking_certificates(
+    service_url("BROKER_URL", "redis://:password@host:6379/0", "redis", "rediss")
+)
 FILES_URL = text("FILES_URL")
-MAIL_URL = text("MAIL_URL")
+MAIL_URL = service_url(
+    "MAIL_URL", "smtp+tls://user:password@host:587", "smtp", "smtp+tls", "smtp+ssl"
+)
 
 _database: dict[str, Any]
 if DATABASE_URL:
-    _database = Env.db_url_config(DATABASE_URL) | {"CONN_HEALTH_CHECKS": True}
-    _database["OPTIONS"] = {
-        "connect_timeout": 10,
-        # A process that stalls inside a transaction must not keep its locks.
-        "options": f"-c idle_in_transaction_session_timeout={max(LEASE_SECONDS, 30)}s",
-    } | _database.get("OPTIONS", {})
+    _database = Env.db_url_config(DATABASE_URL) | {
+        "ENGINE": "lookupsite.common.postgresql",
+        "CONN_HEALTH_CHECKS": True,
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # they do not work through PgBouncer
+    }
+    _database["OPTIONS"] = {"connect_timeout": 10} | _database.get("OPTIONS", {})
 else:
     _database = {
         "ENGINE": "django.db.backends.sqlite3",
@@ -45,6 +62,7 @@ def s3_storage(url: str, endpoint: str) -> dict[str, Any]:
         "bucket_name": bucket,
         "location": folder.strip("/"),
         "endpoint_url": endpoint or None,
+        "region_name": os.environ.get("AWS_REGION") or None,  # boto3 reads only AWS_DEFAULT_REGION
     }
     return {"BACKEND": "lookupsite.files.backends.s3.BucketStorage", "OPTIONS": options}
 
@@ -63,11 +81,7 @@ STORAGES: dict[str, Any] = {
 DEFAULT_FROM_EMAIL = text("MAIL_FROM", "Lookupsite <lookupsite@localhost>")
 EMAIL_TIMEOUT = 20
 MAIL_DIR = DATA_DIR / "mail"
-if not MAIL_URL:
-    EMAIL_BACKEND = "lookupsite.mail.backends.FolderBackend"
-elif MAIL_URL.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
+if MAIL_URL:
     globals().update(Env.email_url_config(MAIL_URL))
 else:
-    raise ImproperlyConfigured(
-        "LOOKUPSITE_MAIL_URL must start with smtp://, smtp+tls:// or smtp+ssl://."
-    )
+    EMAIL_BACKEND = "lookupsite.mail.backends.FolderBackend"

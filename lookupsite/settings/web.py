@@ -4,7 +4,6 @@ from urllib.parse import urlsplit
 
 from lookupsite.settings.environment import choice, number, text, zone
 from lookupsite.settings.machine import ADDRESS_FILE
-from lookupsite.settings.services import FILES_URL, S3_PUBLIC_ENDPOINT
 
 DEBUG = choice("DEBUG", "off", "on", "false", "true", "0", "1") in ("on", "true", "1")
 URL_IS_GIVEN = bool(text("URL"))
@@ -42,6 +41,7 @@ MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "lookupsite.files.middleware.allow_store_origin",
     "lookupsite.tenants.middleware.request_scope",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -95,14 +95,12 @@ if SITE_URL.startswith("https:"):
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
-_uploads_go_to = [S3_PUBLIC_ENDPOINT.rstrip("/") or "https://*.amazonaws.com"] if FILES_URL else []
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": ["'self'"],
         "img-src": ["'self'", "data:"],
-        "connect-src": ["'self'", *_uploads_go_to],
-        # Signing in from a mailed link ends in a redirect to the file.
-        "form-action": ["'self'", *_uploads_go_to],
+        "connect-src": ["'self'"],
+        "form-action": ["'self'"],
         "base-uri": ["'none'"],
         "frame-ancestors": ["'none'"],
         "object-src": ["'none'"],

@@ -40,8 +40,16 @@ class Backend(Protocol):
         """As s3://bucket/folder/, or empty if the files are on this machine."""
         return ""
 
-    def put(self, key: str, path: Path, durable: bool, cache: bool = False) -> None:
-        """Take over a scratch file. `cache` says that `local_path` will soon be asked for it."""
+    @property
+    def origin(self) -> str:
+        """The host that signed addresses lead to, as a page's policy names it, if not the site."""
+        return ""
+
+    def put(self, key: str, path: Path, cache: bool = False) -> None:
+        """Take over a scratch file, and return once it would outlast a power cut.
+
+        `cache` says that `local_path` will soon be asked for it.
+        """
 
     def local_path(self, key: str) -> Path:
         """A file on this machine, which can be mapped into memory."""

@@ -24,14 +24,13 @@ class DiskStorage(FileSystemStorage, Backend):
     def _path(self, key: str) -> Path:
         return Path(self.path(key))
 
-    def put(self, key: str, path: Path, durable: bool, cache: bool = False) -> None:
+    def put(self, key: str, path: Path, cache: bool = False) -> None:
         target = self._path(key)
         target.parent.mkdir(parents=True, exist_ok=True)
-        if durable:
-            _sync(path)
+        _sync(path)
         shutil.move(path, target)
-        if durable:
-            _sync(target.parent)
+        for folder in target.parents[: key.count("/") + 1]:  # any of them may be new
+            _sync(folder)
 
     def local_path(self, key: str) -> Path:
         return self._path(key).resolve(strict=True)
@@ -92,7 +91,7 @@ class DiskStorage(FileSystemStorage, Backend):
         data = self._path(f"{upload.transfer}/data")
         with suppress(FileNotFoundError), data.open("rb") as file:  # another call has finished it
             fcntl.flock(file, fcntl.LOCK_EX)
-            self.put(upload.key, data, durable=True)
+            self.put(upload.key, data)
         self.abort_upload(upload)
 
     def abort_upload(self, upload: Upload) -> None:

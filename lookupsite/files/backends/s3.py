@@ -1,27 +1,36 @@
 """The shared storage: a bucket, with a local cache for the files that are mapped into memory."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import urlsplit
 
+import boto3
+from botocore import UNSIGNED
 from botocore.config import Config
+from botocore.exceptions import NoCredentialsError
 from django.core.files.storage import storages
 from django.utils.http import content_disposition_header
 from storages.backends.s3 import S3Storage
 
 from lookupsite.engine.formats.source import Source
+from lookupsite.errors import Refusal
 from lookupsite.files.backends import cache as local_cache
 from lookupsite.files.backends import s3_objects as objects
 from lookupsite.files.backends.base import Backend, Pieces, S3Location, Upload
-from lookupsite.files.backends.s3_objects import CONNECTIONS, MissingObject, client, client_for
+from lookupsite.files.backends.s3_objects import CONNECTIONS, MissingObject, client_for
 
 if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
     from mypy_boto3_s3.type_defs import PartTypeDef
 
 _LINK_SECONDS = 900
 _PART_LINK_SECONDS = 24 * 3600
+_AMAZON = re.compile(r"https://s3[\w.-]*?\.(amazonaws\.[a-z.]+)")  # .com, .com.cn, .eu
 _connections: dict[tuple[str | None, int], Any] = {}
 
 
@@ -42,8 +51,45 @@ class BucketStorage(S3Storage, Backend):  # type: ignore[misc]
         """One for each process, not each thread: it is slow to make, and forks may not share it."""
         if (key := (self.endpoint_url, os.getpid())) not in _connections:
             self._connections.connection = None  # it may be the parent's
-            _connections[key] = super().connection
+            made = super().connection
+            for operation in ("PutObject", "UploadPart"):
+                event = f"before-parameter-build.s3.{operation}"
+                made.meta.client.meta.events.register(event, objects.add_checksum)
+            _connections[key] = made
         return _connections[key]
+
+    def _create_session(self) -> boto3.Session:
+        """A client made while no keys could be found would never look for them again."""
+        session: boto3.Session = super()._create_session()
+        if session.get_credentials() is None:
+            raise NoCredentialsError
+        return session
+
+    @cached_property
+    def signer(self) -> "S3Client":
+        """boto3 follows a redirect to the bucket's region, but a signed address cannot."""
+        region = objects.region_of(self.bucket_name)
+        with client_for(self.locate("")):
+            return self._signer(self._create_session(), region, self.client_config)
+
+    def _signer(self, session: boto3.Session, region: str | None, config: Config) -> "S3Client":
+        s3 = session.client("s3", region, endpoint_url=self.endpoint_url, config=config)
+        if self.endpoint_url or not _AMAZON.fullmatch(s3.meta.endpoint_url):
+            return s3
+        # Otherwise boto3 signs for the global host, which regions since 2019 refuse.
+        virtual = config.merge(Config(s3={"addressing_style": "virtual"}))
+        return session.client("s3", region, config=virtual)
+
+    @cached_property
+    def origin(self) -> str:
+        """Found without keys or a request, so that pages open while S3 is away."""
+        unsigned = Config(signature_version=UNSIGNED)
+        s3 = _for_browsers()._signer(boto3.Session(), self.region_name, unsigned)
+        if amazon := _AMAZON.fullmatch(s3.meta.endpoint_url):
+            return f"https://*.{amazon[1]}"  # whichever region the bucket is in
+        any_object = {"Bucket": self.bucket_name, "Key": "any"}
+        url = urlsplit(s3.generate_presigned_url("get_object", any_object))
+        return f"{url.scheme}://{url.netloc}"
 
     @property
     def bucket(self) -> Any:
@@ -56,7 +102,7 @@ class BucketStorage(S3Storage, Backend):  # type: ignore[misc]
     def locate(self, key: str) -> S3Location:
         return S3Location(self.bucket_name, f"{self.location}/{key}".removeprefix("/"))
 
-    def put(self, key: str, path: Path, durable: bool, cache: bool = False) -> None:
+    def put(self, key: str, path: Path, cache: bool = False) -> None:
         with path.open("rb") as file:
             objects.upload(file, path.stat().st_size, self.locate(key))
         if cache:
@@ -85,7 +131,14 @@ class BucketStorage(S3Storage, Backend):  # type: ignore[misc]
         local_cache.forget(name)
 
     def copy_to_bucket(self, pieces: Pieces, whole: Source, target: S3Location) -> None:
-        self._join(pieces, target)
+        try:
+            self._join(pieces, target)
+        except Refusal as refusal:
+            if refusal.code != "denied":
+                raise
+            # S3 may refuse to copy what it would take as an upload, as between regions.
+            with whole.open() as file:
+                objects.upload(file, whole.size, target)
 
     def join(self, pieces: Pieces, key: str) -> Pieces:
         self._join(pieces, self.locate(key))
@@ -95,20 +148,27 @@ class BucketStorage(S3Storage, Backend):  # type: ignore[misc]
         objects.join_objects([(str(self.locate(key)), size) for key, size in pieces], target)
 
     def download_url(self, key: str, name: str, content_type: str) -> str:
-        headers = {
+        place = self.locate(key)
+        request = {
+            "Bucket": place.bucket,
+            "Key": place.key,
             "ResponseContentDisposition": content_disposition_header(True, name),
             "ResponseContentType": content_type,
         }
-        return str(cast(S3Storage, storages["s3 for browsers"]).url(key, headers, _LINK_SECONDS))
+        return self._signed_url("get_object", request, _LINK_SECONDS)
+
+    def _signed_url(self, operation: str, request: dict[str, Any], seconds: int) -> str:
+        with client_for(self.locate("")):  # signing may renew a role's keys, which can fail
+            return _for_browsers().signer.generate_presigned_url(operation, request, seconds)
 
     def begin_upload(self, key: str) -> str:
         with client_for(place := self.locate(key)) as s3:
             return s3.create_multipart_upload(Bucket=place.bucket, Key=place.key)["UploadId"]
 
     def part_url(self, upload: Upload, number: int, size: int) -> str:
-        part = self._transfer(upload) | {"PartNumber": number}
-        signer = client("s3 for browsers")
-        return signer.generate_presigned_url("upload_part", part, _PART_LINK_SECONDS)
+        """The length is signed too, or the address would take 5 GB whatever was announced."""
+        part = self._transfer(upload) | {"PartNumber": number, "ContentLength": size}
+        return self._signed_url("upload_part", part, _PART_LINK_SECONDS)
 
     def parts(self, upload: Upload) -> dict[int, int]:
         return {part["PartNumber"]: part["Size"] for part in self._parts(upload)}
@@ -134,3 +194,7 @@ class BucketStorage(S3Storage, Backend):  # type: ignore[misc]
             pages = s3.get_paginator("list_parts").paginate(**self._transfer(upload))
             return [part for page in pages for part in page.get("Parts", [])]
         return []
+
+
+def _for_browsers() -> BucketStorage:
+    return cast(BucketStorage, storages["s3 for browsers"])

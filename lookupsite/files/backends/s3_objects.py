@@ -3,6 +3,9 @@
 These use boto3 because django-storages' file objects fetch a whole object before any is read.
 """
 
+import base64
+import hashlib
+import io
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +15,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 import urllib3
 from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
+from django.conf import settings
 from django.core.files.storage import storages
 from s3transfer.exceptions import RetriesExceededError
 
@@ -20,7 +24,7 @@ from lookupsite.files.backends.base import Pieces, S3Location, SeekableReader
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
-    from mypy_boto3_s3.type_defs import ObjectTypeDef
+    from mypy_boto3_s3.type_defs import HeadObjectOutputTypeDef, ObjectTypeDef
 
 SMALLEST_PART = 5 << 20  # S3's rule, for all parts but the last
 LARGEST_PART = 1 << 30
@@ -44,8 +48,8 @@ class MissingObject(Refusal, FileNotFoundError):
     pass
 
 
-def client(alias: str = "s3") -> "S3Client":
-    return cast("S3Client", cast(Any, storages[alias]).connection.meta.client)
+def client() -> "S3Client":
+    return cast("S3Client", cast(Any, storages["s3"]).connection.meta.client)
 
 
 @contextmanager
@@ -55,7 +59,11 @@ def client_for(place: S3Location) -> Iterator["S3Client"]:
         yield client()
     except _UNREACHABLE as error:
         raise Outage("The file store is not answering.") from error
+    except exceptions.CredentialRetrievalError as error:
+        raise Outage("The site could not renew its keys for S3.") from error
     except exceptions.NoCredentialsError as error:
+        if settings.FILES_URL:  # such a site has had keys, so its role will answer again
+            raise Outage("The site found no keys for S3.") from error
         raise Refusal("The site has no keys for S3. Tell its operator.", "denied") from error
     except exceptions.ClientError as error:
         raise _meaning(error, place) from error
@@ -65,16 +73,59 @@ def missing(place: S3Location) -> MissingObject:
     return MissingObject(f"There is nothing at {place}. Check the address.", "missing")
 
 
+def _archived(place: S3Location) -> Refusal:
+    return Refusal(f"{place} is archived, so it cannot be read. Restore it in S3.", "archived")
+
+
 def _meaning(error: exceptions.ClientError, place: S3Location) -> Exception:
     status = error.response["ResponseMetadata"].get("HTTPStatusCode", 500)
     code = error.response.get("Error", {}).get("Code", "")
-    if status >= 500 or status == 429 or code in ("RequestTimeout", "InternalError", "SlowDown"):
+    is_passing = code in ("RequestTimeout", "InternalError", "SlowDown")
+    if is_passing or status == 429 or (status >= 500 and status != 501):
         return Outage("The file store is not answering.")
     if status == 404:
         return missing(place)
+    if code == "InvalidObjectState":
+        return _archived(place)
     if status in (412, 416):
         return Refusal(f"{place} changed after it was chosen. Choose it again.", "changed")
     return Refusal(f"S3 refused access to {place} ({code}). Tell the site's operator.", "denied")
+
+
+def region_of(bucket: str) -> str:
+    """S3 names a bucket's region even when it refuses the request. Other servers may name none."""
+    with client_for(S3Location(bucket, "")) as s3:
+        try:
+            answer = s3.head_bucket(Bucket=bucket)["ResponseMetadata"]
+        except exceptions.ClientError as error:
+            answer = cast(Any, error.response["ResponseMetadata"])
+            if answer["HTTPStatusCode"] not in (301, 400, 403):
+                raise
+        return answer["HTTPHeaders"].get("x-amz-bucket-region") or s3.meta.region_name
+
+
+def head(place: S3Location) -> "HeadObjectOutputTypeDef":
+    """Refuses an object that is archived, which a listing does not always show."""
+    with client_for(place) as s3:
+        found = s3.head_object(Bucket=place.bucket, Key=place.key)
+    in_archive = found.get("StorageClass") in ("GLACIER", "DEEP_ARCHIVE")
+    is_restored = 'ongoing-request="false"' in found.get("Restore", "")
+    if (in_archive and not is_restored) or found.get("ArchiveStatus"):
+        raise _archived(place)
+    return found
+
+
+def add_checksum(params: dict[str, Any], **_: Any) -> None:
+    """A bucket with Object Lock takes nothing without one. The site's own bucket has no lock."""
+    if params["Bucket"] == S3Location.at(settings.FILES_URL).bucket:
+        return
+    body = params["Body"]
+    file = io.BytesIO(body) if isinstance(body, bytes) else body
+    start, digest = file.tell(), hashlib.md5(usedforsecurity=False)
+    while block := file.read(8 << 20):
+        digest.update(block)
+    file.seek(start)
+    params["ContentMD5"] = base64.b64encode(digest.digest()).decode()
 
 
 class ObjectReader(SeekableReader):

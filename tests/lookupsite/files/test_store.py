@@ -8,6 +8,7 @@ from lookupsite.errors import Outage
 from lookupsite.files import store
 from lookupsite.files.backends.s3_objects import SMALLEST_PART, plan_parts
 from lookupsite.files.pieces import Piece, join, pieces_source
+from tests.support.site import rule
 
 MB = 1 << 20
 
@@ -109,3 +110,14 @@ def test_a_failing_s3_is_an_outage(on_s3, monkeypatch):
 def test_a_large_table_is_fetched_whole_in_ranges(on_s3):
     data = os.urandom(17 * MB)
     assert store.local_path(stored(data).key).read_bytes() == data
+
+
+def test_a_result_is_on_the_disk_before_its_run_is_done(site, monkeypatch, settings):
+    synced, sync = set(), os.fsync
+    pipeline = site.pipeline(rule(site.lookup("k,v\na,1\n")))
+    before = set(settings.FILES_DIR.rglob("*"))
+    monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file).st_ino) or sync(file))
+    assert site.run(pipeline, "in,n\na,b\n")["content"] == b"in,n,out\na,b,1\n"
+    new = set(settings.FILES_DIR.rglob("*")) - before
+    assert len(new) > 2
+    assert {each.stat().st_ino for path in new for each in (path, path.parent)} <= synced

@@ -10,7 +10,6 @@ from tests.support.server import Server
     [
         ({"SITE_URL": "lookups.example.com"}, "LOOKUPSITE_URL"),
         ({"FILES_URL": "bucket"}, "LOOKUPSITE_FILES_URL"),
-        ({"BROKER_URL": "amqp://localhost"}, "LOOKUPSITE_BROKER_URL"),
         ({"FILES_URL": "s3://a", "UPLOAD_PART_BYTES": 1}, "LOOKUPSITE_UPLOAD_PART_BYTES"),
         ({"FILES_URL": "s3://a", "DATABASE_URL": "postgres://"}, "LOOKUPSITE_SECRET_KEY"),
         ({"MAIL_URL": "smtp://localhost"}, "LOOKUPSITE_URL"),

@@ -13,7 +13,7 @@ DJANGOS_OPTIONS = set(re.findall(r"--[a-z-]+", BaseCommand().create_parser("", "
 
 def test_the_documented_settings_are_the_real_ones():
     source = "".join(path.read_text() for path in (ROOT / "lookupsite/settings").glob("*.py"))
-    real = set(re.findall(r'\b(?:text|number|size|choice|zone)\(\s*"(\w+)"', source))
+    real = set(re.findall(r'\b(?:text|number|size|choice|zone|service_url)\(\s*"(\w+)"', source))
     manual = (ROOT / "docs/configuration.md").read_text()
     assert set(re.findall(r"^\| `LOOKUPSITE_(\w+)`", manual, re.MULTILINE)) == real
 

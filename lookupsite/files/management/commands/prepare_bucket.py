@@ -1,5 +1,6 @@
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
@@ -34,16 +35,28 @@ def _create_if_missing(place: S3Location) -> None:
         s3.create_bucket(Bucket=place.bucket, **({} if is_default else where))
 
 
+def _origins() -> list[str]:
+    """A site on this machine answers to each of these names, and browsers tell them apart."""
+    site, names = urlsplit(settings.SITE_URL), ("127.0.0.1", "localhost")
+    if site.hostname not in names:
+        return [settings.SITE_URL]
+    return [settings.SITE_URL.replace(site.hostname, name, 1) for name in names]
+
+
 def _allow_browsers(place: S3Location) -> None:
     """Rules that others have set on the bucket stay."""
     rules: list[Any] = []
     with suppress(MissingObject), client_for(place) as s3:
         rules = s3.get_bucket_cors(Bucket=place.bucket)["CORSRules"]
     ours: Any = {
-        "AllowedOrigins": [settings.SITE_URL],
+        "AllowedOrigins": _origins(),
         "AllowedMethods": ["PUT"],
         "AllowedHeaders": ["*"],
     }
-    if not any(ours.items() <= rule.items() for rule in rules):
+    if not any(_covers(rule, ours) for rule in rules):
         with client_for(place) as s3:
             s3.put_bucket_cors(Bucket=place.bucket, CORSConfiguration={"CORSRules": [*rules, ours]})
+
+
+def _covers(rule: dict[str, Any], ours: dict[str, list[str]]) -> bool:
+    return all({*wanted} <= {*rule.get(name, [])} for name, wanted in ours.items())
