@@ -107,7 +107,7 @@ def _respond(key: str, source: Source, identity: str) -> HttpResponseBase:
     response = FileResponse(
         file, as_attachment=True, filename=source.name, content_type=content_type(source.name)
     )
-    response.block_size = 4 << 20
+    response.block_size = 512 << 10  # a slow client keeps one in memory
     response["Content-Length"] = source.size
     response["ETag"] = f'"{identity}"'  # browsers resume only what they can tell is unchanged
     return response

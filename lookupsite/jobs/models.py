@@ -31,6 +31,7 @@ class Job(models.Model):
 
     serial = models.CharField(max_length=200, blank=True)  # jobs that share one run in order
     priority = models.SmallIntegerField(default=0)
+    large = models.BooleanField(default=False)  # it is known to take long
     turn = models.BigIntegerField(default=0)
     not_before = models.DateTimeField(default=timezone.now)
 

@@ -17,14 +17,20 @@ from lookupsite.tenants.scope import current_scope, current_tenant
 
 Args = dict[str, Any]
 logger = logging.getLogger(__name__)
+SMALL_BYTES = 4 << 20
 
 # Set while this process means to do its own jobs: their subjects are noted, and nobody is woken.
 kept_subjects: ContextVar[set[str] | None] = ContextVar("kept_subjects", default=None)
 
 
-def enqueue(kind: str, subject: str, args: Args | None = None, *, serial: str = "") -> None:
-    """Call this in the transaction that makes the work needed, so that both happen or neither."""
-    enqueue_many(kind, subject, [args or {}], serial=serial)
+def enqueue(
+    kind: str, subject: str, args: Args | None = None, *, serial: str = "", size: int = 0
+) -> None:
+    """Call this in the transaction that makes the work needed, so that both happen or neither.
+
+    `size` is about how many bytes the job will read, if that is known. Small jobs never wait long.
+    """
+    enqueue_many(kind, subject, [args or {}], serial=serial, size=size)
 
 
 def enqueue_once(kind: str, subject: str, args: Args | None = None, *, serial: str = "") -> None:
@@ -33,7 +39,9 @@ def enqueue_once(kind: str, subject: str, args: Args | None = None, *, serial: s
         enqueue(kind, subject, args, serial=serial)
 
 
-def enqueue_many(kind: str, subject: str, arguments: Sequence[Args], *, serial: str = "") -> None:
+def enqueue_many(
+    kind: str, subject: str, arguments: Sequence[Args], *, serial: str = "", size: int = 0
+) -> None:
     scope = current_scope()
     tenant = None if scope.sees_all else current_tenant()
     shared = {
@@ -43,6 +51,7 @@ def enqueue_many(kind: str, subject: str, arguments: Sequence[Args], *, serial: 
         "kind": kind,
         "subject": subject,
         "serial": serial,
+        "large": size > SMALL_BYTES,
         "priority": kind_named(kind).priority,
     }
     turns = enumerate(arguments, _first_turn(tenant.pk if tenant else None))

@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from ctypes import c_int64
 from functools import partial
 
 from django.db import close_old_connections, transaction
@@ -21,6 +22,8 @@ from lookupsite.jobs.queue import kept_subjects, wake_workers
 from lookupsite.jobs.registry import kind_named
 
 logger = logging.getLogger(__name__)
+
+CurrentJob = c_int64  # the id of a worker's job, or 0, in memory that it shares with its parent
 
 _AHEAD = Job.everywhere.filter(
     Q(status=JobStatus.RUNNING) | Q(status=JobStatus.QUEUED, id__lt=OuterRef("id")),
@@ -39,13 +42,13 @@ def ready_jobs() -> QuerySet[Job]:
     return _IN_LINE.filter(not_before__lte=timezone.now())
 
 
-def work_until_idle() -> None:
+def work_until_idle(current: CurrentJob | None = None) -> None:
     """Go from one job straight to the next. The broker is needed only to wake up."""
     close_old_connections()
     if attempt := retry_until_db_up(claim):
         wake_workers()  # each worker that finds work wakes one more, however many there are
     while attempt:
-        perform(attempt)
+        perform(attempt, current)
         attempt = retry_until_db_up(claim)
 
 
@@ -65,7 +68,16 @@ def claim(among: Q | None = None) -> Attempt | None:
     return Attempt(job)
 
 
-def perform(attempt: Attempt) -> None:
+def perform(attempt: Attempt, current: CurrentJob | None = None) -> None:
+    current = CurrentJob() if current is None else current
+    current.value = attempt.job.id
+    try:
+        _perform(attempt)
+    finally:
+        current.value = 0
+
+
+def _perform(attempt: Attempt) -> None:
     job, started = attempt.job, time.monotonic()
     tenant = job.tenant.slug if job.tenant else None
     facts = {"job": job.id, "kind": job.kind, "subject": job.subject, "tenant": tenant}

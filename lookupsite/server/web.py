@@ -1,65 +1,22 @@
 """The web server: gunicorn, on a socket that the parent holds open."""
 
+import asyncio
 import errno
-import io
-import json
 import os
+import resource
 import signal
 import socket
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 from gunicorn.app.base import BaseApplication
 
-from lookupsite.common.fallbacks import is_api
-from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
-from lookupsite.files.uploads import largest_file
+from lookupsite.server.bridge import SILENT_SECONDS, Bridge
 from lookupsite.signals import web_stopping
 
-_MOST_DISCARDED_MB = 256
-
-
-def with_body_handling(application: WSGIApplication) -> WSGIApplication:
-    """Does what Django leaves to the server: measuring a body, and reading it to its end."""
-
-    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        stream = environ["wsgi.input"]
-        response = (application if _measure(environ) else _refuse)(environ, start_response)
-        # A client that is refused while it still sends would see a reset, and not the reason.
-        with suppress(OSError):
-            for _ in range(_MOST_DISCARDED_MB):
-                if not stream.read(1 << 20):
-                    break
-        return response
-
-    return answer
-
-
-def _measure(environ: WSGIEnvironment) -> bool:
-    """Log shippers send bodies of unstated length, which Django would take to be empty."""
-    if "HTTP_TRANSFER_ENCODING" not in environ:
-        return True
-    if environ.get("CONTENT_TYPE", "").lower().startswith("multipart/") and is_api(
-        environ["PATH_INFO"]
-    ):
-        environ["CONTENT_LENGTH"] = str(largest_file())  # a file is read until its stream ends
-        return True
-    body = environ["wsgi.input"].read(settings.MAX_EVENTS_BYTES + 1)
-    environ |= {"wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-    return bool(len(body) <= settings.MAX_EVENTS_BYTES)
-
-
-def _refuse(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-    error = (
-        f"The request is over the size limit of {format_size(settings.MAX_EVENTS_BYTES)}. "
-        "Send less at once."
-    )
-    start_response("400 Bad Request", [("Content-Type", "application/json")])
-    return [json.dumps({"error": error, "code": "limit"}).encode()]
+_MOST_OPEN_FILES = 65_536
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -81,6 +38,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 
     def load_config(self) -> None:
         options = {
+            "asgi_lifespan": "off",
             "bind": f"fd://{self.listener.fileno()}",
             "control_socket_disable": True,
             "forwarded_allow_ips": "",  # Django decides which proxy to believe
@@ -88,11 +46,10 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "keepalive": 75,
             "limit_request_line": 8190,
             "loglevel": "warning",
-            "post_worker_init": _leave_ctrl_c_to_the_parent,
+            "post_worker_init": _prepare_worker,
             "preload_app": True,
-            "threads": settings.WEB_THREADS,
-            "timeout": 120,
-            "worker_class": "gthread",
+            "timeout": SILENT_SECONDS,
+            "worker_class": "asgi",
             "worker_exit": lambda server, worker: web_stopping.send(WebServer),
             "workers": settings.WEB_PROCESSES,
         }
@@ -102,9 +59,23 @@ class WebServer(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         from lookupsite.wsgi import application
 
-        return with_body_handling(application)
+        return Bridge(application)
 
 
-def _leave_ctrl_c_to_the_parent(worker: Any) -> None:
-    """The parent passes it on. Hearing it twice at once can deadlock a worker's thread pool."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _prepare_worker(worker: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and passes it on
+    worker.loop.add_signal_handler(signal.SIGTERM, _stop_when_idle, worker)
+    # Each connection is an open file, and the usual 1,024 are soon taken.
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = _MOST_OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _MOST_OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+
+
+def _stop_when_idle(worker: Any) -> None:
+    """Gunicorn would also wait for the connections that browsers merely keep open."""
+    worker.handle_exit_signal()
+    if worker.asgi.under_way:
+        asyncio.get_running_loop().call_later(0.05, _stop_when_idle, worker)
+    else:
+        worker.handle_quit_signal()

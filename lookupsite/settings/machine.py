@@ -24,6 +24,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = number("WORKERS", max(2, CORES))
+SPARE_WORKERS = number("SPARE_WORKERS", 32)
 WEB_PROCESSES = number("WEB_PROCESSES", min(CORES, 8))
 WEB_THREADS = number("WEB_THREADS", 8)
 LEASE_SECONDS = number("LEASE_SECONDS", 30)

@@ -9,9 +9,9 @@ from django.core.management import BaseCommand, CommandError
 from lookupsite.common.database import migrate, retry_until_db_up
 from lookupsite.errors import Refusal
 from lookupsite.jobs.scheduler import run_scheduler
-from lookupsite.jobs.worker import work_until_idle
+from lookupsite.jobs.worker import CurrentJob, work_until_idle
 from lookupsite.server.startup import greeting, load_demo, preload
-from lookupsite.server.supervisor import Service, supervise
+from lookupsite.server.supervisor import Service, supervise, worker_service
 from lookupsite.server.web import WebServer, listen
 
 SERVICES = ("workers", "scheduler", "web")
@@ -62,19 +62,21 @@ def _adopt_address(host: str, port: int) -> None:
 
 
 def _services(listener: socket.socket | None) -> list[Service]:
-    services = [Service("workers", _run_worker)] * settings.WORKERS + [
-        Service("scheduler", run_scheduler)
-    ]
+    services = [worker_service(_run_worker) for _ in range(settings.WORKERS)]
+    services.append(Service("scheduler", run_scheduler))
     if listener:
         services.append(Service("web", lambda: WebServer(listener).run()))
     return services
 
 
-def _run_worker() -> None:
+def _run_worker(current: CurrentJob) -> None:
     """One Celery worker to a process, so that only an idle one ever takes a message."""
     from lookupsite.celery import app
 
-    app.task(name="work")(work_until_idle)
+    def work() -> None:
+        work_until_idle(current)
+
+    app.task(name="work")(work)
     app.WorkController(
         pool_cls="solo", without_gossip=True, without_heartbeat=True, without_mingle=True
     ).start()
