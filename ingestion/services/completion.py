@@ -63,9 +63,9 @@ def complete_run(
     written: Sequence[ChunkFiles],
 ) -> None:
     extension = runner.spec.extension
-    summary = summarize(runner.plan, runner.spec.layout, reports)
+    summary = summarize(runner.plan, runner.spec, reports)
     pieces = _result(run, ending(runner.spec, reports), written)
-    rejects = _rejects(run, reports, written) if summary.rows_rejected else None
+    rejects = _rejects(run, runner, reports, written) if summary.rows_rejected else None
     delivered_to = deliver(run, extension, pieces)
     name, title = stem(run.file_name), f"Run of {run.pipeline_name}"
     if summary.rows_rejected:
@@ -98,13 +98,15 @@ def _result(run: Run, last: bytes, written: Sequence[ChunkFiles]) -> list[Piece]
     return join([piece for piece in pieces if piece.size] or pieces[:1], run.folder)
 
 
-def _rejects(run: Run, reports: Sequence[Report], written: Sequence[ChunkFiles]) -> Piece:
+def _rejects(
+    run: Run, runner: Runner, reports: Sequence[Report], written: Sequence[ChunkFiles]
+) -> Piece:
     def open_piece(index: int) -> BinaryIO:
         key = written[index].rejects_key
         return store.source(key).open() if key else io.BytesIO()
 
     with store.create(key := store.new_key(run.folder)) as file:
-        write_rejects(reports, open_piece, file)
+        write_rejects(runner.spec, reports, open_piece, file)
         return Piece(key, file.tell())
 
 

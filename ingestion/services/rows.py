@@ -25,8 +25,8 @@ from lookupsite.engine.formats.blocks import (
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.limits import format_size
 from lookupsite.engine.plan import Outcome
+from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.misses import records_missing, records_with_empty_value
-from lookupsite.engine.runner.parts import Part
 from lookupsite.engine.runner.replay import Replay
 from lookupsite.engine.runner.summary import Miss
 from lookupsite.engine.tables.search import matching
@@ -111,12 +111,15 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
 
 def replay_of(run: Run) -> Replay:
     summary = summary_of(run)
-    return Replay(Part(input_of(run).source(), spec_of(run).layout, run_limits()), summary)
+    return Replay(RunInput([input_of(run).source()], spec_of(run), run_limits()), summary)
 
 
 def _replay(run: Run) -> Replay:
     replay = replay_of(run)
-    if format_of(replay.part.layout).loads_whole and replay.part.source.size > LARGEST_WORKBOOK:
+    parts = zip(replay.input.sources, replay.input.spec.parts, strict=True)
+    if any(
+        how and format_of(how).loads_whole and file.size > LARGEST_WORKBOOK for file, how in parts
+    ):
         raise Conflict(
             f"Rows are shown for workbooks of up to {format_size(LARGEST_WORKBOOK)}. "
             "Download the result to see these.",
@@ -164,14 +167,15 @@ def _in_reach(place: BlockPosition) -> bool:
 
 
 def _encode(place: BlockPosition, number: int) -> str:
-    return "-".join(map(str, (*place, number)))
+    *within, part = place
+    return "-".join(map(str, (*within, number, *[part] * bool(part))))
 
 
 def _decode(token: str) -> tuple[BlockPosition, int]:
-    if not re.fullmatch(r"[0-9]{1,13}(-[0-9]{1,13}){3}", token):
+    if not re.fullmatch(r"[0-9]{1,13}(-[0-9]{1,13}){3,4}", token):
         raise _unknown()
-    position, lines, passed, number = map(int, token.split("-"))
-    if not _in_reach(place := BlockPosition(position, lines, passed)):
+    position, lines, passed, number, *part = map(int, token.split("-"))
+    if not _in_reach(place := BlockPosition(position, lines, passed, *part)):
         raise _unknown()
     return place, number
 

@@ -68,6 +68,12 @@ def suggest_name(wanted: str, names: Sequence[str]) -> str:
     return f"{said}; there {'is' if len(others) == 1 else 'are'} also {listed}."
 
 
+def natural_order(name: str) -> list[str | int]:
+    """A key that sorts `part-2` before `part-10`."""
+    pieces = re.split(r"([0-9]{1,30})", name.casefold())
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+
 def quoted(text: str, longest: int = 80) -> str:
     return f"“{text if len(text) <= longest else text[:longest] + '…'}”"
 

@@ -156,11 +156,11 @@ def run(
 
 
 def run_parts(
-    plan, sources, options=None, chunk=1 << 30, block=1 << 16, format=None, limits=LIMITS
+    plan, sources, options=None, chunk=1 << 30, block=1 << 16, format=None, limits=LIMITS, **choices
 ):
     runner = Runner(
         sources,
-        make_run_spec(sources, options or FileOptions(), plan, limits, format),
+        make_run_spec(sources, options or FileOptions(), plan, limits, format, **choices),
         plan,
         limits,
     )

@@ -8,7 +8,9 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
@@ -85,7 +87,9 @@ def inspect_packing(source: Source, layout: Layout, wanted: str | None, limits: 
     with source.open() as file, unpacked(file, layout, limits) as stream:
         for member in _tar_members(tarfile.open(fileobj=stream, mode="r|"), limits):  # noqa: SIM115
             names.append(member.name)
-            if member.offset_data + member.size > _LISTED_BYTES and _tables(names[-1:], wanted):
+            if member.offset_data + member.size > _LISTED_BYTES and tables_among(
+                names[-1:], wanted
+            ):
                 break  # the rest is checked when the member has been read
     return _with_member(replace(layout, archive="tar"), names, wanted)
 
@@ -105,6 +109,44 @@ def unpacked(file: BinaryIO, layout: Layout, limits: Limits) -> Iterator[Any]:
             yield _TarMember(stream, layout, limits) if layout.archive else stream
 
 
+@dataclass(frozen=True)
+class Member:
+    name: str
+    size: int
+    modified: float
+    open: Callable[[], Any]
+
+    def pieces(self, size: int) -> Iterator[bytes]:
+        with refusing_damage("archive", _DIRECTORY_DAMAGE), self.open() as content:
+            while piece := content.read(size):
+                yield piece
+
+
+def members_of(source: Source, limits: Limits) -> Iterator[Member]:
+    """None, if it is no archive. Each can be read only until the next is asked for."""
+    with source.open() as file:
+        layout = Layout(format="", names=[], compression=compression_of(file.read(MARK_BYTES)))
+        if layout.compression == "zip":
+            entries = zip_members(file)
+            archive = zipfile.ZipFile(file)
+            for entry in (entry for entry in entries if not entry.is_dir()):
+                moment = float("".join(f"{number:02}" for number in entry.date_time))
+                yield Member(
+                    entry.filename, entry.file_size, moment, partial(_open, archive, entry)
+                )
+            return
+    with source.open() as file, unpacked(file, layout, limits) as stream:
+        if not is_tar(stream.read(MARK_BYTES)):
+            return
+    damage = refusing_damage("tar archive", _DAMAGE)
+    with source.open() as file, unpacked(file, layout, limits) as stream, damage:
+        tar = tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16)  # noqa: SIM115
+        for each in _tar_members(tar, limits):
+            yield Member(each.name, each.size, each.mtime, partial(tar.extractfile, each))
+        while stream.read(1 << 16):  # the checksum comes last
+            pass
+
+
 def zip_members(file: BinaryIO) -> list[zipfile.ZipInfo]:
     with (
         refusing_damage("zip archive or workbook", _DIRECTORY_DAMAGE),
@@ -119,12 +161,16 @@ def _zip_member(file: BinaryIO, name: str | None, limits: Limits) -> Any:
         archive = zipfile.ZipFile(file)
         names = [member.filename for member in archive.infolist() if not member.is_dir()]
         member = archive.getinfo(name or _choose(names, None))
-        if member.flag_bits & _ENCRYPTED:
-            raise Refusal("The zip archive has a password. Send it without one.", "unreadable")
         limits.check_file(member.file_size)
-        if member.header_offset < 0:
-            raise zipfile.BadZipFile("its start is missing")
-        return archive.open(member)
+        return _open(archive, member)
+
+
+def _open(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
+    if member.flag_bits & _ENCRYPTED:
+        raise Refusal("The zip archive has a password. Send it without one.", "unreadable")
+    if member.header_offset < 0:
+        raise zipfile.BadZipFile("its start is missing")
+    return archive.open(member)
 
 
 class _TarMember:
@@ -165,25 +211,25 @@ def _check_count(members: int) -> None:
 def _with_member(layout: Layout, names: Sequence[str], wanted: str | None) -> Layout:
     member, notes = _choose(names, wanted), dict(layout.notes)
     others = [name for name in names if name != member and not _LITTER.search(name)]
-    add_note(notes, OTHER_FILES, len(others), text=_listed(others))
+    add_note(notes, OTHER_FILES, len(others), text=listed(others))
     return replace(layout, member=member, notes=notes)
 
 
 def _choose(names: Sequence[str], wanted: str | None) -> str:
     visible = [name for name in names if not _LITTER.search(name)]
-    found = _tables(names, wanted) or ([] if wanted else visible)
+    found = tables_among(names, wanted) or ([] if wanted else visible)
     if len(found) == 1:
         return found[0]
     if found:
-        problem = f"The archive holds {len(found)} files that could be meant: {_listed(found)}."
+        problem = f"The archive holds {len(found)} files that could be meant: {listed(found)}."
     elif wanted:
-        problem = f"The archive has no file {quoted(wanted)}. It has {_listed(visible)}."
+        problem = f"The archive has no file {quoted(wanted)}. It has {listed(visible)}."
     else:
         raise Refusal("The archive is empty.", "empty")
     raise Refusal(f"{problem} Set member to the one to read.", "member", members=visible[:200])
 
 
-def _tables(names: Sequence[str], wanted: str | None) -> list[str]:
+def tables_among(names: Sequence[str], wanted: str | None) -> list[str]:
     def is_meant(path: str) -> bool:
         name = PurePosixPath(path).name
         if wanted is None:
@@ -194,7 +240,7 @@ def _tables(names: Sequence[str], wanted: str | None) -> list[str]:
     return exact or [name for name in names if not _LITTER.search(name) and is_meant(name)]
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return ", ".join(map(quoted, names[:_NAMES_LISTED])) + " and more" * (
         len(names) > _NAMES_LISTED
     )

@@ -1,7 +1,7 @@
 """What a format implements: a `Reader`, and a `Writer` unless it is only read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,13 +49,15 @@ class Target:
 
     write: Callable[[Any], object]
     source: Source
-    layout: Layout  # of the source
+    layout: Layout  # of the run's first part, with the columns of all
     shape: Shape
     is_first: bool
     raw: bool = False
     keeps_every_row: bool = False  # once each, so that `Changes.rows` is always None
     # A typed format notes here the columns that `shape` was wrong about. The piece is then void.
     misfits: set[str] = field(default_factory=set)
+    has_parts: bool = False
+    schema: bytes = b""  # from `Writer.joined_schema`
 
 
 class Writer(ABC):
@@ -69,6 +71,11 @@ class Writer(ABC):
 
     def finish(self) -> bytes:
         """Gives what `file_ending` needs to know about this piece."""
+        return b""
+
+    @staticmethod
+    def joined_schema(parts: Sequence[tuple[Source, Layout]]) -> bytes:
+        """What the writers of all pieces must know about the types in a run's several parts."""
         return b""
 
     @staticmethod

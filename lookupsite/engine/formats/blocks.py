@@ -12,6 +12,7 @@ from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.column import ABSENT, NULL, NUMBER, Column, encode, overlay
 from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import find_name
 from lookupsite.engine.values.numbers import WHOLE, number_widths, parse_numbers
@@ -21,6 +22,7 @@ class Reject(msgspec.Struct, array_like=True):
     line: int
     reason: str
     text: str
+    part: int = 0
 
 
 class BlockPosition(NamedTuple):
@@ -29,6 +31,7 @@ class BlockPosition(NamedTuple):
     position: int
     lines: int
     passed: int = 0
+    part: int = 0
 
 
 class Block(ABC):
@@ -36,7 +39,9 @@ class Block(ABC):
     lines: Array  # where each record starts
     rejects: Sequence[Reject] = ()
     layout: Layout | None = None  # of its file
+    source: Source | None = None
     limits = Limits()
+    may_lack_fields = False  # since the run's JSON parts may bring them
     nested = False  # JSON records, which have paths and need not have the same fields
 
     @property
@@ -72,6 +77,10 @@ class Block(ABC):
     def position(self) -> BlockPosition | None:
         """Where to find it again, if that is not where the cursor stood after the block before."""
         return None
+
+    def as_read(self) -> "Block":
+        """The block without the columns of other parts, for a writer that copies its bytes."""
+        return self
 
     def loaded(self) -> "Block":
         """The block with all that it needs, so that its file can be closed."""

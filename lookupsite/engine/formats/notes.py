@@ -14,6 +14,11 @@ class Note(msgspec.Struct, frozen=True, array_like=True):
     count: int
     line: int = 0
     text: str = ""
+    part: str = ""  # its name, where there are several
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line:,}" + f" of {quoted(self.part, 200)}" * bool(self.part)
 
 
 Notes: TypeAlias = dict[str, Note]
@@ -30,22 +35,26 @@ SKIPPED_LINES = (COMMENTS, HEADERS, FOOTER)
 _LONGEST_EXAMPLE = 200
 
 
-def add_note(notes: Notes, kind: str, count: int, line: int = 0, text: str = "") -> None:
+def add_note(
+    notes: Notes, kind: str, count: int, line: int = 0, text: str = "", part: str = ""
+) -> None:
     if count:
         example = text.strip()[:_LONGEST_EXAMPLE].replace("\0", "\ufffd")
-        first = notes.get(kind, Note(0, line, example))
-        notes[kind] = Note(first.count + count, first.line, first.text)
+        first = notes.get(kind, Note(0, line, example, part))
+        notes[kind] = Note(first.count + count, first.line, first.text, first.part)
 
 
-def merge_notes(notes: Notes, more: Notes, lines_before: int = 0) -> None:
+def merge_notes(notes: Notes, more: Notes, lines_before: int = 0, part: str = "") -> None:
     for kind, note in more.items():
-        add_note(notes, kind, note.count, note.line + lines_before, note.text)
+        add_note(notes, kind, note.count, note.line + lines_before, note.text, note.part or part)
 
 
 def notes_in_words(notes: Notes) -> Iterator[str]:
     for kind, note in sorted(notes.items()):  # the order in which they were met depends on chunks
         were, example = "was" if note.count == 1 else "were", quoted(note.text)
-        first = f"{'on' if note.count == 1 else 'the first on'} line {note.line:,}"
+        if note.part and kind in (FOOTER, KEPT_TOTAL):  # which have no line
+            example += f", in {quoted(note.part, 200)}"
+        first = f"{'on' if note.count == 1 else 'the first on'} {note.place}"
         yield {
             COMMENTS: f"{counted(note.count, 'comment line')} among the rows {were} skipped, "
             f"{first}: {example}. If such lines are records, set comment to none.",

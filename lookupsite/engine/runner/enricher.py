@@ -11,14 +11,17 @@ from lookupsite.engine.columns.column import TEXT
 from lookupsite.engine.documents.document import DropRule
 from lookupsite.engine.formats.base import Target, Writer, needs_bom
 from lookupsite.engine.formats.blocks import Block, Shape, ShapeSurvey
+from lookupsite.engine.formats.compression import compressing
+from lookupsite.engine.formats.joining import joined_names
+from lookupsite.engine.formats.notes import merge_notes
+from lookupsite.engine.formats.reader import first_cursor
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Cursor, read_ahead, write_behind
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.plan import Outcome, Plan, enrich_part
+from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.misses import Misses
-from lookupsite.engine.runner.parts import Part
 from lookupsite.engine.runner.reports import Assignment, Fault, Report
-from lookupsite.engine.runner.specs import RunSpec
 from lookupsite.engine.steps.base import Counts
 from lookupsite.errors import Refusal
 
@@ -30,27 +33,30 @@ class ChunkEnricher:
 
     def __init__(
         self,
-        part: Part,
-        spec: RunSpec,
+        given: RunInput,
         plan: Plan,
         assignment: Assignment,
         on_progress: Callable[[float], object],
     ) -> None:
-        self.spec, self.plan = spec, plan
+        self.spec, self.plan = given.spec, plan
         self.assignment, self._on_progress = assignment, on_progress
-        self.layout = replace(part.layout, encoding=assignment.encoding)
-        self.part = Part(part.source, self.layout, part.limits)
-        self.inference = self.part.inference(plan, assignment.readings)
-        self.cursor = self._new_cursor()
+        self.number = first = assignment.part  # of the part that is being read
+        self.first = given.part(first, assignment.encoding)
+        others = range(first + 1, (assignment.last_part or first) + 1)
+        self.parts = {first: self.first} | {n: given.part(n) for n in others if self.spec.parts[n]}
+        self.inference = given.inference(plan, assignment.readings)
+        self.cursors = {first: self._new_cursor(first)}
         self.report = Report(
-            has_bom=needs_bom(self.layout, assignment.encoding),
+            part=first,
+            has_bom=assignment.has_bom or needs_bom(self.spec.joined, assignment.encoding),
             readings=self.inference.formats,
             rules=[Counts(rule.name) for rule in plan.document.rules],
         )
-        # Alone with a large text file, one process can use more cores than one.
+        self._bytes = sum(part.source.size for part in self.parts.values())
+        # Alone with large text files, one process can use more cores than one.
         is_whole = assignment.is_first and assignment.stop is None
-        is_text = format_of(self.layout).is_text
-        self._has_threads = is_whole and is_text and part.source.size > _WORTH_THREADS
+        is_text = all(format_of(part.layout).is_text for part in self.parts.values())
+        self._has_threads = is_whole and is_text and self._bytes > _WORTH_THREADS * len(self.parts)
 
     def run(self, output: BinaryIO, rejects: BinaryIO) -> Report:
         """A fault in the data is reported, not raised: the chunk may have started wrongly."""
@@ -58,74 +64,98 @@ class ChunkEnricher:
         try:
             self._write(output, rejects)
         except LineFault as fault:
-            report.fault = Fault(fault.problem, fault.code, {}, fault.line)
+            report.fault = Fault(fault.problem, fault.code, {}, fault.line, self.number)
         except Refusal as refusal:
-            report.fault = Fault(refusal.message, refusal.code, refusal.details)
-        cursor = self.cursor
+            report.fault = Fault(refusal.message, refusal.code, refusal.details, None, self.number)
+        cursor = self.cursors[self.assignment.part]
         report.start = self.assignment.start if cursor.start is None else cursor.start
         report.end, report.lines, report.encoding = cursor.position, cursor.lines, cursor.encoding
-        report.notes = cursor.notes
+        for number, each in self.cursors.items():
+            merge_notes(report.notes, each.notes, part=self.spec.label_of(number))
+            report.part_encodings |= {number: each.encoding} if each.encoding else {}
         return report
 
     def _write(self, output: BinaryIO, rejects: BinaryIO) -> None:
-        misses, writer = Misses(), self._writer(output, self._shape())
-        writing = write_behind(writer.write) if self._has_threads else nullcontext(writer.write)
+        def store(data: Any) -> None:
+            self.report.size += len(data)
+            output.write(data)
+
+        with compressing(store, self.spec.compression) as write:
+            writer = self._writer(write, self._shape())
+            misses = self._enrich(writer, rejects)
+            self.report.footer = writer.finish()
+        self.report.keep(misses)
+
+    def _enrich(self, writer: Writer, rejects: BinaryIO) -> Misses:
+        misses = Misses()
+        # A writer's fault must be raised while its part is still the one being read.
+        is_behind = self._has_threads and (len(self.parts) == 1 or self.spec.result_format.is_text)
+        writing = write_behind(writer.write) if is_behind else nullcontext(writer.write)
         outcomes = self._outcomes(0.5 if self.spec.needs_survey else 0, 1)
         with writing as write, closing(outcomes):
             for block, outcome in outcomes:
                 write(block, outcome.changes)
                 misses.add(outcome)
-                self.report.count(block, outcome)
+                self.report.count(block, outcome, self.number, self.spec.label_of(self.number))
+                for reject in block.rejects:
+                    reject.part = self.number
                 if block.rejects:
                     rejects.write(msgspec.json.encode(block.rejects) + b"\n")
-        self.report.footer = writer.finish()
-        self.report.keep(misses)
+        return misses
 
-    def _writer(self, output: BinaryIO, shape: Shape) -> Writer:
-        def write(data: Any) -> None:
-            self.report.size += len(data)
-            output.write(data)
-
+    def _writer(self, write: Callable[[Any], object], shape: Shape) -> Writer:
         drops = any(isinstance(stage.rule, DropRule) for stage in self.plan.stages)
+        spec, given = self.spec, self.assignment
         target = Target(
             write,
-            self.part.source,
-            self.layout,
+            self.first.source,
+            replace(spec.joined, has_bom=self.report.has_bom),
             shape,
-            is_first=self.assignment.is_first and not self.assignment.part,
-            raw=self.spec.raw,
+            is_first=given.is_first and given.part == spec.filled[0],
+            raw=spec.raw,
             keeps_every_row=not drops,
             misfits=self.report.misfits,
+            has_parts=spec.has_parts,
+            schema=spec.schema,
         )
-        return self.spec.result_format.writer(target)
+        return spec.result_format.writer(target)
 
-    def _new_cursor(self) -> Cursor:
-        given = self.assignment
-        lines = self.layout.lines if given.is_first else 0
+    def _new_cursor(self, number: int) -> Cursor:
+        given, layout = self.assignment, self.parts[number].layout
+        if number != given.part:
+            return first_cursor(layout)
+        lines = layout.lines if given.is_first else 0
         # From the byte before, so that a record that starts just at `start` is seen to.
-        start, notes = given.start - (not given.exact), self.layout.notes if given.is_first else {}
+        start, notes = given.start - (not given.exact), layout.notes if given.is_first else {}
         return Cursor(start, given.stop, given.exact, lines, given.encoding, notes=dict(notes))
 
     def _outcomes(self, begin: float, end: float) -> Generator[tuple[Block, Outcome], None, None]:
-        self.cursor = self._new_cursor()
-        blocks = self.part.blocks(self.cursor)
-        with closing(read_ahead(blocks) if self._has_threads else blocks) as coming:
-            for block in coming:
-                yield block, enrich_part(self.plan, block, self.inference)
-                self._on_progress(begin + (end - begin) * self.cursor.progress)
+        before = 0
+        for number, part in self.parts.items():
+            self.number = number
+            self.cursors[number] = cursor = self._new_cursor(number)
+            blocks = part.blocks(cursor)
+            with closing(read_ahead(blocks) if self._has_threads else blocks) as coming:
+                for block in coming:
+                    yield block, enrich_part(self.plan, block, self.inference)
+                    done = (before + part.source.size * cursor.progress) / self._bytes
+                    self._on_progress(begin + (end - begin) * done)
+            before += part.source.size
+            if len(self.parts) > 1:  # or every workbook would stay in memory
+                part.source.loaded.clear()
 
     def _shape(self) -> Shape:
-        survey = ShapeSurvey(typed=self.spec.result_format.is_typed)
-        if self.spec.needs_survey:
+        spec, survey = self.spec, ShapeSurvey(typed=self.spec.result_format.is_typed)
+        if spec.needs_survey:
             for block, outcome in self._outcomes(0, 0.5):
                 survey.add(block, outcome.before_drops)
                 read = sum(not each.written for each in survey.shape.values())
-                self.part.limits.check_columns(read)
-        if not survey.shape and not self.spec.result_format.is_nested:
-            outcome = self.part.dry_run(self.plan)
+                self.first.limits.check_columns(read)
+        if not survey.shape and not spec.result_format.is_nested:
+            outcome = self.first.dry_run(self.plan)
             survey.add(outcome.fields.block, outcome.changes)
         shape = survey.shape
-        texts = [] if format_of(self.layout).is_typed else self.layout.names
+        texts = joined_names([each for each in spec.parts if each and not format_of(each).is_typed])
         for name in shape.keys() & {*texts, *self.assignment.as_text}:
             shape[name].kinds.add(TEXT)
         return shape

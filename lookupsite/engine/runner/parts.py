@@ -1,10 +1,14 @@
 """The files that make up a run's input."""
 
 from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from lookupsite.engine.formats.blocks import Block, block_of
+from lookupsite.engine.formats.joining import JoinedBlock, naming_part
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.reader import first_block, read_blocks
 from lookupsite.engine.formats.registry import format_of
@@ -22,6 +26,8 @@ class Part:
     source: Source
     layout: Layout
     limits: Limits
+    joined: Layout | None = None  # of the whole run, if it has several parts
+    may_lack_fields: bool = False
 
     @property
     def is_stream(self) -> bool:
@@ -29,12 +35,20 @@ class Part:
         layout = self.layout
         return not is_seekable(layout) or format_of(layout).loads_whole or bool(layout.records)
 
+    @property
+    def label(self) -> str:
+        """Its name, where a message must say which part it means."""
+        return self.source.name if self.joined else ""
+
     @cached_property
     def head(self) -> Block:
-        return first_block(self.source, self.layout, self.limits)
+        with naming_part(self.label):
+            return self._with_all_columns(first_block(self.source, self.layout, self.limits))
 
     def blocks(self, cursor: Cursor) -> Generator[Block, None, None]:
-        return read_blocks(self.source, self.layout, self.limits, cursor)
+        with closing(read_blocks(self.source, self.layout, self.limits, cursor)) as blocks:
+            for block in blocks:
+                yield self._with_all_columns(block)
 
     def inference(self, plan: Plan, known: InferredFormats | None = None) -> FormatInference:
         return inference_for(plan, lambda: self.head, self.layout, known)
@@ -46,5 +60,13 @@ class Part:
         """Find the result's columns, and refuse a missing field."""
         if format_of(self.layout).is_nested:
             return self.enrich_head(plan)
-        empty = block_of(self.layout.names, [], self.layout)
+        empty = self._with_all_columns(block_of(self.layout.names, [], self.layout))
         return enrich_part(plan, empty, inference_for(plan, lambda: empty, self.layout))
+
+    def _with_all_columns(self, block: Block) -> Block:
+        joined, own = self.joined, self.layout
+        if joined and not format_of(own).is_nested and block.names != joined.names:
+            nested = [n for n in joined.nested_names if n in own.nested_names or n not in own.names]
+            block = JoinedBlock(block, replace(own, names=joined.names, nested_names=nested))
+        block.source, block.may_lack_fields = self.source, self.may_lack_fields
+        return block

@@ -10,40 +10,53 @@ from dataclasses import dataclass
 from lookupsite.engine.formats.blocks import Block, BlockPosition
 from lookupsite.engine.formats.source import Cursor
 from lookupsite.engine.plan import Outcome, Plan, enrich_part
-from lookupsite.engine.runner.parts import Part
+from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.summary import Summary
 
 
 @dataclass
 class Replay:
-    part: Part
+    input: RunInput
     summary: Summary
     progress: float = 0.0
 
     @property
     def top(self) -> BlockPosition:
-        return BlockPosition(self.part.layout.start, self.part.layout.lines)
+        return self._top_of(self.input.spec.filled[0])
 
     def outcomes(
         self, start: BlockPosition, *plans: Plan
     ) -> Generator[tuple[BlockPosition, list[Outcome]], None, None]:
         """Each block, as each of the plans enriches it."""
-        pairs = [(plan, self.part.inference(plan, self.summary.readings)) for plan in plans]
+        pairs = [(plan, self.input.inference(plan, self.summary.readings)) for plan in plans]
         with closing(self.blocks(start)) as blocks:
             for place, block in blocks:
                 yield place, [enrich_part(plan, block, inference) for plan, inference in pairs]
 
     def blocks(self, start: BlockPosition) -> Generator[tuple[BlockPosition, Block], None, None]:
-        place = self.top if self.part.is_stream else start._replace(passed=0)
-        encoding = self.part.layout.encoding or self.summary.encoding
-        cursor = Cursor(place.position, lines=place.lines, encoding=encoding)
-        with closing(self.part.blocks(cursor)) as blocks:
+        for number in self.input.spec.filled:
+            if number >= start.part:
+                yield from self._blocks_of(start if number == start.part else self._top_of(number))
+                self.input.sources[number].loaded.clear()
+
+    def _top_of(self, number: int) -> BlockPosition:
+        layout = self.input.spec.layout_of(number)
+        return BlockPosition(layout.start, layout.lines, part=number)
+
+    def _blocks_of(
+        self, start: BlockPosition
+    ) -> Generator[tuple[BlockPosition, Block], None, None]:
+        part, read = self.input.part(start.part), self.summary.parts
+        place = self._top_of(start.part) if part.is_stream else start._replace(passed=0)
+        found = read[start.part].encoding if read else self.summary.encoding
+        cursor = Cursor(place.position, lines=place.lines, encoding=part.layout.encoding or found)
+        with closing(part.blocks(cursor)) as blocks:
             for number, block in enumerate(blocks):
-                self.progress = cursor.progress
-                place = block.position() or place
+                self.progress = (start.part + cursor.progress) / len(self.input.sources)
+                place = (block.position() or place)._replace(part=start.part)
                 if number >= start.passed:
                     yield place, block
-                if self.part.is_stream:
+                if part.is_stream:
                     place = place._replace(passed=number + 1)
                 else:
                     place = BlockPosition(cursor.position, cursor.lines)

@@ -16,7 +16,10 @@ from lookupsite.engine.steps.base import Counts
 
 
 class Assignment(msgspec.Struct, frozen=True):
-    """A chunk: the records of one part that start from `start` to before `stop`."""
+    """A chunk: the records of one part that start from `start` to before `stop`.
+
+    With a `last_part`, it is all the records of several parts.
+    """
 
     start: int
     stop: int | None
@@ -27,6 +30,8 @@ class Assignment(msgspec.Struct, frozen=True):
     readings: InferredFormats = {}
     as_text: frozenset[str] = frozenset()  # columns whose values are of several types
     part: int = 0
+    last_part: int | None = None
+    has_bom: bool = False
 
 
 class Fault(msgspec.Struct):
@@ -34,15 +39,19 @@ class Fault(msgspec.Struct):
     code: str
     details: dict[str, Any]
     line: int | None = None
+    part: int = 0
 
 
 class Report(msgspec.Struct):
     """What a chunk counted and found out.
 
     It is provisional, faults included, until the chunk is known to have started in the right place.
-    Lines count from the chunk's own start.
+    Lines count from the chunk's own start, or from that of each of its parts.
     """
 
+    part: int = 0  # the first that it read
+    part_rows: dict[int, int] = {}
+    part_encodings: dict[int, str] = {}
     start: int = 0
     end: int = 0
     lines: int = 0
@@ -71,19 +80,20 @@ class Report(msgspec.Struct):
         # Release 0.1.0 did not store it, and split no rows.
         self.rows_in = self.rows_in or self.rows_out + self.rows_dropped + self.rows_rejected
 
-    def count(self, block: Block, outcome: Outcome) -> None:
+    def count(self, block: Block, outcome: Outcome, part: int, label: str) -> None:
+        self.part_rows[part] = self.part_rows.get(part, 0) + block.size + len(block.rejects)
         self.rows_in += block.size + len(block.rejects)
         self.rows_out += len(outcome.changes.input_rows(block))
         self.rows_dropped += 0 if outcome.kept is None else block.size - int(outcome.kept.sum())
         self.rows_rejected += len(block.rejects)
         for total, counts in zip(self.rules, outcome.counts, strict=True):
             total.add(counts)
-        self._note_unreadable(block, outcome)
+        self._note_unreadable(block, outcome, label)
         if block.size:
             unseen = outcome.plan.input_fields if self.absent is None else self.absent
             self.absent = [field for field in unseen if not outcome.fields.is_in_block(field)]
 
-    def _note_unreadable(self, block: Block, outcome: Outcome) -> None:
+    def _note_unreadable(self, block: Block, outcome: Outcome, label: str) -> None:
         rules = outcome.plan.document.rules
         found = [
             ("The pipeline's filter" if n < 0 else f"Rule {quoted(rules[n].name)}", each)
@@ -105,6 +115,7 @@ class Report(msgspec.Struct):
                     count,
                     int(block.lines[first]),
                     each.given.column.cell(first),
+                    label,
                 )
 
     def keep(self, misses: Misses) -> None:

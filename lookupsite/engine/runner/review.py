@@ -1,11 +1,13 @@
 """Checking a run's chunks against each other, to find those that guessed wrongly."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
 from msgspec.structs import replace
 
 from lookupsite.engine.formats.base import needs_bom
+from lookupsite.engine.formats.joining import in_part
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.matching.format_inference import agrees, check_unambiguous, merge_inferred
@@ -22,27 +24,28 @@ def review(
     slim = [
         report and replace(report, unmatched={}, ambiguous={}, footer=b"") for report in reports
     ]
-    parts = [list(n) for _, n in groupby(range(len(slim)), lambda n: assignments[n].part)]
-    for layout, numbers in zip(spec.parts, parts, strict=True):
-        _raise_certain_fault(layout, [slim[n] for n in numbers])
+    parts = {p: list(n) for p, n in groupby(range(len(slim)), lambda n: assignments[n].part)}
+    for part, numbers in parts.items():
+        _raise_certain_fault(spec, spec.layout_of(part), [slim[n] for n in numbers])
     done = [report for report in slim if report]
     if len(done) < len(slim):
         return {}
     if misplaced := _misplaced(assignments, done):
         return misplaced
     # An encoding holds for one part, but formats and types hold for the whole run.
-    encodings = [
-        layout.encoding or next(filter(None, (done[n].encoding for n in numbers)), None)
-        for layout, numbers in zip(spec.parts, parts, strict=True)
-    ]
+    encodings = {
+        part: spec.layout_of(part).encoding
+        or next(filter(None, (done[n].encoding for n in numbers)), None)
+        for part, numbers in parts.items()
+    }
     readings = merge_inferred(report.readings for report in done)
     as_text = frozenset().union(
         *(each.as_text for each in assignments), *(each.misfits for each in done)
     )
-    facts = {"exact": True, "readings": readings, "as_text": as_text}
-    wrong_bom = spec.result_format.writes_bom and done[0].has_bom != needs_bom(
-        spec.layout, encodings[0]
-    )
+    later = (e for each in done for n, e in each.part_encodings.items() if n != each.part)
+    has_bom = any(needs_bom(spec.joined, each) for each in {*encodings.values(), *later})
+    facts = {"exact": True, "readings": readings, "as_text": as_text, "has_bom": has_bom}
+    wrong_bom = spec.result_format.writes_bom and done[0].has_bom != has_bom
     redo = {
         number: replace(chunk, start=report.start, encoding=encodings[chunk.part], **facts)
         for number, (chunk, report) in enumerate(zip(assignments, done, strict=True))
@@ -53,10 +56,19 @@ def review(
     }
     if not redo:
         check_unambiguous(readings)
+        _check_row_counts(spec, done)
     return redo
 
 
-def _raise_certain_fault(layout: Layout, reports: Sequence[Report | None]) -> None:
+def _check_row_counts(spec: RunSpec, reports: Sequence[Report]) -> None:
+    rows = Counter[int]()
+    for report in reports:
+        rows.update(report.part_rows)
+    for promised in spec.row_counts:
+        promised.check(spec.part_names, rows)
+
+
+def _raise_certain_fault(spec: RunSpec, layout: Layout, reports: Sequence[Report | None]) -> None:
     position, lines, encoding = layout.start, 0, layout.encoding
     for report in reports:
         if report is None or report.start != position:
@@ -64,7 +76,7 @@ def _raise_certain_fault(layout: Layout, reports: Sequence[Report | None]) -> No
         encoding = encoding or report.encoding
         if report.fault:
             if report.encoding in (None, encoding):
-                raise _refusal(report.fault, lines)
+                raise in_part(_refusal(report.fault, lines), spec.label_of(report.fault.part))
             return
         position, lines = report.end, lines + report.lines
 

@@ -12,7 +12,7 @@ from lookupsite.engine.limits import Limits
 from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.chunks import plan_chunks
 from lookupsite.engine.runner.enricher import ChunkEnricher
-from lookupsite.engine.runner.parts import Part
+from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.reports import Assignment, Report
 from lookupsite.engine.runner.review import review
 from lookupsite.engine.runner.specs import RunSpec
@@ -31,10 +31,10 @@ class Runner:
 
     def __init__(self, sources: Sequence[Source], spec: RunSpec, plan: Plan, limits: Limits):
         self.spec, self.plan = spec, plan
-        self.parts = [Part(*pair, limits) for pair in zip(sources, spec.parts, strict=True)]
+        self.input = RunInput(sources, spec, limits)
 
     def chunks(self, chunk_bytes: int, workers: int | None = None) -> list[Assignment]:
-        return plan_chunks(self.parts, self.spec, chunk_bytes, workers)
+        return plan_chunks(self.input, chunk_bytes, workers)
 
     def enrich_chunk(
         self,
@@ -43,7 +43,7 @@ class Runner:
         rejects: BinaryIO,
         on_progress: Callable[[float], object],
     ) -> Report:
-        enricher = ChunkEnricher(self.parts[chunk.part], self.spec, self.plan, chunk, on_progress)
+        enricher = ChunkEnricher(self.input, self.plan, chunk, on_progress)
         return enricher.run(output, rejects)
 
     def run(
@@ -72,7 +72,7 @@ class Runner:
 
         def enrich(chunk: Assignment) -> tuple[Report, Path]:
             folder = Path(tempfile.mkdtemp(dir=scratch))
-            is_first = chunk.is_first and not chunk.part  # which is written in place
+            is_first = chunk.is_first and chunk.part == self.spec.filled[0]  # written in place
             if is_first and output.tell():  # only then: ext4 is slow to close a file once emptied
                 output.truncate(output.seek(0))
             opened = nullcontext(output) if is_first else (folder / "output").open("wb")
@@ -85,5 +85,7 @@ class Runner:
                 with (folder / "output").open("rb") as piece:
                     shutil.copyfileobj(piece, output)
             output.write(ending(self.spec, reports))
-            write_rejects(reports, lambda n: (folders[n] / "rejects").open("rb"), rejects)
-        return summarize(self.plan, self.spec.layout, reports)
+            write_rejects(
+                self.spec, reports, lambda n: (folders[n] / "rejects").open("rb"), rejects
+            )
+        return summarize(self.plan, self.spec, reports)

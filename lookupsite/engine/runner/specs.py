@@ -1,19 +1,30 @@
 """What a run is to read and write, as decided from the heads of its files."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import msgspec
+from msgspec.structs import replace
 
 from lookupsite.engine.documents.field_names import expected_by
+from lookupsite.engine.formats.base import needs_bom
 from lookupsite.engine.formats.blocks import result_names
+from lookupsite.engine.formats.compression import EXTENSIONS, check_compression
 from lookupsite.engine.formats.format import Format
+from lookupsite.engine.formats.joining import (
+    first_spellings,
+    inspect_parts,
+    joined_names,
+    respelled,
+)
+from lookupsite.engine.formats.json import JSON_LINES
+from lookupsite.engine.formats.manifests import RowCount
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.reader import inspect_file, naming_guesses
 from lookupsite.engine.formats.registry import (
     FORMATS,
     check_result_format,
     default_result_format,
-    format_of,
 )
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
@@ -22,19 +33,67 @@ from lookupsite.engine.runner.parts import Part
 from lookupsite.errors import Refusal
 
 
-class RunSpec(msgspec.Struct, frozen=True):
+class RunSpec(msgspec.Struct, frozen=True, dict=True):
     """Stored with a run, so that every worker reads and writes in the same way."""
 
-    parts: list[Layout]
+    parts: list[Layout | None]  # None for an empty one. Read them through `layout_of`.
     format: str
     raw: bool
     fields: dict[str, str]  # the header that each of the rules' fields is read from
     written: list[str]
+    compression: str | None = None  # of the result
+    part_names: list[str] = []
+    # A header is stored once. For each part, this gives the part whose layout holds it.
+    header_at: list[int] = []
+    spellings: dict[str, str] = {}  # columns that were joined with one of another name
+    schema: bytes = b""  # from the result's `Writer.joined_schema`
+    row_counts: list[RowCount] = []
+
+    @property
+    def has_parts(self) -> bool:
+        return len(self.parts) > 1
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """The numbers of the parts that are not empty."""
+        return [number for number, layout in enumerate(self.parts) if layout]
 
     @property
     def layout(self) -> Layout:
         """The first part's layout, which the result follows."""
-        return self.parts[0]
+        return self.layout_of(self.filled[0])
+
+    def layout_of(self, number: int) -> Layout:
+        layout, holder = self.parts[number], self.parts[(self.header_at or [0])[number]]
+        assert layout
+        assert holder
+        return replace(layout, names=holder.names, header_cells=holder.header_cells)
+
+    def label_of(self, number: int) -> str:
+        """The part's name, where a message must say which part it means."""
+        return self.part_names[number] if self.has_parts else ""
+
+    @cached_property
+    def joined(self) -> Layout:
+        """The first part's layout, with the columns of all."""
+        if not self.has_parts:
+            return self.layout
+        layouts = list(filter(None, self.parts))
+        return replace(
+            self.layout,
+            names=joined_names(layouts),
+            nested_names=list(dict.fromkeys(n for each in layouts for n in each.nested_names)),
+            has_bom=any(needs_bom(each, each.encoding) for each in layouts),
+        )
+
+    @cached_property
+    def formats(self) -> list[Format]:
+        """Those that the parts are in."""
+        return [FORMATS[name] for name in {each.format for each in self.parts if each}]
+
+    @property
+    def has_nested_parts(self) -> bool:
+        return any(each.is_nested for each in self.formats)
 
     @property
     def result_format(self) -> Format:
@@ -42,15 +101,19 @@ class RunSpec(msgspec.Struct, frozen=True):
 
     @property
     def extension(self) -> str:
-        return self.result_format.extension_for(self.layout)
+        packing = EXTENSIONS.get(self.compression or "", "")
+        return self.result_format.extension_for(self.layout) + packing
 
     @property
     def needs_survey(self) -> bool:
         """Whether the result's columns, or their types, are known only after a pass over it."""
-        given, result = format_of(self.layout), self.result_format
-        if given.is_nested:
-            return not result.is_nested
-        return result.has_schema and given.is_typed and not given.has_schema
+        result = self.result_format
+        return any(
+            not result.is_nested
+            if given.is_nested
+            else result.has_schema and given.is_typed and not given.has_schema
+            for given in self.formats
+        )
 
 
 def make_run_spec(
@@ -60,19 +123,57 @@ def make_run_spec(
     limits: Limits,
     format: str | None = None,
     raw: bool = False,
+    compression: str | None = None,
+    row_counts: Sequence[RowCount] = (),
 ) -> RunSpec:
     check_result_format(format)
-    layout, *others = parts = [layout_for(plan, source, options, limits) for source in sources]
-    if any((each.format, each.names) != (layout.format, layout.names) for each in others):
-        raise Refusal("The files differ in their format or columns. Run each by itself.")
-    with naming_guesses(layout):
-        outcome = Part(sources[0], layout, limits).dry_run(plan)
-    if not outcome.fields.block.nested and not result_names(layout.names, outcome.changes):
-        raise Refusal("remove_fields would leave the result with no columns. Keep at least one.")
-    written = list(outcome.changes.written)
-    return RunSpec(
-        parts, format or default_result_format(layout), raw, outcome.fields.used, written
+    document = plan.document
+    expected = expected_by(document, plan.input_fields)
+    found = inspect_parts(sources, options.over(document.file_options), limits, expected)
+    spellings = first_spellings(found, document.aliases)
+    layouts = [layout and respelled(layout, spellings) for layout in found]
+    parts = [(source, layout) for source, layout in zip(sources, layouts, strict=True) if layout]
+    result = FORMATS[format or default_result_format(parts[0][1])]
+    if len(sources) > 1 and not result.is_result_choice:  # documents cannot follow one another
+        result = JSON_LINES
+    check_compression(compression, result)
+    stored, header_at = _with_headers_once(layouts)
+    spec = RunSpec(
+        stored,
+        result.name,
+        raw,
+        fields={},
+        written=[],
+        compression=compression or None,
+        part_names=[source.name for source in sources],
+        header_at=header_at,
+        spellings=spellings,
+        schema=result.writer.joined_schema(parts) if len(sources) > 1 else b"",
+        row_counts=list(row_counts),
     )
+    joined = spec.joined if spec.has_parts else None
+    limits.check_columns(len(joined.names) if joined else 0)
+    with naming_guesses(spec.layout):
+        outcome = Part(*parts[0], limits, joined, spec.has_nested_parts).dry_run(plan)
+    if not outcome.fields.block.nested and not result_names(spec.joined.names, outcome.changes):
+        raise Refusal("remove_fields would leave the result with no columns. Keep at least one.")
+    return replace(spec, fields=outcome.fields.used, written=list(outcome.changes.written))
+
+
+def _with_headers_once(layouts: Sequence[Layout | None]) -> tuple[list[Layout | None], list[int]]:
+    """Every job loads the spec, and the headers of a thousand wide parts would be most of it."""
+    firsts: dict[object, int] = {}
+    header_at = [
+        firsts.setdefault(
+            layout and (layout.format, *layout.names, None, *layout.header_cells), number
+        )
+        for number, layout in enumerate(layouts)
+    ]
+    stored = [
+        replace(layout, names=[], header_cells=[]) if layout and first != number else layout
+        for number, (layout, first) in enumerate(zip(layouts, header_at, strict=True))
+    ]
+    return stored, header_at
 
 
 def layout_for(plan: Plan, source: Source, options: FileOptions, limits: Limits) -> Layout:

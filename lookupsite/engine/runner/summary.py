@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.documents.document import Document, LookupRule, as_text
+from lookupsite.engine.formats.archives import listed
 from lookupsite.engine.formats.blocks import Reject
 from lookupsite.engine.formats.csv.writer import csv_bytes
 from lookupsite.engine.formats.notes import Notes, merge_notes, notes_in_words
-from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.matching.format_inference import InferredFormats, merge_inferred
 from lookupsite.engine.names import counted, find_name, quoted
 from lookupsite.engine.plan import Plan
@@ -32,6 +32,12 @@ class Miss(msgspec.Struct):
     is_default: bool = False  # an earlier rule wrote it, for want of a real value
 
 
+class PartSummary(msgspec.Struct, array_like=True):
+    name: str
+    rows: int = 0
+    encoding: str | None = None
+
+
 class Summary(msgspec.Struct):
     rules: list[Counts]
     notices: list[str]
@@ -45,8 +51,9 @@ class Summary(msgspec.Struct):
     ambiguous: list[Miss] = []
     approximate: bool = False
     # How the file was read, for reading it again in the same way:
-    encoding: str | None = None
+    encoding: str | None = None  # of the only part, in runs of release 0.1.0
     readings: InferredFormats = {}
+    parts: list[PartSummary] = []
 
 
 class Notices:
@@ -57,9 +64,11 @@ class Notices:
         self._unreadable: Notes = {}
         self._absent: list[str] | None = None
         self._lacks_weight = True
-        self._lines = 0
+        self._lines = self._part = 0
 
     def add(self, report: Report) -> None:
+        if report.part != self._part:
+            self._lines, self._part = 0, report.part
         merge_notes(self._notes, report.notes, self._lines)
         merge_notes(self._unreadable, report.unreadable, self._lines)
         if report.absent is not None:
@@ -68,30 +77,44 @@ class Notices:
         self._lacks_weight &= report.lacks_weight
         self._lines += report.lines
 
-    def in_words(self, plan: Plan, layout: Layout) -> Iterator[str]:
-        if layout.skipped:
+    def in_words(self, plan: Plan, spec: RunSpec) -> Iterator[str]:
+        layout = spec.layout
+        if skipped := sum(each.skipped for each in spec.parts if each):
             place = "above the header" if layout.has_header else "at the top"
-            were = "was" if layout.skipped == 1 else "were"
-            yield f"{counted(layout.skipped, 'line')} {place} {were} skipped."
+            were = "was" if skipped == 1 else "were"
+            yield f"{counted(skipped, 'line')} {place} {were} skipped."
         if layout.records_path:
             yield f"The records are those in {quoted(layout.records_path)}."
+        yield from _about_parts(spec)
         yield from notes_in_words(self._notes)
         yield from plan.notices
         for field in (self._absent or [])[:_MOST_OF_A_KIND]:
             yield f"No record had the field {quoted(field)}. Check its spelling, or add an alias."
         for problem, note in list(self._unreadable.items())[:_MOST_OF_A_KIND]:
-            example = f"such as {quoted(note.text)} on line {note.line:,}"
+            example = f"such as {quoted(note.text)} on {note.place}"
             yield f"{problem} in {counted(note.count, 'record')}, {example}."
         if self._absent is not None and self._lacks_weight and (weight := plan.document.weight):
             problem = f"The file has no field {quoted(weight)} to weigh by"
             yield f"{problem}, so misses are ranked by rows."
 
 
-def summarize(plan: Plan, layout: Layout, reports: Iterable[Report]) -> Summary:
+def _about_parts(spec: RunSpec) -> Iterator[str]:
+    if empty := [spec.part_names[n] for n, layout in enumerate(spec.parts) if not layout]:
+        were = "was" if len(empty) == 1 else "were"
+        yield f"{counted(len(empty), 'empty part')} {were} passed over: {listed(empty)}."
+    for name, first in list(spec.spellings.items())[:_MOST_OF_A_KIND]:
+        yield f"The column {quoted(name)} was joined with {quoted(first)} of an earlier part."
+    headers = [set(each.names) for each in spec.parts if each and each.names]
+    if uneven := [n for n in spec.joined.names if any(n not in each for each in headers)]:
+        yield f"Not every part has {listed(uneven)}. Rows of the other parts are empty there."
+
+
+def summarize(plan: Plan, spec: RunSpec, reports: Iterable[Report]) -> Summary:
     summary = Summary([Counts(rule.name) for rule in plan.document.rules], [])
     unmatched: defaultdict[int, Tally] = defaultdict(Tally)
     ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
     notices = Notices()
+    summary.parts = [PartSummary(name) for name in spec.part_names or [""]]
     for report in reports:
         for count in ("rows_in", "rows_out", "rows_dropped", "rows_rejected", "total_weight"):
             setattr(summary, count, getattr(summary, count) + getattr(report, count))
@@ -102,10 +125,14 @@ def summarize(plan: Plan, layout: Layout, reports: Iterable[Report]) -> Summary:
         for tallies, stored in ((unmatched, report.unmatched), (ambiguous, report.ambiguous)):
             for rule, part in stored.items():
                 tallies[rule].add_stored(part)
-        summary.encoding = summary.encoding or report.encoding
+        # A report of release 0.1.0 has only one part, and does not list it.
+        for number, rows in (report.part_rows or {report.part: report.rows_in}).items():
+            summary.parts[number].rows += rows
+        for number, encoding in ({report.part: report.encoding} | report.part_encodings).items():
+            summary.parts[number].encoding = summary.parts[number].encoding or encoding
         summary.readings = merge_inferred([summary.readings, report.readings])
         notices.add(report)
-    summary.notices = list(notices.in_words(plan, layout))
+    summary.notices = list(notices.in_words(plan, spec))
     summary.total_weight = _rounded(summary.total_weight)
     for share in summary.coverage.values():
         share.weight = _rounded(share.weight)
@@ -125,17 +152,22 @@ def ending(spec: RunSpec, reports: Sequence[Report]) -> bytes:
 
 
 def write_rejects(
-    reports: Sequence[Report], open_piece: Callable[[int], BinaryIO], out: BinaryIO
+    spec: RunSpec, reports: Sequence[Report], open_piece: Callable[[int], BinaryIO], out: BinaryIO
 ) -> None:
-    out.write(b"line,reason,text\n")
-    before = 0
+    """As CSV. With several parts, the first column names the part."""
+    out.write(b"part," * spec.has_parts + b"line,reason,text\n")
+    before = part = 0
     for number, report in enumerate(reports):
+        before, part = before if report.part == part else 0, report.part
         if report.rows_rejected:
             with open_piece(number) as piece:
                 for batch in piece:
                     rejects = msgspec.json.decode(batch, type=list[Reject])
                     rows = ((str(each.line + before), each.reason, each.text) for each in rejects)
-                    out.write(csv_bytes(list(map(arrays.texts, zip(*rows, strict=True)))))
+                    columns = list(map(arrays.texts, zip(*rows, strict=True)))
+                    if spec.has_parts:
+                        columns.insert(0, arrays.texts(spec.part_names[r.part] for r in rejects))
+                    out.write(csv_bytes(columns))
         before += report.lines
 
 

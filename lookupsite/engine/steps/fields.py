@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from lookupsite.engine.columns.arrays import Mask
-from lookupsite.engine.columns.column import ABSENT, NOTHING, Column, overlay, pool
+from lookupsite.engine.columns.column import ABSENT, NOTHING, Column, constant, overlay, pool
 from lookupsite.engine.documents.document import Document, Write
 from lookupsite.engine.documents.field_names import aliases_of, writer_of
 from lookupsite.engine.formats.blocks import Block, Changes
@@ -61,7 +61,10 @@ class Fields(ABC):
 
     def read(self, field: str) -> Input:
         if (name := self.name_of(field)) is None:
-            raise self._missing(field)
+            if not self.block.may_lack_fields:
+                raise self._missing(field)
+            absent = constant("", self.size, ABSENT)
+            return Input(field, absent, self.inference, self.document.empty_values)
         if name not in self._inputs:
             column = self._current(name)
             self._inputs[name] = Input(name, column, self.inference, self.document.empty_values)

@@ -140,7 +140,7 @@ def _guess(window: Window, options: FileOptions, expected: Expected) -> tuple[Gu
         window.grow()
     if guess is None and not window.ended:
         size = format_size(_LONGEST_HEAD)
-        raise Refusal(f"The first {size} of the file are blank. Take the blank lines out.", "empty")
+        raise Refusal(f"The first {size} of the file are blank. Take the blank lines out.", "limit")
     if guess is None and has_comments(lines, options):
         raise Refusal(
             "The file has only comment lines: no header and no rows. "

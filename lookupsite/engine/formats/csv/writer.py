@@ -14,7 +14,7 @@ from lookupsite.engine.formats.blocks import Block, Changes, result_columns, res
 from lookupsite.engine.formats.csv.block import DelimitedBlock
 from lookupsite.engine.formats.csv.scanner import CR, FIRST, LF, QUOTE, WIDTH
 from lookupsite.engine.formats.formula_guard import guard
-from lookupsite.engine.formats.options import NONE
+from lookupsite.engine.formats.options import NONE, Layout
 from lookupsite.engine.kernels.intrinsics import copy
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, inline, kernel
 
@@ -24,19 +24,40 @@ _COPIED = -1
 class CsvWriter(Writer):
     def __init__(self, target: Target) -> None:
         self._target, layout = target, target.layout
+        self._dialect = _dialect(layout)
         if target.is_first and needs_bom(layout, layout.encoding):
             target.write(codecs.BOM_UTF8)
         if target.is_first and layout.has_header and target.shape:
             target.write(self._header())
 
     def write(self, block: Block, changes: Changes) -> None:
-        target = self._target
-        if isinstance(block, DelimitedBlock):
-            for piece in _spliced(block, changes, target.raw):
-                target.write(piece)
-        elif cells := {name: each.cells() for name, each in result_columns(block, changes).items()}:
-            blank = arrays.blanks(len(next(iter(cells.values()))))
-            target.write(csv_bytes([cells.get(name, blank) for name in target.shape], target.raw))
+        target, read = self._target, block.as_read()
+        if not (isinstance(read, DelimitedBlock) and _dialect(read.layout) == self._dialect):
+            self._write_cells(block, changes)
+            return
+        names = list(target.shape) if target.has_parts else result_names(block.names, changes)
+        piece = None
+        for piece in _spliced(read, changes, names, target.raw):
+            target.write(piece)
+        if target.has_parts and piece and piece[-1] not in (CR, LF):  # the next part follows
+            target.write(target.layout.newline.encode())
+
+    def _write_cells(self, block: Block, changes: Changes) -> None:
+        target, columns = self._target, result_columns(block, changes)
+        if not columns:
+            return
+        delimiter = target.layout.delimiter or ","
+        is_csv = isinstance(block.as_read(), DelimitedBlock)  # whose own cells stay as they are
+        blank = arrays.blanks(len(changes.input_rows(block)))
+        cells = [
+            escape(
+                columns[name].cells() if name in columns else blank,
+                delimiter,
+                target.raw or (is_csv and name not in changes.written),
+            )
+            for name in target.shape
+        ]
+        target.write(join_rows(cells, delimiter, target.layout.newline))
 
     def _header(self) -> memoryview:
         """A header keeps its bytes, unless it was blank or repeated and so has a new name."""
@@ -49,6 +70,11 @@ class CsvWriter(Writer):
             for name in self._target.shape
         ]
         return join_rows(cells, delimiter, layout.newline)
+
+
+def _dialect(layout: Layout) -> tuple[object, ...]:
+    """Rows can be copied between files that agree in this."""
+    return layout.delimiter, layout.quote, layout.padded, layout.newline
 
 
 def csv_bytes(
@@ -116,9 +142,10 @@ def _quote(
         ends[cell + 1] = at
 
 
-def _spliced(block: DelimitedBlock, changes: Changes, raw: bool) -> Iterator[memoryview]:
+def _spliced(
+    block: DelimitedBlock, changes: Changes, names: list[str], raw: bool
+) -> Iterator[memoryview]:
     delimiter = block.layout.delimiter or ","
-    names = result_names(block.names, changes)
     written = [name for name in names if name in changes.written]
     rows = block.rows if changes.rows is None else block.rows.take(changes.rows, axis=0)
     pieces, codes = [], np.empty((len(written), len(rows)), np.int32)

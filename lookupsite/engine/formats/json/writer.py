@@ -11,7 +11,8 @@ from lookupsite.engine.formats.json.block import JsonBlock, json_records
 class JsonLinesWriter(Writer):
     def write(self, block: Block, changes: Changes) -> None:
         records = json_records(block, changes, "\n")
-        if self._target.layout.format == "json":  # a line break in JSON is never inside a string
+        # A line break in JSON is never inside a string.
+        if (block.layout or self._target.layout).format == "json":
             records = pc.replace_substring_regex(records, r"[\r\n]\s*(\S)", r"\1")
         self._target.write(arrays.content(records).data)
 

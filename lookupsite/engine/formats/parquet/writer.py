@@ -5,7 +5,8 @@ be dropped or split. Either way they keep their types, even those that Arrow doe
 """
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 
 from lookupsite.engine.formats.base import Target, Writer
 from lookupsite.engine.formats.blocks import Block, Changes, result_column
+from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.parquet import PARQUET, footers
 from lookupsite.engine.formats.parquet.footers import Struct, carried_over, items, struct_list
 from lookupsite.engine.formats.parquet.reader import (
@@ -23,6 +25,7 @@ from lookupsite.engine.formats.parquet.reader import (
     refusing_parquet_damage,
 )
 from lookupsite.engine.formats.parquet.types import arrow_type, fits, to_array, without_views
+from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Refusal
 
 _GROUP_BYTES = 64 << 20
@@ -39,6 +42,7 @@ class _Field:
     stored: footers.Field | None = None  # how the input has it, if no rule writes it
     is_copied: bool = False
     is_int96: bool = False
+    is_cast: bool = False  # from the type that each of several parts has it in
     held: list[pa.Array] = field(default_factory=list)
 
     def encode(self) -> tuple[pa.Buffer, Struct]:
@@ -73,7 +77,10 @@ class ParquetWriter(Writer):
             _Field(name, pa.field(name, arrow_type(shape, None)))
             for name, shape in target.shape.items()
         ]
-        if target.layout.format == PARQUET.name:
+        self._file = target.source
+        if target.schema:
+            self._follow(pa.ipc.read_schema(pa.py_buffer(target.schema)))
+        elif target.layout.format == PARQUET.name:
             self._study_source()
         self._copies = any(each.is_copied for each in self._fields)
         if target.is_first:
@@ -81,6 +88,8 @@ class ParquetWriter(Writer):
 
     def write(self, block: Block, changes: Changes) -> None:
         assert changes.rows is None or not self._copies, "the target was to keep every row"
+        if self._copies and block.source and block.source is not self._file:
+            self._file, self._source = block.source, _footer_of(block.source)
         block = block.without(changes.removed)
         # Even a column that is copied is read, or damage in it would go on into the result.
         pairs = [(each, self._array(block, changes, each)) for each in self._fields]
@@ -111,12 +120,43 @@ class ParquetWriter(Writer):
             before += size
         return footers.encode(footers.with_row_groups(footer, groups))
 
+    @staticmethod
+    def joined_schema(parts: Sequence[tuple[Source, Layout]]) -> bytes:
+        """Empty if all are stored alike, so that columns can be copied."""
+        types: dict[str, list[pa.DataType]] = {}
+        first, are_alike = None, True
+        for source, layout in parts:
+            if layout.format != PARQUET.name:
+                are_alike = False
+                if not layout.delimiter:  # the types of its values are surveyed
+                    continue
+                own = [pa.string()] * len(layout.names)
+            else:
+                with open_parquet(source) as file:
+                    stored = layout.names, file.schema_arrow, file.schema
+                own, first = stored[1].types, first or stored
+                are_alike = are_alike and stored == first
+            for name, type_ in zip(layout.names, own, strict=True):
+                if type_ not in types.setdefault(name, []):
+                    types[name].append(type_)
+        if first is None or are_alike:
+            return b""
+        schema = pa.schema((name, _common_type(each)) for name, each in types.items())
+        return bytes(schema.serialize().to_pybytes())
+
+    def _follow(self, schema: pa.Schema) -> None:
+        types = dict(zip(schema.names, schema.types, strict=True))
+        for each in (each for each in self._fields if each.name in types):
+            shape, type_ = self._target.shape[each.name], types[each.name]
+            each.is_cast = not (shape.written or shape.kinds or type_ == pa.string())
+            each.described = pa.field(
+                each.name, type_ if each.is_cast else arrow_type(shape, type_)
+            )
+
     def _study_source(self) -> None:
         source, target = self._target.source, self._target
-        with open_parquet(source) as file, source.open() as raw, refusing_parquet_damage():
-            raw.seek(source.size - 8)
-            raw.seek(source.size - footers.footer_size(raw.read(8)))
-            self._source = footers.decode(raw.read())
+        with open_parquet(source) as file, refusing_parquet_damage():
+            self._source = _footer_of(source)
             stored, int96 = footers.fields_of(self._source), int96_fields(file)
             owners = [
                 n
@@ -148,10 +188,20 @@ class ParquetWriter(Writer):
             if not each.is_copied and (plain := without_views(values.type)) != values.type:
                 values = values.cast(plain)
             return values if changes.rows is None else values.take(changes.rows)
-        if fits(cells := result_column(block, changes, each.name), each.described.type):
+        if (
+            each.is_cast
+            and isinstance(read := block.as_read(), ParquetBlock)
+            and each.name in read.names
+        ):
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # it then becomes text
+                values = read.array(each.name).cast(each.described.type)
+                return values if changes.rows is None else values.take(changes.rows)
+        elif each.is_cast:
+            return pa.nulls(len(changes.input_rows(block)), each.described.type)
+        elif fits(cells := result_column(block, changes, each.name), each.described.type):
             return to_array(cells, each.described.type)
         self._target.misfits.add(each.name)
-        return pa.nulls(len(cells.codes), each.described.type)
+        return pa.nulls(len(changes.input_rows(block)), each.described.type)
 
     def _flush(self, original: Struct) -> None:
         if not self._rows:
@@ -159,7 +209,7 @@ class ParquetWriter(Writer):
                 each.held = []
             return
         columns = []
-        with self._target.source.open() as file, refusing_parquet_damage():
+        with self._file.open() as file, refusing_parquet_damage():
             for each in self._fields:
                 if each.is_copied and each.stored:
                     source, stored = file, items(original, footers.COLUMNS)[each.stored.leaves]
@@ -201,3 +251,23 @@ class ParquetWriter(Writer):
         if footers.COLUMN_ORDERS in footer:
             footer[footers.COLUMN_ORDERS] = struct_list(orders)
         return footer
+
+
+def _footer_of(source: Source) -> Struct:
+    with source.open() as raw, refusing_parquet_damage():
+        raw.seek(source.size - 8)
+        raw.seek(source.size - footers.footer_size(raw.read(8)))
+        return footers.decode(raw.read())
+
+
+def _common_type(types: Sequence[pa.DataType]) -> pa.DataType:
+    """The type that holds them all: text, if there is no other."""
+    plain = [without_views(t.value_type if pa.types.is_dictionary(t) else t) for t in types]
+    is_exact, is_float = pa.types.is_decimal, pa.types.is_floating
+    if any(map(is_exact, plain)) and any(map(is_float, plain)):  # Arrow would drop digits
+        return pa.string()
+    try:
+        schemas = [pa.schema([("value", each)]) for each in plain]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    except pa.ArrowException:
+        return pa.string()

@@ -14,9 +14,7 @@ from tests.support.engine import (
     plan_of,
     rows_of,
     run,
-    run_parts,
     seeded,
-    source_of,
     table_of,
 )
 
@@ -144,18 +142,3 @@ def test_a_title_that_looks_like_a_header_gives_way_to_the_line_with_the_fields(
 def test_a_row_that_holds_a_missing_fields_name_is_not_taken_for_the_header():
     with pytest.raises(Refusal, match="no field “in”"):
         run(plan_of(lookup(), t="k,v\na,b\n"), "country,n\nUS,1\nIN,2\n")
-
-
-@pytest.mark.parametrize("chunk", [7, 1 << 20])
-@pytest.mark.parametrize("format", ["csv", "jsonl"])
-def test_several_parts_give_the_result_of_the_whole(chunk, format):
-    plan = plan_of(lookup(), t=table_of([("k", "v"), *TABLE.items()]))
-    header, bodies = "in,n\n", ['a,"1\nb,2"\nc,3\n', 'b,4\na,"5\n6,7"\n', "c,8\n"]
-    parts = run_parts(plan, [source_of(header + b) for b in bodies], chunk=chunk, format=format)
-    whole = run(plan, header + "".join(bodies), format=format)
-    assert (parts.content, parts.summary) == (whole.content, whole.summary)
-
-
-def test_parts_with_other_columns_are_refused():
-    with pytest.raises(Refusal, match="differ"):
-        run_parts(plan_of(MARK), [source_of("a,b\n1,2\n"), source_of("b,a\n1,2\n")])

@@ -1,0 +1,260 @@
+"""Finding the parts in what was given: several files, archives of tables, folders and manifests."""
+
+import io
+import posixpath
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import msgspec
+
+from lookupsite.engine.formats.archives import Member, members_of, tables_among
+from lookupsite.engine.formats.joining import naming_part
+from lookupsite.engine.formats.manifests import (
+    Manifest,
+    RowCount,
+    current_manifests,
+    is_manifest_name,
+    read_manifest,
+)
+from lookupsite.engine.formats.registry import FORMATS
+from lookupsite.engine.formats.source import Source
+from lookupsite.engine.limits import Limits
+from lookupsite.engine.names import natural_order, quoted
+from lookupsite.errors import Refusal
+
+MOST_PARTS = 10_000
+_ARCHIVE_NAME = re.compile(r"(?i).*\.(zip|tgz|tar(\.\w+)?)")
+_COPIED_BYTES = 4 << 20
+
+
+class PartFile(msgspec.Struct, frozen=True, array_like=True):
+    name: str
+    size: int
+    given: int  # the file that it is, or that it came out of
+    offset: int | None = None  # among the unpacked bytes, if it came out of an archive
+
+
+class FileSet(msgspec.Struct, frozen=True):
+    parts: list[PartFile]
+    row_counts: list[RowCount] = []
+
+    def sources(self, given: Sequence[Source], unpacked: Source | None) -> list[Source]:
+        return [_source_of(part, given, unpacked) for part in self.parts]
+
+
+def find_parts(
+    given: Sequence[Source],
+    member: str | None,
+    limits: Limits,
+    scratch: BinaryIO,
+    on_progress: Callable[[float], object] = float,
+) -> FileSet:
+    """The parts, in the order in which they are read. Archives of several are put in `scratch`."""
+    files: list[PartFile] = []
+    modified: dict[str, float] = {}
+    for number, source in enumerate(given):
+        with naming_part(source.name * (len(given) > 1)):
+            wanted = _tables_in(source, member, limits, len(given) == 1, on_progress)
+            if not wanted:
+                files.append(PartFile(source.name, source.size, number))
+                continue
+            folder = f"{source.name}/" * (len(given) > 1)
+            unpacked = []
+            for each in members_of(source, limits):
+                if each.name in wanted:
+                    start, name = scratch.tell(), folder + each.name.removeprefix("./")
+                    _unpack(each, scratch, limits, on_progress)
+                    unpacked.append(PartFile(name, scratch.tell() - start, number, start))
+                    modified[name] = each.modified
+            files += sorted(unpacked, key=lambda each: natural_order(each.name))
+    scratch.flush()
+
+    def read(file: PartFile) -> bytes:
+        if file.offset is None:
+            with given[file.given].open() as stream:
+                return stream.read()
+        scratch.seek(file.offset)
+        return scratch.read(file.size)
+
+    found = [read_manifest(file.name, file.size, lambda: read(file)) for file in files]  # noqa: B023
+    scratch.seek(0, io.SEEK_END)
+    row_counts: list[RowCount] = []
+    if manifests := current_manifests(filter(None, found), lambda path: modified.get(path, 0)):
+        files, row_counts = _listed_by(manifests, files)
+    check_part_count(len(files))
+    limits.check_file(sum(file.size for file in files))
+    return FileSet(_with_short_names(files), row_counts)
+
+
+@contextmanager
+def opened_parts(
+    given: Sequence[Source], member: str | None, limits: Limits
+) -> Iterator[tuple[list[Source], list[RowCount]]]:
+    """For a process that reads all the parts by itself."""
+    with tempfile.NamedTemporaryFile(prefix="unpacked-") as scratch:
+        found = find_parts(given, member, limits, cast(BinaryIO, scratch))
+        yield found.sources(given, Source.at(Path(scratch.name))), found.row_counts
+
+
+def files_in_folder(
+    folder: str,
+    modified: Mapping[str, float],
+    manifest_at: Callable[[str], Manifest | None],
+) -> list[str]:
+    """Of the paths in `modified`, those that a run of the folder needs.
+
+    These are the current manifests and what they list, or with no manifest all the tables.
+    """
+    found = filter(None, map(manifest_at, filter(is_manifest_name, modified)))
+    if manifests := current_manifests(found, modified.__getitem__):
+        paths = [path for each in manifests for path in files_of_delivery(each, modified)]
+    else:
+        names = [path.removeprefix(folder) for path in modified]
+        tables = tables_among([name for name in names if not is_hidden(name)], None)
+        paths = [folder + name for name in sorted(tables, key=natural_order)]
+    if not paths:
+        raise Refusal(f"The folder {quoted(folder, 300)} has no file to read.", "empty")
+    check_part_count(len(paths) - len(manifests))
+    return paths
+
+
+def files_of_delivery(manifest: Manifest, present: Mapping[str, object]) -> list[str]:
+    """The manifest and its parts. One that is missing is refused only when they are read."""
+    check_part_count(len(manifest.listed))
+    parts = (manifest.locate(address, present) for address, _ in manifest.listed)
+    return list(dict.fromkeys([manifest.path, *filter(None, parts)]))
+
+
+def sources_at(path: Path) -> list[Source]:
+    """The files that a path on disk stands for: itself, a folder's, or a manifest's."""
+
+    def manifest_at(name: str) -> Manifest | None:
+        return read_manifest(name, Path(name).stat().st_size, Path(name).read_bytes)
+
+    def files_below(folder: str) -> dict[str, float]:
+        return {str(p): p.stat().st_mtime for p in Path(folder).rglob("*") if p.is_file()}
+
+    if path.is_dir():
+        folder = f"{path.resolve()}/"
+        paths = files_in_folder(folder, files_below(folder), manifest_at)
+    elif manifest := manifest_at(str(path.parent.resolve() / path.name)):
+        paths = files_of_delivery(manifest, files_below(manifest.data_folder))
+    else:
+        return [Source.at(path, str(path.parent.resolve() / path.name))]
+    return [Source.at(Path(each), each) for each in paths]
+
+
+def is_hidden(path: str) -> bool:
+    """Such as `_SUCCESS`, or anything in `_temporary/`."""
+    return any(name.startswith((".", "_")) for name in path.split("/"))
+
+
+def check_part_count(count: int) -> None:
+    if count > MOST_PARTS:
+        problem = f"There are {count:,} parts, over the limit of {MOST_PARTS:,}."
+        raise Refusal(f"{problem} Send fewer at a time.", "limit")
+
+
+def _tables_in(
+    source: Source,
+    member: str | None,
+    limits: Limits,
+    is_alone: bool,
+    on_progress: Callable[[float], object],
+) -> set[str]:
+    """None, unless it is an archive of several. The reader unpacks a single table as it goes."""
+    if not (is_alone or _ARCHIVE_NAME.fullmatch(source.name)):
+        return set()
+    with source.open() as file:
+        start = file.read(16)
+    if any(each.reader.detect(source, start) for each in FORMATS.values()):  # a workbook is a zip
+        return set()
+    sizes = {}
+    for each in members_of(source, limits):
+        on_progress(0)
+        sizes[each.name] = each.size
+    tables = tables_among(list(sizes), member)
+    if len(tables) < 2:
+        return set()
+    limits.check_file(sum(sizes[name] for name in tables))
+    check_part_count(sum(not is_manifest_name(name) for name in tables))
+    return set(tables)
+
+
+def _unpack(
+    member: Member, scratch: BinaryIO, limits: Limits, on_progress: Callable[[float], object]
+) -> None:
+    for piece in member.pieces(_COPIED_BYTES):
+        limits.check_file(scratch.tell() + len(piece))
+        scratch.write(piece)
+        on_progress(0)
+
+
+def _listed_by(
+    manifests: Sequence[Manifest], files: Sequence[PartFile]
+) -> tuple[list[PartFile], list[RowCount]]:
+    by_path = {file.name: file for file in files}
+    parts: list[PartFile] = []
+    row_counts = []
+    for manifest in manifests:
+        row_counts += manifest.row_counts(len(parts))
+        paths = manifest.parts(by_path)
+        parts += [by_path[path] for path in paths]
+    if len(by_path) < len(files):
+        problem = "Several files have the same name, so the manifest could mean any of them."
+        raise Refusal(f"{problem} Send one delivery, or the whole export as a zip.", "manifest")
+    if not parts:
+        raise Refusal(f"The manifest {quoted(manifests[0].path, 200)} lists no parts.", "empty")
+    return parts, row_counts
+
+
+def _with_short_names(files: Sequence[PartFile]) -> list[PartFile]:
+    """Without the folders that all of them share."""
+    shared = posixpath.commonprefix([file.name for file in files]).rfind("/") + 1
+    return [msgspec.structs.replace(file, name=file.name[shared:]) for file in files]
+
+
+def _source_of(part: PartFile, given: Sequence[Source], unpacked: Source | None) -> Source:
+    if (offset := part.offset) is None:
+        return replace(given[part.given], name=part.name)
+    assert unpacked
+
+    def open_part() -> BinaryIO:
+        return cast(BinaryIO, io.BufferedReader(_Slice(unpacked.open(), offset, part.size)))
+
+    return Source(part.name, part.size, open_part)
+
+
+class _Slice(io.RawIOBase):
+    """Some of a file's bytes, as a file."""
+
+    def __init__(self, file: BinaryIO, start: int, size: int) -> None:
+        self._file, self._start, self._size, self._position = file, start, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if (position := offset + (0, self._position, self._size)[whence]) < 0:
+            raise OSError("That position is before the start of the file.")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer).cast("B")[: max(self._size - self._position, 0)]
+        self._file.seek(self._start + self._position)
+        count = int(self._file.readinto(view))  # type: ignore[attr-defined]
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
