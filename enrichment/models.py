@@ -97,6 +97,7 @@ class Lookup(TenantModel):
     review = models.BooleanField(default=False)  # each change waits for a second member
     updated_at = models.DateTimeField(default=timezone.now)
     activated_at = models.DateTimeField(null=True, editable=False)  # at least a second apart
+    compacted_at = models.DateTimeField(null=True, editable=False)
     removed_at = models.DateTimeField(null=True)
 
     objects: ClassVar["LookupManager[Self]"] = LookupManager()
@@ -224,6 +225,18 @@ class LookupVersion(TenantModel):
     @property
     def names(self) -> list[str]:
         return [column["name"] for column in self.columns]
+
+    @property
+    def column_ids(self) -> dict[str, str]:
+        """By name. A column keeps its id through renames. As a rule, that is its first name."""
+        return {column["name"]: column.get("id", column["name"]) for column in self.columns}
+
+    def renames_to(self, other: "LookupVersion") -> dict[str, str]:
+        """The names that its columns have in `other`, where those differ."""
+        theirs = {id: name for name, id in other.column_ids.items()}
+        return {
+            name: theirs[id] for name, id in self.column_ids.items() if theirs.get(id, name) != name
+        }
 
     @property
     def is_built(self) -> bool:

@@ -12,12 +12,21 @@ class Use(NamedTuple):
     url: str
 
 
+class Pin(NamedTuple):
+    """A reason not to delete a version."""
+
+    version_id: str
+    reason: str
+    is_read: bool = True  # records are being enriched with it, so it stays whole
+
+
 def answers(question: Signal, **arguments: object) -> list[Any]:
     return [answer for _, answer in question.send(None, **arguments)]
 
 
 # Questions, which receivers answer.
 find_uses = Signal()  # lookup: its `Use`s
+find_pins = Signal()  # lookup: the `Pin`s of its versions
 check_needed = Signal()  # lookup: whether work under way needs it, so that it is not purged yet
 count_usage = Signal()  # since: the records enriched on each day from that one
 

@@ -12,6 +12,7 @@ from enrichment import signals
 from enrichment.models import BUILT, Export, Lookup, LookupVersion, Refresh, VersionStatus
 from enrichment.services.builds import build_on_active
 from enrichment.services.diffs import compute_and_store
+from enrichment.services.history import compact, lookups_to_compact, queue_compaction
 from enrichment.services.lookups import still_needed
 from enrichment.services.storage import delete_table, delete_table_later, lookup_folder, table_of
 from enrichment.services.versions import BaseChanged, add_version, switch_back, switch_to
@@ -229,6 +230,29 @@ def purge_expired() -> None:
                 audit("purged lookup", lookup)
                 store.delete_later(lookup_folder(lookup))
                 lookup.delete()
+
+
+@periodic("lookups.queue_compactions", seconds=20)
+def queue_compactions() -> None:
+    for lookup in lookups_to_compact().select_related("tenant"):
+        with acting(lookup.tenant), transaction.atomic():
+            queue_compaction(lookup)
+
+
+@job("lookups.compact", priority=-1)
+def compact_history(attempt: Attempt) -> None:
+    this = Lookup.objects.filter(id=attempt.args["lookup"])
+    if lookup := this.first():
+        started_at = timezone.now()
+        compact(lookup, attempt)
+        with attempt.commit():
+            this.update(compacted_at=started_at)
+
+
+@compact_history.on_failure
+def fail_compaction(attempt: Attempt, refusal: Refusal) -> None:
+    """Nothing is lost by waiting for the lookup's next change."""
+    Lookup.objects.filter(id=attempt.args["lookup"]).update(compacted_at=timezone.now())
 
 
 @job("lookups.study")

@@ -1,11 +1,14 @@
 """What runs add to lookups, to pipelines and to the demo."""
 
+from collections.abc import Iterator
+
 from django.db.models import Q
 from django.dispatch import receiver
 
 from enrichment.models import Lookup
-from enrichment.signals import check_needed, held_panels
+from enrichment.signals import Pin, check_needed, find_pins, held_panels
 from ingestion.models import Impact, Run
+from lookupsite.engine.names import quoted
 from lookupsite.jobs.models import UNFINISHED
 from lookupsite.signals import demo_requested
 from rules.signals import pipeline_panels
@@ -18,6 +21,14 @@ pipeline_panels.extend(["ingestion:pipeline_runs", "ingestion:watches"])
 def uses_lookup(lookup: Lookup, **_: object) -> bool:
     under_way = Q(status__in=UNFINISHED, saved__contains=lookup.id)
     return Run.objects.filter(under_way).exists() or Impact.objects.filter(under_way).exists()
+
+
+@receiver(find_pins)
+def pins_of(lookup: Lookup, **_: object) -> Iterator[Pin]:
+    runs = Run.objects.filter(status__in=UNFINISHED, saved__contains=lookup.id)
+    for run in runs.only("saved", "file_name", "status"):
+        reason = f"The run of {quoted(run.file_name)} uses it."
+        yield from (Pin(used.version_id, reason) for used in run.snapshot.versions)
 
 
 @receiver(demo_requested)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from enrichment import signals
 from enrichment.models import Lookup, LookupVersion, Tag, fold
-from enrichment.signals import Use
+from enrichment.signals import Pin, Use
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
 from lookupsite.signals import web_stopping
@@ -42,6 +42,19 @@ def uses_of(lookup: Lookup, **_: object) -> Iterator[Use]:
     found = rules.order_by("pipeline__folded_name", "position")
     for pipeline_id, pipeline, rule in found.values_list("pipeline", "pipeline__name", "name"):
         yield Use(pipeline_id, pipeline, rule, page_url("rules:detail", pipeline_id))
+
+
+@receiver(signals.find_pins)
+def pins_of(lookup: Lookup, **_: object) -> Iterator[Pin]:
+    ids = dict(lookup.versions.values_list("number", "id"))
+    rules = Rule.objects.filter(lookup=lookup, pinned_version__isnull=False)
+    for rule in rules.select_related("pipeline").defer("pipeline__saved", "pipeline__served"):
+        if id := ids.get(rule.pinned_version or 0):
+            reason = f"The rule {quoted(rule.name)} of {quoted(rule.pipeline.name)} pins it."
+            yield Pin(id, reason, rule.enabled)
+    for pipeline in Pipeline.objects.filter(preparing=True).exclude(served=""):
+        for used in Snapshot.loads(pipeline.served).versions:
+            yield Pin(used.version_id, f"Events of {quoted(pipeline.name)} still use it.")
 
 
 @receiver(signals.pre_activate)

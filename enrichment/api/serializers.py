@@ -203,6 +203,12 @@ class EditSerializer(StrictSerializer):
         return msgspec.convert({**given, "seen": given.get("version")}, Changeset)
 
 
+class PruneSerializer(StrictSerializer):
+    before = serializers.IntegerField(
+        min_value=1, max_value=_LARGEST, help_text="Previous versions with a lower number go."
+    )
+
+
 class RestoreSerializer(StrictSerializer):
     name = _text(max_length=NAME_LENGTH, help_text="If another lookup has taken the old one.")
 
@@ -378,6 +384,11 @@ class FindingSerializer(Serializer):
     title = serializers.CharField()
     effect = serializers.CharField()
     rows = serializers.IntegerField(source="rows.__len__")
+
+
+class PruningSerializer(Serializer):
+    deleted = serializers.ListField(child=serializers.IntegerField())
+    kept = serializers.DictField(child=serializers.CharField(), help_text="By number, why.")
 
 
 class UseSerializer(Serializer):

@@ -6,7 +6,7 @@ import msgspec
 
 from enrichment.models import LookupVersion
 from enrichment.services.edits import describe_edits, summary_of
-from enrichment.services.storage import save_table, table_of
+from enrichment.services.storage import empty_table_like, save_table, table_of
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.registry import format_of
@@ -32,7 +32,8 @@ def _build_table(version: LookupVersion, base: LookupVersion | None, attempt: At
     spec = version.spec.completed(base)
     inherited = base.duplicates if base else ""
     version.duplicates = inherited if spec.duplicates_once else spec.kept_rows or ""
-    start = Base(table_of(base), base.key, version.lookup.usual_options) if base else None
+    rows_of = table_of if spec.is_partial else empty_table_like
+    start = Base(rows_of(base), base.key, version.lookup.usual_options) if base else None
     if version.file:
         version.file = _own_copy(version.file)
         source = version.file.source()

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from enrichment.models import LookupVersion
-from enrichment.services.storage import table_of
+from enrichment.services.storage import empty_table_like
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
@@ -52,7 +52,7 @@ class ImportPreview:
 
 def preview(source: Source, spec: ImportSpec, base: LookupVersion | None = None) -> ImportPreview:
     spec, limits = spec.completed(base), lookup_limits()
-    known = table_of(base).columns if base else {}
+    known = empty_table_like(base).columns if base else {}
     usual = base.lookup.usual_options if base else FileOptions()
     layout = columns.inspect_for_lookup(source, spec.options, usual, spec.key, list(known), limits)
     head = first_rows_of(source, layout, limits, _SURVEYED_ROWS)

@@ -25,6 +25,7 @@ from enrichment.views.shortcuts import go_to, lookup_or_404, version_or_404
 from lookupsite.common.conflicts import check_unchanged
 from lookupsite.common.forms import render_form
 from lookupsite.common.pages import page_of
+from lookupsite.engine.tables.files import DamagedFile
 from lookupsite.engine.tables.specs import Changeset
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response
@@ -127,10 +128,14 @@ def _rows(request: PageRequest, shown: LookupVersion) -> HttpResponse:
     if not shown.is_built:
         return _show(request, shown, "rows", {})
     search = request.GET.get("search", "")
+    try:
+        rows = rows_of(shown, search)
+    except DamagedFile as damage:  # the rest of the page has the ways out
+        return _show(request, shown, "rows", {"damage": damage.message})
     editing = "edit" in request.GET and request.member.role >= Role.EDITOR
     context = {"search": search, "editing": editing and shown.status != VersionStatus.HELD}
     context |= _refused_edits(request, shown) if editing else {}
-    context |= _page_of_rows(request, shown, rows_of(shown, search))
+    context |= _page_of_rows(request, shown, rows)
     return _show(request, shown, "rows", context)
 
 

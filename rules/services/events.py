@@ -10,7 +10,6 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass
-from functools import lru_cache
 
 from django.db import connection
 from django.http import Http404
@@ -21,10 +20,11 @@ from lookupsite.engine.explanations import Explanation, explain
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Plan, enrich_block
+from lookupsite.engine.tables.cache import TableCache
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.tenants.scope import current_tenant
 from rules.models import Pipeline
-from rules.services.plans import plan_of_text
+from rules.services.plans import plan_of_text, tables_in
 from rules.services.usage import tally
 
 _GATHERING_SECONDS = 0.001
@@ -110,9 +110,11 @@ def explain_event(pipeline: Pipeline, body: bytes) -> Explanation:
     return explain(plan_of_text(_served(pipeline)), block)
 
 
-@lru_cache(maxsize=64)
-def _pool_of(served: str) -> Pool:
+def _new_pool(served: str) -> Pool:
     return Pool(plan_of_text(served), run_limits())
+
+
+_pool_of = TableCache(_new_pool, lambda pool: tables_in(pool.plan), size=64)
 
 
 def _served(pipeline: Pipeline) -> str:

@@ -1,7 +1,6 @@
 """Snapshots of a pipeline, and the plans that are compiled from them, which each process keeps."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -12,6 +11,8 @@ from lookupsite.engine.documents.document import Document, LookupRule, Rule
 from lookupsite.engine.matching.version_table import Tables, VersionTable
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Plan, compile_plan
+from lookupsite.engine.tables.cache import TableCache
+from lookupsite.engine.tables.table import Table
 from lookupsite.errors import Refusal
 from rules.models import Pipeline, Snapshot, UsedVersion
 
@@ -45,11 +46,18 @@ def current_plan(pipeline: Pipeline) -> Plan:
     return plan_of(pipeline.take_snapshot())
 
 
-@lru_cache(maxsize=64)
-def plan_of_text(text: str) -> Plan:
+def _compile(text: str) -> Plan:
     """Versions are immutable and the text names them by id, so a kept plan is never out of date."""
     snapshot = Snapshot.loads(text)
     return compile_plan(snapshot.document, tables_of(snapshot))
+
+
+def tables_in(plan: Plan) -> list[Table]:
+    versions = (getattr(stage.step, "version", None) for stage in plan.stages)
+    return [version.table for version in versions if version]
+
+
+plan_of_text = TableCache(_compile, tables_in, size=64)
 
 
 def tables_of(snapshot: Snapshot, *unsaved: LookupVersion) -> Tables:

@@ -22,7 +22,7 @@ from lookupsite.engine.values.types import TableColumn
 
 def compare(old: Table, new: Table, key: Sequence[str]) -> Index:
     """The rows `added` to and `changed` in `new`, and `removed` and `changed_from` in `old`."""
-    partners = _pair_rows(old, new, key)
+    partners = pair_rows(old, new, key)
     changed = rows_where(_differing(old, new, partners))
     remains = np.zeros(old.size, bool)
     remains[partners[partners >= 0]] = True
@@ -34,7 +34,7 @@ def compare(old: Table, new: Table, key: Sequence[str]) -> Index:
     }
 
 
-def _pair_rows(old: Table, new: Table, key: Sequence[str]) -> Array:
+def pair_rows(old: Table, new: Table, key: Sequence[str]) -> Array:
     """For each new row, the old row that it is a later state of, or -1."""
     old_keys, new_keys = _keys(old, new, key), _keys(new, old, key)
     partners, old_rest, new_rest = _pair(old_keys, new_keys, blank_keys(new_keys, key))

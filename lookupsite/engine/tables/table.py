@@ -5,26 +5,32 @@ cache, and a cell is reached with no search, however large the table is.
 """
 
 import hashlib
-import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from lookupsite.engine.columns import arrays, spool
+from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
+from lookupsite.engine.tables.files import (
+    DamagedFile,
+    MappedFile,
+    pack_arrays,
+    unpack_arrays,
+    write_batch,
+)
+from lookupsite.engine.tables.files import Index as Index
 from lookupsite.engine.values.types import TableColumn
 from lookupsite.errors import Refusal
 
-TABLE_FORMAT = 1
+TABLE_FORMAT = 2  # the files of format 1 have no checksum
 INDEX_FORMAT = 2  # indexes can be built again, so a new number needs no migration
-_DESCRIPTION = b"lookupsite"
-
-Index = Mapping[str, Any]  # NumPy arrays of one dimension and text columns, by name
+DESCRIPTION = b"lookupsite"
 
 
 class IndexStore(Protocol):
@@ -53,12 +59,22 @@ class Table:
         self.cells = dict(zip(self.columns, cells, strict=True))
         self.empty_values = tuple(empty_values)
         self.size = len(cells[0])
-        self._index_store = index_store
+        self.index_store = index_store
+        self.file: MappedFile | None = None  # if it is stored whole
+        self.other_files: list[MappedFile] = []  # that its cells or its indexes are mapped from
         self._indexes: dict[str, Index] = {}
 
     @property
     def names(self) -> list[str]:
         return list(self.columns)
+
+    @property
+    def is_intact(self) -> bool:
+        return all(file.is_intact for file in (self.file, *self.other_files) if file)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self.file is not None and self.file.exists
 
     def rows(self, numbers: Array | Sequence[int]) -> list[dict[str, str]]:
         wanted = np.asarray(numbers, np.int64)
@@ -70,64 +86,47 @@ class Table:
         digest = hashlib.sha256(msgspec.json.encode([INDEX_FORMAT, self.empty_values, depends_on]))
         name = f"{digest.hexdigest()[:32]}.index"
         if name not in self._indexes:
-            self._indexes[name] = (
-                _stored_index(self._index_store, name, build) if self._index_store else build()
-            )
+            store = self.index_store
+            self._indexes[name] = self._stored_index(store, name, build) if store else build()
         return self._indexes[name]
+
+    def _stored_index(self, store: IndexStore, name: str, build: Callable[[], Index]) -> Index:
+        """One that is damaged is built again, just as one that is missing."""
+        with suppress(DamagedFile, FileNotFoundError):
+            if path := store.get(name):
+                return self._map_index(path)
+        built = build()
+        with tempfile.TemporaryDirectory(prefix="index-") as folder:
+            write_batch(path := Path(folder, name), pack_arrays(built))
+            with suppress(FileNotFoundError):  # an old version's indexes can go at any moment
+                return self._map_index(store.put(name, path))
+        return built
+
+    def _map_index(self, path: Path) -> Index:
+        self.other_files.append(file := MappedFile(path))
+        return unpack_arrays(file.batch)
 
 
 def write_table(path: Path, table: Table) -> None:
     description = msgspec.json.encode(_Description(TABLE_FORMAT, list(table.columns.values())))
-    _write(path, pa.record_batch(table.cells, metadata={_DESCRIPTION: description}))
+    write_batch(path, pa.record_batch(table.cells, metadata={DESCRIPTION: description}))
 
 
 def open_table(
     path: Path, empty_values: Sequence[str] = (), index_store: IndexStore | None = None
 ) -> Table:
-    batch = _map(path)
-    description = msgspec.json.decode(batch.schema.metadata[_DESCRIPTION], type=_Description)
-    if description.format > TABLE_FORMAT:
+    file = MappedFile(path, needs_checksum=False)
+    try:
+        text = (file.batch.schema.metadata or {})[DESCRIPTION]
+        description = msgspec.json.decode(text, type=_Description)
+    except (KeyError, msgspec.DecodeError):
+        raise DamagedFile from None
+    check_format(description.format)
+    table = Table(description.columns, file.batch.columns, empty_values, index_store)
+    table.file = file
+    return table
+
+
+def check_format(number: int) -> None:
+    if number > TABLE_FORMAT:
         raise Refusal("A newer release of Lookupsite stored this table. Upgrade to open it.")
-    return Table(description.columns, batch.columns, empty_values, index_store)
-
-
-def _stored_index(index_store: IndexStore, name: str, build: Callable[[], Index]) -> Index:
-    if (path := index_store.get(name)) is None:
-        lists = {key: _as_list(array) for key, array in build().items()}
-        descriptor, scratch = tempfile.mkstemp(".index")
-        os.close(descriptor)
-        try:
-            _write(Path(scratch), pa.record_batch(lists))
-            path = index_store.put(name, Path(scratch))
-        finally:
-            Path(scratch).unlink(missing_ok=True)
-    batch = _map(path)
-    return {key: _from_list(batch[key]) for key in batch.schema.names}
-
-
-def _as_list(array: Any) -> pa.LargeListArray:
-    """The array as a single cell, so that arrays of different lengths share one batch."""
-    values = arrays.to_arrow(array) if isinstance(array, np.ndarray) else array
-    return pa.LargeListArray.from_arrays(arrays.to_arrow(np.array([0, len(values)])), values)
-
-
-def _from_list(cell: pa.LargeListArray) -> Any:
-    values = cell.values
-    if values.type == arrays.TEXT:
-        return values
-    if values.type == pa.bool_():
-        return arrays.to_mask(values)
-    return arrays.to_numpy(values, str(values.type).replace("double", "float64"))
-
-
-def _write(path: Path, batch: pa.RecordBatch) -> None:
-    options = pa.ipc.IpcWriteOptions(allow_64bit=True)
-    with (
-        pa.OSFile(str(path), "wb") as file,
-        pa.ipc.new_file(file, batch.schema, options=options) as writer,
-    ):
-        writer.write_batch(batch)
-
-
-def _map(path: Path) -> pa.RecordBatch:
-    return pa.ipc.open_file(spool.map_file(path)).get_batch(0)

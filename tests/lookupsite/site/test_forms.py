@@ -14,7 +14,7 @@ CHANGE_NOTHING = {"rules:try", "rules:preview", "ingestion:preview", "sign_out"}
 # These make or end something, or check their own state, so they have nothing to overwrite.
 NEED_NO_STATE = {
     *("enrichment:create", "enrichment:template", "enrichment:discard", "enrichment:export"),
-    *("enrichment:retry", "enrichment:restore"),
+    *("enrichment:retry", "enrichment:restore", "enrichment:prune"),
     *("rules:create", "rules:import", "rules:pause", "rules:sample", "rules:delete_sample"),
     *("ingestion:create", "ingestion:delete", "ingestion:rerun", "ingestion:unmatched"),
     *("ingestion:merge", "ingestion:new_watch", "ingestion:check_watch", "ingestion:stop_watch"),
