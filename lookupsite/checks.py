@@ -12,7 +12,7 @@ from django.db import connection
 
 
 def check_settings(**_: Any) -> list[checks.CheckMessage]:
-    return [*_errors(), *_warnings()]
+    return [*_errors(), *_sign_in_errors(), *_warnings()]
 
 
 def _errors() -> Iterator[checks.Error]:
@@ -39,6 +39,23 @@ def _errors() -> Iterator[checks.Error]:
             yield checks.Error(problem, "Give names such as utf-8,cp1250.", id="lookupsite.E008")
 
 
+def _sign_in_errors() -> Iterator[checks.Error]:
+    if not settings.OIDC_ISSUER:
+        if not settings.PASSWORDS:
+            problem = "LOOKUPSITE_PASSWORDS is off, and there is no other way to sign in."
+            yield checks.Error(problem, "Set LOOKUPSITE_OIDC_ISSUER.", id="lookupsite.E012")
+        return
+    issuer = urlsplit(settings.OIDC_ISSUER)
+    is_local = issuer.scheme == "http" and issuer.hostname in ("127.0.0.1", "localhost", "::1")
+    if issuer.scheme != "https" and not is_local:  # its certificate is what vouches for a token
+        problem = "LOOKUPSITE_OIDC_ISSUER is not an https address."
+        hint = "Give one such as https://accounts.google.com."
+        yield checks.Error(problem, hint, id="lookupsite.E013")
+    if not settings.OIDC_CLIENT_ID:
+        hint = "Register the site with the provider, and give the ID that it issues."
+        yield checks.Error("LOOKUPSITE_OIDC_CLIENT_ID is not set.", hint, id="lookupsite.E014")
+
+
 def _warnings() -> Iterator[checks.Warning]:
     if settings.DATABASE_URL and settings.FILES_URL:  # so there may be several machines
         if not settings.SECRET_KEY_IS_GIVEN:
@@ -63,6 +80,7 @@ def check_services(**_: Any) -> list[checks.CheckMessage]:
         "BROKER_URL": reach_broker,
         "FILES_URL": _try_store,
         "MAIL_URL": _try_mail,
+        "OIDC_ISSUER": _try_provider,
     }
     found: list[checks.CheckMessage] = []
     for name, probe in probes.items():
@@ -102,3 +120,11 @@ def _try_store() -> Iterator[checks.CheckMessage]:
 def _try_mail() -> None:
     with mail.get_connection():
         pass
+
+
+def _try_provider() -> None:
+    if settings.OIDC_ISSUER:
+        from allauth.socialaccount.adapter import get_adapter
+
+        provider = get_adapter().get_provider(None, settings.OIDC_PROVIDER_ID)
+        provider.get_oauth2_adapter(None).authorize_url  # noqa: B018

@@ -1,12 +1,26 @@
+from django.conf import settings
 from django.contrib.auth.views import LogoutView
 from django.urls import path
+from django.views.generic import RedirectView
 
-from lookupsite.accounts.views import sign_in
+from lookupsite.accounts.views import sign_in, single_sign_on
 
 urlpatterns = [
     path("sign-in/", sign_in.SignIn.as_view(), name="sign_in"),
     path("sign-in/<int:user_id>/<token>/", sign_in.sign_in_by_link, name="sign_in_link"),
     path("sign-in/again/", sign_in.SignInAgain.as_view(), name="sign_in_again"),
+    path("sign-in/sso/", single_sign_on.start, name="single_sign_on"),
+    path(
+        "sign-in/sso/callback/",
+        single_sign_on.finish,
+        {"provider_id": settings.OIDC_PROVIDER_ID},
+        name="openid_connect_callback",  # allauth asks for it by this name
+    ),
+    path(
+        "admin/login/",
+        RedirectView.as_view(pattern_name="sign_in", query_string=True),
+        name="admin_sign_in",
+    ),
     path("session/", sign_in.session, name="session"),
     path("sign-out/", LogoutView.as_view(), name="sign_out"),
     path("password/", sign_in.ChangePassword.as_view(), name="password_change"),

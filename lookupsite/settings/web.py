@@ -32,6 +32,10 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "lookupsite.apps.SocialAccountConfig",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "drf_spectacular_sidecar",
 ]
@@ -48,6 +52,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "lookupsite.common.pages.vary_on_htmx",
@@ -65,6 +70,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "lookupsite.tenants.decorators.tenant_context",
+                "lookupsite.accounts.views.sign_in.ways_to_sign_in",
             ],
         },
     }
@@ -73,17 +79,7 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True  # served from the installed packages, with nothing to collect
 
-AUTH_USER_MODEL = "tenants.User"
-AUTHENTICATION_BACKENDS = ["lookupsite.accounts.services.sign_in.LimitedBackend"]
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
-    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
-]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "sign_in"
-LOGIN_REDIRECT_URL = "home"
 CSRF_FAILURE_VIEW = "lookupsite.tenants.decorators.csrf_failure"
-SIGN_IN_ATTEMPTS = number("SIGN_IN_ATTEMPTS", 5)
-
 FILE_UPLOAD_HANDLERS = ["lookupsite.files.uploads.ScratchUploadHandler"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a form can have several fields for each column

@@ -76,6 +76,9 @@ FOR_THE_HOLDER_OF_A_LINK = {
 PUBLIC = {
     "sign_in",
     "sign_in_again",
+    "single_sign_on",
+    "openid_connect_callback",
+    "admin_sign_in",
     "session",
     "sign_out",
     "password_reset",

@@ -29,7 +29,7 @@ def invite(email: str, role: int) -> Invitation:
         f"Join {tenant.name} on Lookupsite",
         [f"You are invited to {tenant.name}. The link works for {settings.LINK_DAYS} days."],
         {"Invited by": current_name(), "Role": Role(role).label},
-        ("Accept invitation", _link_to(invitation)),
+        ("Accept invitation", absolute_url(invitation_path(invitation))),
         about=invitation.id,
     )
     return invitation
@@ -40,11 +40,16 @@ def mail_problem(invitation: Invitation) -> str:
     return delivery_error(invitation.id)
 
 
-def _link_to(invitation: Invitation) -> str:
-    """Only the mail holds this. Whoever opens it has shown that the address is theirs."""
-    return absolute_url(
-        reverse("invitation", args=[signing.Signer(salt=_SALT).sign(invitation.id)])
-    )
+def invitation_path(invitation: Invitation) -> str:
+    """Whoever opens this is taken to own the address, so give it to nobody else."""
+    return reverse("invitation", args=[signing.Signer(salt=_SALT).sign(invitation.id)])
+
+
+def open_invitation(email: str) -> Invitation | None:
+    """The newest one for this address, to any tenant."""
+    with all_tenants():
+        newest = Invitation.objects.filter(email=email).order_by("-created_at").first()
+    return newest if newest and not newest.expired else None
 
 
 def find_invitation(signed: str) -> Invitation | None:

@@ -26,7 +26,7 @@ ACCOUNTS_AT_AN_ADDRESS = 20  # an office shares one address
 
 
 class LimitedBackend(ModelBackend):
-    """Every form that checks a password comes through here, the admin's too."""
+    """Every form that signs in with a password comes through here."""
 
     def authenticate(
         self,
@@ -35,6 +35,8 @@ class LimitedBackend(ModelBackend):
         password: str | None = None,
         **kwargs: Any,
     ) -> Any:
+        if not settings.PASSWORDS:
+            raise ValidationError(f"Passwords are off. Sign in with {settings.OIDC_NAME}.")
         account, limit = f"account {(username or '').lower()}", settings.SIGN_IN_ATTEMPTS
         address = f"address {_client_address(request)}"
         from_address = count_try(address, limit * ACCOUNTS_AT_AN_ADDRESS)

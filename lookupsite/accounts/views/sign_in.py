@@ -1,17 +1,32 @@
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth import views as auth
 from django.contrib.messages.views import SuccessMessageMixin
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse_lazy
+from django.views import View
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from lookupsite.accounts import forms
 from lookupsite.accounts.services.sign_in import sign_in_tokens
 from lookupsite.tenants.models import User
+
+
+def ways_to_sign_in(request: HttpRequest) -> dict[str, Any]:
+    """A context processor."""
+    provider = settings.OIDC_NAME if settings.OIDC_ISSUER else ""
+    return {"passwords_are_on": settings.PASSWORDS, "sign_on_provider": provider}
+
+
+class NeedsPasswords(View):
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if not settings.PASSWORDS:
+            raise Http404
+        return super().dispatch(request, *args, **kwargs)
 
 
 class SignIn(auth.LoginView):
@@ -39,7 +54,7 @@ def session(request: HttpRequest) -> HttpResponse:
     return HttpResponse(status=204 if request.user.is_authenticated else 401)
 
 
-class ChangePassword(SuccessMessageMixin[Any], auth.PasswordChangeView):
+class ChangePassword(NeedsPasswords, SuccessMessageMixin[Any], auth.PasswordChangeView):
     template_name = "accounts/password.html"
     success_message = "Your password is saved."
     success_url = reverse_lazy("home")
@@ -49,14 +64,14 @@ class ChangePassword(SuccessMessageMixin[Any], auth.PasswordChangeView):
         return forms.ChangePasswordForm if has_one else forms.ChoosePasswordForm
 
 
-class AskForReset(SuccessMessageMixin[Any], auth.PasswordResetView):
+class AskForReset(NeedsPasswords, SuccessMessageMixin[Any], auth.PasswordResetView):
     template_name = "accounts/reset.html"
     form_class = forms.ResetForm
     success_message = "If that address has an account, a link is on its way to it."
     success_url = reverse_lazy("sign_in")
 
 
-class Reset(SuccessMessageMixin[Any], auth.PasswordResetConfirmView):
+class Reset(NeedsPasswords, SuccessMessageMixin[Any], auth.PasswordResetConfirmView):
     template_name = "accounts/password.html"
     form_class = forms.ChoosePasswordForm
     post_reset_login = True

@@ -10,7 +10,7 @@ from tests.support.cast import PASSWORD
 
 def signs_in(client, email, password=PASSWORD, path="/sign-in/", **headers):
     answer = client.post(path, {"username": email, "password": password}, headers=headers)
-    return answer.status_code == 302
+    return answer.status_code in (204, 302)
 
 
 def test_an_email_signs_in_whatever_its_case_and_lands_in_the_tenant(cast, client):
@@ -24,7 +24,7 @@ def test_guessing_locks_an_account_for_a_while_in_every_form(cast, client):
     for _ in range(5):
         assert not signs_in(client, cast.admin.email, "a guess")
     assert not signs_in(client, cast.admin.email)
-    assert not signs_in(client, cast.admin.email, path="/admin/login/")
+    assert not signs_in(client, cast.admin.email, path="/sign-in/again/")
     assert signs_in(client, cast.editor.email)
     Try.objects.update(at=F("at") - timedelta(minutes=16))
     assert signs_in(client, cast.admin.email)
@@ -66,3 +66,7 @@ def test_changing_a_password_asks_for_the_old_one_if_there_is_one(cast, pages):
     cast.editor.set_unusable_password()
     cast.editor.save()
     assert "old_password" not in pages(cast.editor).get("/password/").text
+
+
+def test_the_admin_has_no_sign_in_form_of_its_own(db, client):
+    assert client.get("/admin/", follow=True).redirect_chain[-1][0] == "/sign-in/?next=%2Fadmin%2F"

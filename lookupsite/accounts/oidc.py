@@ -1,0 +1,71 @@
+"""Where django-allauth asks the site what to do with a sign-in through OpenID Connect."""
+
+import hashlib
+import logging
+from typing import Any, NoReturn
+
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from allauth.socialaccount.models import SocialLogin
+from allauth.socialaccount.providers import registry
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.db import transaction
+from django.http import HttpRequest
+
+from lookupsite.accounts.services.members import invitation_path, open_invitation
+from lookupsite.accounts.services.single_sign_on import first_sign_in
+from lookupsite.errors import Refusal
+from lookupsite.tenants.decorators import memberships
+
+logger = logging.getLogger(__name__)
+registry.load()  # left until now by lookupsite.apps.SocialAccountConfig
+
+_FAILED = "Single sign-on did not finish. Try again, and tell the site's operator if it goes on."
+
+
+class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+    def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: Any) -> Any:
+        """A subject names one person only at its issuer, and a site may change its issuer."""
+        account = sociallogin.account
+        id_token = account.extra_data.get("id_token", {})
+        if str(id_token.get("sub")) != account.uid:
+            logger.warning("The provider gave no ID token, or one for another user")
+            _refuse(request, _FAILED)
+        account.uid = hashlib.sha256(f"{id_token['iss']} {account.uid}".encode()).hexdigest()
+        return sociallogin.user
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
+        try:
+            _admit(sociallogin)
+        except Refusal as refusal:
+            _refuse(request, refusal.message, sociallogin.state)
+        user, going_to = sociallogin.user, sociallogin.state.get("next", "")
+        if not (going_to.startswith("/invitations/") or memberships(user)) and (
+            invitation := open_invitation(user.email)
+        ):
+            sociallogin.state["next"] = invitation_path(invitation)
+
+    def on_authentication_error(
+        self, request: HttpRequest, provider: Any, exception: Any = None, **details: Any
+    ) -> None:
+        cause = exception or request.GET.get("error", "the attempt is unknown, or too old")
+        logger.warning("Single sign-on failed", extra={"cause": repr(cause)[:500]})
+        _refuse(request, _FAILED, details["extra_context"].get("state"))
+
+
+@transaction.atomic
+def _admit(sociallogin: SocialLogin) -> None:
+    account = sociallogin.account
+    if not sociallogin.is_existing:
+        claims = account.extra_data
+        sociallogin.user = first_sign_in(claims["id_token"], claims.get("userinfo", {}))
+    if not sociallogin.user.is_active:
+        raise Refusal("Your account is switched off. Ask the site's operator.")
+    if account.pk is None:
+        sociallogin.save(None, connect=True)
+
+
+def _refuse(request: HttpRequest, message: str, state: dict[str, Any] | None = None) -> NoReturn:
+    messages.error(request, message)
+    raise ImmediateHttpResponse(redirect_to_login((state or {}).get("next", "/")))
