@@ -11,6 +11,7 @@ COMMANDS = (
     "export_lookup",
     "apply_pipeline",
     "enrich",
+    "grant",
     "create_token",
     "sign_in_link",
     "backup",

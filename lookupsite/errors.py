@@ -25,5 +25,17 @@ class Missing(Refusal):
     """An id that names nothing in this tenant."""
 
 
+class Forbidden(Refusal):
+    """Something that this member may not do, whatever their role. The API answers 403."""
+
+
 class Outage(Exception):
     """A service that the site relies on is away for now. A job that raises this waits for it."""
+
+
+class TryLater(Refusal):
+    """Another server is away, slow or busy. The API answers 503, so that senders try again."""
+
+
+class Rejected(Refusal):
+    """Another server has refused what was passed on to it. The API answers 502."""

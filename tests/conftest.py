@@ -7,6 +7,7 @@ from rules.services.usage import tally
 from tests.support.browser import launch_browser, open_page
 from tests.support.cast import assemble_cast
 from tests.support.pages import Pages
+from tests.support.remote import network, remote  # noqa: F401
 from tests.support.server import Server
 from tests.support.site import LocalSite
 

@@ -14,9 +14,10 @@ from lookupsite.accounts.services.members import (
     remove_member,
 )
 from lookupsite.accounts.services.tenants import delete_tenant
-from lookupsite.files.models import BucketGrant
+from lookupsite.files.grants import save_grant, withdraw_grant
+from lookupsite.files.models import BucketGrant, UrlGrant
 from lookupsite.tenants.admin_site import ChangesOnlyForm, ReadOnlyAdmin, TenantAdmin, checking
-from lookupsite.tenants.audit import SEARCHED, audit
+from lookupsite.tenants.audit import SEARCHED
 from lookupsite.tenants.decorators import memberships
 from lookupsite.tenants.models import AuditEntry, Member, Role, Tenant, Token, User
 from lookupsite.tenants.scope import acting
@@ -66,17 +67,21 @@ class MemberInline(admin.TabularInline[Member, Tenant]):
     extra = 0
 
 
-class GrantInline(admin.TabularInline[BucketGrant, Tenant]):
-    model = BucketGrant
+class GrantInline(admin.TabularInline[Any, Tenant]):
+    model: Any = BucketGrant
     form = ChangesOnlyForm
     formset = TenantFormSet
     extra = 0
 
 
+class UrlGrantInline(GrantInline):
+    model = UrlGrant
+
+
 @admin.register(Tenant)
 class TenantListAdmin(admin.ModelAdmin[Tenant]):
     form = ChangesOnlyForm
-    inlines = [MemberInline, GrantInline]
+    inlines = [MemberInline, GrantInline, UrlGrantInline]
     list_display = ["name", "slug", "created_at"]
     prepopulated_fields = {"slug": ["name"]}
     search_fields = ["name", "slug"]
@@ -89,11 +94,9 @@ class TenantListAdmin(admin.ModelAdmin[Tenant]):
                 _save_members(request, rows, formset.deleted_objects)
                 return
             for grant in rows:
-                grant.save()
-                audit("granted", grant, "In the admin")
+                save_grant(grant)
             for grant in formset.deleted_objects:
-                audit("withdrew the grant of", grant, "In the admin")
-                grant.delete()
+                withdraw_grant(grant)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Django would list every row, and stop at those that cannot be deleted singly."""

@@ -11,15 +11,24 @@ from rest_framework.response import Response
 
 from lookupsite.common.database import AWAY, FULL, UNSTORABLE, is_away, is_full
 from lookupsite.engine.names import quoted
-from lookupsite.errors import Conflict, Missing, Outage, Refusal
+from lookupsite.errors import Conflict, Forbidden, Missing, Outage, Refusal, Rejected, TryLater
 
 NOT_FOUND = "There is nothing at this address. Check the id, and that the token is this tenant's."
+_RETRY_SECONDS = 5
 
 
 def error_response(error: Exception, context: dict[str, Any]) -> Response | None:
     match error:
         case Missing():
             return _answer(404, error.message, "not_found")
+        case Forbidden():
+            return _answer(403, error.message, error.code, error.details)
+        case TryLater():
+            response = _answer(503, error.message, error.code)
+            response["Retry-After"] = str(error.details.get("seconds", _RETRY_SECONDS))
+            return response
+        case Rejected():
+            return _answer(502, error.message, error.code, error.details)
         case Refusal():
             status = 409 if isinstance(error, Conflict) else 400
             return _answer(status, error.message, error.code, error.details)

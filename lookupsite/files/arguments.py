@@ -26,6 +26,7 @@ def add_file_options(parser: ArgumentParser) -> None:
     add("--sheet")
     add("--member", metavar="PATTERN", help="the file to read in an archive")
     add("--records", metavar="PATH", help="the array that holds a JSON document's records")
+    add("--language", help="of the names in a MaxMind database; by default, en")
     add("--date-order", choices=("dmy", "mdy"))
     add("--decimal", choices=(".", ","), metavar="MARK")
 

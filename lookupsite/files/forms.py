@@ -6,6 +6,7 @@ from msgspec import to_builtins
 from lookupsite.common.forms import PageForm
 from lookupsite.engine.formats.options import DELIMITERS, MOST_FOOTER_LINES, NONE, FileOptions
 from lookupsite.errors import Refusal
+from lookupsite.files.secret_headers import parse_headers
 
 _DETECT = ("", "Detect")
 _ENTRIES = {"\t": "tab", " ": "space"}
@@ -23,6 +24,28 @@ def option_entries(options: FileOptions) -> dict[str, str]:
         name: str(value).lower() if name == "header" else _ENTRIES.get(value, str(value))
         for name, value in to_builtins(options).items()
     }
+
+
+class SecretTextarea(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        """A form that comes back refused does not repeat it."""
+
+
+class HeaderLinesField(forms.Field):
+    """Gives a dict, or None if it is left empty."""
+
+    def __init__(self) -> None:
+        attributes = {"rows": 2, "class": "mono", "placeholder": "Authorization: Bearer …"}
+        attributes |= {"autocomplete": "off", "spellcheck": "false", "data-secret": ""}
+        super().__init__(
+            label="Headers to send with a URL", required=False, widget=SecretTextarea(attributes)
+        )
+
+    def to_python(self, value: Any) -> dict[str, str] | None:
+        try:
+            return parse_headers(value or "") or None
+        except Refusal as refusal:
+            raise forms.ValidationError(refusal.message) from None
 
 
 class FileOptionsForm(PageForm):
@@ -82,6 +105,12 @@ class FileOptionsForm(PageForm):
         required=False,
         strip=False,
         widget=forms.TextInput({"placeholder": "Detect, or data.items"}),
+    )
+    language = forms.CharField(
+        label="Language of MMDB names",
+        required=False,
+        max_length=20,
+        widget=forms.TextInput({"placeholder": "en"}),
     )
     date_order = forms.ChoiceField(
         required=False, choices=[_DETECT, ("dmy", "Day first"), ("mdy", "Month first")]

@@ -11,6 +11,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.backends.base import S3Location
 from lookupsite.files.pieces import Piece, pieces_source
+from lookupsite.files.web_addresses import WebAddress
 from lookupsite.tenants.models import TenantModel
 
 _UNUSABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # in a key, which may hold any space
@@ -110,6 +111,32 @@ class BucketGrant(TenantModel):
         own = store.backend().address
         if own and (own.startswith(self.address) or self.address.startswith(own)):
             raise ValidationError("The site keeps every tenant's files there. Grant another place.")
+
+
+class UrlGrant(TenantModel):
+    """An operator's permission for a tenant to send requests to the URLs that start so."""
+
+    address = models.CharField(
+        max_length=1000, help_text="Such as https://example.com/feeds/. The host may start with *."
+    )
+    can_write = models.BooleanField(default=False, help_text="Events may be sent here.")
+
+    class Meta:
+        ordering = ["address"]
+        verbose_name = "URL grant"
+
+    def __str__(self) -> str:
+        return self.address
+
+    def clean(self) -> None:
+        try:
+            start = WebAddress.parse(self.address, wildcard=True)
+        except Refusal as refusal:
+            raise ValidationError({"address": refusal.message}) from None
+        if start.query or "*" in start.path:
+            problem = "Give just the start of the URL, with no ? and no * in its path."
+            raise ValidationError({"address": problem})
+        self.address = str(start)
 
 
 def check_address(address: str, write: bool = False) -> S3Location:

@@ -28,3 +28,8 @@ REMOVED_LOOKUP_DAYS = number("REMOVED_LOOKUP_DAYS", 30)
 UPLOAD_DAYS = number("UPLOAD_DAYS", 1)
 JOB_DAYS = number("JOB_DAYS", 7)
 WATCH_SECONDS = number("WATCH_SECONDS", 60)
+
+# How long other servers may take: to send a whole file, to accept events, and to say anything.
+FETCH_SECONDS = number("FETCH_SECONDS", 300)
+FORWARD_SECONDS = number("FORWARD_SECONDS", 10)
+SILENCE_SECONDS = number("SILENCE_SECONDS", 20)

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 from lookupsite.accounts.forms import ChoosePasswordForm, TenantForm
 from lookupsite.accounts.services.members import accept, add_member, find_invitation
 from lookupsite.accounts.services.tenants import ensure_tenant
+from lookupsite.files.grants import all_grants
 from lookupsite.tenants.decorators import PageRequest, memberships, page
 from lookupsite.tenants.models import Role, Tenant, User
 from lookupsite.tenants.scope import acting, page_url
@@ -83,3 +84,8 @@ def reference(request: HttpRequest) -> HttpResponse:
     """The page belongs to no tenant, so it links to the tokens of each of the reader's."""
     members = memberships(request.user) if request.user.is_authenticated else []
     return render(request, "api/docs.html", {"tenants": [member.tenant for member in members]})
+
+
+@page()
+def grants(request: PageRequest) -> HttpResponse:
+    return render(request, "accounts/grants.html", {"grants": all_grants()})

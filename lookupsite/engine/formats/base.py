@@ -21,6 +21,10 @@ class Reader(ABC):
         """Whether the file, which has these first bytes, is in this format."""
         return start.startswith(self.signatures)
 
+    def detect_packed(self, source: Source, layout: Layout, limits: Limits) -> bool:
+        """For a format other than text: whether it is what the archive or compression holds."""
+        return False
+
     def inspect(
         self,
         source: Source,

@@ -28,6 +28,7 @@ class Format:
     is_text: bool = False  # it has an encoding, can be compressed, and has a `TextReader`
     is_typed: bool = True  # a number is stored as a number, not as text
     is_nested: bool = False  # any record can bring new fields
+    has_late_names: bool = False  # though flat, it may bring new columns in any block
     has_schema: bool = False  # each column has one type, declared before the first record
     has_header_row: bool = False  # which may lie below a title, or be missing
     has_sheets: bool = False

@@ -38,6 +38,7 @@ class FileOptions(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknow
     sheet: str | None = None
     member: str | None = None
     records: str | None = None
+    language: str | None = None
     date_order: str | None = None
     decimal: str | None = None
 
@@ -133,6 +134,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     nested_names: list[str] = []  # Parquet columns that a path can lead into
     sheet: str | None = None
     sheets: list[str] = []
+    language: str | None = None  # of the names in a MaxMind database
     decimal: str | None = None
     date_order: str | None = None
     given: list[str] = []  # the options that were set, and not guessed

@@ -67,6 +67,9 @@ def inspect_file(
         if reader.detect(source, mark):
             return reader.inspect(source, replace(layout, format=name), options, limits, expected)
     layout = inspect_packing(source, layout, options.member, limits)
+    for name, reader in _readers().items() if layout.compression or layout.archive else ():
+        if reader.detect_packed(source, layout, limits):
+            return reader.inspect(source, replace(layout, format=name), options, limits, expected)
     layout = replace(layout, encoding=options.encoding or _encoding_of(source, layout, limits))
     inspect = partial(_inspect_text, source, layout, limits, expected)
     if format_of(layout := inspect(options)).has_header_row:

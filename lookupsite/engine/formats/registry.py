@@ -1,6 +1,6 @@
 """Every file format. A new one is a folder beside this file, and a line in `_ALL`."""
 
-from lookupsite.engine.formats import csv, json, parquet, workbook
+from lookupsite.engine.formats import csv, json, mmdb, parquet, workbook
 from lookupsite.engine.formats.format import Format
 from lookupsite.engine.formats.options import DELIMITERS, NONE, Layout
 from lookupsite.engine.names import counted, quoted
@@ -9,6 +9,7 @@ from lookupsite.errors import Refusal
 # In the order of menus. Detection goes from last to first, since any text passes for CSV.
 _ALL = (
     csv.CSV,
+    mmdb.MMDB,
     workbook.XLSX,
     json.JSON_LINES,
     json.JSON,

@@ -41,6 +41,8 @@ class Bounds:
 class IntervalOperator(Searcher):
     """A subclass says what the rows' bounds are, and what points the inputs are."""
 
+    has_case = False
+
     def __init__(self, table: Table, match: Match, document: Document, format_: str = "") -> None:
         super().__init__(table, match, document)
         self.index_key.append(format_)

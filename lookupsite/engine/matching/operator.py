@@ -33,6 +33,7 @@ class Operator(ABC):
     example: ClassVar[str]
     # With no index: which cells one input might match. It may keep too many, but never too few.
     could_match: ClassVar[Callable[[Text, str], Mask] | None] = None
+    has_case: ClassVar[bool] = True  # so that ignore_case changes what matches
     needs: str | None = None  # what an input must be, other than text
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:

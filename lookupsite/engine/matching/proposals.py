@@ -10,6 +10,7 @@ from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.hash_index import first_rows
 from lookupsite.engine.documents.document import LookupRule, Match
 from lookupsite.engine.formats.headers import numbered_names
+from lookupsite.engine.matching.one_of import array_elements
 from lookupsite.engine.matching.version_table import VersionTable
 from lookupsite.engine.names import end_names
 from lookupsite.engine.tables.points import compare_points
@@ -30,6 +31,8 @@ def resolve_matches(rule: LookupRule, version: VersionTable) -> LookupRule:
 def propose_match(table: Table, column: str) -> tuple[str, str | None]:
     """The operator that suits a column, and the end column that goes with it."""
     addresses = _host_bits(table, column)
+    if addresses is None and _holds_arrays(table.cells[column]):
+        return "one_of", None
     if addresses is None:
         return "wildcard" if _holds_wildcards(table.cells[column]) else "exact", None
     if addresses.any():
@@ -68,6 +71,11 @@ def _resolve_match(match: Match, version: VersionTable) -> Match:
     elif op == "range" and end is None:
         end = propose_match(version.table, column)[1]
     return replace(match, column=column, end_column=end, op=op)
+
+
+def _holds_arrays(cells: Text) -> bool:
+    head = cells[:_SAMPLE_ROWS]
+    return bool(array_elements(head)[2].sum() * 2 > np.count_nonzero(arrays.lengths(head)))
 
 
 def _holds_wildcards(cells: Text) -> bool:

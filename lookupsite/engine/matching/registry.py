@@ -1,8 +1,8 @@
 """The ways in which an input can match a cell. A new one is a module, and a line here."""
 
 from lookupsite.engine.matching.cidr import Cidr
+from lookupsite.engine.matching.domain import Domain
 from lookupsite.engine.matching.exact import Exact
-from lookupsite.engine.matching.intervals import IntervalOperator
 from lookupsite.engine.matching.one_of import OneOf
 from lookupsite.engine.matching.operator import Operator
 from lookupsite.engine.matching.prefix import Prefix
@@ -19,9 +19,8 @@ OPERATORS: dict[str, type[Operator]] = {
     "key_contains_input": KeyContainsInput,
     "wildcard": Wildcard,
     "regex": Regex,
+    "domain": Domain,
     "cidr": Cidr,
     "range": Range,
 }
-CASELESS_OPERATORS = [
-    name for name, each in OPERATORS.items() if issubclass(each, IntervalOperator)
-]
+CASELESS_OPERATORS = [name for name, each in OPERATORS.items() if not each.has_case]

@@ -73,11 +73,13 @@ class TermOperator(Searcher):
     most_terms: ClassVar[int | None] = None
     is_pattern: ClassVar[bool] = False  # so that its cells must stay as they are written
     counts_characters: ClassVar[bool] = False
+    index_marks: ClassVar[tuple[str, ...]] = ()  # tell its index from those of older releases
 
     def __init__(self, table: Table, match: Match, document: Document) -> None:
         super().__init__(table, match, document)
         self.index_key.append(match.separator)
-        self._fold = match.ignore_case and not self.is_pattern
+        self.index_key += self.index_marks
+        self._fold = match.ignore_case and self.has_case and not self.is_pattern
         self.stored = table.index(self.index_key, self._build)
         self.terms: Text = self.stored["terms"]
         self.crowding = table.size / max(len(self.terms), 1)
@@ -149,11 +151,13 @@ class TermOperator(Searcher):
     def _keys(self, groups: Array, terms: Array) -> Text:
         return as_keys(groups.astype(np.int64) * len(self.terms) + terms)
 
-    def _build(self) -> Index:
+    def compared_cells(self) -> Text:
         if self.is_pattern:
-            cells = normalize(clear_empty(self.cells, self.table.empty_values))
-        else:
-            cells = comparable(self.cells, TableColumn(""), self.table.empty_values, self._fold)
+            return normalize(clear_empty(self.cells, self.table.empty_values))
+        return comparable(self.cells, TableColumn(""), self.table.empty_values, self._fold)
+
+    def _build(self) -> Index:
+        cells = self.compared_cells()
         leaders, term_of_row = number_groups(first_rows(cells))
         if self.most_terms and len(leaders) > self.most_terms:
             raise self.too_many("different cells", len(leaders), self.most_terms)

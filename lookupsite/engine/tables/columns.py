@@ -20,7 +20,7 @@ from lookupsite.engine.values import numbers
 from lookupsite.engine.values.types import TYPES, TableColumn, TypeSurvey
 from lookupsite.errors import Refusal
 
-_LASTING_OPTIONS = ("sheet", "member", "date_order")
+_LASTING_OPTIONS = ("sheet", "member", "language", "date_order")
 
 
 def is_leftover(name: str, filled_bytes: int, wanted: Container[str]) -> bool:
@@ -79,8 +79,8 @@ def inspect_for_lookup(
 
 
 def names_are_final(layout: Layout) -> bool:
-    """A JSON file may bring a new name in any record."""
-    return not format_of(layout).is_nested
+    """A JSON file or a MaxMind database may bring a new name in any record."""
+    return not (format_of(layout).is_nested or format_of(layout).has_late_names)
 
 
 def known_names(headers: Sequence[str], known: Iterable[str]) -> dict[str, str]:

@@ -7,9 +7,10 @@ from rest_framework import serializers
 from lookupsite.common.api import StrictSerializer
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.errors import Refusal
-from lookupsite.files.buckets import bucket_file
+from lookupsite.files.fetches import file_at
 from lookupsite.files.forms import file_options
 from lookupsite.files.models import BucketGrant, Download, StoredFile
+from lookupsite.files.secret_headers import check_headers, parse_headers
 from lookupsite.files.uploads import finished_upload, parts_of, receive
 
 SOURCES = ("file", "upload", "object")
@@ -25,6 +26,22 @@ def _text(help_text: str) -> serializers.CharField:
     )
 
 
+@extend_schema_field({"type": "object", "additionalProperties": {"type": "string"}})
+class HeadersField(serializers.Field[Any, Any, Any, Any]):
+    """An object of names and values. A form sends it as JSON text."""
+
+    def __init__(self, help_text: str) -> None:
+        super().__init__(required=False, write_only=True, help_text=help_text)
+
+    def to_internal_value(self, data: Any) -> dict[str, str]:
+        if isinstance(data, str):
+            return parse_headers(data)
+        if not isinstance(data, dict) or not all(isinstance(each, str) for each in data.values()):
+            raise serializers.ValidationError("Give an object, with text for each value.")
+        check_headers(data)
+        return data
+
+
 class FileInputSerializer(StrictSerializer):
     file = serializers.FileField(
         required=False,
@@ -32,7 +49,8 @@ class FileInputSerializer(StrictSerializer):
         error_messages={"invalid": "That is text, and not a file. With curl, write file=@NAME."},
     )
     upload = _text("In place of `file`: the id of a finished resumable upload.")
-    object = _text("In place of `file`: `s3://bucket/key`, in a granted bucket.")
+    object = _text("In place of `file`: `s3://bucket/key` or a URL, within a grant.")
+    headers = HeadersField("To send with a URL, such as `Authorization`. They are never shown.")
 
     encoding = _text("Such as `utf-8` or `windows-1252`.")
     delimiter = _text("One character, or `tab` or `space`.")
@@ -54,6 +72,7 @@ class FileInputSerializer(StrictSerializer):
     )
     sheet = _text("The name of a workbook's sheet.")
     member = _text("The file to read in an archive, or a pattern such as `*Blocks*.csv`.")
+    language = _text("Of the names in a MaxMind database. By default, `en`.")
     records = _text("The path of the array that holds a JSON document's records.")
     date_order = serializers.ChoiceField(["dmy", "mdy"], required=False, allow_null=True)
     decimal = serializers.ChoiceField([".", ","], required=False, allow_null=True)
@@ -75,7 +94,7 @@ class FileInputSerializer(StrictSerializer):
             return receive(given["file"])
         if given.get("upload"):
             return finished_upload(given["upload"])
-        return bucket_file(given["object"])
+        return file_at(given["object"], given.get("headers"))
 
     def file_options(self) -> FileOptions:
         return file_options(self.validated_data)
@@ -135,3 +154,9 @@ class BucketSerializer(serializers.ModelSerializer[BucketGrant]):
     class Meta:
         model = BucketGrant
         fields = ["id", "address", "can_write"]
+
+
+class GrantSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    address = serializers.CharField()
+    can_write = serializers.BooleanField()

@@ -8,9 +8,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from lookupsite.files.api.serializers import BucketSerializer, DownloadSerializer, UploadSerializer
+from lookupsite.files.api.serializers import (
+    BucketSerializer,
+    DownloadSerializer,
+    GrantSerializer,
+    UploadSerializer,
+)
 from lookupsite.files.downloads import download_response, listed_downloads
-from lookupsite.files.models import BucketGrant, StoredFile
+from lookupsite.files.grants import all_grants
+from lookupsite.files.models import BucketGrant, StoredFile, UrlGrant
 from lookupsite.files.uploads import begin_upload, finish_upload
 from lookupsite.tenants.api_views import TenantViewSet
 from lookupsite.tenants.authentication import SessionAuthentication
@@ -63,3 +69,14 @@ class BucketViewSet(mixins.ListModelMixin, TenantViewSet):
     queryset = BucketGrant.objects.all()
     serializer_class = BucketSerializer
     filterset_fields = ["can_write"]
+
+
+class GrantViewSet(TenantViewSet):
+    """The bucket folders and the starts of URLs that the operator has granted to this tenant."""
+
+    queryset = UrlGrant.objects.none()
+    serializer_class = GrantSerializer
+
+    def list(self, request: Request) -> Response:
+        page = self.paginate_queryset(all_grants())
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)

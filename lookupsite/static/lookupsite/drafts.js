@@ -8,7 +8,7 @@ let leaving = false; // by saving, or by Cancel
 
 function keep() {
   if (!form.matches("[data-unsaved]")) return sessionStorage.removeItem(key());
-  for (const control of form.querySelectorAll("input:not([type=file]), textarea, option")) {
+  for (const control of form.querySelectorAll("input:not([type=file]), textarea:not([data-secret]), option")) {
     if (control.matches("option")) control.defaultSelected = control.selected;
     else if (control.matches("[type=checkbox], [type=radio]")) control.defaultChecked = control.checked;
     else control.defaultValue = control.value;

@@ -60,6 +60,9 @@ def rank(match, value, row):
     if op == "cidr":
         network, found = ipaddress.ip_network(cell), address(given)
         return -network.prefixlen if found and found in network else None
+    if op == "domain":
+        name, host = (f".{each.lower().rstrip('.')}" for each in (cell, given))
+        return -len(name) if host.endswith(name) else None
     pattern = re.escape(cell).replace(r"\*", ".*").replace(r"\?", ".")
     holds, score = {
         "exact": lambda: (cell == given, plain(raw) != plain(value)),

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from lookupsite.accounts.services.tenants import delete_tenant
 from lookupsite.files import store
-from lookupsite.files.models import BucketGrant
+from lookupsite.files.models import BucketGrant, UrlGrant
 from lookupsite.jobs.models import Job
 from lookupsite.server.startup import greeting, load_demo
 from lookupsite.tenants.models import AuditEntry, Member, Tenant, TenantModel, User
@@ -59,6 +59,7 @@ def test_an_operator_makes_a_tenant_with_a_member_and_a_bucket(cast, operator, s
     form = {"name": "Sales", "slug": "sales"}
     page = operator.get(reverse("admin:tenants_tenant_add"))
     rows = [{"user": cast.viewer.id, "role": 3}, {"bucket": "bills", "prefix": "sales"}]
+    rows.append({"address": "HTTPS://Feeds.Example:443/a/../b"})
     for inline, row in zip(page.context["inline_admin_formsets"], rows, strict=True):
         prefix = inline.formset.prefix
         form |= {f"{prefix}-TOTAL_FORMS": 1, f"{prefix}-INITIAL_FORMS": 0}
@@ -67,7 +68,8 @@ def test_an_operator_makes_a_tenant_with_a_member_and_a_bucket(cast, operator, s
     with acting(Tenant.objects.get(slug="sales")):
         assert Member.objects.get().user == cast.viewer
         assert BucketGrant.objects.get().address == "s3://bills/sales/"
-        assert AuditEntry.objects.count() == 2
+        assert UrlGrant.objects.get().address == "https://feeds.example/b"
+        assert AuditEntry.objects.count() == 3
 
 
 def test_a_user_made_in_the_admin_chooses_a_password_without_an_old_one(operator, pages):
@@ -81,7 +83,7 @@ def change_tenant(operator, tenant, members=(), grants=()):
     address = reverse("admin:tenants_tenant_change", args=[tenant.id])
     form = {"name": tenant.name, "slug": tenant.slug}
     inlines = operator.get(address).context["inline_admin_formsets"]
-    for inline, changes in zip(inlines, (members, grants), strict=True):
+    for inline, changes in zip(inlines, (members, grants, {}), strict=True):
         shown = [
             {each.name: each.value() for each in row if each.value() is not None}
             for row in inline.formset.forms

@@ -21,6 +21,7 @@ CELLS = {
     "other": WORDS[:4],
     "lists": ["a|b", "A | ab", "é", "|", "b||bab", ""],
     "globs": ["*", "a*", "*b", "?", "a?", "*a*b*", "??*", "A*", "é", "b*b", ""],
+    "domains": ["a", "A.b.", "b", "ab", "a.a.b", ""],
     "patterns": ["^a", "b$", r"\D\D", "a|é", "^(a+)+$", ".", ""],
     "networks": [
         "0.0.0.0/0",
@@ -33,8 +34,9 @@ CELLS = {
     ],
 }
 OPERATOR_COLUMNS = {"one_of": "lists", "wildcard": "globs", "regex": "patterns", "cidr": "networks"}
+OPERATOR_COLUMNS["domain"] = "domains"
 INPUTS = {
-    "text": [*WORDS, " a ", "xaby"],
+    "text": [*WORDS, " a ", "xaby", "a.B", "x.a.a.b.", "ba.b"],
     "ip": [*ADDRESSES, *SIXES, "::ffff:10.0.0.1", "10.0.0.256", "fe80::1", ""],
     "number": [*NUMBERS, "-5", "1.25", "1e3", "x", ""],
     "date": [*DATES, "2026-01-01T23:59:59", "2025-01-01", "2026-02-30", ""],
