@@ -8,6 +8,7 @@ from enrichment.models import Export, Lookup
 from enrichment.services.lookups import find_version
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
+from lookupsite.files.quotas import check_storage
 from lookupsite.jobs.queue import enqueue
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import Member
@@ -32,7 +33,8 @@ def start_export(
         )
     if notify is not False and (user := current_user()):
         emails.insert(0, user.email)
+    check_storage()
     export = Export.objects.create(version=version, raw=raw, notify=list(dict.fromkeys(emails)))
-    enqueue("lookups.export", export.id)
+    enqueue("lookups.export", export.id, size=version.size or 0)
     audit("exported", version)
     return export

@@ -199,7 +199,7 @@ def _impact(version: LookupVersion, pipeline: Pipeline) -> Impact | None:
                 **wanted, defaults={"saved": pipeline.saved}
             )
             if is_new:
-                enqueue("runs.impact", impact.id)
+                enqueue("runs.impact", impact.id, size=run.file_size)
     impact.run = run
     return impact
 

@@ -14,6 +14,7 @@ from lookupsite.engine.limits import Limits
 from lookupsite.errors import Missing, Refusal
 from lookupsite.files import store
 from lookupsite.files.models import StoredFile
+from lookupsite.files.quotas import check_storage
 from lookupsite.files.store import clean_name
 
 
@@ -47,6 +48,7 @@ def check_size(size: int) -> None:
 
 def new_file(name: str, size: int) -> StoredFile:
     check_size(size)
+    check_storage(size)
     file = StoredFile(name=clean_name(name), size=size)
     file.key = store.folder("uploads", file.id)
     return file

@@ -20,6 +20,7 @@ from lookupsite.jobs.failures import handle_failure, requeue_expired, worker_sto
 from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
 from lookupsite.jobs.queue import kept_subjects, wake_workers
 from lookupsite.jobs.registry import kind_named
+from lookupsite.metrics import counters
 
 logger = logging.getLogger(__name__)
 
@@ -70,14 +71,16 @@ def claim(among: Q | None = None) -> Attempt | None:
 
 def perform(attempt: Attempt, current: CurrentJob | None = None) -> None:
     current = CurrentJob() if current is None else current
-    current.value = attempt.job.id
+    current.value, started = attempt.job.id, time.monotonic()
     try:
-        _perform(attempt)
+        outcome = _perform(attempt)
     finally:
         current.value = 0
+    counters.JOB_SECONDS.add(time.monotonic() - started, attempt.job.kind, outcome)
+    counters.flush()  # a worker may be killed at any moment
 
 
-def _perform(attempt: Attempt) -> None:
+def _perform(attempt: Attempt) -> str:
     job, started = attempt.job, time.monotonic()
     tenant = job.tenant.slug if job.tenant else None
     facts = {"job": job.id, "kind": job.kind, "subject": job.subject, "tenant": tenant}
@@ -90,10 +93,13 @@ def _perform(attempt: Attempt) -> None:
             logger.info("Job done", extra=facts | {"seconds": round(time.monotonic() - started, 3)})
         except Superseded:
             logger.info("Job was cancelled or taken over", extra=facts)
+            return "cancelled"
         except Exception as error:
             _log_failure(error, facts)
             with suppress(Superseded):
                 retry_until_db_up(partial(handle_failure, attempt, error))
+            return "failed"
+    return "done"
 
 
 def _log_failure(error: Exception, facts: dict[str, object]) -> None:

@@ -19,6 +19,7 @@ INSTALLED_APPS = [
     "lookupsite",
     "lookupsite.tenants",
     "lookupsite.accounts",
+    "lookupsite.metrics",
     "lookupsite.jobs",
     "lookupsite.files",
     "lookupsite.mail",
@@ -42,6 +43,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "lookupsite.server.health.health_check",
+    "lookupsite.server.metrics.metrics",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

@@ -1,8 +1,10 @@
 """Bases of API views. Each request runs in the scope of its token's tenant."""
 
 from collections.abc import Collection
-from typing import Any
+from math import ceil
+from typing import Any, NoReturn
 
+from rest_framework.exceptions import Throttled
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.views import APIView
@@ -12,10 +14,13 @@ from lookupsite.common.api import Negotiation, StrictSerializer
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
 from lookupsite.tenants.models import Role
+from lookupsite.tenants.scope import current_tenant
+from lookupsite.tenants.throttling import TenantThrottle
 
 
 class TenantAPIView(APIView):
     content_negotiation_class = Negotiation
+    throttle_classes = [TenantThrottle]
     roles: dict[str, Role] = {}  # by action or method, where reading and writing do not decide
     query_keys: Collection[str] = ()  # that a request which changes something may have
     bodiless: Collection[str] = ()  # the actions that take no keys at all
@@ -26,6 +31,13 @@ class TenantAPIView(APIView):
             self.check_query(request)
             if getattr(self, "action", None) in self.bodiless:
                 StrictSerializer.check(request.data)
+
+    def throttled(self, request: Request, wait: float) -> NoReturn:
+        self.headers["Retry-After"] = str(ceil(wait))
+        raise Throttled(
+            detail=f"The tenant is over its limit of {current_tenant().request_limit:,} requests a "
+            f"minute. Wait {ceil(wait)} s, and send more in each request."
+        )
 
     def check_query(self, request: Request) -> None:
         """`?hold=true` would otherwise be passed over, and the version go live."""

@@ -17,7 +17,7 @@ from lookupsite.tenants.scope import Scope, all_tenants
 # as long to build this query as the database takes to answer it.
 _BEARER = """
     SELECT token.id, token.name, token.role, token.last_used_on, member.role,
-           tenant.id, tenant.name, tenant.slug, person.id, person.email
+           tenant.id, tenant.name, tenant.slug, tenant.requests_per_minute, person.id, person.email
     FROM tenants_token token
     JOIN tenants_tenant tenant ON tenant.id = token.tenant_id
     LEFT JOIN tenants_member member ON member.id = token.member_id
@@ -67,8 +67,10 @@ def recognise(secret: str) -> Bearer | None:
     if last_used_on != (today := timezone.now().date()):
         with all_tenants():
             Token.objects.filter(id=token_id).update(last_used_on=today)
-    tenant = Tenant.from_db(connection.alias, ["id", "name", "slug"], row[5:8])
-    user = User.from_db(connection.alias, ["id", "email"], row[8:]) if member_role else None
+    tenant = Tenant.from_db(
+        connection.alias, ["id", "name", "slug", "requests_per_minute"], row[5:9]
+    )
+    user = User.from_db(connection.alias, ["id", "email"], row[9:]) if member_role else None
     return Bearer(Scope(tenant, user, f'Token "{name}"'), min(role, member_role or role))
 
 

@@ -49,7 +49,7 @@ _TABLE = {
         files: uploads upload finish_upload
     """,
     (VIEWER, ADMIN): """
-        api: member-list member-detail invitation-list invitation-detail tenant
+        api: member-list member-detail invitation-list invitation-detail tenant tenant-usage
         tenants: members set_role remove_member withdraw
     """,
     (ADMIN, ADMIN): """

@@ -5,6 +5,7 @@ from rest_framework import serializers
 
 from lookupsite.accounts.services.members import mail_problem
 from lookupsite.common.api import StrictSerializer
+from lookupsite.files.quotas import Storage, TenantUsage
 from lookupsite.tenants.models import AuditEntry, Invitation, Member, Role, Tenant, Token
 
 ROLES = [role.name.lower() for role in Role]
@@ -73,3 +74,20 @@ class TenantSerializer(StrictSerializer, serializers.ModelSerializer[Tenant]):
         model = Tenant
         fields = ["name", "slug"]
         read_only_fields = ["slug"]
+
+
+class StorageSerializer(serializers.Serializer[Storage]):
+    """In bytes."""
+
+    used = serializers.IntegerField(help_text="Files, tables and results together.")
+    limit = serializers.IntegerField()
+    files = serializers.IntegerField()
+    tables = serializers.IntegerField()
+    results = serializers.IntegerField()
+
+
+class TenantUsageSerializer(serializers.Serializer[TenantUsage]):
+    storage = StorageSerializer()
+    runs = serializers.IntegerField(help_text="Queued or running.")
+    run_limit = serializers.IntegerField()
+    request_limit = serializers.IntegerField(help_text="API requests a minute.")

@@ -11,6 +11,7 @@ from rest_framework.response import Response
 from lookupsite.accounts.api import serializers
 from lookupsite.accounts.services import members
 from lookupsite.accounts.services.tenants import rename_tenant
+from lookupsite.files.quotas import tenant_usage
 from lookupsite.tenants import tokens
 from lookupsite.tenants.api_views import TenantAPIView, TenantViewSet
 from lookupsite.tenants.audit import search_entries
@@ -87,6 +88,14 @@ class TokenViewSet(
 
     def perform_destroy(self, instance: Token) -> None:
         tokens.revoke_token(instance)
+
+
+class UsageView(TenantAPIView):
+    @extend_schema(
+        summary="Read the tenant's usage and limits", responses=serializers.TenantUsageSerializer
+    )
+    def get(self, request: Request) -> Response:
+        return Response(serializers.TenantUsageSerializer(tenant_usage()).data)
 
 
 class TenantView(TenantAPIView):

@@ -1,4 +1,4 @@
-"""A tenant's settings: members, tokens and the audit log."""
+"""A tenant's settings: members, tokens, usage and the audit log."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST
+from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from lookupsite.accounts.forms import InviteForm, RenameForm, RoleForm, TokenForm
@@ -22,6 +22,7 @@ from lookupsite.common.conflicts import check_unchanged, merge
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.pages import page_of
 from lookupsite.errors import Refusal
+from lookupsite.files.quotas import tenant_usage
 from lookupsite.tenants.audit import links_of, search_entries
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import AuditEntry, Invitation, Member, Role
@@ -126,6 +127,18 @@ def revoke(request: PageRequest, id: str) -> HttpResponse:
     revoke_token(token)
     messages.success(request, f"The token “{token}” no longer works.")
     return redirect(page_url("tenants:tokens"))
+
+
+@page()
+@require_safe
+def usage(request: PageRequest) -> HttpResponse:
+    found = tenant_usage()
+    context = {
+        "usage": found,
+        "storage_share": min(found.storage.used / max(found.storage.limit, 1), 1),
+        "runs_share": min(found.runs / max(found.run_limit, 1), 1),
+    }
+    return render(request, "accounts/usage.html", context)
 
 
 @page(read=Role.ADMIN)

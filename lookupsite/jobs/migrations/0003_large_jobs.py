@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('jobs', '0002_job_names_and_heartbeats'),
+        ("jobs", "0002_job_names_and_heartbeats"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='job',
-            name='large',
+            model_name="job",
+            name="large",
             field=models.BooleanField(default=False),
         ),
     ]

@@ -1,0 +1,1 @@
+"""Counts and times for Prometheus, kept only when LOOKUPSITE_METRICS_TOKEN is set."""
