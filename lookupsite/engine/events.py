@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.blocks import Block, Changes
 from lookupsite.engine.formats.encodings import UTF8, to_utf8
+from lookupsite.engine.formats.json import JSON_LINES
 from lookupsite.engine.formats.json.block import JsonBlock, json_records
 from lookupsite.engine.formats.json.reader import json_block, json_document
 from lookupsite.engine.formats.json.splitter import split_lines
 from lookupsite.engine.formats.source import Cursor
 from lookupsite.engine.formats.window import with_slack
 from lookupsite.engine.limits import Limits, LineFault
-from lookupsite.engine.plan import Plan, enrich_block
+from lookupsite.engine.matching.format_inference import check_unambiguous
+from lookupsite.engine.plan import Outcome, Plan, enrich_block
 from lookupsite.engine.steps.base import Counts
+from lookupsite.engine.typed_output import typed_changes
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,23 @@ def enrich_events(plan: Plan, body: bytes, lines: bool, limits: Limits) -> Enric
     `Refusal` with its position.
     """
     block = read_events(body, lines, limits)
-    outcome = enrich_block(plan, block)
-    records = json_records(block, outcome.changes, "\n" if lines else ",")
+    outcome, changes = enrich_event_block(plan, block)
+    records = json_records(block, changes, "\n" if lines else ",")
     answer = arrays.content(records).data
     if lines:
         return Enriched(bytes(answer), block.size, outcome.counts)
     if len(records) > 1 or body.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"["):
         return Enriched(b"".join([b"[", answer[:-1], b"]"]), block.size, outcome.counts)
     return Enriched(bytes(answer[:-1]) or b"null", block.size, outcome.counts)
+
+
+def enrich_event_block(plan: Plan, block: Block) -> tuple[Outcome, Changes]:
+    """The outcome, and its changes as JSON is to have them."""
+    plan.check_takes_events()
+    outcome = enrich_block(plan, block)
+    changes = typed_changes(outcome, JSON_LINES)
+    check_unambiguous(outcome.fields.inference.formats)
+    return outcome, changes
 
 
 def event_answers(block: Block, changes: Changes) -> list[bytes]:

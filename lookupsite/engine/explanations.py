@@ -1,14 +1,18 @@
 """Why a record came out as it did, rule by rule."""
 
 import msgspec
+import numpy as np
 
 from lookupsite.engine.columns.column import LIST
 from lookupsite.engine.events import event_answers
 from lookupsite.engine.formats.blocks import Block
+from lookupsite.engine.formats.json import JSON_LINES
 from lookupsite.engine.matching.format_inference import InferredFormats
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Outcome, Plan, Stage, enrich_block, inference_for
 from lookupsite.engine.steps.base import Effect, RuleReport
+from lookupsite.engine.steps.lookup import MOST_ROWS
+from lookupsite.engine.typed_output import typed_changes
 
 
 class Explanation(msgspec.Struct):
@@ -21,6 +25,7 @@ def explain(
 ) -> Explanation:
     """For a row of a file, `formats` are those of its run."""
     if formats is None:
+        plan.check_takes_events()
         enrich_block(plan, block)  # refuses a number or date that is ambiguous, as enriching would
     outcome = Outcome(plan, block, inference_for(plan, lambda: block, block.layout, formats))
     idle = "The pipeline is bypassed." if plan.document.bypass else "The rule is switched off."
@@ -28,15 +33,30 @@ def explain(
     left_out = ""
     if plan.when and outcome.chosen is not None and not outcome.chosen[record]:
         left_out = f"The pipeline's filter asks that {plan.when.failure(outcome.fields, record)}."
+    parts = [record]
     for stage in plan.stages:
-        skipped = left_out or _why_skipped(outcome, stage, record)
+        skipped = [left_out or _why_skipped(outcome, stage, part) for part in parts]
         effect = outcome.advance(stage)
-        report = reports[stage.number] = stage.step.blank_report()
-        report.reason = skipped or _reason(report, stage, effect, record)
-    changes = outcome.changes
+        if split := effect.split:  # each part goes on from its own first part
+            before, parts = parts, split.sources.searchsorted(parts).tolist()
+        reports[stage.number] = _report(stage, effect, parts, skipped)
+        if split:
+            parts = np.isin(split.sources, before).nonzero()[0][:MOST_ROWS].tolist()
+    changes = typed_changes(outcome, JSON_LINES)
     own = changes.take((changes.input_rows(block) == record).nonzero()[0])
     text = event_answers(block, own)[record]
     return Explanation(msgspec.Raw(text), reports)
+
+
+def _report(stage: Stage, effect: Effect, parts: list[int], skipped: list[str]) -> RuleReport:
+    """Of a record that was split: the report of its first active part, with each part's reason."""
+    reports = [stage.step.blank_report() for _ in parts]
+    for report, part, why in zip(reports, parts, skipped, strict=True):
+        report.reason = why or _reason(report, stage, effect, part)
+    shown = next((each for each in reports if each.outcome != "skipped"), reports[0])
+    if len({each.reason for each in reports}) > 1:
+        shown.reason = " ".join(f"Part {n}: {each.reason}" for n, each in enumerate(reports, 1))
+    return shown
 
 
 def _why_skipped(outcome: Outcome, stage: Stage, record: int) -> str:

@@ -1,6 +1,7 @@
 """A pipeline checked against its tables, made ready to run, and run on a block of records."""
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from lookupsite.engine.columns.arrays import Array, Mask
-from lookupsite.engine.documents.document import Document, Rule
-from lookupsite.engine.documents.field_names import fields_tested
+from lookupsite.engine.documents.document import Document, LookupRule, Rule, TotalsSpec
+from lookupsite.engine.documents.field_names import fields_read, fields_tested
 from lookupsite.engine.formats.blocks import Block, Changes
 from lookupsite.engine.formats.json.paths import splits
 from lookupsite.engine.formats.options import Layout
@@ -19,13 +20,15 @@ from lookupsite.engine.matching.format_inference import (
     InferredFormats,
     check_unambiguous,
 )
-from lookupsite.engine.matching.inputs import A_NUMBER, Unreadable
+from lookupsite.engine.matching.inputs import A_NUMBER, Late, Unreadable
 from lookupsite.engine.matching.version_table import Tables, naming_rule
-from lookupsite.engine.names import alike_names
-from lookupsite.engine.steps.base import Counts, Effect, Step
-from lookupsite.engine.steps.fields import fields_of
+from lookupsite.engine.names import alike_names, quoted
+from lookupsite.engine.steps.base import Counts, Effect, Spend, Step
+from lookupsite.engine.steps.fields import Fields, fields_of
 from lookupsite.engine.steps.filters import Check, FilterGroup, compile_filter
-from lookupsite.engine.steps.registry import STEPS
+from lookupsite.engine.steps.registry import step_class
+from lookupsite.engine.steps.split import SplitStep, add_spend
+from lookupsite.errors import Refusal
 
 _HEAVIEST = 1e200  # so that no sum of weights is infinite
 
@@ -43,49 +46,105 @@ class Plan:
     document: Document
     when: Check | FilterGroup | None
     stages: Sequence[Stage]
+    surveyed: int | None = None  # the rule whose direct spend it is to find
 
     @cached_property
     def input_fields(self) -> list[str]:
         """Those that a record must bring, since no earlier rule writes them."""
         needed, written = list(fields_tested(self.document.when) if self.when else ()), list[str]()
         for stage in self.stages:
-            for field in (*fields_tested(stage.rule.when), *stage.rule.fields_used):
-                parents = (parent for parent, _ in splits(field))
-                if not any(alike_names(name, written) for name in (field, *parents)):
-                    needed.append(field)
+            needed += _not_among(written, fields_read(stage.rule))
             written += (output.field for output in stage.step.outputs)
+        if self.totals:
+            needed += _not_among(written, [*self.totals.by, *self.totals.sum])
         return list(dict.fromkeys(needed))
 
     @property
     def notices(self) -> list[str]:
-        return [notice for stage in self.stages for notice in stage.step.notices]
+        notices = [notice for stage in self.stages for notice in stage.step.notices]
+        summed = self.totals.sum if self.totals else []
+        for place, stage in enumerate(self.stages):
+            if isinstance(rule := stage.rule, LookupRule) and rule.pick == "split":
+                later = [
+                    output.field for each in self.stages[place:] for output in each.step.outputs
+                ]
+                notices += [
+                    f"Rule {quoted(rule.name)} splits records but does not divide {quoted(field)}, "
+                    "so the totals count it once for each part. Add it to the rule's amounts."
+                    for field in _not_among([*rule.amounts, *later], summed)
+                ]
+        return notices
+
+    @property
+    def totals(self) -> TotalsSpec | None:
+        return None if self.document.bypass else self.document.totals
+
+    @cached_property
+    def splits(self) -> list[Stage]:
+        return [stage for stage in self.stages if isinstance(stage.step, SplitStep)]
+
+    @cached_property
+    def splits_by_spend(self) -> list[Stage]:
+        """Each needs a pass over the whole input before it can split anything."""
+        return [stage for stage in self.splits if stage.step.rule.share_by]
+
+    def knowing(self, spend: Mapping[int, Spend]) -> "Plan":
+        """The plan for an input with that direct spend, by rule.
+
+        If a rule's is missing, the plan stops at that rule, and serves only to find it.
+        """
+        stages = []
+        for stage in self.stages:
+            if isinstance(stage.step, SplitStep) and stage.step.rule.share_by:
+                step = stage.step.knowing(spend.get(stage.number))
+                stage = dataclasses.replace(stage, step=step)
+                if step.only_surveys:
+                    return Plan(self.document, self.when, [*stages, stage], stage.number)
+            stages.append(stage)
+        return Plan(self.document, self.when, stages) if self.splits_by_spend else self
+
+    def check_takes_events(self) -> None:
+        for rule in (stage.step.rule for stage in self.splits_by_spend):
+            raise Refusal(
+                f"Rule {quoted(rule.name)} splits by direct spend (share_by), which needs a whole "
+                "file, so this pipeline takes no events. Send a file, or split by a share column.",
+                "files_only",
+                rule=rule.name,
+            )
 
 
 class Outcome:
-    """A block on its way through a plan."""
+    """A block on its way through a plan. Its masks go by record, of which a split makes more."""
 
     def __init__(self, plan: Plan, block: Block, inference: FormatInference) -> None:
         self.plan, self.fields = plan, fields_of(block, plan.document, inference)
         self.chosen = plan.when.passes(self.fields) if plan.when else None
         # By rule. The pipeline's own filter has no number.
         self.unreadable = {-1: plan.when.unreadable(self.fields) if plan.when else []}
-        self.kept: Mask | None = None
+        self.mistyped: list[Unreadable] = []
         self.effects: dict[int, Effect] = {}
         self.counts = [Counts(rule.name) for rule in plan.document.rules]
 
+    @property
+    def kept(self) -> Mask | None:
+        return self.fields.kept
+
     def advance(self, stage: Stage) -> Effect:
+        counts, present = self.counts[stage.number], self._count(self.kept)
         with naming_rule(stage.rule, stage.number):
             passing = stage.when.passes(self.fields) if stage.when else None
             active = both(arriving := both(self.chosen, self.kept), passing)
             unsure = stage.when.unreadable(self.fields) if stage.when else []
-            effect = self.effects[stage.number] = stage.step.apply(self.fields, active)
-        counts, reached = self.counts[stage.number], self._count(active)
+            reached = self._count(active)
+            effect = stage.step.apply(self.fields, active)
         if unreadable := [*(each.among(arriving) for each in unsure), *effect.unreadable]:
             self.unreadable[stage.number] = unreadable
-            counts.unreadable = self._count(reduce(np.logical_or, (u.records for u in unreadable)))
-        counts.skipped = self._count(self.kept) - reached
+            if unread := [each.records for each in unreadable if not isinstance(each, Late)]:
+                counts.unreadable = self._count(reduce(np.logical_or, unread))
+        firsts = self._follow(effect.split.sources) if effect.split else None
+        self.effects[stage.number], counts.skipped = effect, present - reached
         if found := effect.lookups:
-            counts.matched = self._count(self.matched(stage.number))
+            counts.matched = self._count(both(self.matched(stage.number), firsts))
             counts.unmatched = reached - counts.matched
             if found.ambiguous.any():
                 counts.ambiguous = self._count(both(active, found.ambiguous.take(found.of_record)))
@@ -94,25 +153,27 @@ class Outcome:
                 self._count(effect.writes[0].column.present) if effect.writes else reached
             )
         if effect.drops and active is not None:
-            self.kept = both(self.kept, ~active)
+            self.fields.kept = both(self.kept, ~active)
         return effect
 
     @property
     def changes(self) -> Changes:
-        whole = self.before_drops
-        return whole if self.kept is None else whole.take(self.kept.nonzero()[0])
+        return self.changes_of(self.fields)
 
     @property
     def before_drops(self) -> Changes:
         """The changes, with the records that were dropped still among them."""
-        fields = self.fields
+        return self.changes_of(self.fields, with_dropped=True)
+
+    def changes_of(self, fields: Fields, with_dropped: bool = False) -> Changes:
         removed = (
             fields.removed()
             if self.plan.document.remove_fields and not self.plan.document.bypass
             else []
         )
         written = {name: column for name, column in fields.written.items() if name not in removed}
-        return Changes(written, removed, None, self.chosen, frozenset(fields.literal))
+        whole = Changes(written, removed, fields.rows, self.chosen, frozenset(fields.literal))
+        return whole if with_dropped or self.kept is None else whole.take(self.kept.nonzero()[0])
 
     def matched(self, number: int) -> Mask:
         """The records for which that lookup rule found a row."""
@@ -139,6 +200,17 @@ class Outcome:
             return []
         return [each.among(self.kept) for each in self.fields.read(field).unreadable(A_NUMBER)]
 
+    def _follow(self, sources: Array) -> Mask | None:
+        """Carry what earlier rules did over to the records after a split. Gives the first parts."""
+        if not len(sources) or sources[-1] + 1 == len(sources):
+            return None
+        firsts = np.diff(sources, prepend=-1) > 0
+        self.chosen = None if self.chosen is None else self.chosen.take(sources)
+        self.effects = {number: each.at(sources) for number, each in self.effects.items()}
+        for noted in self.unreadable.values():
+            noted[:] = [each.after_split(sources, firsts) for each in noted]
+        return firsts
+
     def _count(self, records: Mask | None) -> int:
         return self.fields.size if records is None else int(np.count_nonzero(records))
 
@@ -152,7 +224,7 @@ def resolve_document(document: Document, tables: Tables) -> Document:
         with naming_rule(rule, number):
             if rule.when:
                 compile_filter(rule.when, document)
-            rules.append(STEPS[type(rule)].resolve(rule, document, tables))
+            rules.append(step_class(rule).resolve(rule, document, tables))
     return replace(document, rules=rules)
 
 
@@ -169,7 +241,7 @@ def compile_plan(document: Document, tables: Tables) -> Plan:
         if rule.enabled:
             with naming_rule(rule, number):
                 when = compile_filter(rule.when, document) if rule.when else None
-                stages.append(Stage(number, rule, when, STEPS[type(rule)](rule, document, tables)))
+                stages.append(Stage(number, rule, when, step_class(rule)(rule, document, tables)))
     when = compile_filter(document.when, document) if document.when else None
     return Plan(document, when, stages)
 
@@ -217,9 +289,28 @@ def enrich_part(plan: Plan, block: Block, inference: FormatInference) -> Outcome
     return outcome
 
 
+def direct_spend(plan: Plan, outcomes_of: Callable[[Plan], Iterable[Outcome]]) -> dict[int, Spend]:
+    """What `Plan.knowing` takes. `outcomes_of` goes over the input, once for each `share_by`."""
+    spend: dict[int, Spend] = {}
+    while (number := (survey := plan.knowing(spend)).surveyed) is not None:
+        spend[number] = {}
+        for outcome in outcomes_of(survey):
+            add_spend(spend[number], outcome.effects[number].spend or {})
+    return spend
+
+
 def both(one: Mask | None, other: Mask | None) -> Mask | None:
     """The records in both, where None is all of them."""
     return other if one is None else one if other is None else one & other
+
+
+def _not_among(written: Sequence[str], fields: Sequence[str]) -> list[str]:
+    """The fields that are none of those written, and lie inside none."""
+    return [
+        field
+        for field in fields
+        if not any(alike_names(name, written) for name in (field, *(p for p, _ in splits(field))))
+    ]
 
 
 def _run(plan: Plan, block: Block, inference: FormatInference) -> Outcome:

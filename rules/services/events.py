@@ -15,11 +15,11 @@ from django.db import connection
 from django.http import Http404
 
 from lookupsite.common.limits import run_limits
-from lookupsite.engine.events import enrich_events, event_answers, read_events
+from lookupsite.engine.events import enrich_event_block, enrich_events, event_answers, read_events
 from lookupsite.engine.explanations import Explanation, explain
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
-from lookupsite.engine.plan import Plan, enrich_block
+from lookupsite.engine.plan import Plan
 from lookupsite.engine.tables.cache import TableCache
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.tenants.scope import current_tenant
@@ -71,12 +71,12 @@ def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[byt
     """Each event's answer, or none at all where one event could change what another gets."""
     try:
         block = read_events(b"\n".join(events), True, limits)
-        outcome = enrich_block(plan, block)
+        outcome, changes = enrich_event_block(plan, block)
     except Refusal:
         return []
     if any(each.assumed for each in outcome.fields.inference.formats.values()):
         return []  # a date such as 03/04/2026 was read with evidence from the other events
-    return event_answers(block, outcome.changes)
+    return event_answers(block, changes)
 
 
 # Building this query with the ORM would cost as much as enriching an event does.

@@ -177,6 +177,11 @@ class ColumnShape:
     kinds: set[int] = field(default_factory=set)
     width: int = WHOLE  # what its widest number needs
     written: bool = False
+    is_declared: bool = False  # the pipeline gives its type, whatever the input's was
+    # Of a column of amounts, which is stored as decimals. A writer raises them if they fall short,
+    # and its piece is then void.
+    digits: int = 38
+    places: int | None = None
 
     def hold(self, column: Column) -> None:
         self.kinds |= set(column.kinds.tobytes()) - {ABSENT, NULL}

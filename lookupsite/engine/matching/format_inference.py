@@ -6,6 +6,7 @@ see too little, so each keeps an `InferredFormat` for each field, and those are 
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
 from typing import TypeAlias
 
 import msgspec
@@ -47,6 +48,7 @@ class FormatInference:
     ) -> None:
         self._given = given
         self._head, self._hints = head, {key: hint for key, hint in hints.items() if hint}
+        self._usual_mark = hints.get("decimal") or "."
         self.formats = {
             key: InferredFormat(set(each.evidence)) for key, each in (known or {}).items()
         }
@@ -55,6 +57,16 @@ class FormatInference:
 
     def is_given(self, setting: str) -> bool:
         return bool(self._given.get(setting))
+
+    def doubt_guess(self, setting: str, field: str) -> None:
+        """Say that a guess at the field's format matters, whatever the rules made of it."""
+        if (key := f"{setting}:{field}") in self.guesses:
+            self.formats[key].doubt = self.guesses[key]
+
+    @cached_property
+    def decimal_mark(self) -> str:
+        """Of the file as a whole, and so the same for every chunk."""
+        return self._given.get("decimal") or _said_by(self._head(), "decimal") or self._usual_mark
 
     def choose(
         self, setting: str, field: str, parsed: Numbers | Dates, cells: Text, vital: bool = True

@@ -1,5 +1,6 @@
 """The distinct values of a field, in each of the forms in which rules compare them."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,6 +27,7 @@ from lookupsite.engine.matching.format_inference import FormatInference
 from lookupsite.engine.names import SETTING_IN_WORDS, quoted
 from lookupsite.engine.values.addresses import Addresses, parse_addresses
 from lookupsite.engine.values.dates import Dates, parse_dates
+from lookupsite.engine.values.decimals import Amounts, read_amounts
 from lookupsite.engine.values.numbers import COMMA, IN_DOUBT, POINT, Numbers, parse_numbers
 from lookupsite.engine.values.text import clean, compared, normalize, trim
 from lookupsite.errors import Refusal
@@ -46,6 +48,26 @@ class Unreadable:
     def among(self, records: Mask | None) -> "Unreadable":
         return self if records is None else replace(self, records=self.records & records)
 
+    def after_split(self, sources: Array, firsts: Mask) -> "Unreadable":
+        """A record still counts once, at its first part."""
+        return replace(self, given=self.given.at(sources), records=self.records[sources] & firsts)
+
+    @property
+    def problem(self) -> str:
+        """The start of a notice, which goes on to say in how many records."""
+        return f"{quoted(self.given.name)} could not be read as {self.needed}"
+
+
+class Late(Unreadable):
+    """Records whose date lies far beyond a table's last start, which `needed` names."""
+
+    @property
+    def problem(self) -> str:
+        name = quoted(self.given.name)
+        return (
+            f"The table may be out of date: {name} is long after the last start in {self.needed},"
+        )
+
 
 class Unpacked(NamedTuple):
     elements: "Input"  # has the elements of the lists too
@@ -59,6 +81,12 @@ class Input:
     column: Column
     inference: FormatInference
     empty_values: Sequence[str] = ()
+
+    def at(self, records: Array) -> "Input":
+        """For those records. What was worked out about the values still holds."""
+        moved = copy.copy(self)
+        vars(moved)["column"] = self.column.at(records)
+        return moved
 
     @cached_property
     def trimmed(self) -> Text:
@@ -96,6 +124,19 @@ class Input:
         """The values are final: NaN for what is no number."""
         mark = self.inference.choose("decimal", self.name, self._numbers, self.plain, vital)
         return Numbers(self._numbers.read(mark), self._numbers.flags)
+
+    def amounts(self, vital: bool = True, decisive: bool = False) -> Amounts:
+        """The numbers with every digit. If `decisive`, a guess at their format is never enough."""
+        mark = self.inference.choose("decimal", self.name, self._numbers, self.plain, vital)
+        if decisive:
+            self.inference.doubt_guess("decimal", self.name)
+        if mark not in self._amounts:
+            self._amounts[mark] = read_amounts(self.plain, self._numbers, mark)
+        return self._amounts[mark]
+
+    @cached_property
+    def _amounts(self) -> dict[str, Amounts]:
+        return {}
 
     @cached_property
     def _numbers(self) -> Numbers:

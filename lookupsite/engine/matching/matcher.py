@@ -22,6 +22,7 @@ from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.intervals import IntervalOperator
 from lookupsite.engine.matching.operator import Searcher
 from lookupsite.engine.matching.queries import Queries
+from lookupsite.engine.matching.range import Range
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.errors import Refusal
@@ -150,14 +151,16 @@ class Matcher:
         self._finder = min(self._searchers, key=lambda n: self._searchers[n].crowding, default=None)
         self._direct = bool(self._groups and self._groups.all_distinct and not self._searchers)
         names = {name for match in rule.match for name in (match.column, match.end_column) if name}
-        no_duplicates = rule.pick == "all" or (self._groups and self._groups.all_distinct)
+        takes_many = rule.pick in ("all", "split")
+        self._ranked = rule.pick in ("best", "split")
+        no_duplicates = takes_many or (self._groups and self._groups.all_distinct)
         self._duplicates = DuplicateRows(table, [] if no_duplicates else sorted(names), outputs)
-        case_decides = bool(self._groups and self._groups.case_varies and rule.pick == "best")
+        case_decides = bool(self._groups and self._groups.case_varies and self._ranked)
         self._alone = len(self._searchers) == 1 and not case_decides  # one operator ranks the rows
-        index_key = [[each.index_key for each in self._operators], rule.pick == "all", self._alone]
+        index_key = [[each.index_key for each in self._operators], takes_many, self._alone]
         self._index = {} if self._direct else table.index(["candidates", index_key], self._arrange)
         self._flat: Index | None = None
-        if self._alone and rule.pick != "all" and (ranges := self._ranges()):
+        if self._alone and not takes_many and (ranges := self._ranges()):
             numbers = self._duplicates.output_numbers if rule.pick == "best" else None
             self._flat = table.index(
                 ["winners", index_key, rule.pick, outputs],
@@ -184,8 +187,24 @@ class Matcher:
 
     def pick_all(self, queries: Queries) -> Pairs:
         """Each query with each of its rows, in the table's order."""
+        return self._gather(self._pairs(self._search(queries), np.arange(queries.size)))
+
+    def pick_tied(self, queries: Queries) -> Pairs:
+        """Each query with each row that is as good as its best, in the table's order."""
+        search = self._search(queries)
+        batches = self._pairs(search, np.arange(queries.size))
+        return self._gather(self._only_best(search, *pairs) for pairs in batches)
+
+    def _only_best(self, search: Search, owners: Array, rows: Array) -> Pairs:
+        ranks = self._ranks(search, owners, rows)
+        best = np.lexsort((*reversed(ranks), owners))[owners.searchsorted(owners)]
+        tied = np.all([rank == rank[best] for rank in ranks], axis=0)
+        return owners[tied], rows[tied]
+
+    @staticmethod
+    def _gather(batches: Iterator[Pairs]) -> Pairs:
         found, count = [(np.zeros(0, np.int64),) * 2], 0
-        for pairs in self._pairs(self._search(queries), np.arange(queries.size)):
+        for pairs in batches:
             found.append(pairs)
             if (count := count + len(pairs[0])) > MOST_PICKED:
                 problem = f"One batch of records matches over the limit of {MOST_PICKED:,} rows."
@@ -205,6 +224,13 @@ class Matcher:
         for rank in ranks if tied else ():
             order = order[rank[order] == rank[order[:1]]]
         return list(rows[order[:limit]].tolist())
+
+    def beyond_last_start(self, inputs: Sequence[Input]) -> Iterator[tuple[int, str, Mask]]:
+        """For each range of dates with no end: its place among the matches, its last start, and
+        which of its input's values lie far beyond that."""
+        for number, operator in self._searchers.items():
+            if isinstance(operator, Range) and (late := operator.late(inputs[number])):
+                yield number, *late
 
     def draft(self, queries: Queries) -> list[str | None]:
         """For one query: each match's cell in a row that it would find."""
@@ -276,7 +302,7 @@ class Matcher:
     def _ranks(self, search: Search, owners: Array, rows: Array) -> list[Array]:
         return [
             operator.rank(search.reads[number], search.queries.values(number)[owners], rows)
-            for number, operator in enumerate(self._operators if self._pick == "best" else ())
+            for number, operator in enumerate(self._operators if self._ranked else ())
         ]
 
     def _pick_among(

@@ -1,5 +1,7 @@
 """The input lies between two cells or, with no end column, at or after one."""
 
+from functools import cached_property
+
 import numpy as np
 
 from lookupsite.engine.columns import arrays
@@ -13,7 +15,7 @@ from lookupsite.engine.names import SETTING_IN_WORDS, quoted
 from lookupsite.engine.tables.points import compare_points, integer_points, number_points
 from lookupsite.engine.tables.table import Table
 from lookupsite.engine.values.addresses import IPV4_POINTS, parse_addresses
-from lookupsite.engine.values.dates import NO_DATE, parse_dates
+from lookupsite.engine.values.dates import DAY, NO_DATE, parse_dates, to_datetime
 from lookupsite.engine.values.numbers import Numbers, parse_numbers
 from lookupsite.engine.values.text import compared
 from lookupsite.engine.values.types import TableColumn, TypeSurvey
@@ -21,6 +23,8 @@ from lookupsite.errors import Refusal
 
 _LAST_IPV4, _FIRST_IPV6 = np.array([[0, IPV4_POINTS - 1], [0, IPV4_POINTS]], np.uint64)
 _TYPES = ("ip", "number", "datetime")
+# A table's last start is expected to hold for three of its usual steps, within these bounds.
+_STEPS, _SHORTEST_LIFE, _LONGEST_LIFE = 3, 35 * DAY, 365 * DAY
 
 
 class Range(IntervalOperator):
@@ -74,6 +78,24 @@ class Range(IntervalOperator):
     def draft(self, given: Input) -> str | None:
         in_days = any(self.table.columns[name].type == "date" for name in self._names)
         return cell_of(given, "date" if in_days else self._type, self._format_of(0))
+
+    def late(self, given: Input) -> tuple[str, Mask] | None:
+        """The last start and the values far beyond it, if there are any and rows have no end."""
+        if not (self.exclusive and self._type == "datetime" and self._expiry):
+            return None
+        last, expiry = self._expiry
+        if not (late := given.moments() > expiry).any():
+            return None
+        return to_datetime(last).date().isoformat(), late
+
+    @cached_property
+    def _expiry(self) -> tuple[int, int] | None:
+        cells = compared(encode(self.table.cells[self._names[0]]).values, self.table.empty_values)
+        starts = arrays.distinct(parse_dates(cells).read(self._format_of(0) or "dmy"))
+        if not len(starts := starts[starts != NO_DATE]):
+            return None
+        life = _STEPS * int(np.median(np.diff(starts))) if len(starts) > 1 else _LONGEST_LIFE
+        return int(starts[-1]), int(starts[-1]) + min(max(life, _SHORTEST_LIFE), _LONGEST_LIFE)
 
     def _format_of(self, side: int) -> str:
         column = self.table.columns[self._names[side]]

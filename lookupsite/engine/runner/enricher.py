@@ -22,7 +22,10 @@ from lookupsite.engine.plan import Outcome, Plan, enrich_part
 from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.misses import Misses
 from lookupsite.engine.runner.reports import Assignment, Fault, Report
+from lookupsite.engine.runner.totals import Totals
 from lookupsite.engine.steps.base import Counts
+from lookupsite.engine.steps.split import add_spend
+from lookupsite.engine.typed_output import declare_types, typed_changes
 from lookupsite.errors import Refusal
 
 _WORTH_THREADS = 1 << 20
@@ -38,7 +41,7 @@ class ChunkEnricher:
         assignment: Assignment,
         on_progress: Callable[[float], object],
     ) -> None:
-        self.spec, self.plan = given.spec, plan
+        self.spec, self.plan = given.spec, plan.knowing(assignment.spend)
         self.assignment, self._on_progress = assignment, on_progress
         self.number = first = assignment.part  # of the part that is being read
         self.first = given.part(first, assignment.encoding)
@@ -62,7 +65,10 @@ class ChunkEnricher:
         """A fault in the data is reported, not raised: the chunk may have started wrongly."""
         report = self.report
         try:
-            self._write(output, rejects)
+            if self.plan.surveyed is None:
+                self._write(output, rejects)
+            else:
+                self._survey_spend(self.plan.surveyed)
         except LineFault as fault:
             report.fault = Fault(fault.problem, fault.code, {}, fault.line, self.number)
         except Refusal as refusal:
@@ -75,32 +81,48 @@ class ChunkEnricher:
             report.part_encodings |= {number: each.encoding} if each.encoding else {}
         return report
 
+    def _survey_spend(self, rule: int) -> None:
+        self.report.surveyed, self.report.spend = rule, {rule: {}}
+        with closing(self._outcomes(0, 1)) as outcomes:
+            for _, outcome in outcomes:
+                add_spend(self.report.spend[rule], outcome.effects[rule].spend or {})
+
     def _write(self, output: BinaryIO, rejects: BinaryIO) -> None:
         def store(data: Any) -> None:
             self.report.size += len(data)
             output.write(data)
 
         with compressing(store, self.spec.compression) as write:
-            writer = self._writer(write, self._shape())
+            writer = self._writer(write, shape := self._shape())
+            planned = {name: (each.digits, each.places) for name, each in shape.items()}
             misses = self._enrich(writer, rejects)
             self.report.footer = writer.finish()
         self.report.keep(misses)
+        self.report.spend = self.assignment.spend
+        for name, each in shape.items():
+            if each.places is not None and (each.digits, each.places) != planned[name]:
+                self.report.decimals[name] = each.digits, each.places
 
     def _enrich(self, writer: Writer, rejects: BinaryIO) -> Misses:
-        misses = Misses()
+        misses, totals = Misses(), self.plan.totals and Totals(self.plan.totals)
         # A writer's fault must be raised while its part is still the one being read.
         is_behind = self._has_threads and (len(self.parts) == 1 or self.spec.result_format.is_text)
         writing = write_behind(writer.write) if is_behind else nullcontext(writer.write)
         outcomes = self._outcomes(0.5 if self.spec.needs_survey else 0, 1)
         with writing as write, closing(outcomes):
             for block, outcome in outcomes:
-                write(block, outcome.changes)
+                write(block, typed_changes(outcome, self.spec.result_format))
                 misses.add(outcome)
-                self.report.count(block, outcome, self.number, self.spec.label_of(self.number))
+                unsummed, label = (
+                    totals.add(outcome) if totals else [],
+                    self.spec.label_of(self.number),
+                )
+                self.report.count(block, outcome, self.number, label, unsummed)
                 for reject in block.rejects:
                     reject.part = self.number
                 if block.rejects:
                     rejects.write(msgspec.json.encode(block.rejects) + b"\n")
+        self.report.totals = totals.stored() if totals else None
         return misses
 
     def _writer(self, write: Callable[[Any], object], shape: Shape) -> Writer:
@@ -113,7 +135,7 @@ class ChunkEnricher:
             shape,
             is_first=given.is_first and given.part == spec.filled[0],
             raw=spec.raw,
-            keeps_every_row=not drops,
+            keeps_every_row=not drops and not self.plan.splits,
             misfits=self.report.misfits,
             has_parts=spec.has_parts,
             schema=spec.schema,
@@ -146,9 +168,10 @@ class ChunkEnricher:
 
     def _shape(self) -> Shape:
         spec, survey = self.spec, ShapeSurvey(typed=self.spec.result_format.is_typed)
+        outcome: Outcome | None = None
         if spec.needs_survey:
             for block, outcome in self._outcomes(0, 0.5):
-                survey.add(block, outcome.before_drops)
+                survey.add(block, typed_changes(outcome, spec.result_format, with_dropped=True))
                 read = sum(not each.written for each in survey.shape.values())
                 self.first.limits.check_columns(read)
         if not survey.shape and not spec.result_format.is_nested:
@@ -156,6 +179,12 @@ class ChunkEnricher:
             survey.add(outcome.fields.block, outcome.changes)
         shape = survey.shape
         texts = joined_names([each for each in spec.parts if each and not format_of(each).is_typed])
-        for name in shape.keys() & {*texts, *self.assignment.as_text}:
+        for name in shape.keys() & set(texts):
             shape[name].kinds.add(TEXT)
+        if outcome:
+            declare_types(shape, outcome, spec.result_format)
+        for name in shape.keys() & self.assignment.as_text:
+            shape[name].kinds.add(TEXT)
+        for name in shape.keys() & self.assignment.decimals.keys():
+            shape[name].digits, shape[name].places = self.assignment.decimals[name]
         return shape

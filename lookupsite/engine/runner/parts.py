@@ -54,14 +54,15 @@ class Part:
         return inference_for(plan, lambda: self.head, self.layout, known)
 
     def enrich_head(self, plan: Plan) -> Outcome:
-        return enrich_part(plan, self.head, self.inference(plan))
+        return _reading_totals(enrich_part(plan, self.head, self.inference(plan)))
 
     def dry_run(self, plan: Plan) -> Outcome:
         """Find the result's columns, and refuse a missing field."""
         if format_of(self.layout).is_nested:
             return self.enrich_head(plan)
         empty = self._with_all_columns(block_of(self.layout.names, [], self.layout))
-        return enrich_part(plan, empty, inference_for(plan, lambda: empty, self.layout))
+        inference = inference_for(plan, lambda: empty, self.layout)
+        return _reading_totals(enrich_part(plan, empty, inference))
 
     def _with_all_columns(self, block: Block) -> Block:
         joined, own = self.joined, self.layout
@@ -70,3 +71,11 @@ class Part:
             block = JoinedBlock(block, replace(own, names=joined.names, nested_names=nested))
         block.source, block.may_lack_fields = self.source, self.may_lack_fields
         return block
+
+
+def _reading_totals(outcome: Outcome) -> Outcome:
+    """So that a field which only the totals need is missed before the run starts."""
+    if totals := outcome.plan.totals:
+        for field in (*totals.by, *totals.sum):
+            outcome.fields.read(field)
+    return outcome

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from lookupsite.engine.formats.blocks import Block, BlockPosition
 from lookupsite.engine.formats.source import Cursor
-from lookupsite.engine.plan import Outcome, Plan, enrich_part
+from lookupsite.engine.plan import Outcome, Plan, direct_spend, enrich_part
 from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.summary import Summary
 
@@ -23,6 +23,15 @@ class Replay:
     @property
     def top(self) -> BlockPosition:
         return self._top_of(self.input.spec.filled[0])
+
+    def as_run(self, plan: Plan) -> Plan:
+        """The run's own plan, with the direct spend that the run found."""
+        return plan.knowing(self.summary.spend)
+
+    def surveyed(self, plan: Plan) -> Plan:
+        """Another plan, with the direct spend that it finds in the run's input."""
+        spend = direct_spend(plan, lambda p: (each for _, [each] in self.outcomes(self.top, p)))
+        return plan.knowing(spend)
 
     def outcomes(
         self, start: BlockPosition, *plans: Plan

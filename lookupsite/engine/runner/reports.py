@@ -1,5 +1,6 @@
 """What a chunk is asked to do, and what it says that it did."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,8 @@ from lookupsite.engine.matching.inputs import Unreadable
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Outcome
 from lookupsite.engine.runner.misses import Misses, Share, StoredTally
-from lookupsite.engine.steps.base import Counts
+from lookupsite.engine.runner.totals import StoredTotals
+from lookupsite.engine.steps.base import Counts, Spend
 
 
 class Assignment(msgspec.Struct, frozen=True):
@@ -31,6 +33,8 @@ class Assignment(msgspec.Struct, frozen=True):
     as_text: frozenset[str] = frozenset()  # columns whose values are of several types
     part: int = 0
     last_part: int | None = None
+    decimals: dict[str, tuple[int, int]] = {}  # the digits and places of amounts that need more
+    spend: dict[int, Spend] = {}  # by rule. While one is missing, the chunk only surveys it
     has_bom: bool = False
 
 
@@ -59,10 +63,14 @@ class Report(msgspec.Struct):
     has_bom: bool = False
     readings: InferredFormats = {}
     misfits: set[str] = set()
+    decimals: dict[str, tuple[int, int]] = {}
+    surveyed: int | None = None  # the rule whose direct spend it added up, writing nothing
+    spend: dict[int, Spend] = {}  # what it found if it surveyed, and else what it was told
     fault: Fault | None = None
     size: int = 0  # of its piece of the result
     footer: bytes = b""
     rows_in: int = 0
+    rows_added: int = 0
     rows_out: int = 0
     rows_dropped: int = 0
     rows_rejected: int = 0
@@ -75,25 +83,33 @@ class Report(msgspec.Struct):
     coverage: dict[str, Share] = {}
     unmatched: dict[int, StoredTally] = {}
     ambiguous: dict[int, StoredTally] = {}
+    totals: StoredTotals | None = None
 
     def __post_init__(self) -> None:
         # Release 0.1.0 did not store it, and split no rows.
         self.rows_in = self.rows_in or self.rows_out + self.rows_dropped + self.rows_rejected
 
-    def count(self, block: Block, outcome: Outcome, part: int, label: str) -> None:
+    def count(
+        self, block: Block, outcome: Outcome, part: int, label: str, unsummed: Sequence[Unreadable]
+    ) -> None:
+        size = outcome.fields.size
+        dropped = 0 if outcome.kept is None else size - int(outcome.kept.sum())
         self.part_rows[part] = self.part_rows.get(part, 0) + block.size + len(block.rejects)
         self.rows_in += block.size + len(block.rejects)
-        self.rows_out += len(outcome.changes.input_rows(block))
-        self.rows_dropped += 0 if outcome.kept is None else block.size - int(outcome.kept.sum())
+        self.rows_added += size - block.size
+        self.rows_out += size - dropped
+        self.rows_dropped += dropped
         self.rows_rejected += len(block.rejects)
         for total, counts in zip(self.rules, outcome.counts, strict=True):
             total.add(counts)
-        self._note_unreadable(block, outcome, label)
+        self._note_unreadable(outcome, unsummed, label)
         if block.size:
             unseen = outcome.plan.input_fields if self.absent is None else self.absent
             self.absent = [field for field in unseen if not outcome.fields.is_in_block(field)]
 
-    def _note_unreadable(self, block: Block, outcome: Outcome, label: str) -> None:
+    def _note_unreadable(
+        self, outcome: Outcome, unsummed: Sequence[Unreadable], label: str
+    ) -> None:
         rules = outcome.plan.document.rules
         found = [
             ("The pipeline's filter" if n < 0 else f"Rule {quoted(rules[n].name)}", each)
@@ -101,10 +117,12 @@ class Report(msgspec.Struct):
             for each in unreadable
         ]
         found += [("The weight", each) for each in outcome.unreadable_weights()]
+        found += [("The totals", each) for each in unsummed]
+        found += [("The types", each) for each in outcome.mistyped]
         # Two conditions on one field name the same records.
         merged: dict[str, Unreadable] = {}
         for who, each in found:
-            key = f"{who}: {quoted(each.given.name)} could not be read as {each.needed}"
+            key = f"{who}: {each.problem}"
             merged[key] = replace(each, records=each.records | merged.get(key, each).records)
         for key, each in merged.items():
             if count := int(each.records.sum()):
@@ -113,7 +131,7 @@ class Report(msgspec.Struct):
                     self.unreadable,
                     key,
                     count,
-                    int(block.lines[first]),
+                    int(outcome.fields.lines[first]),
                     each.given.column.cell(first),
                     label,
                 )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,6 +14,8 @@ from lookupsite.engine.limits import LineFault
 from lookupsite.engine.matching.format_inference import agrees, check_unambiguous, merge_inferred
 from lookupsite.engine.runner.reports import Assignment, Fault, Report
 from lookupsite.engine.runner.specs import RunSpec
+from lookupsite.engine.steps.base import Spend
+from lookupsite.engine.steps.split import add_spend
 from lookupsite.errors import Refusal
 
 
@@ -22,7 +25,8 @@ def review(
     """Find the chunks to do again, once all have reported. A fault is raised once it is certain."""
     # The tallies of a thousand chunks would not fit in memory together.
     slim = [
-        report and replace(report, unmatched={}, ambiguous={}, footer=b"") for report in reports
+        report and replace(report, unmatched={}, ambiguous={}, footer=b"", totals=None)
+        for report in reports
     ]
     parts = {p: list(n) for p, n in groupby(range(len(slim)), lambda n: assignments[n].part)}
     for part, numbers in parts.items():
@@ -44,20 +48,40 @@ def review(
     )
     later = (e for each in done for n, e in each.part_encodings.items() if n != each.part)
     has_bom = any(needs_bom(spec.joined, each) for each in {*encodings.values(), *later})
-    facts = {"exact": True, "readings": readings, "as_text": as_text, "has_bom": has_bom}
+    decimals = _widest([each.decimals for each in assignments] + [each.decimals for each in done])
+    facts: dict[str, Any] = {"exact": True, "readings": readings, "has_bom": has_bom}
+    facts |= {"as_text": as_text, "decimals": decimals}
     wrong_bom = spec.result_format.writes_bom and done[0].has_bom != has_bom
+    informed = [
+        replace(chunk, start=report.start, encoding=encodings[chunk.part], **facts)
+        for chunk, report in zip(assignments, done, strict=True)
+    ]
     redo = {
-        number: replace(chunk, start=report.start, encoding=encodings[chunk.part], **facts)
+        number: informed[number]
         for number, (chunk, report) in enumerate(zip(assignments, done, strict=True))
         if report.encoding not in (None, encodings[chunk.part])
         or (number == 0 and wrong_bom)
-        or chunk.as_text != as_text
+        or (chunk.as_text, chunk.decimals) != (as_text, decimals)
         or not agrees(report.readings, readings)
     }
-    if not redo:
-        check_unambiguous(readings)
-        _check_row_counts(spec, done)
-    return redo
+    if redo:
+        return redo
+    check_unambiguous(readings)
+    if (rule := done[0].surveyed) is not None:  # every chunk comes again, knowing the spend
+        spend: Spend = {}
+        for report in done:
+            add_spend(spend, report.spend[rule])
+        return {n: replace(c, spend=c.spend | {rule: spend}) for n, c in enumerate(informed)}
+    _check_row_counts(spec, done)
+    return {}
+
+
+def _widest(sizes: Sequence[dict[str, tuple[int, int]]]) -> dict[str, tuple[int, int]]:
+    widest: dict[str, tuple[int, int]] = {}
+    for name, (digits, places) in (pair for each in sizes for pair in each.items()):
+        before = widest.get(name, (0, 0))
+        widest[name] = max(before[0], digits), max(before[1], places)
+    return widest
 
 
 def _check_row_counts(spec: RunSpec, reports: Sequence[Report]) -> None:

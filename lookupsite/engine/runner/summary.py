@@ -19,7 +19,8 @@ from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.misses import Share, Tally
 from lookupsite.engine.runner.reports import Report
 from lookupsite.engine.runner.specs import RunSpec
-from lookupsite.engine.steps.base import Counts
+from lookupsite.engine.runner.totals import StoredTotals, Totals
+from lookupsite.engine.steps.base import Counts, Spend
 
 _MOST_OF_A_KIND = 20
 
@@ -42,6 +43,7 @@ class Summary(msgspec.Struct):
     rules: list[Counts]
     notices: list[str]
     rows_in: int = 0
+    rows_added: int = 0
     rows_out: int = 0
     rows_dropped: int = 0
     rows_rejected: int = 0
@@ -50,10 +52,12 @@ class Summary(msgspec.Struct):
     unmatched: list[Miss] = []
     ambiguous: list[Miss] = []
     approximate: bool = False
+    totals: StoredTotals | None = None
     # How the file was read, for reading it again in the same way:
     encoding: str | None = None  # of the only part, in runs of release 0.1.0
     readings: InferredFormats = {}
     parts: list[PartSummary] = []
+    spend: dict[int, Spend] = {}
 
 
 class Notices:
@@ -115,8 +119,19 @@ def summarize(plan: Plan, spec: RunSpec, reports: Iterable[Report]) -> Summary:
     ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
     notices = Notices()
     summary.parts = [PartSummary(name) for name in spec.part_names or [""]]
+    totals = plan.totals and Totals(plan.totals)
     for report in reports:
-        for count in ("rows_in", "rows_out", "rows_dropped", "rows_rejected", "total_weight"):
+        summary.spend = report.spend
+        if totals and report.totals:
+            totals.add_stored(report.totals)
+        for count in (
+            "rows_in",
+            "rows_added",
+            "rows_out",
+            "rows_dropped",
+            "rows_rejected",
+            "total_weight",
+        ):
             setattr(summary, count, getattr(summary, count) + getattr(report, count))
         for total, counts in zip(summary.rules, report.rules, strict=True):
             total.add(counts)
@@ -133,6 +148,7 @@ def summarize(plan: Plan, spec: RunSpec, reports: Iterable[Report]) -> Summary:
         summary.readings = merge_inferred([summary.readings, report.readings])
         notices.add(report)
     summary.notices = list(notices.in_words(plan, spec))
+    summary.totals = totals.stored(in_order=True) if totals else None
     summary.total_weight = _rounded(summary.total_weight)
     for share in summary.coverage.values():
         share.weight = _rounded(share.weight)

@@ -1,20 +1,23 @@
 """`Step`, which each rule type subclasses, and what a step tells the plan."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeAlias, TypeVar
 
 import msgspec
 
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.documents.document import BaseRule, Document
-from lookupsite.engine.matching.inputs import Unreadable
+from lookupsite.engine.matching.inputs import Input, Unreadable
 from lookupsite.engine.matching.queries import Queries
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.steps.fields import Fields, Written
+from lookupsite.engine.values.decimals import Decimals
 
 R = TypeVar("R", bound=BaseRule)
+# Direct spend in decimal text, by the first row of a split's table that names the receiver.
+Spend: TypeAlias = dict[int, str]
 
 
 class Counts(msgspec.Struct):
@@ -47,12 +50,41 @@ class Lookups:
 
 
 @dataclass(frozen=True)
+class Split:
+    sources: Array  # for each record after the split, its position before
+    rows: Array  # and its row of the table, or -1
+    shares: Decimals  # of those that have a row
+    amounts: Sequence[Written]
+
+
+@dataclass(frozen=True)
 class Effect:
+    """What a step did. After a split it goes by the new records, but `unreadable` by the old."""
+
     active: Mask | None
     writes: Sequence[Written] = ()
     lookups: Lookups | None = None
     drops: bool = False
     unreadable: Sequence[Unreadable] = ()
+    operands: Mapping[str, Input] = field(default_factory=dict)  # of a formula
+    split: Split | None = None
+    spend: Spend | None = None
+
+    def at(self, records: Array) -> "Effect":
+        """What is still needed of it once a later rule has split the records."""
+        found = self.lookups
+        return Effect(
+            None if self.active is None else self.active.take(records),
+            [written.at(records) for written in self.writes],
+            found and replace(found, of_record=found.of_record.take(records)),
+            self.drops,
+            spend=self.spend,
+        )
+
+
+class SplitPart(msgspec.Struct):
+    share: str
+    values: dict[str, str]  # that the rule wrote to it
 
 
 class RuleReport(msgspec.Struct):
@@ -64,6 +96,8 @@ class RuleReport(msgspec.Struct):
     lookup: str | None = None
     inputs: list[str] = []
     losers: list[dict[str, str]] = []  # with pick: all, the other rows that were taken
+    operands: dict[str, str] = {}  # of a formula
+    parts: list[SplitPart] = []  # of a split
 
 
 class Step(ABC, Generic[R]):

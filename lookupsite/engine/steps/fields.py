@@ -1,14 +1,16 @@
 """The fields of a block, as each rule finds them: with what earlier rules wrote."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
+from typing import Self
 
 import numpy as np
 
-from lookupsite.engine.columns.arrays import Mask
+from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.columns.column import ABSENT, NOTHING, Column, constant, overlay, pool
 from lookupsite.engine.documents.document import Document, Write
 from lookupsite.engine.documents.field_names import aliases_of, writer_of
@@ -31,6 +33,10 @@ class Written:
     real: Mask  # records whose value is neither a default nor a blank, even if it was not written
     blocked: Mask | None = None  # records that `if_empty` left alone
 
+    def at(self, records: Array) -> "Written":
+        blocked = None if self.blocked is None else self.blocked.take(records)
+        return Written(self.name, self.column.at(records), self.real.take(records), blocked)
+
 
 class Fields(ABC):
     """Reads and writes fields by the names that rules use. `fields_of` picks the subclass."""
@@ -38,6 +44,11 @@ class Fields(ABC):
     def __init__(self, block: Block, document: Document, inference: FormatInference) -> None:
         self.block, self.document, self.inference = block, document, inference
         self.size = block.size
+        self.rows: Array | None = None  # the block's row of each record, once some were split
+        self.kept: Mask | None = None  # the records that no rule has dropped
+        self.as_read: dict[
+            str, Input
+        ] = {}  # the fields that were read before anything changed them
         self.written: dict[str, Column] = {}
         self.literal: set[str] = set()  # written names that are keys, even with a dot in them
         self.used: dict[str, str] = {}  # the header that each field was read from
@@ -70,7 +81,37 @@ class Fields(ABC):
             self._inputs[name] = Input(name, column, self.inference, self.document.empty_values)
             if name in self._originals:
                 self.used[field] = name
+            if self.rows is None and name not in self.written:
+                self.as_read[name] = self._inputs[name]
         return self._inputs[name]
+
+    @property
+    def lines(self) -> Array:
+        return self._by_record(self.block.lines)
+
+    @property
+    def decimal_mark(self) -> str:
+        """For the numbers that rules work out. Only CSV has any but the point."""
+        layout = self.block.layout
+        return self.inference.decimal_mark if layout and layout.delimiter else "."
+
+    def original(self, name: str) -> Column | None:
+        """A field that was read, as the input had it."""
+        return self._originals.get(name)
+
+    def repeat(self, records: Array) -> None:
+        """Go on with those records, of which a split repeats some."""
+        self.rows, self.size = records if self.rows is None else self.rows[records], len(records)
+        self.kept = None if self.kept is None else self.kept.take(records)
+        self.written = {name: each.at(records) for name, each in self.written.items()}
+        self._originals = {name: each.at(records) for name, each in self._originals.items()}
+        self._inputs = {name: each.at(records) for name, each in self._inputs.items()}
+
+    def copy(self) -> Self:
+        """To write to, while these stay as they are."""
+        other = copy.copy(self)
+        other.written, other._inputs = dict(self.written), dict(self._inputs)
+        return other
 
     def write(
         self, field: str, column: Column, real: Mask, active: Mask | None, mode: Write | None
@@ -102,12 +143,16 @@ class Fields(ABC):
         fix = "Rename one, or add an alias. If a rule should write it, add that rule first."
         return Refusal(f"{problem} {nearest} {fix}", "no_field", field=field)
 
+    def _by_record(self, by_row: Array) -> Array:
+        return by_row if self.rows is None else by_row.take(self.rows)
+
     def _aliases(self, field: str) -> list[str]:
         return aliases_of(self.document, field)
 
     def _with_writes(self, name: str, read: Callable[[str], Column]) -> Column:
         if name not in self._originals:
-            self._originals[name] = read(name)
+            column = read(name)
+            self._originals[name] = column if self.rows is None else column.at(self.rows)
         original = self._originals[name]
         return overlay(original, self.written[name]) if name in self.written else original
 
@@ -224,7 +269,7 @@ class NestedFields(Fields):
     def _has(self, path: str) -> Mask:
         if self._overlaps_written(path):
             return self._edited().has(path)
-        had, written = self.block.has(path), self.written.get(path)
+        had, written = self._by_record(self.block.has(path)), self.written.get(path)
         return had if written is None else had | written.present
 
     def _overlaps_written(self, path: str) -> bool:
@@ -232,8 +277,8 @@ class NestedFields(Fields):
         return path in self._parents or any(parent in self.written for parent, _ in splits(path))
 
     def _edited(self) -> Block:
-        changes = Changes(self.written, literal=frozenset(self.literal))
-        return JsonBlock(Objects.of(json_records(self.block, changes, "")), self.block.lines)
+        changes = Changes(self.written, rows=self.rows, literal=frozenset(self.literal))
+        return JsonBlock(Objects.of(json_records(self.block, changes, "")), self.lines)
 
 
 def fields_of(block: Block, document: Document, inference: FormatInference) -> Fields:

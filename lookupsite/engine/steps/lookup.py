@@ -6,28 +6,30 @@ import numpy as np
 from msgspec.structs import replace
 
 from lookupsite.engine.columns import spool
-from lookupsite.engine.columns.arrays import Mask, Text
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.column import Column
 from lookupsite.engine.documents.document import Document, LookupRule, Match
-from lookupsite.engine.matching.inputs import constant_input
+from lookupsite.engine.matching.inputs import Input, Late, Unreadable, constant_input
 from lookupsite.engine.matching.matcher import Matcher
 from lookupsite.engine.matching.proposals import resolve_matches
-from lookupsite.engine.matching.queries import Queries, elements_of, queries_of
+from lookupsite.engine.matching.queries import Elements, Queries, elements_of, queries_of
 from lookupsite.engine.matching.registry import CASELESS_OPERATORS, OPERATORS
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.names import find_name, quoted
 from lookupsite.engine.steps.base import Effect, Lookups, RuleReport, Step
-from lookupsite.engine.steps.fields import Fields
+from lookupsite.engine.steps.fields import Fields, Written
 from lookupsite.engine.steps.outputs import OutputValues, fold_lists
 from lookupsite.engine.tables.table import Table
 from lookupsite.engine.values.text import clean, normalize
 from lookupsite.errors import Refusal
 
 _THREADS = 4
-_MOST_ROWS = 20  # in an explanation
+MOST_ROWS = 20  # in an explanation
 _PICKED = {
     "all": "each gives its value",
     "first": "the earliest is taken",
     "best": "the best is taken",
+    "split": "the best are taken",
 }
 
 
@@ -66,13 +68,7 @@ class LookupStep(Step[LookupRule]):
         return replace(resolve_matches(rule, version), lookup=version.name, output=outputs)
 
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
-        inputs = [
-            constant or fields.read(match.field or "")
-            for match, constant in zip(self.rule.match, self._constants, strict=True)
-        ]
-        queries, of_record = queries_of(inputs, fields.size)
-        elements = elements_of(queries) if any(given.has_lists for given in inputs) else None
-        queries = elements.queries if elements else queries
+        queries, of_record, elements = self._queries(inputs := self._inputs(fields), fields.size)
         if self.rule.pick == "all":
             owners, rows = self.matcher.pick_all(queries)
             hit = np.bincount(owners, minlength=queries.size) > 0
@@ -89,16 +85,7 @@ class LookupStep(Step[LookupRule]):
                 np.bincount(elements.owners, each, size) > 0 for each in (hit, tied)
             )
             values = [fold_lists(column, real, elements) for column, real in values]
-        writes = [
-            fields.write(
-                each.output.field,
-                column.at(of_record),
-                real.take(of_record),
-                active,
-                each.output.write if self.rule.output else None,
-            )
-            for each, (column, real) in zip(self._outputs, values, strict=True)
-        ]
+        writes = self._write(fields, values, of_record, active)
         found = Lookups(
             queries=queries,
             of_record=of_record,
@@ -110,14 +97,52 @@ class LookupStep(Step[LookupRule]):
             real=reals,
             explicit=bool(self.rule.output),
         )
-        unreadable = [
-            each.among(active)
+        return Effect(active, writes, found, unreadable=self._unreadable(inputs, found, active))
+
+    def _inputs(self, fields: Fields) -> list[Input]:
+        return [
+            constant or fields.read(match.field or "")
+            for match, constant in zip(self.rule.match, self._constants, strict=True)
+        ]
+
+    @staticmethod
+    def _queries(inputs: list[Input], size: int) -> tuple[Queries, Array, Elements | None]:
+        queries, of_record = queries_of(inputs, size)
+        elements = elements_of(queries) if any(given.has_lists for given in inputs) else None
+        return elements.queries if elements else queries, of_record, elements
+
+    def _write(
+        self, fields: Fields, values: list[tuple[Column, Mask]], codes: Array, active: Mask | None
+    ) -> list[Written]:
+        return [
+            fields.write(
+                each.output.field,
+                column.at(codes),
+                real.take(codes),
+                active,
+                each.output.write if self.rule.output else None,
+            )
+            for each, (column, real) in zip(self._outputs, values, strict=True)
+        ]
+
+    def _unreadable(
+        self, inputs: list[Input], found: Lookups, active: Mask | None
+    ) -> list[Unreadable]:
+        """With the dates that a row with no end matched only because the table is out of date."""
+        noted = [
+            each
             for given, needed, constant in zip(
                 inputs, self.matcher.needs, self._constants, strict=True
             )
-            for each in ([] if constant or hit.all() else given.unreadable(needed))
+            for each in ([] if constant or found.hit.all() else given.unreadable(needed))
         ]
-        return Effect(active, writes, found, unreadable=unreadable)
+        for number, start, late in self.matcher.beyond_last_start(inputs):
+            if not self._constants[number]:
+                records = late.take(inputs[number].column.codes) & found.matched.take(
+                    found.of_record
+                )
+                noted.append(Late(inputs[number], f"{self.version}, {start}", records))
+        return [each.among(active) for each in noted]
 
     def blank_report(self) -> RuleReport:
         return RuleReport(self.rule.name, "skipped", self.version.number, lookup=self.version.name)
@@ -133,7 +158,7 @@ class LookupStep(Step[LookupRule]):
         # Of a list, the first element that matched is shown.
         for query in queries.tolist():
             report.inputs = [cells[0].as_py() for cells in found.queries.cells(np.array([query]))]
-            if rows := self.matcher.ranked_rows(found.queries, query, _MOST_ROWS):
+            if rows := self.matcher.ranked_rows(found.queries, query, MOST_ROWS):
                 report.row, *report.losers = self.version.table.rows(rows)
                 return self._why_picked(len(rows), bool(found.tied[query]))
         if not len(queries):
@@ -143,7 +168,7 @@ class LookupStep(Step[LookupRule]):
     def _why_picked(self, rows: int, tied: bool) -> str:
         if rows == 1:
             return "One row matches."
-        more = " or more" if rows == _MOST_ROWS else ""
+        more = " or more" if rows == MOST_ROWS else ""
         tie = (
             " It ties with a row that has other values, and wins by being earlier." if tied else ""
         )

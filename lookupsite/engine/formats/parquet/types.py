@@ -9,6 +9,8 @@ from lookupsite.engine.columns.column import Column
 from lookupsite.engine.formats.blocks import ColumnShape
 from lookupsite.engine.formats.parquet.cells import kind_of
 from lookupsite.engine.values.dates import DAY, NO_DATE, parse_dates
+from lookupsite.engine.values.decimals import read_amounts
+from lookupsite.engine.values.long_integers import has_more_digits
 from lookupsite.engine.values.numbers import (
     FRACTION,
     HUGE,
@@ -21,16 +23,21 @@ from lookupsite.engine.values.numbers import (
 )
 from lookupsite.engine.values.types import parse_booleans
 
+_DIGITS_128, _DIGITS_256 = 38, 76
 _BELOW_MICROSECONDS = r":\d\d[.,]\d{6}0*[1-9]"
 
 
 def arrow_type(shape: ColumnShape, before: pa.DataType | None) -> pa.DataType:
     """The type that holds all of a column's values: text, if they are of several kinds."""
     kinds, width = set(shape.kinds), shape.width
-    if before is not None and not pa.types.is_null(before):
+    if before is not None and not pa.types.is_null(before) and not shape.is_declared:
         kinds.add(kind_of(before))
         is_exact = pa.types.is_decimal(before) or before == pa.uint64()
         width = max(width, HUGE if is_exact else REAL if pa.types.is_floating(before) else WHOLE)
+    if kinds == {column.NUMBER} and shape.places is not None:
+        return (pa.decimal256 if shape.digits > _DIGITS_128 else pa.decimal128)(
+            shape.digits, shape.places
+        )
     if kinds == {column.NUMBER} and width != HUGE:
         return pa.int64() if width == WHOLE else pa.float64()
     if kinds == {column.BOOLEAN}:
@@ -52,11 +59,38 @@ def fits(values: Column, type_: pa.DataType) -> bool:
     if not set(values.kinds[used].tobytes()) <= allowed:
         return False
     if kind == column.NUMBER:
+        if pa.types.is_decimal(type_):
+            return decimal_size(values, type_) == (type_.precision, type_.scale)
         numbers = parse_numbers(cells)
         if type_ == pa.int64():
             return not (number_widths(numbers) != WHOLE).any()
         return not ((numbers.flags & (LONG | FRACTION)) == LONG).any()
     return not arrays.to_mask(pc.match_substring_regex(cells, _BELOW_MICROSECONDS)).any()
+
+
+def decimal_size(values: Column, type_: pa.DataType) -> tuple[int, int] | None:
+    """The digits and places of a decimal type, no smaller than this, that holds the values."""
+    if not pa.types.is_decimal(type_):
+        return None
+    used = arrays.distinct(values.codes)
+    kinds = values.kinds[used]
+    cells = arrays.take(values.plain, used[kinds == column.NUMBER])
+    amounts = read_amounts(cells, parse_numbers(cells))
+    numbers, places = amounts.numbers, type_.scale
+    while places < numbers.scale and (numbers.rounded(places) - numbers).signs.any():
+        places += 1
+    if (
+        amounts.too_long.any()
+        or not np.isin(kinds, (column.NUMBER, column.ABSENT, column.NULL)).all()
+    ):
+        return None
+    for digits in (type_.precision, _DIGITS_256):
+        if (
+            places <= digits
+            and not has_more_digits(numbers.units, digits - places + numbers.scale).any()
+        ):
+            return digits, places
+    return None
 
 
 def to_array(values: Column, type_: pa.DataType) -> pa.Array:
@@ -74,6 +108,9 @@ def to_array(values: Column, type_: pa.DataType) -> pa.Array:
         moments = parse_dates(values.plain).read("dmy")
         points = (moments // DAY).astype(np.int32) if type_ == pa.date32() else moments
         typed, present = arrays.to_arrow(points).view(type_), moments != NO_DATE
+    elif pa.types.is_decimal(type_):
+        amounts = read_amounts(values.plain, parse_numbers(values.plain))
+        typed, present = amounts.numbers.rounded(type_.scale).text(), present & amounts.valid
     else:
         present &= arrays.lengths(values.plain) > 0
         typed = _or_null(format_numbers(values.plain), present)

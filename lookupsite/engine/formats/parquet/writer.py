@@ -24,7 +24,13 @@ from lookupsite.engine.formats.parquet.reader import (
     open_parquet,
     refusing_parquet_damage,
 )
-from lookupsite.engine.formats.parquet.types import arrow_type, fits, to_array, without_views
+from lookupsite.engine.formats.parquet.types import (
+    arrow_type,
+    decimal_size,
+    fits,
+    to_array,
+    without_views,
+)
 from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Refusal
 
@@ -200,6 +206,10 @@ class ParquetWriter(Writer):
             return pa.nulls(len(changes.input_rows(block)), each.described.type)
         elif fits(cells := result_column(block, changes, each.name), each.described.type):
             return to_array(cells, each.described.type)
+        elif size := decimal_size(cells, each.described.type):
+            shape = self._target.shape[each.name]
+            shape.digits, shape.places = max(shape.digits, size[0]), max(shape.places or 0, size[1])
+            return pa.nulls(len(cells.codes), each.described.type)
         self._target.misfits.add(each.name)
         return pa.nulls(len(changes.input_rows(block)), each.described.type)
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,33 @@ from lookupsite.engine.formats.blocks import Block, Changes, result_columns
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.names import quoted
 from lookupsite.engine.values.dates import NO_DATE, parse_dates, to_datetime
-from lookupsite.engine.values.numbers import LONG, parse_numbers
+from lookupsite.engine.values.numbers import LONG, format_numbers, parse_numbers
 from lookupsite.engine.values.types import parse_booleans
 from lookupsite.errors import Refusal
 
 MOST_ROWS, MOST_CHARACTERS = 1_048_576, 32_767
 _FIRST_DAY = datetime(1900, 3, 1)
 _OTHER_FORMATS = "Choose CSV, JSON Lines or Parquet as the format."
+# A sheet works with 15 digits, so a longer amount below this still has six right places.
+_LARGEST_LONG_AMOUNT = 10**9
+
+
+class ExactNumber(Decimal):
+    """Goes into the file with every digit, where XlsxWriter would keep 16."""
+
+    def __format__(self, specifier: str, /, *others: Any) -> str:  # type: ignore[override]
+        return super().__format__("f")
+
+
+def write_text(sheet: Any, row: int, position: int, value: str, style: Any = None) -> None:
+    if value.startswith("<r>") and value.endswith("</r>"):  # or it would be taken for XML
+        sheet.write_rich_string(
+            row, position, value[0], value[1], value[2:], *filter(None, [style])
+        )
+    elif value:
+        sheet.write_string(row, position, value, style)
+    elif style:
+        sheet.write_blank(row, position, None, style)
 
 
 class WorkbookWriter(Writer):
@@ -48,8 +69,10 @@ class WorkbookWriter(Writer):
             raise Refusal(message, "limit")
         columns = result_columns(block, changes)
         cells = [
-            _cells(columns[name]) if name in columns else [""] * len(lines)
-            for name in self._target.shape
+            _cells(columns[name], shape.places is not None)
+            if name in columns
+            else [""] * len(lines)
+            for name, shape in self._target.shape.items()
         ]
         for line, *row in zip(lines.tolist(), *cells, strict=True):
             self._write_row(row, line)
@@ -72,6 +95,8 @@ class WorkbookWriter(Writer):
                     value,
                     self._moment if value.time() != _FIRST_DAY.time() else self._day,
                 )
+            elif isinstance(value, ExactNumber):
+                sheet.write_number(row, position, value)
             elif not isinstance(value, str):
                 sheet.write(row, position, value)
             elif (
@@ -83,20 +108,23 @@ class WorkbookWriter(Writer):
                     f"{name} is over a sheet's limit of {MOST_CHARACTERS:,} characters a cell."
                 )
                 raise LineFault(line, f"{problem} {_OTHER_FORMATS}", "limit")
-            elif value.startswith("<r>") and value.endswith("</r>"):  # or it would be taken for XML
-                sheet.write_rich_string(row, position, value[0], value[1], value[2:])
-            elif value:
-                sheet.write_string(row, position, value)
+            else:
+                write_text(sheet, row, position, value)
         self._row += 1
 
 
-def _cells(values: Column) -> list[Any]:
+def _cells(values: Column, holds_amounts: bool) -> list[Any]:
     """Each record's value as the sheet takes it. What a sheet would alter stays text."""
     typed, kinds = np.array(values.values.to_pylist(), object), values.kinds
+    typed[kinds == column.NULL] = ""
     if len(rows := (kinds == column.NUMBER).nonzero()[0]):
         numbers = parse_numbers(arrays.take(values.plain, rows))
         fits = numbers.valid & ((numbers.flags & LONG) == 0)
         typed[rows[fits]] = numbers.read(".")[fits].tolist()
+        if holds_amounts:
+            long = rows[~fits & (np.abs(numbers.values) < _LARGEST_LONG_AMOUNT)]
+            exact = format_numbers(arrays.take(values.plain, long)).to_pylist()
+            typed[long] = list(map(ExactNumber, exact))
     if len(rows := (kinds == column.BOOLEAN).nonzero()[0]):
         truths = parse_booleans(arrays.take(values.plain, rows))
         typed[rows[truths >= 0]] = (truths[truths >= 0] > 0).tolist()

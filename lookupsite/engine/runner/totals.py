@@ -1,0 +1,252 @@
+"""A run's totals: exact sums for each group of its result, and how they reconcile to the input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.hash_index import first_rows, join_keys, number_groups
+from lookupsite.engine.documents.document import TotalsSpec
+from lookupsite.engine.limits import format_size
+from lookupsite.engine.matching.inputs import A_NUMBER, Input, Unreadable
+from lookupsite.engine.matching.queries import queries_of
+from lookupsite.engine.plan import Outcome
+from lookupsite.engine.steps.amounts import amounts_at
+from lookupsite.engine.steps.fields import fields_of
+from lookupsite.engine.values.decimals import Decimals, concat_decimals, read_plain
+from lookupsite.errors import Refusal
+
+MOST_GROUPS, MOST_BYTES = 1_000_000, 128 << 20
+_HELD_GROUPS, _HELD_BYTES = 100_000, 16 << 20
+
+
+class Sums(msgspec.Struct):
+    """Some records, and the sum of each field over them in decimal text."""
+
+    rows: int
+    sums: list[str]
+
+
+class Group(Sums):
+    values: list[str]
+
+
+class StoredText(msgspec.Struct, array_like=True):
+    sizes: bytes
+    content: bytes
+
+    @classmethod
+    def of(cls, cells: Text) -> Self:
+        return cls(
+            arrays.lengths(cells).astype(np.int32).tobytes(), arrays.content(cells).tobytes()
+        )
+
+    def cells(self) -> Text:
+        offsets = np.append(0, np.frombuffer(self.sizes, np.int32).cumsum())
+        return arrays.text_of(offsets, self.content)
+
+
+class StoredGroups(msgspec.Struct, array_like=True):
+    values: list[StoredText]
+    rows: bytes
+    sums: list[StoredText]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A table of groups, by column."""
+
+    values: list[Text]
+    rows: Array
+    sums: list[Decimals]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, page: slice) -> list[Group]:
+        shown = self.take(np.arange(*page.indices(len(self))))
+        values = [cells.to_pylist() for cells in shown.values]
+        sums = [numbers.text().to_pylist() for numbers in shown.sums]
+        return [
+            Group(rows, [each[n] for each in sums], [each[n] for each in values])
+            for n, rows in enumerate(shown.rows.tolist())
+        ]
+
+    @classmethod
+    def load(cls, stored: StoredGroups) -> Self:
+        sums = [read_plain(each.cells()) for each in stored.sums]
+        return cls(
+            [each.cells() for each in stored.values], np.frombuffer(stored.rows, np.int64), sums
+        )
+
+    def stored(self) -> StoredGroups:
+        sums = [StoredText.of(each.text()) for each in self.sums]
+        return StoredGroups(list(map(StoredText.of, self.values)), self.rows.tobytes(), sums)
+
+    @property
+    def total(self) -> Sums:
+        return Sums(int(self.rows.sum()), [each.sum().text()[0].as_py() for each in self.sums])
+
+    @property
+    def bytes(self) -> int:
+        return sum(len(arrays.content(cells)) for cells in self.values)
+
+    def take(self, positions: Array) -> "Groups":
+        values = [arrays.take(cells, positions) for cells in self.values]
+        return Groups(values, self.rows[positions], [each.take(positions) for each in self.sums])
+
+    def merged(self) -> "Groups":
+        """With one row for all that have the same values."""
+        first = first_rows(*self.values) if self.values else np.zeros(len(self), np.int32)
+        leaders, groups = number_groups(first)
+        rows = np.zeros(len(leaders), np.int64)
+        np.add.at(rows, groups, self.rows)
+        sums = [each.sum_groups(groups, len(leaders)) for each in self.sums]
+        return Groups([arrays.take(cells, leaders) for cells in self.values], rows, sums)
+
+    def by(self, columns: Sequence[int]) -> "Groups":
+        """Grouped again, by only some of the values."""
+        return replace(self, values=[self.values[n] for n in columns]).merged().in_order()
+
+    def in_order(self) -> "Groups":
+        """The largest first sum first, then the most rows, then by their values."""
+        order = np.arange(len(self))
+        if self.values:
+            keys = join_keys(*self.values).view(pa.large_binary())
+            order = arrays.to_numpy(pc.sort_indices(keys), np.int64)
+        limbs = -self.sums[0].units[:, order] if self.sums else ()
+        return self.take(order[np.lexsort((-self.rows[order], *limbs))])
+
+
+class GroupSums:
+    """Adds up groups as they come, a block or a chunk at a time."""
+
+    def __init__(self, width: int, sums: int) -> None:
+        nothing = arrays.blanks(0)
+        self._held = [
+            Groups([nothing] * width, np.zeros(0, np.int64), [read_plain(nothing)] * sums)
+        ]
+        self._groups = self._bytes = 0
+
+    def add(self, groups: Groups) -> None:
+        self._held.append(groups)
+        self._groups, self._bytes = self._groups + len(groups), self._bytes + groups.bytes
+        # Merging costs as much as all that is held, so it waits for about as much again.
+        if self._groups > max(_HELD_GROUPS, len(self._held[0]) // 2) or self._bytes > _HELD_BYTES:
+            self.result()
+
+    def result(self) -> Groups:
+        held = self._held
+        merged = Groups(
+            [arrays.concat(list(each)) for each in zip(*(g.values for g in held), strict=True)],
+            np.concatenate([groups.rows for groups in held]),
+            [concat_decimals(each) for each in zip(*(g.sums for g in held), strict=True)],
+        ).merged()
+        self._held, self._groups, self._bytes = [merged], 0, 0
+        if len(merged) > MOST_GROUPS or merged.bytes > MOST_BYTES:
+            limit = f"{MOST_GROUPS:,} groups, or {format_size(MOST_BYTES)} of their values"
+            fix = "Group by fewer fields, or by fields with fewer values."
+            raise Refusal(f"The totals are over the limit of {limit}. {fix}", "limit")
+        return merged
+
+
+class StoredTotals(msgspec.Struct):
+    """Of a chunk or, with its groups in order, of a run."""
+
+    by: list[str]
+    sum: list[str]
+    groups: StoredGroups
+    dropped: Sums
+    input: Sums  # as the records came, before any rule. Rejects are not among them
+    in_input: list[bool]  # for each sum: the input had the field, and no rule made it
+
+
+class Totals:
+    """Collects the totals of a chunk from its blocks, or those of a run from its chunks."""
+
+    def __init__(self, spec: TotalsSpec) -> None:
+        self._spec, width = spec, len(spec.sum)
+        self._groups = GroupSums(len(spec.by), width)
+        self._dropped, self._input = GroupSums(0, width), GroupSums(0, width)
+        self._in_input = [False] * width
+
+    def add(self, outcome: Outcome) -> list[Unreadable]:
+        """Gives the values that could not be added."""
+        fields, kept = outcome.fields, outcome.kept
+        self._groups.add(groups_of(outcome, self._spec))
+        summed = [fields.read(field) for field in self._spec.sum]
+        if kept is not None:
+            dropped = (~kept).nonzero()[0]
+            self._dropped.add(_one_group(len(dropped), [_sum(each, dropped) for each in summed]))
+        untouched = fields_of(fields.block, fields.document, fields.inference)
+        sums = []
+        for number, (field, given) in enumerate(zip(self._spec.sum, summed, strict=True)):
+            if untouched.name_of(field) is None:
+                sums.append(read_plain(arrays.texts([""])))
+                continue
+            if fields.rows is not None or given.name in fields.written:
+                given = fields.as_read.get(given.name) or untouched.read(field)
+            amounts = given.amounts(vital=False).take(given.column.codes)
+            self._in_input[number] |= bool(amounts.valid.any())
+            sums.append(amounts.numbers.sum().rounded(int(amounts.places.max(initial=0))))
+        self._input.add(_one_group(fields.block.size, sums))
+        return [u.among(kept) for given in summed for u in given.unreadable(A_NUMBER)]
+
+    def add_stored(self, stored: StoredTotals) -> None:
+        self._groups.add(Groups.load(stored.groups))
+        for held, more in ((self._dropped, stored.dropped), (self._input, stored.input)):
+            held.add(_one_group(more.rows, [read_plain(arrays.texts([s])) for s in more.sums]))
+        self._in_input = list(map(any, zip(self._in_input, stored.in_input, strict=True)))
+
+    def stored(self, in_order: bool = False) -> StoredTotals:
+        groups = self._groups.result()
+        return StoredTotals(
+            self._spec.by,
+            self._spec.sum,
+            (groups.in_order() if in_order else groups).stored(),
+            self._dropped.result().total,
+            self._input.result().total,
+            self._in_input,
+        )
+
+
+def groups_of(outcome: Outcome, spec: TotalsSpec) -> Groups:
+    """Of the records in a block's result. A group may come more than once."""
+    fields, kept = outcome.fields, outcome.kept
+    records = np.arange(fields.size) if kept is None else kept.nonzero()[0]
+    queries, codes = queries_of([fields.read(field) for field in spec.by], fields.size)
+    codes = codes.take(records)
+    rows = np.bincount(codes, minlength=queries.size)
+    used, sums = rows.nonzero()[0], []
+    for given in map(fields.read, spec.sum):
+        given.amounts(decisive=True)
+        amounts = amounts_at(given, records)
+        summed = amounts.numbers.sum_groups(codes, queries.size).take(used)
+        # Not the batch's own scale, which values that no record has may have raised.
+        sums.append(summed.rounded(int(amounts.places.max(initial=0))))
+    return Groups(queries.cells(used), rows[used], sums)
+
+
+def records_in_group(outcome: Outcome, values: dict[str, str]) -> Mask:
+    """The records whose fields have those values."""
+    records = np.ones(outcome.fields.size, bool)
+    for field, value in values.items():
+        given = outcome.fields.read(field)
+        same = arrays.to_mask(pc.equal(given.trimmed, arrays.texts([value])[0]))
+        records &= same.take(given.column.codes)
+    return records
+
+
+def _sum(given: Input, records: Array) -> Decimals:
+    amounts = amounts_at(given, records)
+    return amounts.numbers.sum().rounded(int(amounts.places.max(initial=0)))
+
+
+def _one_group(rows: int, sums: list[Decimals]) -> Groups:
+    return Groups([], np.array([rows]), sums)

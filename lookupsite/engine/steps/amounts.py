@@ -1,0 +1,27 @@
+"""Between a block's fields and exact decimals."""
+
+from dataclasses import replace
+
+from lookupsite.engine.columns.arrays import Array
+from lookupsite.engine.columns.column import NUMBER, Column, column_of
+from lookupsite.engine.matching.inputs import Input
+from lookupsite.engine.names import quoted
+from lookupsite.engine.steps.fields import Fields
+from lookupsite.engine.values.decimals import Amounts, Decimals, overflow
+
+
+def amounts_at(given: Input, records: Array) -> Amounts:
+    """The field's amounts in those records. One with too many digits is refused."""
+    amounts = given.amounts().take(given.column.codes.take(records))
+    if amounts.too_long.any():
+        value = given.column.cell(records[amounts.too_long.argmax()])
+        raise overflow(f"{quoted(value)} in field {quoted(given.name)}")
+    return amounts
+
+
+def amount_column(numbers: Decimals, places: int | Array, fields: Fields) -> Column:
+    """A record for each number, with at least `places` places and the file's decimal mark."""
+    column = column_of(numbers.text(places, fields.decimal_mark), NUMBER)
+    return (
+        column if fields.decimal_mark == "." else replace(column, normalized=numbers.text(places))
+    )
