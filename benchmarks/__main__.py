@@ -7,7 +7,17 @@ from pathlib import Path
 from benchmarks.bills import SHAPES
 from benchmarks.harness import Bench, report
 
-GROUPS = ("runs", "command", "small_run", "scaling", "importing", "events", "pages", "large_table")
+GROUPS = (
+    "runs",
+    "command",
+    "small_run",
+    "scaling",
+    "importing",
+    "events",
+    "pages",
+    "large_table",
+    "frames",
+)
 
 
 def main() -> None:

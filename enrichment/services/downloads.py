@@ -15,6 +15,7 @@ from enrichment.services.storage import table_of
 from lookupsite.engine.downloads import table_file
 from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.engine.tables.table import Table
+from lookupsite.engine.tables.transfer import table_stream
 from lookupsite.files.store import clean_name
 
 # By extension: the content type, and what writes a table, raw or not.
@@ -24,7 +25,7 @@ TABLE_FORMATS: dict[str, tuple[str, Callable[[Table, bool], Iterator[bytes]]]] =
         partial(lambda name, table, raw: table_file(table, name, raw), name),
     )
     for name, each in RESULT_FORMATS.items()
-}
+} | {"arrow": ("application/vnd.apache.arrow.stream", lambda table, raw: table_stream(table))}
 
 
 def table_pieces(version: LookupVersion, extension: str, raw: bool = False) -> Iterator[bytes]:

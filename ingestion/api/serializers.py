@@ -14,6 +14,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.api.serializers import SOURCES, FileInputSerializer, LayoutSerializer
 from lookupsite.files.forms import file_options
 from lookupsite.jobs.models import JobStatus
+from rules.api.serializers import UsedVersionSerializer
 from rules.models import Pipeline
 
 
@@ -189,13 +190,6 @@ class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
 
 class ReadAsSerializer(LayoutSerializer):
     columns = _texts(source="names")
-
-
-class UsedVersionSerializer(Plain):
-    lookup = serializers.CharField(source="lookup_id")
-    name = serializers.CharField(source="lookup")
-    number = serializers.IntegerField()
-    pinned = serializers.BooleanField()
 
 
 class MappedSerializer(Plain):

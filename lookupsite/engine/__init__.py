@@ -1,6 +1,7 @@
 """The engine: reading files, keeping tables and applying rules. It needs no Django.
 
-Load a table, compile a pipeline against it, and enrich events. `Runner` does the same for files.
+Load a table, compile a pipeline against it, and enrich events. `Runner` does the same for
+files, and `enrich_frame` for columns in memory.
 
 >>> from io import BytesIO
 >>> from lookupsite import engine
@@ -21,11 +22,16 @@ from typing import Any
 
 # Each is imported on first use: Django loads this package at start-up, and Numba takes a second.
 _MODULES = {
+    "Document": "documents.document",
     "parse_document": "documents.parser",
     "enrich_events": "events",
     "explain": "explanations",
     "FileOptions": "formats.options",
+    "without_views": "formats.parquet.types",
     "Source": "formats.source",
+    "Frame": "frames",
+    "FrameChanges": "frames",
+    "enrich_frame": "frames",
     "Limits": "limits",
     "VersionTable": "matching.version_table",
     "Plan": "plan",
@@ -37,6 +43,8 @@ _MODULES = {
     "ImportSpec": "tables.specs",
     "Table": "tables.table",
     "open_table": "tables.table",
+    "write_table": "tables.table",
+    "read_table_stream": "tables.transfer",
 }
 __all__ = [*_MODULES]
 

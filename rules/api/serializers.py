@@ -18,7 +18,7 @@ from lookupsite.common.api import QuerySerializer, StrictSerializer
 from lookupsite.engine.documents.document import RULE_TYPES, Document, to_data
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.steps.filters import CONDITIONS
-from rules.models import Pipeline
+from rules.models import Pipeline, Snapshot
 
 _REFERENCE = "#/components/schemas/{name}"
 RULE = {"anyOf": [{"$ref": _REFERENCE.format(name=each.__name__)} for each in RULE_TYPES.values()]}
@@ -86,6 +86,26 @@ class PipelineFilterSerializer(QuerySerializer):
     name = serializers.CharField(default="", allow_blank=True, help_text="Part of it, in any case.")
     tags = _texts(default=list, max_length=50, help_text="Pipelines that have all of these.")
     paused = serializers.BooleanField(default=None, allow_null=True)
+
+
+class UsedVersionSerializer(serializers.Serializer[Any]):
+    lookup = serializers.CharField(source="lookup_id")
+    name = serializers.CharField(source="lookup")
+    number = serializers.IntegerField()
+    pinned = serializers.BooleanField()
+
+
+class SnapshotQuerySerializer(QuerySerializer):
+    pipeline = serializers.CharField(max_length=200, help_text="Its id, or its name.")
+
+
+class SnapshotSerializer(serializers.Serializer[Snapshot]):
+    document = serializers.SerializerMethodField()
+    versions = UsedVersionSerializer(many=True)
+
+    @extend_schema_field(DocumentSerializer)
+    def get_document(self, snapshot: Snapshot) -> dict[str, Any]:
+        return to_data(snapshot.document)
 
 
 class PipelineUsageSerializer(serializers.Serializer[Any]):

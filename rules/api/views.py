@@ -1,11 +1,13 @@
 """The routes of pipelines and events."""
 
+import hashlib
 from typing import Any
 
 import msgspec
 from django.conf import settings
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
+from django.utils.cache import get_conditional_response
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -14,7 +16,7 @@ from rest_framework.response import Response
 from lookupsite.engine.documents.document import to_data
 from lookupsite.engine.documents.yaml import MAX_BYTES, load_text, plain_document
 from lookupsite.engine.limits import format_size
-from lookupsite.errors import Refusal
+from lookupsite.errors import Missing, Refusal
 from lookupsite.files.api.serializers import FileInputSerializer
 from lookupsite.tenants.api_views import TenantAPIView, TenantViewSet
 from lookupsite.tenants.models import Role
@@ -191,6 +193,27 @@ class PipelineViewSet(TenantViewSet):
     @action(["get"], detail=True)
     def export(self, request: Request, id: str) -> HttpResponse:
         return yaml_download(self.get_object())
+
+    @extend_schema(
+        summary="Read what a run would use now",
+        parameters=[serializers.SnapshotQuerySerializer],
+        responses={200: serializers.SnapshotSerializer, 304: None},
+    )
+    @action(["get"], detail=False)
+    def snapshot(self, request: Request) -> HttpResponseBase:
+        """The document and the versions of one moment. Its `ETag` changes when either does."""
+        name = serializers.SnapshotQuerySerializer.check(request.query_params)["pipeline"]
+        try:
+            pipeline = Pipeline.objects.defer("served").find(name)
+        except Refusal as refusal:
+            raise Missing(refusal.message, refusal.code) from None
+        pipeline.refuse_if_paused()
+        etag = f'"{hashlib.sha256(pipeline.saved.encode()).hexdigest()[:32]}"'
+        response = get_conditional_response(request._request, etag) or Response(
+            serializers.SnapshotSerializer(pipeline.snapshot).data
+        )
+        response["ETag"], response["Cache-Control"] = etag, "private, no-cache"
+        return response
 
     @extend_schema(summary="Count a pipeline's recent records", responses=PipelineUsageSerializer)
     @action(["get"], detail=True)

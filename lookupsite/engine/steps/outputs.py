@@ -33,6 +33,12 @@ class OutputValues:
 
     def at(self, rows: Array) -> tuple[Column, Mask]:
         """A record for each row, where -1 is no row, and whether it has a value of its own."""
+        if len(rows) > 2 * (self._table.size + 1):  # rows repeat, so each is read only once
+            used = np.zeros(self._table.size + 1, bool)
+            used[(shifted := rows.astype(np.intp) + 1)] = True
+            column, real = self.at(used.nonzero()[0] - 1)
+            positions = (used.cumsum() - 1).take(shifted)
+            return column.at(positions), real.take(positions)
         if self._name:
             cells = arrays.take(self._table.cells[self._name], rows)
             found = self._typed(clear_empty(cells, self._table.empty_values))

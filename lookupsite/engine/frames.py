@@ -1,0 +1,231 @@
+"""Enriching columns that are already in memory, with the result that a run of Parquet has."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.arrays import Array
+from lookupsite.engine.columns.column import ABSENT, NULL, Column
+from lookupsite.engine.formats.blocks import (
+    Block,
+    Changes,
+    ColumnShape,
+    ShapeSurvey,
+    block_of,
+    check_cells,
+    result_column,
+)
+from lookupsite.engine.formats.headers import distinct_names
+from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.formats.parquet import PARQUET
+from lookupsite.engine.formats.parquet.cells import column_from
+from lookupsite.engine.formats.parquet.reader import BLOCK_ROWS
+from lookupsite.engine.formats.parquet.types import arrow_type, fits, to_array, without_views
+from lookupsite.engine.matching.format_inference import (
+    InferredFormats,
+    agrees,
+    check_unambiguous,
+    merge_inferred,
+)
+from lookupsite.engine.plan import Plan, enrich_part, inference_for
+from lookupsite.engine.runner.reports import Report
+from lookupsite.engine.runner.specs import RunSpec
+from lookupsite.engine.runner.summary import summarize
+from lookupsite.engine.steps.base import Counts
+
+ROWS_AT_ONCE = 1 << 20  # a value is looked up once for each block, so large blocks are quicker
+_MOST_THREADS = 8
+_TRIAL_ROWS = 1 << 13
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Named columns of one length. Only those that the rules need are asked for."""
+
+    names: Sequence[str]
+    size: int
+    column: Callable[[int], pa.ChunkedArray]  # by position
+    nested: Sequence[int] = ()  # the columns that hold structs, maps or lists
+
+
+@dataclass(frozen=True)
+class FrameChanges:
+    """What to do to the frame: take `rows`, and then replace, remove and add columns."""
+
+    rows: Array | None  # the input row of each output row, or None for every row once
+    replaced: dict[int, pa.ChunkedArray]
+    removed: list[int]
+    added: dict[str, pa.ChunkedArray]
+    notices: list[str]
+
+
+class FrameBlock(Block):
+    def __init__(self, frame: Frame, layout: Layout, start: int, size: int) -> None:
+        self.frame, self.layout, self.names, self.start = frame, layout, layout.names, start
+        self._size = min(size, frame.size - start)
+
+    @property
+    def size(self) -> int:
+        return self._size
+
+    @property
+    def lines(self) -> Array:  # type: ignore[override]
+        return np.arange(self.start + 1, self.start + self.size + 1)
+
+    def column(self, name: str) -> Column:
+        values = self.frame.column(self.names.index(name)).slice(self.start, self.size)
+        read = _read(values.chunk(0) if values.num_chunks == 1 else values.combine_chunks())
+        if len(arrays.content(read.values)) > self.limits.cell_bytes:
+            check_cells(read, self.lines, self.limits)
+        return read
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """One block's part of the result."""
+
+    report: Report
+    rows: Array | None
+    columns: dict[str, Column]
+
+
+def enrich_frame(plan: Plan, frame: Frame, rows_at_once: int = ROWS_AT_ONCE) -> FrameChanges:
+    frame = Frame(frame.names, frame.size, cache(frame.column), frame.nested)
+    layout = _layout(plan, frame)
+    spec = RunSpec([layout], PARQUET.name, False, {}, [])
+    changes, shape = _dry_run(plan, layout)
+    head = FrameBlock(frame, layout, 0, BLOCK_ROWS)
+    rule_names = [rule.name for rule in plan.document.rules]
+    starts = range(0, frame.size, rows_at_once)
+    blocks = [FrameBlock(frame, layout, start, rows_at_once) for start in starts]
+
+    def enrich(block: FrameBlock, known: InferredFormats | None = None) -> _Piece:
+        inference = inference_for(plan, lambda: head, layout, known)
+        outcome, counts = enrich_part(plan, block, inference), map(Counts, rule_names)
+        made, report = outcome.changes, Report(readings=inference.formats, rules=list(counts))
+        report.count(block, outcome, 0, "")
+        columns = {name: result_column(block, made, name) for name in shape}
+        return _Piece(report, made.rows, columns)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+        pieces = list(threads.map(enrich, blocks))
+        # As with a run's chunks, a block may have seen too little to tell how 1,234 is read.
+        while True:
+            whole = merge_inferred(readings := [piece.report.readings for piece in pieces])
+            if not (wrong := [n for n, each in enumerate(readings) if not agrees(each, whole)]):
+                break
+            again = threads.map(partial(enrich, known=whole), [blocks[n] for n in wrong])
+            for number, piece in zip(wrong, again, strict=True):
+                pieces[number] = piece
+        check_unambiguous(whole)
+        positions = {name: position for position, name in enumerate(layout.names)}
+        written = {}
+        for name, column_shape in shape.items():
+            before = _plain(frame.column(positions[name]).type) if name in positions else None
+            columns = [piece.columns.pop(name) for piece in pieces]
+            written[name] = _typed(columns, arrow_type(column_shape, before), threads)
+    return FrameChanges(
+        _input_rows(blocks, pieces),
+        {positions[name]: written[name] for name in written if name in positions},
+        sorted({positions[name] for name in changes.removed if name in positions}),
+        {name: written[name] for name in written if name not in positions},
+        summarize(plan, spec, [piece.report for piece in pieces]).notices,
+    )
+
+
+def _layout(plan: Plan, frame: Frame) -> Layout:
+    names, options = distinct_names(frame.names), plan.document.file_options
+    return Layout(
+        format=PARQUET.name,
+        names=names,
+        nested_names=[names[position] for position in frame.nested],
+        decimal=options.decimal,
+        date_order=options.date_order,
+        given=list(msgspec.to_builtins(options)),
+    )
+
+
+def _dry_run(plan: Plan, layout: Layout) -> tuple[Changes, dict[str, ColumnShape]]:
+    """Refuses a missing field, and finds the columns that are written and what they can hold."""
+    empty, survey = block_of(layout.names, [], layout), ShapeSurvey(typed=True)
+    changes = enrich_part(plan, empty, inference_for(plan, lambda: empty, layout)).changes
+    survey.add(empty, changes)
+    return changes, {name: shape for name, shape in survey.shape.items() if shape.written}
+
+
+def _input_rows(blocks: Sequence[FrameBlock], pieces: Sequence[_Piece]) -> Array | None:
+    if all(piece.rows is None for piece in pieces):
+        return None
+    pairs = zip(blocks, pieces, strict=True)
+    return np.concatenate([Changes(rows=p.rows).input_rows(b) + b.start for b, p in pairs])
+
+
+def _plain(type_: pa.DataType) -> pa.DataType:
+    return type_.value_type if pa.types.is_dictionary(type_) else type_
+
+
+def _read(values: pa.Array) -> Column:
+    """Each distinct value is made text only once, if that saves enough."""
+    if (type_ := without_views(values.type)) != values.type:
+        values = values.cast(type_)
+    if pa.types.is_dictionary(type_):
+        # Again, because a category that no row has must not decide how the others are read.
+        used = pc.dictionary_encode(values.indices, null_encoding="encode")
+        categories = values.dictionary.cast(without_views(type_.value_type))
+        distinct = categories.take(used.dictionary)
+    elif _repeats(values):
+        used = pc.dictionary_encode(values, null_encoding="encode")
+        distinct = used.dictionary
+    else:
+        return column_from(values)
+    return column_from(distinct).at(arrays.to_numpy(used.indices, np.int32))
+
+
+def _repeats(values: pa.Array) -> bool:
+    """Whether a sample has as many repeats as it would if each value came twice in the block."""
+    if len(values) < 2 * _TRIAL_ROWS:
+        return False
+    try:
+        distinct = len(pc.unique(values[:_TRIAL_ROWS]))
+    except pa.ArrowNotImplementedError:  # lists, structs and the like
+        return False
+    return _TRIAL_ROWS - distinct > _TRIAL_ROWS**2 / len(values)
+
+
+def _typed(
+    columns: Sequence[Column], type_: pa.DataType, threads: ThreadPoolExecutor
+) -> pa.ChunkedArray:
+    """Text, if some value does not fit the type."""
+    if type_ != pa.string():
+        distinct = list(threads.map(_used_values, columns))
+        if all(threads.map(partial(fits, type_=type_), distinct)):
+            typed = threads.map(partial(to_array, type_=type_), distinct)
+            return pa.chunked_array(list(threads.map(_spread, typed, columns)), type_)
+    return pa.chunked_array(list(threads.map(_as_text, columns)), arrays.TEXT)
+
+
+def _used_values(column: Column) -> Column:
+    """One record for each value. A value that no record has, and may not fit, is stood in for."""
+    used = np.zeros(len(column.kinds), bool)
+    used[column.codes] = True
+    codes = np.where(used, np.arange(len(used)), used.argmax())
+    return Column(column.values, column.kinds, codes[: len(used) * used.any()], column.normalized)
+
+
+def _spread(values: pa.Array, column: Column) -> pa.Array:
+    return values.take(arrays.to_arrow(column.codes))
+
+
+def _as_text(column: Column) -> pa.Array:
+    cells = column.cells()
+    has_value = ((column.kinds != ABSENT) & (column.kinds != NULL)).take(column.codes)
+    validity = arrays.to_arrow(has_value).buffers()[1]
+    return pa.Array.from_buffers(arrays.TEXT, len(cells), [validity, *cells.buffers()[1:]])
