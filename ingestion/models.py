@@ -1,6 +1,7 @@
 """Runs and their chunks, fixes, impacts, and watched folders."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -8,6 +9,7 @@ from django.db import models
 from django.db.models import F, Q
 
 from enrichment.models import LookupVersion, fold
+from lookupsite.engine.formats.compression import EXTENSIONS
 from lookupsite.engine.formats.registry import result_choices
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
@@ -15,6 +17,8 @@ from lookupsite.jobs.models import UNFINISHED, JobStatus
 from lookupsite.tenants.models import TenantModel, User
 from lookupsite.tenants.scope import ScopedManager, page_url
 from rules.models import Pipeline, Snapshot
+
+COMPRESSIONS = [(name, name) for name in EXTENSIONS]
 
 
 class Work(TenantModel):
@@ -47,7 +51,7 @@ class RunQuerySet(models.QuerySet["Run"]):
         status: Sequence[str] = (),
         stale: bool | None = None,
     ) -> Self:
-        runs = self.with_pipeline().defer("saved", "spec_data")
+        runs = self.with_pipeline().defer("saved", "spec_data", "file_set_data")
         if name:
             runs = runs.filter(folded_name__contains=fold(name))
         if pipeline:
@@ -64,7 +68,7 @@ RunManager = ScopedManager.from_queryset(RunQuerySet)
 
 
 class Run(Work):
-    """One file through one pipeline, with the rules and versions that it had at the start."""
+    """One input, of one part or many, through the rules and versions that a pipeline had."""
 
     pipeline = models.ForeignKey(Pipeline, models.SET_NULL, null=True, related_name="runs")
     pipeline_name = models.CharField(max_length=200)
@@ -73,6 +77,8 @@ class Run(Work):
     starter = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     author = models.TextField()
     previous = models.ForeignKey("self", models.SET_NULL, null=True, related_name="reruns")
+    as_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    as_of_time = models.DateTimeField(null=True)  # what `now` was to that run
     arrival = models.ForeignKey("Arrival", models.SET_NULL, null=True, related_name="runs")
 
     input = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
@@ -82,6 +88,10 @@ class Run(Work):
     options = models.JSONField(default=dict)
     format = models.CharField(max_length=10, choices=result_choices, blank=True)
     raw = models.BooleanField(default=False)
+    compression = models.CharField(max_length=10, choices=COMPRESSIONS, blank=True)
+    # The tables of an archive, one after another:
+    unpacked = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    keep = models.BooleanField(default=False)  # its files and details never expire
 
     error_code = models.CharField(max_length=40, blank=True)
     chunk_count = models.PositiveIntegerField(default=0)
@@ -102,6 +112,8 @@ class Run(Work):
     # The long columns come last, where a list never has to read them.
     notices = models.JSONField(default=list)
     rules = models.JSONField(default=list)
+    part_rows = models.JSONField(default=list)  # [name, rows] for each part
+    file_set_data = models.BinaryField(default=bytes)  # a FileSet, once the run has begun
     spec_data = models.BinaryField(default=bytes)  # a RunSpec, once the run has begun
     saved = models.TextField()  # a Snapshot
 
@@ -123,6 +135,17 @@ class Run(Work):
     @cached_property
     def snapshot(self) -> Snapshot:
         return Snapshot.loads(self.saved)
+
+    @property
+    def now(self) -> datetime:
+        """The moment that its rules take for the present."""
+        return self.as_of_time or self.created_at
+
+    @property
+    def parts(self) -> list[dict[str, object]]:
+        """Known once it is done. Release 0.1.0 stored none, and had only one."""
+        only = [(self.file_name, self.rows_in)] * (self.status == JobStatus.DONE)
+        return [{"name": name, "rows": rows} for name, rows in self.part_rows or only]
 
     @property
     def has_summary(self) -> bool:
@@ -203,10 +226,11 @@ class Watch(TenantModel):
     source = models.TextField()
     destination = models.TextField()
     format = models.CharField(max_length=10, choices=result_choices, blank=True)
+    compression = models.CharField(max_length=10, choices=COMPRESSIONS, blank=True)
     since = models.DateTimeField(null=True)  # objects older than this are passed over
     owner = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
     checked_at = models.DateTimeField(null=True)
-    error = models.TextField(blank=True)
+    error = models.TextField(blank=True)  # of the last check
 
     class Meta:
         ordering = ["created_at"]
@@ -215,14 +239,63 @@ class Watch(TenantModel):
     def __str__(self) -> str:
         return self.source
 
+    def get_absolute_url(self) -> str:
+        return page_url("ingestion:watch", self.id)
+
+    @cached_property
+    def problem(self) -> str:
+        """Why its destination is not up to date: the last check failed, or a run did."""
+        failed = self.arrivals.filter(is_latest=True).exclude(error="").order_by("-created_at")
+        if self.error or (newest := failed.first()) is None:
+            return self.error
+        others = failed.count() - 1
+        more = f" The runs of {others:,} more failed too." * bool(others)
+        return f"The run of {newest.name} failed. {newest.error}{more}"
+
 
 class Arrival(TenantModel):
-    """An object that a watch has seen. It outlives its runs, so that none is run twice."""
+    """An object that a watch has seen, or a delivery of an export.
 
-    watch = models.ForeignKey(Watch, models.CASCADE, related_name="arrivals", db_index=False)
-    address = models.TextField()
-    etag = models.TextField()
+    It outlives its runs, so that none is run twice.
+    """
+
+    watch = models.ForeignKey(Watch, models.CASCADE, related_name="arrivals")
+    address = models.TextField()  # of the object, or of the delivery's period with a slash
+    etag = models.TextField()  # of a delivery, a hash over those of its files
+    manifest = models.TextField(blank=True)  # its address
+    manifest_state = models.TextField(blank=True)  # its ETag and time
+    is_latest = models.BooleanField(default=True)  # at its address
     result_address = models.TextField(blank=True)
+    error = models.TextField(blank=True)  # of its last run
+    error_code = models.CharField(max_length=40, blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint("watch", "address", "etag", name="one_arrival")]
+        constraints = [
+            models.UniqueConstraint(
+                "watch", "address", condition=Q(is_latest=True), name="one_latest_arrival"
+            )
+        ]
+
+    @property
+    def name(self) -> str:
+        """Its address within the watched folder."""
+        within = self.address.removeprefix(self.watch.source).rstrip("/")
+        is_within = within and self.address.startswith(self.watch.source)
+        return within if is_within else self.address.rstrip("/").rpartition("/")[2]
+
+    @property
+    def run(self) -> Run | None:
+        """Its last, unless that has been deleted."""
+        return next(iter(self.runs.all()), None)
+
+    @property
+    def status(self) -> str:
+        if self.run:
+            return self.run.status
+        return (
+            JobStatus.FAILED
+            if self.error
+            else JobStatus.DONE
+            if self.result_address
+            else JobStatus.CANCELLED
+        )

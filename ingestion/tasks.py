@@ -12,9 +12,10 @@ from enrichment.models import VersionStatus
 from enrichment.services.versions import withdraw_version
 from ingestion.models import Fix, Impact, Run, RunSummary, Watch
 from ingestion.services import completion, execution
+from ingestion.services.arrivals import run_new_objects
 from ingestion.services.impact import effect_of
 from ingestion.services.runs import input_today, reopen, rerun
-from ingestion.services.watches import queue_check, run_new_objects
+from ingestion.services.watches import queue_check
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.files import store
@@ -79,10 +80,14 @@ def release_old_files() -> None:
     latest = Q(status=JobStatus.DONE, pipeline__isnull=False) & ~Exists(later)
     replaying = Exists(Impact.objects.filter(run=OuterRef("id"), status__in=UNFINISHED))
     limit = timezone.now() - timedelta(days=settings.RESULT_DAYS)
-    old = Run.objects.filter(~latest, ~replaying, finished_at__lt=limit, input__isnull=False)
+    old = Run.objects.filter(
+        ~latest, ~replaying, finished_at__lt=limit, input__isnull=False, keep=False
+    )
     for run in list(old.select_related("tenant").only("tenant")):
         with acting(run.tenant), transaction.atomic():
-            if old.filter(id=run.id).update(input=None):  # unless it has just been retried
+            if old.filter(id=run.id).update(
+                input=None, unpacked=None, file_set_data=b""
+            ):  # unless it has just been retried
                 run.chunks.all().delete()
                 RunSummary.objects.filter(run=run).delete()
                 store.delete_later(run.folder)

@@ -12,9 +12,10 @@ from django.utils import timezone
 from ingestion.display import stem
 from ingestion.models import Run, RunSummary
 from ingestion.services import mail
+from ingestion.services.deliveries import deliver, note_outcome
+from ingestion.services.inputs import sources_of
 from ingestion.services.results import mapped_in, spec_of
 from ingestion.services.runs import Choices
-from ingestion.services.watches import deliver
 from lookupsite.engine.names import counted
 from lookupsite.engine.runner.reports import Report
 from lookupsite.engine.runner.runner import Runner
@@ -22,6 +23,7 @@ from lookupsite.engine.runner.summary import Summary, ending, summarize, write_r
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.downloads import publish
+from lookupsite.files.models import Download
 from lookupsite.files.pieces import Piece, join
 from lookupsite.jobs import queue
 from lookupsite.jobs.attempts import Attempt, Superseded
@@ -66,7 +68,7 @@ def complete_run(
     summary = summarize(runner.plan, runner.spec, reports)
     pieces = _result(run, ending(runner.spec, reports), written)
     rejects = _rejects(run, runner, reports, written) if summary.rows_rejected else None
-    delivered_to = deliver(run, extension, pieces)
+    delivered_to = deliver(attempt, run, extension, pieces)
     name, title = stem(run.file_name), f"Run of {run.pipeline_name}"
     if summary.rows_rejected:
         title += f", less {counted(summary.rows_rejected, 'rejected row')}"
@@ -79,10 +81,15 @@ def complete_run(
             rejects=rejects and publish(f"{name}-rejects.csv", [rejects], title, listed=False),
             delivered_to=delivered_to,
             notices=summary.notices,
+            part_rows=[[each.name or run.file_name, each.rows] for each in summary.parts],
             mapped=[[each.field, each.share] for each in mapped_in(summary)],
             mapped_by=(summary.total_weight and runner.plan.document.weight) or "",
             **_counts(summary),
         )
+        if Run.objects.filter(id=run.id, keep=True).exists():
+            results = [each.id for each in (run.output, run.rejects) if each]
+            Download.objects.filter(id__in=results).update(keep=True)
+        note_outcome(run)
         RunSummary.objects.create(run=run, summary=msgspec.msgpack.encode(summary))
         if run.pipeline_id:
             record_usage(run.pipeline_id, summary.rows_in)
@@ -127,7 +134,9 @@ def fail_run(run_id: str, refusal: Refusal) -> None:
     queue.cancel(run_id)
     failure = {"status": JobStatus.FAILED, "error": refusal.message, "error_code": refusal.code}
     if Run.objects.unfinished().filter(id=run_id).update(finished_at=timezone.now(), **failure):
-        mail.announce_failure(Run.objects.get(id=run_id))
+        note_outcome(run := Run.objects.get(id=run_id))
+        if not (run.arrival and refusal.code == "changed"):  # its watch will run it again
+            mail.announce_failure(run)
         queue.enqueue("runs.tidy", run_id)
 
 
@@ -144,8 +153,9 @@ def clean_up(run: Run) -> None:
 def _teach_pipeline(run: Run) -> None:
     """A file that failed may be the wrong one, so it is only better than no sample at all."""
     if run.pipeline and run.input and (run.status == JobStatus.DONE or not sample_of(run.pipeline)):
-        source, options = run.input.source(), Choices.of(run).options
+        sources, options = sources_of(run), Choices.of(run).options
         if run.spec_data:
-            learn(run.pipeline, records_in(source, spec_of(run).layout))
+            spec = spec_of(run)
+            learn(run.pipeline, records_in(sources[spec.filled[0]], spec.layout))
         else:
-            learn(run.pipeline, records_in_file(source, options, run.snapshot.document))
+            learn(run.pipeline, records_in_file(sources[-1], options, run.snapshot.document))

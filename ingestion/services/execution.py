@@ -12,10 +12,10 @@ from django.db.models import Exists, F, Q
 
 from ingestion.models import Chunk, Run
 from ingestion.services.completion import ChunkFiles, complete_run, update_run
+from ingestion.services.inputs import find_run_parts, sources_of
 from ingestion.services.results import spec_of
-from ingestion.services.runs import Choices, input_of
+from ingestion.services.runs import Choices
 from lookupsite.common.limits import run_limits
-from lookupsite.engine.formats.source import Source
 from lookupsite.engine.runner.reports import Assignment, Report
 from lookupsite.engine.runner.review import review
 from lookupsite.engine.runner.runner import Runner
@@ -38,11 +38,26 @@ def begin(attempt: Attempt, run: Run) -> None:
             update_run(run, status=JobStatus.RUNNING)
             _queue(run, list(run.chunks.filter(done=False).values_list("index", flat=True)))
         return
-    sources, plan, choices = _sources(run), plan_of_text(run.saved), Choices.of(run)
-    spec = make_run_spec(sources, choices.options, plan, run_limits(), choices.format, choices.raw)
+    found = find_run_parts(run, attempt.progress)
+    sources, plan, choices = sources_of(run), plan_of_text(run.saved), Choices.of(run)
+    spec = make_run_spec(
+        sources,
+        choices.options,
+        plan,
+        run_limits(),
+        choices.format,
+        choices.raw,
+        choices.compression,
+        found.row_counts,
+    )
     runner = Runner(sources, spec, plan, run_limits())
     chunks = runner.chunks(settings.CHUNK_BYTES, settings.WORKERS)
-    planned = {"spec_data": msgspec.msgpack.encode(spec), "chunk_count": len(chunks)}
+    planned = {
+        "spec_data": msgspec.msgpack.encode(spec),
+        "chunk_count": len(chunks),
+        "file_set_data": run.file_set_data,
+        "unpacked": run.unpacked,
+    }
     if len(chunks) == 1:
         with attempt.fenced():
             update_run(run, status=JobStatus.RUNNING, **planned)
@@ -128,13 +143,8 @@ def _worth_reviewing(run: Run, index: int) -> bool:
     return Run.objects.filter(Q(chunks_done=F("chunk_count")) | faulty, id=run.id).exists()
 
 
-def _sources(run: Run) -> list[Source]:
-    """One for each of the run's parts."""
-    return [input_of(run).source()]
-
-
 def _runner(run: Run) -> Runner:
-    return Runner(_sources(run), spec_of(run), plan_of_text(run.saved), run_limits())
+    return Runner(sources_of(run), spec_of(run), plan_of_text(run.saved), run_limits())
 
 
 def _enrich(

@@ -22,6 +22,8 @@ def announce_result(run: Run) -> None:
         f"It has been through {quoted(run.pipeline_name, 200)}, and is ready to download."
     ]
     facts = {"Rows in": f"{run.rows_in:,}", "Rows out": f"{run.rows_out:,}"}
+    if len(run.part_rows) > 1:
+        facts["Parts"] = f"{len(run.part_rows):,}"
     if run.rows_dropped:
         facts["Dropped by rules"] = f"{run.rows_dropped:,}"
     if run.rows_rejected:

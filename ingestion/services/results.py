@@ -53,14 +53,14 @@ def result_of(run: Run) -> Download:
 
 
 def first_rejects(run: Run, count: int = 100) -> list[list[str]]:
-    """The line, the reason and the text of each."""
+    """The part, the line, the reason and the text of each. An only part has no name."""
     if run.rejects is None or not run.rejects.available:
         return []
     # A rejected row is one cell here, and may be as long as a record.
     limits = dataclasses.replace(run_limits(), cell_bytes=2 * run_limits().record_bytes)
     _, rows = preview_file(run.rejects.source(), _REJECTS, limits, count)
     columns = (cells.to_pylist() for cells in rows.cells.values())
-    return [list(row) for row in zip(*columns, strict=True)]
+    return [[*[""] * ("part" not in rows.cells), *row] for row in zip(*columns, strict=True)]
 
 
 @dataclass(frozen=True)

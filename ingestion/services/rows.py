@@ -10,8 +10,8 @@ from itertools import islice
 import numpy as np
 
 from ingestion.models import Run
+from ingestion.services.inputs import sources_of
 from ingestion.services.results import spec_of, summary_of
-from ingestion.services.runs import input_of
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.explanations import Explanation, explain
@@ -48,6 +48,7 @@ class EnrichedRow:
     line: int
     cells: dict[str, str]
     written: list[str]
+    part: str = ""  # its name, where there are several
 
 
 @dataclass
@@ -57,6 +58,7 @@ class EnrichedRows:
     previous: str | None = None
     next: str | None = None
     stopped_at: int | None = None  # the last line that was looked at, if time ran out
+    stopped_in: str = ""  # that line's part
 
 
 def missing(miss: Miss) -> Narrowing:
@@ -88,11 +90,17 @@ def browse(
                 hits = hits[narrowing(outcome)[changes.input_rows(block)[hits]]]
             hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
             room = size - len(found.rows)
-            add_rows(found, place, block, changes, hits[:room])
+            add_rows(
+                found, place, block, changes, hits[:room], replay.input.spec.label_of(place.part)
+            )
             if len(hits) > room:
                 found.next = _encode(start, offset + size)
                 break
-            line = int(block.lines.max(initial=line))
+            if block.size:
+                line, found.stopped_in = (
+                    int(block.lines[-1]),
+                    replay.input.spec.label_of(place.part),
+                )
     return found
 
 
@@ -101,7 +109,9 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
     replay, (place, record) = _replay(run), _decode(row_id)
     with closing(replay.blocks(place)) as blocks:
         # Read from its own start, a block may be cut into smaller ones.
-        for _, block in islice(blocks, _MOST_CUTS):
+        for at, block in islice(blocks, _MOST_CUTS):
+            if at.part != place.part:
+                break
             if record < block.size:
                 plan, readings = plan_of_text(run.saved), replay.summary.readings
                 return int(block.lines[record]), explain(plan, block, record, readings)
@@ -109,9 +119,14 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
     raise _unknown()
 
 
+def part_of_row(run: Run, row_id: str) -> str:
+    """Its name, for a row that exists. Empty if the run has only one."""
+    return spec_of(run).label_of(_decode(row_id)[0].part)
+
+
 def replay_of(run: Run) -> Replay:
     summary = summary_of(run)
-    return Replay(RunInput([input_of(run).source()], spec_of(run), run_limits()), summary)
+    return Replay(RunInput(sources_of(run), spec_of(run), run_limits()), summary)
 
 
 def _replay(run: Run) -> Replay:
@@ -142,7 +157,12 @@ def _hits(block: Block, changes: Changes, search: str) -> Array:
 
 
 def add_rows(
-    found: EnrichedRows, place: BlockPosition, block: Block, changes: Changes, positions: Array
+    found: EnrichedRows,
+    place: BlockPosition,
+    block: Block,
+    changes: Changes,
+    positions: Array,
+    part: str = "",
 ) -> None:
     if not len(positions):
         return
@@ -157,6 +177,7 @@ def add_rows(
             int(block.lines[record]),
             {name: column[at] for name, column in cells.items()},
             [name for name, marks in written.items() if marks[at]],
+            part,
         )
         for at, record in enumerate(records.tolist())
     ]

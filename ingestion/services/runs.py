@@ -8,21 +8,25 @@ import msgspec
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
+from msgspec.structs import replace
 
-from enrichment.models import fold
+from enrichment.models import LookupVersion, fold
 from ingestion.models import Arrival, Run
 from lookupsite.engine.documents.document import to_data
+from lookupsite.engine.formats.compression import check_compression
 from lookupsite.engine.formats.options import FileOptions
-from lookupsite.errors import Conflict
+from lookupsite.engine.formats.registry import FORMATS
+from lookupsite.engine.names import quoted
+from lookupsite.errors import Conflict, Refusal
 from lookupsite.files import store
-from lookupsite.files.buckets import bucket_file
-from lookupsite.files.models import StoredFile
+from lookupsite.files.models import Download, StoredFile
+from lookupsite.files.sets import files_at
 from lookupsite.jobs import queue
 from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue, progress_of
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.scope import current_name, current_user
-from rules.models import Pipeline
+from rules.models import Pipeline, Snapshot
 from rules.services.pipelines import change_pipeline
 
 
@@ -42,10 +46,14 @@ class Choices:
     options: FileOptions = field(default_factory=FileOptions)
     format: str = ""  # the file's own
     raw: bool = False
+    compression: str = ""
+
+    def __post_init__(self) -> None:
+        check_compression(self.compression, FORMATS.get(self.format))
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        return cls(FileOptions(**run.options), run.format, run.raw)
+        return cls(FileOptions(**run.options), run.format, run.raw, run.compression)
 
 
 @transaction.atomic
@@ -55,14 +63,18 @@ def start_run(
     choices: Choices = Choices(),
     previous: Run | None = None,
     arrival: Arrival | None = None,
+    as_of: Run | None = None,
 ) -> Run:
-    snapshot = pipeline.take_snapshot()
+    """With `as_of`, on that run's rules and versions in place of today's."""
+    snapshot = _snapshot_of(as_of, pipeline) if as_of else pipeline.take_snapshot()
     run = Run.objects.create(
         pipeline=pipeline,
         pipeline_name=pipeline.name,
-        revision=pipeline.revision,
+        revision=(as_of or pipeline).revision,
         saved=snapshot.dumps(),
-        fingerprint=pipeline.fingerprint,
+        fingerprint=(as_of or pipeline).fingerprint,
+        as_of=as_of,
+        as_of_time=as_of.now if as_of else None,
         starter=current_user(),
         author=current_name(),
         previous=previous,
@@ -74,10 +86,40 @@ def start_run(
         options=msgspec.to_builtins(choices.options),
         format=choices.format,
         raw=choices.raw,
+        compression=choices.compression,
     )
     enqueue("runs.begin", run.id)
     audit("started run", run, detail=pipeline.name)
     return run
+
+
+def _snapshot_of(run: Run, pipeline: Pipeline) -> Snapshot:
+    pipeline.refuse_if_paused()
+    if run.pipeline_id != pipeline.id:
+        problem = f"The run in as_of went through {quoted(run.pipeline_label, 200)}."
+        raise Refusal(f"{problem} Choose that pipeline, or one of this one's runs.", "as_of")
+    versions = LookupVersion.objects.filter(id__in=[v.version_id for v in run.snapshot.versions])
+    present = set(versions.filter(lookup__removed_at=None).values_list("id", flat=True))
+    for used in run.snapshot.versions:
+        if used.version_id not in present:
+            problem = f"That run used version {used.number} of {quoted(used.lookup, 200)}"
+            raise Conflict(f"{problem}, which is gone. Run on today's rules instead.", "as_of")
+    # Those who have left the pipeline's list since must not be mailed.
+    document = replace(run.snapshot.document, notify=pipeline.document.notify)
+    return replace(run.snapshot, document=document)
+
+
+@transaction.atomic
+def keep_run(run: Run, keep: bool) -> None:
+    """A kept run's input, result and details stay, and so do the versions that it used."""
+    changed = Run.objects.filter(id=run.id, input__isnull=False).update(keep=keep)
+    run.refresh_from_db()
+    results = Download.objects.filter(id__in=filter(None, (run.output_id, run.rejects_id)))
+    results.update(keep=keep)
+    if keep and (not changed or results.filter(available=False).exists()):
+        gone = f"This run's files were removed after {settings.RESULT_DAYS} days."
+        raise Conflict(f"{gone} Run it again, and keep that run.", "expired")
+    audit("kept run" if keep else "stopped keeping run", run, detail=run.pipeline_name)
 
 
 def rerun(run: Run, choices: Choices | None = None, file: StoredFile | None = None) -> Run:
@@ -89,7 +131,7 @@ def rerun(run: Run, choices: Choices | None = None, file: StoredFile | None = No
 def input_today(run: Run) -> StoredFile:
     """A bucket's object is taken as it is now, since its earlier content cannot be read."""
     file = input_of(run)
-    return bucket_file(file.address) if file.address else file
+    return files_at(file.address) if file.address else file
 
 
 def pipeline_of(run: Run) -> Pipeline:

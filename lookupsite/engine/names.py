@@ -1,6 +1,7 @@
 """Naming columns, and finding the one that somebody means."""
 
 import difflib
+import os
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
@@ -72,6 +73,12 @@ def natural_order(name: str) -> list[str | int]:
     """A key that sorts `part-2` before `part-10`."""
     pieces = re.split(r"([0-9]{1,30})", name.casefold())
     return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+
+def shared_folder(paths: Sequence[str]) -> str:
+    """The deepest folder that holds them all. It is empty, or ends in a slash."""
+    shared = os.path.commonprefix(paths)  # noqa: RUF071
+    return shared[: shared.rfind("/") + 1]
 
 
 def quoted(text: str, longest: int = 80) -> str:

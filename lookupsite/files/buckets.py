@@ -48,6 +48,14 @@ def write_object(address: str, pieces: Sequence[Piece]) -> None:
     store.backend().copy_to_bucket(pieces, pieces_source(pieces, place.key), place)
 
 
+def delete_object(address: str) -> None:
+    from lookupsite.files.backends.s3_objects import client_for
+
+    place = _object_at(address, write=True)
+    with client_for(place) as s3:
+        s3.delete_object(Bucket=place.bucket, Key=place.key)
+
+
 def _object_at(address: str, write: bool = False) -> S3Location:
     place = check_address(address, write)
     if address.endswith("/"):

@@ -1,5 +1,6 @@
 import re
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -7,6 +8,7 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from lookupsite.engine.formats.source import Source
+from lookupsite.engine.names import quoted, shared_folder
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.backends.base import S3Location
@@ -17,8 +19,17 @@ from lookupsite.tenants.models import TenantModel
 _UNUSABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # in a key, which may hold any space
 
 
+class ListedFile(NamedTuple):
+    """One file of a set."""
+
+    path: str  # of a bucket's object, its address
+    size: int
+    key: str = ""
+    etag: str = ""
+
+
 class StoredFile(TenantModel):
-    """An input: a file that was sent to the site, or one state of an object in a bucket."""
+    """An input: a file that was sent to the site, one state of a bucket's object, or a set."""
 
     name = models.CharField(max_length=255)
     size = models.BigIntegerField()
@@ -31,16 +42,39 @@ class StoredFile(TenantModel):
     part_size = models.BigIntegerField(default=0)
     transfer = models.TextField(blank=True)  # the store's name for that upload
 
+    listing = models.JSONField(default=list)  # of a set, a ListedFile for each of its files
+    members = models.ManyToManyField("self", symmetrical=False, related_name="+")  # its uploads
+
     def __str__(self) -> str:
         return self.name
 
     def source(self) -> Source:
+        if self.listing:
+            problem = f"{quoted(self.name)} is a set of several files, and this takes only one."
+            raise Refusal(f"{problem} Choose one of them.", "several_files")
         if not self.address:
             return store.source(self.key, self.name, self.size)
-        from lookupsite.files.backends.s3_objects import ObjectReader  # boto3 is slow to import
+        return _object_source(self.name, check_address(self.address), self.size, self.etag)
 
-        place, size, etag = check_address(self.address), self.size, self.etag
-        return Source(self.name, size, lambda: ObjectReader(place, size, etag).buffered())
+    def sources(self) -> list[Source]:
+        """The file itself, or those of the set, named by their paths."""
+        files = [ListedFile(*each) for each in self.listing]
+        if not files:
+            return [self.source()]
+        if not self.address:
+            return [store.source(each.key, each.path, each.size) for each in files]
+        for each in files:
+            if ".." in each.path.replace("\\", "/").split("/"):
+                check_address(each.path)  # which refuses it
+        # One grant must hold them all, so that a manifest cannot reach into another.
+        check_address(shared_folder([each.path for each in files]))
+        return [_object_source(f.path, S3Location.at(f.path), f.size, f.etag) for f in files]
+
+
+def _object_source(name: str, place: S3Location, size: int, etag: str) -> Source:
+    from lookupsite.files.backends.s3_objects import ObjectReader  # boto3 is slow to import
+
+    return Source(name, size, lambda: ObjectReader(place, size, etag).buffered())
 
 
 class Download(TenantModel):
@@ -52,6 +86,7 @@ class Download(TenantModel):
     pieces = models.JSONField()
     listed = models.BooleanField(default=True)
     available = models.BooleanField(default=True)
+    keep = models.BooleanField(default=False)  # it does not expire
 
     class Meta:
         ordering = ["-created_at"]
@@ -61,8 +96,8 @@ class Download(TenantModel):
         return self.name
 
     @property
-    def kept_until(self) -> datetime:
-        return self.created_at + timedelta(days=settings.RESULT_DAYS)
+    def kept_until(self) -> datetime | None:
+        return None if self.keep else self.created_at + timedelta(days=settings.RESULT_DAYS)
 
     @property
     def link_is_valid(self) -> bool:

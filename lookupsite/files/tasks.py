@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, ForeignObjectRel, OuterRef, QuerySet
+from django.db.models import Exists, ManyToOneRel, OuterRef, QuerySet
 from django.utils import timezone
 
 from lookupsite.files import store
@@ -15,7 +15,9 @@ from lookupsite.jobs.registry import job, periodic
 
 @periodic("downloads.expire", seconds=3600)
 def expire_results() -> None:
-    old = Download.objects.filter(available=True, created_at__lt=_ago(settings.RESULT_DAYS))
+    old = Download.objects.filter(
+        available=True, keep=False, created_at__lt=_ago(settings.RESULT_DAYS)
+    )
     for download_id in list(old.values_list("id", flat=True)):
         with transaction.atomic():
             for download in old.filter(id=download_id):
@@ -39,7 +41,8 @@ def _unreferenced() -> QuerySet[StoredFile]:
     """Every model that points at a file is asked, so that a new one needs no line here."""
     files = StoredFile.objects.all()
     for relation in StoredFile._meta.get_fields(include_hidden=True):
-        if isinstance(relation, ForeignObjectRel):
+        # A set of files keeps its members, and is not kept by them.
+        if isinstance(relation, ManyToOneRel) and relation.field.name != "from_storedfile":
             owners = relation.field.model._base_manager
             files = files.exclude(Exists(owners.filter(**{relation.field.name: OuterRef("id")})))
     return files

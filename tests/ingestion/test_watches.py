@@ -6,7 +6,7 @@ from django.db.models import F
 
 from ingestion import tasks
 from ingestion.models import Watch
-from ingestion.services import watches
+from ingestion.services import arrivals
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants
@@ -94,7 +94,7 @@ def test_a_failed_object_is_mailed_once_and_delivered_when_it_is_run_again(
 def test_objects_wait_while_the_pipeline_is_paused_or_too_many_are_under_way(
     site, s3, watch, pipeline, monkeypatch
 ):
-    monkeypatch.setattr(watches, "MOST_AT_ONCE", 1)
+    monkeypatch.setattr(arrivals, "MOST_AT_ONCE", 1)
     site.post(f"pipelines/{pipeline['id']}/pause/")
     s3.put("team/in/a.csv", "in\na\n")
     s3.put("team/in/b.csv", "in\na\n")

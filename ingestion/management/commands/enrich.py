@@ -1,17 +1,20 @@
-"""`lookupsite enrich`: a file through a pipeline, with no server."""
+"""`lookupsite enrich`: files through a pipeline, with no server."""
 
 import shutil
 import sys
 import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.document import LookupRule
+from lookupsite.engine.formats.compression import EXTENSIONS
+from lookupsite.engine.formats.file_sets import opened_parts, sources_at
 from lookupsite.engine.formats.registry import RESULT_FORMATS
+from lookupsite.engine.formats.source import Source
 from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.runner import Runner
 from lookupsite.engine.runner.specs import make_run_spec
@@ -25,17 +28,28 @@ _MISSES_SHOWN = 5
 
 
 class Command(TenantCommand):
-    help = "Enrich a file. Progress and counts go to standard error."
+    help = "Enrich a file, or several as one. Progress and counts go to standard error."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("pipeline", help="its name or its id")
-        parser.add_argument("file", type=Path, help="or - for standard input")
+        parser.add_argument(
+            "files",
+            nargs="+",
+            type=Path,
+            metavar="file",
+            help="or a folder, a manifest, or - for standard input",
+        )
         parser.add_argument("-o", "--output", type=Path, help="by default, standard output")
         parser.add_argument(
             "--format",
             choices=list(RESULT_FORMATS),
             help="by default, the output's extension or else the input's format",
+        )
+        parser.add_argument(
+            "--compression",
+            choices=list(EXTENSIONS),
+            help="by default, from the output's extension",
         )
         parser.add_argument("--raw", action="store_true", help="put no apostrophe before formulas")
         parser.add_argument("--rejects", type=Path, help="where rows that cannot be read go")
@@ -45,18 +59,24 @@ class Command(TenantCommand):
         self.stderr.style_func = None
         plan = current_plan(Pipeline.objects.find(options["pipeline"]))
         limits, out = run_limits(), options["output"]
-        named = out and out.suffix.lower().removeprefix(".")
+        endings = [ending.lower() for ending in out.suffixes[-2:]] if out else []
+        packing = next((name for name, end in EXTENSIONS.items() if [end] == endings[-1:]), None)
+        named = "".join(endings[: -1 if packing else None][-1:]).removeprefix(".")
         format_ = options["format"] or (named if named in RESULT_FORMATS else None)
-        with local_source(options["file"]) as source, tempfile.TemporaryFile() as rejects:
-            spec = make_run_spec(
-                [source], file_options(options), plan, limits, format_, options["raw"]
-            )
+        reading = file_options(options).over(plan.document.file_options)
+        with ExitStack() as stack, tempfile.TemporaryFile() as rejects:
+            given = list(_given(options["files"], stack))
+            sources, row_counts = stack.enter_context(opened_parts(given, reading.member, limits))
+            writing = format_, options["raw"], options["compression"] or packing
+            spec = make_run_spec(sources, reading, plan, limits, *writing, row_counts)
             with _delivering(out) as output:
-                runner = Runner([source], spec, plan, limits)
+                runner = Runner(sources, spec, plan, limits)
                 summary = runner.write(output, rejects, self._show_progress)
             self._report(plan, summary)
             if summary.rows_rejected:
-                path = options["rejects"] or Path(f"{out or Path(source.name).stem}.rejects.csv")
+                path = options["rejects"] or Path(
+                    f"{out or Path(sources[0].name).stem}.rejects.csv"
+                )
                 _copy(rejects, path)
                 self.stderr.write(f"The rejected rows are in {path}.")
 
@@ -84,6 +104,12 @@ class Command(TenantCommand):
                 f"  {miss.rows:>11,}  {', '.join(map(repr, miss.values)):.200}" for miss in misses
             ]
         self.stderr.write("\n".join([*lines, *summary.notices]))
+
+
+def _given(paths: list[Path], stack: ExitStack) -> Iterator[Source]:
+    for path in paths:
+        is_pipe = str(path) == "-" or not (path.is_file() or path.is_dir())
+        yield from [stack.enter_context(local_source(path))] if is_pipe else sources_at(path)
 
 
 @contextmanager

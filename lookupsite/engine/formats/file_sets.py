@@ -1,7 +1,6 @@
 """Finding the parts in what was given: several files, archives of tables, folders and manifests."""
 
 import io
-import posixpath
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,7 +23,7 @@ from lookupsite.engine.formats.manifests import (
 from lookupsite.engine.formats.registry import FORMATS
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
-from lookupsite.engine.names import natural_order, quoted
+from lookupsite.engine.names import natural_order, quoted, shared_folder
 from lookupsite.errors import Refusal
 
 MOST_PARTS = 10_000
@@ -93,11 +92,14 @@ def find_parts(
 
 @contextmanager
 def opened_parts(
-    given: Sequence[Source], member: str | None, limits: Limits
+    given: Sequence[Source],
+    member: str | None,
+    limits: Limits,
+    on_progress: Callable[[float], object] = float,
 ) -> Iterator[tuple[list[Source], list[RowCount]]]:
     """For a process that reads all the parts by itself."""
     with tempfile.NamedTemporaryFile(prefix="unpacked-") as scratch:
-        found = find_parts(given, member, limits, cast(BinaryIO, scratch))
+        found = find_parts(given, member, limits, cast(BinaryIO, scratch), on_progress)
         yield found.sources(given, Source.at(Path(scratch.name))), found.row_counts
 
 
@@ -215,7 +217,7 @@ def _listed_by(
 
 def _with_short_names(files: Sequence[PartFile]) -> list[PartFile]:
     """Without the folders that all of them share."""
-    shared = posixpath.commonprefix([file.name for file in files]).rfind("/") + 1
+    shared = len(shared_folder([file.name for file in files]))
     return [msgspec.structs.replace(file, name=file.name[shared:]) for file in files]
 
 

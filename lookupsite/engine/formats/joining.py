@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from lookupsite.engine.columns.column import ABSENT, Column, constant
+from lookupsite.engine.formats.base import needs_bom
 from lookupsite.engine.formats.blocks import Block, BlockPosition
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.reader import inspect_file
@@ -113,6 +114,16 @@ def respelled(layout: Layout, spellings: Mapping[str, str]) -> Layout:
         names=[spellings.get(name, name) for name in layout.names],
         nested_names=[spellings.get(name, name) for name in layout.nested_names],
         header_cells=[],
+    )
+
+
+def joined_layout(layouts: Sequence[Layout]) -> Layout:
+    """The first, with the columns of all."""
+    return replace(
+        layouts[0],
+        names=joined_names(layouts),
+        nested_names=list(dict.fromkeys(name for each in layouts for name in each.nested_names)),
+        has_bom=any(needs_bom(each, each.encoding) for each in layouts),
     )
 
 

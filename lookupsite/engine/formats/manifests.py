@@ -66,10 +66,10 @@ class RowCount(msgspec.Struct, frozen=True, array_like=True):
 @dataclass(frozen=True)
 class Manifest:
     path: str
-    listed: Sequence[tuple[str, int | None]]  # each part's address, and its rows if they are given
-    rows: int | None
-    is_aws: bool
-    submitted: str
+    listed: Sequence[tuple[str, int | None]] = ()  # each part's address, and its rows if given
+    rows: int | None = None
+    is_aws: bool = False
+    submitted: str = ""
 
     @property
     def period(self) -> str:

@@ -7,20 +7,19 @@ import msgspec
 from msgspec.structs import replace
 
 from lookupsite.engine.documents.field_names import expected_by
-from lookupsite.engine.formats.base import needs_bom
 from lookupsite.engine.formats.blocks import result_names
 from lookupsite.engine.formats.compression import EXTENSIONS, check_compression
 from lookupsite.engine.formats.format import Format
 from lookupsite.engine.formats.joining import (
     first_spellings,
     inspect_parts,
-    joined_names,
+    joined_layout,
     respelled,
 )
 from lookupsite.engine.formats.json import JSON_LINES
 from lookupsite.engine.formats.manifests import RowCount
 from lookupsite.engine.formats.options import FileOptions, Layout
-from lookupsite.engine.formats.reader import inspect_file, naming_guesses
+from lookupsite.engine.formats.reader import naming_guesses
 from lookupsite.engine.formats.registry import (
     FORMATS,
     check_result_format,
@@ -76,15 +75,7 @@ class RunSpec(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def joined(self) -> Layout:
         """The first part's layout, with the columns of all."""
-        if not self.has_parts:
-            return self.layout
-        layouts = list(filter(None, self.parts))
-        return replace(
-            self.layout,
-            names=joined_names(layouts),
-            nested_names=list(dict.fromkeys(n for each in layouts for n in each.nested_names)),
-            has_bom=any(needs_bom(each, each.encoding) for each in layouts),
-        )
+        return joined_layout(list(filter(None, self.parts))) if self.has_parts else self.layout
 
     @cached_property
     def formats(self) -> list[Format]:
@@ -174,8 +165,3 @@ def _with_headers_once(layouts: Sequence[Layout | None]) -> tuple[list[Layout | 
         for number, (layout, first) in enumerate(zip(layouts, header_at, strict=True))
     ]
     return stored, header_at
-
-
-def layout_for(plan: Plan, source: Source, options: FileOptions, limits: Limits) -> Layout:
-    expected = expected_by(plan.document, plan.input_fields)
-    return inspect_file(source, options.over(plan.document.file_options), limits, expected)

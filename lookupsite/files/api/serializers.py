@@ -5,12 +5,14 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from lookupsite.common.api import StrictSerializer
+from lookupsite.engine.formats.file_sets import check_part_count
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.errors import Refusal
 from lookupsite.files.fetches import file_at
 from lookupsite.files.forms import file_options
 from lookupsite.files.models import BucketGrant, Download, StoredFile
 from lookupsite.files.secret_headers import check_headers, parse_headers
+from lookupsite.files.sets import file_set, files_at
 from lookupsite.files.uploads import finished_upload, parts_of, receive
 
 SOURCES = ("file", "upload", "object")
@@ -42,7 +44,15 @@ class HeadersField(serializers.Field[Any, Any, Any, Any]):
         return data
 
 
+def _values(data: Any, name: str) -> list[Any]:
+    if isinstance(data, QueryDict):
+        return data.getlist(name)
+    return given if isinstance(data, dict) and isinstance(given := data.get(name), list) else []
+
+
 class FileInputSerializer(StrictSerializer):
+    takes_several = False  # `file` or `upload` several times, or a folder or manifest as `object`
+
     file = serializers.FileField(
         required=False,
         allow_empty_file=True,
@@ -78,9 +88,17 @@ class FileInputSerializer(StrictSerializer):
     decimal = serializers.ChoiceField([".", ","], required=False, allow_null=True)
 
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, QueryDict) and any(len(data.getlist(name)) > 1 for name in SOURCES):
+        several = {name: given for name in SOURCES if len(given := _values(data, name)) > 1}
+        if several and not self.takes_several:
             raise Refusal("A request takes one file. Send each in a request of its own.")
-        return super().to_internal_value(data)
+        if "object" in several:
+            raise Refusal("A request takes one object. Name their folder, or their manifest.")
+        if not isinstance(data, QueryDict) and _values(data, "upload"):
+            data = {**data, "upload": data["upload"][0]}
+        values = super().to_internal_value(data)
+        for name, given in several.items():
+            values["several"] = [self.fields[name].run_validation(each) or "" for each in given]
+        return values
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if sum(attrs.get(name) not in (None, "") for name in SOURCES) != 1:
@@ -91,10 +109,12 @@ class FileInputSerializer(StrictSerializer):
     def stored_file(self) -> StoredFile:
         given = self.validated_data
         if "file" in given:
-            return receive(given["file"])
+            return file_set([receive(each) for each in given.get("several") or [given["file"]]])
         if given.get("upload"):
-            return finished_upload(given["upload"])
-        return file_at(given["object"], given.get("headers"))
+            check_part_count(len(ids := given.get("several") or [given["upload"]]))
+            return file_set([finished_upload(each) for each in ids])
+        find = files_at if self.takes_several else file_at
+        return find(given["object"], given.get("headers"))
 
     def file_options(self) -> FileOptions:
         return file_options(self.validated_data)
@@ -143,7 +163,7 @@ class UploadSerializer(StrictSerializer):
 
 
 class DownloadSerializer(serializers.ModelSerializer[Download]):
-    kept_until = serializers.DateTimeField()
+    kept_until = serializers.DateTimeField(allow_null=True, help_text="Null for a kept run's.")
 
     class Meta:
         model = Download
