@@ -7,12 +7,26 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator
 
 from enrichment.models import Lookup
-from lookupsite.engine.documents.document import Filter, LookupRule, Match, Output, Scalar, as_text
+from lookupsite.engine.documents.document import (
+    Filter,
+    LookupRule,
+    Match,
+    Output,
+    Scalar,
+    SetRule,
+    as_text,
+)
 from lookupsite.engine.matching.registry import OPERATORS
+from lookupsite.engine.names import counted
 from lookupsite.engine.steps.filters import CONDITIONS
 from lookupsite.tenants.scope import page_url
 
-_PICKS = {"best": "where", "first": "in the first row where", "all": "in every row where"}
+_PICKS = {
+    "best": "where",
+    "first": "in the first row where",
+    "all": "in every row where",
+    "split": "for the best rows where",
+}
 _MOST_VALUES = 8
 
 
@@ -35,13 +49,34 @@ def lookup_words(rule: LookupRule, lookup: Lookup | None) -> str:
         table = format_html('<a href="{}">{}</a>', page_url("enrichment:detail", lookup.id), table)
     outputs = list(map(output_words, rule.output))
     return format_html(
-        "Look in {}{} {} {}<br>{}",
+        "Look in {}{} {} {}<br>{}{}",
         table,
         f" (version {rule.version})" if rule.version else "",
         _PICKS[rule.pick],
         _lines(map(_match_words, rule.match)),
         format_html("Set {}", _lines(outputs)) if outputs else "Add the row's other columns",
+        _split_words(rule) if rule.pick == "split" else "",
     )
+
+
+def formula_words(rule: SetRule) -> str:
+    return format_html("<code>{}</code>{}", rule.formula, _places_words(rule.round))
+
+
+def _split_words(rule: LookupRule) -> str:
+    if not rule.amounts:
+        return SafeString("<br>Copy the record for each row")
+    basis = "evenly"
+    if rule.share:
+        basis = format_html("by {}", _column(rule.share))
+    elif rule.share_by:
+        basis = format_html("by the direct spend in {}", field_words(rule.share_by))
+    amounts = _joined(" and ", map(field_words, rule.amounts))
+    return format_html("<br>Split {} among them {}{}", amounts, basis, _places_words(rule.round))
+
+
+def _places_words(places: int | None) -> str:
+    return "" if places is None else f", to {counted(places, 'decimal place')}"
 
 
 def _match_words(match: Match) -> str:

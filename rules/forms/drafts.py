@@ -20,7 +20,7 @@ from lookupsite.errors import Refusal
 
 T = TypeVar("T")
 LIST_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "many"]
-_LISTS_OF_WORDS = ("values", "names")
+_LISTS_OF_WORDS = ("values", "names", "amounts")
 _LONGEST_PATH = 200
 BARE_OPS = [name for name, condition in CONDITIONS.items() if condition.takes == "none"]
 CASELESS_OPS = ("gt", "gte", "lt", "lte", "in_cidr", *BARE_OPS)
@@ -89,12 +89,18 @@ class AliasDraft(Struct):
     names: list[str] = []
 
 
+class TypeDraft(Struct):
+    field: str = ""
+    type: str = "number"
+
+
 class FilteredDraft(Struct):
     when: FilterDraft = field(default_factory=lambda: FilterDraft(mode="all"))
 
 
 class SettingsDraft(FilteredDraft):
     aliases: list[AliasDraft] = []
+    types: list[TypeDraft] = []
 
 
 class RuleDraft(FilteredDraft):
@@ -106,6 +112,14 @@ class RuleDraft(FilteredDraft):
     match: list[MatchDraft] = []
     pick: str = "best"
     output: list[OutputDraft] = []
+    amounts: list[str] = []
+    basis: Literal["even", "column", "spend"] = "even"  # of a split's shares
+    share: str = ""
+    share_by: str = ""
+    split_places: str = ""
+    writes: Literal["value", "formula"] = "value"
+    formula: str = ""
+    places: str = ""
     source: str = ""
     how: Literal["json_key", "pattern"] = "json_key"
     part: str = ""  # the key or the pattern
@@ -114,6 +128,10 @@ class RuleDraft(FilteredDraft):
     def __post_init__(self) -> None:
         if self.type not in RULE_TYPES:
             raise ValueError(self.type)
+
+    @property
+    def has_formula(self) -> bool:
+        return self.type == "set" and self.writes == "formula"
 
 
 # By the verb of a button, and the list that it adds to.
@@ -124,6 +142,7 @@ _NEW_PARTS: dict[tuple[str, str], Callable[[], Struct]] = {
     ("constant", "match"): lambda: MatchDraft(is_constant=True),
     ("output", "output"): OutputDraft,
     ("alias", "aliases"): AliasDraft,
+    ("type", "types"): TypeDraft,
 }
 
 

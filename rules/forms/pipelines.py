@@ -53,6 +53,8 @@ class SettingsForm(PipelineForm):
         help_text="A number field, such as the cost. Without one, they are ranked by rows.",
         widget=forms.TextInput(NAME_BOX),
     )
+    totals_by = WordsField(label="Give totals by", help_text="Such as the team or cost centre.")
+    totals_sum = WordsField(label="Add up", help_text="Number fields, such as the cost.")
     remove_fields = WordsField(required=False, label="Fields to leave out of the result")
     empty_values = WordsField(
         required=False, label="Words that count as empty", help_text="Such as NULL or N/A."
@@ -84,6 +86,13 @@ class SettingsForm(PipelineForm):
         super().__init__(*args, **kwargs)
         notify: Any = self.fields["notify"]
         notify.choices = Member.objects.values_list("user__email", "user__email")
+        for name in ("totals_by", "totals_sum"):
+            self.fields[name].widget.attrs |= NAME_BOX
+
+    def document_keys(self) -> dict[str, Any]:
+        keys = dict(self.cleaned_data)
+        totals = {"by": keys.pop("totals_by"), "sum": keys.pop("totals_sum")}
+        return keys | {"totals": totals if any(totals.values()) else None}
 
 
 class DocumentForm(PageForm):

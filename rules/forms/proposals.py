@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from enrichment.models import LookupVersion
 from enrichment.services.storage import table_of
-from lookupsite.engine.documents.document import LookupRule, Match, Output
+from lookupsite.engine.documents.document import Document, LookupRule, Match, Output
 from lookupsite.engine.documents.yaml import load_text
 from lookupsite.engine.matching.proposals import differs_only_by_case, propose_match
 from lookupsite.engine.names import alike_names, find_name, free_name
@@ -65,6 +65,22 @@ def name_field(draft: RuleDraft, output: OutputDraft, table: Table, fields: list
     names = {column: _new_name(column, draft.lookup, fields) for column in table.names}
     if output.column in names and output.field in ("", *names.values()):
         output.field = names[output.column]
+
+
+def start_split(draft: RuleDraft, table: Table, document: Document) -> None:
+    """Divide what the pipeline adds up, by the table's first column of numbers."""
+    if draft.amounts or draft.share or draft.share_by:
+        return
+    summed = [document.weight, *(document.totals.sum if document.totals else ())]
+    draft.amounts = list(dict.fromkeys(filter(None, summed)))
+    draft.share_by = next(iter(draft.amounts), "")
+    taken = _matched(draft) | {output.column for output in draft.output[:1]}
+    numbers = (n for n, each in table.columns.items() if each.type == "number" and n not in taken)
+    if share := next(numbers, ""):
+        draft.basis, draft.share = "column", share
+        draft.output = [
+            each for each in draft.output if (each.column, each.field) != (share, share)
+        ]
 
 
 def suit_column(match: MatchDraft, table: Table) -> None:
@@ -172,6 +188,8 @@ def redraw(draft: RuleDraft, do: str, place: RuleContext, version: LookupVersion
             draft.match = rule_draft(read_rule(load_text(path))).match
         case "lookup", _:
             start_on(draft, table, version.key, fields)
+        case "pick", _ if draft.pick == "split":
+            start_split(draft, table, place.pipeline.document)
         case "match" | "constant", MatchDraft() as match:
             match_next(draft, match, table)
         case "column", MatchDraft() as match if match.column in table.names:

@@ -1,5 +1,6 @@
 """How pages show and edit each rule type. A new one is a class here and a line in `RULE_FORMS`."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +17,7 @@ from lookupsite.engine.documents.document import (
     Rule,
     SetRule,
 )
+from lookupsite.engine.documents.formulas import FormulaError, parse_formula
 from lookupsite.engine.matching.registry import CASELESS_OPERATORS
 from lookupsite.errors import Refusal
 from rules.forms.drafts import (
@@ -28,7 +30,7 @@ from rules.forms.drafts import (
     typed,
     typed_or_none,
 )
-from rules.sentences import constant_words, field_words, lookup_words, output_words
+from rules.sentences import constant_words, field_words, formula_words, lookup_words, output_words
 from rules.services.validation import read_rule
 
 R = TypeVar("R", bound=Rule)
@@ -68,6 +70,9 @@ class LookupRuleForm(RuleForm[LookupRule]):
         draft.lookup, draft.version, draft.pick = rule.lookup, shown(rule.version), rule.pick
         draft.match = [_match_draft(match) for match in rule.match]
         draft.output = [_output_draft(output) for output in rule.output]
+        draft.amounts, draft.split_places = list(rule.amounts), shown(rule.round)
+        draft.share, draft.share_by = rule.share or "", rule.share_by or ""
+        draft.basis = "column" if rule.share else "spend" if rule.share_by else "even"
 
     def data(self, draft: RuleDraft) -> Data:
         lookup = _filled(draft.lookup, "Choose the lookup to look in.")
@@ -79,7 +84,7 @@ class LookupRuleForm(RuleForm[LookupRule]):
             "match": [_match(match) for match in draft.match],
             "pick": draft.pick,
             "output": [_output(output) for output in draft.output],
-        }
+        } | (_split(draft) if draft.pick == "split" else {})
 
     def default_name(self, draft: RuleDraft) -> str:
         written = ", ".join(output.field for output in draft.output if output.field)
@@ -118,19 +123,33 @@ class ExtractRuleForm(RuleForm[ExtractRule]):
 
 
 class SetRuleForm(RuleForm[SetRule]):
-    label, hint = "Set", "a field to some text"
+    label, hint = "Set", "a field to text or a formula"
     templates = ("rules/types/_target.html",)
     none_applied = "gets this rule"
     takes_value = True  # so the target's clause asks for that, and not for a default
 
+    def fill(self, draft: RuleDraft, rule: SetRule) -> None:
+        super().fill(draft, rule)
+        if rule.formula is not None:
+            draft.writes, draft.formula, draft.places = "formula", rule.formula, shown(rule.round)
+
     def data(self, draft: RuleDraft) -> Data:
-        return _target(draft.target) | {"value": typed(draft.target.value)}
+        if not draft.has_formula:
+            return _target(draft.target) | {"value": typed(draft.target.value)}
+        try:
+            parse_formula(formula := _filled(draft.formula, "Type the formula."))
+        except FormulaError as error:
+            raise Refusal(f"{error.message}.", error.code, **error.details) from None
+        default = typed_or_none(draft.target.default)
+        own = {"formula": formula, "round": _places(draft.places), "default": default}
+        return _target(draft.target) | own
 
     def default_name(self, draft: RuleDraft) -> str:
         return f"Set {draft.target.field}"
 
     def sentence(self, rule: SetRule, lookup: Lookup | None) -> str:
-        return format_html("Set {}", output_words(rule.outputs[0]))
+        formula = formula_words(rule) if rule.formula else ""
+        return format_html("Set {}", output_words(rule.outputs[0], formula))
 
 
 class DropRuleForm(RuleForm[DropRule]):
@@ -201,6 +220,22 @@ def _match(draft: MatchDraft) -> Data:
     if draft.op == "exact" and draft.as_number:
         data["as_number"] = True
     return data | {"ignore_case": draft.ignore_case and draft.op not in CASELESS_OPERATORS}
+
+
+def _split(draft: RuleDraft) -> Data:
+    amounts = list(dict.fromkeys(filter(None, map(str.strip, draft.amounts))))
+    data: Data = {"amounts": amounts, "round": _places(draft.split_places)}
+    if draft.basis == "column":
+        data["share"] = _filled(draft.share, "Choose the column that holds the shares.")
+    elif draft.basis == "spend":
+        data["share_by"] = _filled(draft.share_by, "Choose the field that holds the spend.")
+    return data
+
+
+def _places(text: str) -> int | None:
+    if text.strip() and not re.fullmatch(r"[0-9]{1,4}", text.strip()):
+        raise Refusal("Give the decimal places as a whole number, such as 2.")
+    return int(text) if text.strip() else None
 
 
 def _output(draft: OutputDraft) -> Data:

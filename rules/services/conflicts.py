@@ -24,6 +24,11 @@ _LABELS = {
     "output": "What is set",
     "from": "The field to extract from",
     "json_key": "The JSON key",
+    "round": "The number of decimal places",
+    "share_by": "The field that holds the spend",
+    "amounts": "What is divided",
+    "totals": "What is totalled",
+    "types": "The list of types",
 }
 # A key such as `rules:Region` stands for one member of that part of the document.
 _MEMBERS = {"aliases": "The alias of", "file_options": "The file option", "rules": "The rule"}

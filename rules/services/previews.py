@@ -24,6 +24,7 @@ from rules.services.validation import check
 
 SMALL_TABLE_ROWS = 50_000  # few enough to index other columns just to see
 _MOST_OPTIONS, _MOST_MATCHES, _MOST_COLUMNS, _HEAD_ROWS = 3, 4, 12, 1000
+_MOST_PARTS = 6
 # How many examples of each outcome are shown.
 _SHOWN = {"matched": 4, "applied": 6, "unmatched": 4, "skipped": 2}
 
@@ -114,10 +115,12 @@ def _alternatives(match: Match, table: Table, try_columns: bool) -> Iterator[tup
             yield f"Match against {column}", replace(match, column=column, as_number=False)
 
 
-class PreviewExample(msgspec.Struct):
+class PreviewExample(msgspec.Struct, omit_defaults=True):
     outcome: str
     before: dict[str, str]
-    after: dict[str, str]
+    after: dict[str, str]  # of a record that is split, its first part
+    parts: list[dict[str, str]] = []
+    more_parts: int = 0
 
 
 class RulePreview(msgspec.Struct):
@@ -127,6 +130,7 @@ class RulePreview(msgspec.Struct):
     skipped: int = 0
     ambiguous: int = 0
     applied: int = 0
+    added: int = 0  # rows, by a split
     examples: list[PreviewExample] = []
     offers: list[BetterOption] = []
 
@@ -150,7 +154,8 @@ def preview_rule(pipeline: Pipeline, rule: Rule, position: int | None = None) ->
     effect = after.effects[len(after.counts) - 1]
     outcomes = _outcomes(runner.rule, effect, before)
     counts = {outcome: int((outcomes == outcome).sum()) for outcome in _SHOWN}
-    preview = RulePreview(runner.block.size, ambiguous=after.counts[-1].ambiguous)
+    preview = RulePreview(before.fields.size, ambiguous=after.counts[-1].ambiguous)
+    preview.added = after.fields.size - before.fields.size
     preview = replace(preview, **counts, examples=_examples(runner.rule, outcomes, before, after))
     if isinstance(runner.rule, LookupRule) and preview.unmatched:
         preview.offers = better_options(runner, runner.rule, preview.matched)
@@ -159,7 +164,11 @@ def preview_rule(pipeline: Pipeline, rule: Rule, position: int | None = None) ->
 
 def _examples(rule: Rule, outcomes: Array, before: Outcome, after: Outcome) -> list[PreviewExample]:
     """A few unlike records of each outcome, with the fields that decided it."""
-    written = [each.name for each in after.effects[len(after.counts) - 1].writes]
+    effect = after.effects[len(after.counts) - 1]
+    written = [
+        each.name for each in (*effect.writes, *(effect.split.amounts if effect.split else ()))
+    ]
+    starts = _first_parts(effect, before.fields.size + 1)
     new, examples = _cells(after, written), []
     existing = _cells(before, filter(before.fields.name_of, written))
     tested, read = list(fields_tested(rule.when)), rule.fields_used
@@ -169,23 +178,34 @@ def _examples(rule: Rule, outcomes: Array, before: Outcome, after: Outcome) -> l
         distinct = {tuple(cells[n] for cells in old.values()): n for n in records}
         for n in list(distinct.values())[:most]:
             replaced = {name: cell for name, cell in _at(existing, n).items() if cell}
-            results = {} if outcome == "skipped" else _at(new, n)
-            examples.append(PreviewExample(outcome, _at(old, n) | replaced, results))
+            results = {} if outcome == "skipped" else _at(new, starts[n])
+            examples.append(example := PreviewExample(outcome, _at(old, n) | replaced, results))
+            if len(parts := range(starts[n], starts[n + 1])) > 1:
+                example.parts = [_at(new, part) for part in parts[:_MOST_PARTS]]
+                example.more_parts = len(parts) - len(example.parts)
     return examples
 
 
 def _outcomes(rule: Rule, effect: Effect, before: Outcome) -> Array:
     """Each record's outcome in a word, or none if an earlier rule dropped it."""
+    if effect.split:
+        effect = effect.at(_first_parts(effect, before.fields.size))
     outcomes = np.full(before.fields.size, "applied")
     if found := effect.lookups:
         outcomes = np.where(found.matched.take(found.of_record), "matched", "unmatched")
-    elif rule.can_miss:
+    elif rule.can_miss or effect.operands:
         outcomes = np.where(effect.writes[0].real, "matched", "unmatched")
     elif effect.writes and (blocked := effect.writes[0].blocked) is not None:
         outcomes = np.where(blocked, "skipped", "applied")
     if effect.active is not None:
         outcomes = np.where(effect.active, outcomes, "skipped")
     return outcomes if before.kept is None else np.where(before.kept, outcomes, "")
+
+
+def _first_parts(effect: Effect, size: int) -> Array:
+    """Where each record is after the rule, which may have split some."""
+    records = np.arange(size)
+    return effect.split.sources.searchsorted(records) if effect.split else records
 
 
 def _cells(outcome: Outcome, names: Iterable[str]) -> dict[str, list[str]]:

@@ -53,7 +53,14 @@ RULE_CHOICES = FILTER_CHOICES | {
         ("best", "take the best: the most specific row"),
         ("first", "take the first row in the table"),
         ("all", "take them all, as a list"),
+        ("split", "split the record among the best"),
     ],
+    "bases": [
+        ("even", "evenly"),
+        ("column", "by the shares in column"),
+        ("spend", "by each one's direct spend in"),
+    ],
+    "things_to_write": [("value", "the text"), ("formula", "the result of")],
 }
 _LISTED_VERSIONS = 50
 
@@ -77,6 +84,7 @@ def lookup_choices(version: LookupVersion | None) -> dict[str, Any]:
             *((str(n), f"always version {n}") for n in numbers),
         ],
         "columns": columns,
+        "shares": [("", "Choose a column…"), *columns],
         "ends": [*columns, ("", "the next row's start")],
         "returns": [*columns, ("", "a constant…")],
     }
@@ -125,6 +133,7 @@ def preview(request: PageRequest, id: str) -> HttpResponse:
         "pipeline": pipeline,
         "sample": sample_of(pipeline),
         "rule_form": RULE_FORMS[draft.type],
+        "has_formula": draft.has_formula,
     }
     if draft.type == "extract" and values["sample"]:
         values["json_keys"] = list(json_keys(pipeline, draft.source).items())
@@ -134,6 +143,9 @@ def preview(request: PageRequest, id: str) -> HttpResponse:
     try:
         found = preview_rule(pipeline, rule_of(draft), position)
     except Refusal as refusal:
+        if draft.has_formula and (at := refusal.details.get("position")):
+            formula = draft.formula.strip()
+            values["mistake"] = formula[: at - 1], formula[at - 1 : at] or " ", formula[at:]
         return render(request, "rules/_preview.html", values | {"refusal": refusal})
     options = [(each, msgspec.json.encode(each.rule).decode()) for each in found.offers]
     return render(request, "rules/_preview.html", values | {"preview": found, "options": options})
@@ -170,6 +182,7 @@ def _sentence(place: RuleContext, draft: RuleDraft, do: str) -> dict[str, Any]:
         "draft": draft,
         "rule_form": RULE_FORMS[draft.type],
         "has_preview": True,
+        "has_formula": draft.has_formula,
         "version": version,
         "lookup_problem": problem,
         **RULE_CHOICES,

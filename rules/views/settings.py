@@ -9,7 +9,7 @@ from msgspec import to_builtins
 
 from lookupsite.common.conflicts import Values, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
-from lookupsite.engine.documents.document import Document, to_data
+from lookupsite.engine.documents.document import Document, TotalsSpec, to_data
 from lookupsite.engine.documents.yaml import dump_yaml
 from lookupsite.files.forms import option_entries
 from lookupsite.tenants.decorators import PageRequest, page
@@ -17,6 +17,7 @@ from lookupsite.tenants.models import Role
 from rules.forms.drafts import (
     AliasDraft,
     SettingsDraft,
+    TypeDraft,
     filter_data,
     filter_draft,
     read_draft,
@@ -32,6 +33,13 @@ from rules.services.validation import read_document
 from rules.views.rules import FILTER_CHOICES
 from rules.views.shortcuts import back_to, yaml_download
 
+_FIELD_TYPES = [
+    ("number", "numbers"),
+    ("date", "dates"),
+    ("datetime", "dates with times"),
+    ("boolean", "true or false"),
+    ("text", "text"),
+]
 _NOT_IN_THE_FORM = ("file_options:date_order", "file_options:decimal")
 
 
@@ -43,13 +51,17 @@ def edit_settings(request: PageRequest, id: str) -> HttpResponse:
         draft = read_draft(request.POST, SettingsDraft)
     else:
         aliases = [AliasDraft(field, names) for field, names in document.aliases.items()]
-        draft = SettingsDraft(filter_draft(document.when), aliases)
+        types = [TypeDraft(*pair) for pair in document.types.items()]
+        draft = SettingsDraft(filter_draft(document.when), aliases, types)
     values: dict[str, Any] = {"pipeline": pipeline, "draft": draft, **FILTER_CHOICES}
+    values["field_types"] = _FIELD_TYPES
     if "do" in request.POST:
         verb, _, path = request.POST["do"].partition(":")
         values["focus"] = reshape(draft, verb, path)
         return render(request, "rules/_settings_parts.html", values)
-    form = SettingsForm(request.POST or None, initial=to_data(document))
+    totals = document.totals or TotalsSpec()
+    initial = to_data(document) | {"totals_by": totals.by, "totals_sum": totals.sum}
+    form = SettingsForm(request.POST or None, initial=initial)
     files = PipelineFileOptionsForm(
         request.POST or None, initial=option_entries(document.file_options)
     )
@@ -59,10 +71,11 @@ def edit_settings(request: PageRequest, id: str) -> HttpResponse:
             parts = {
                 "when": filter_data(draft.when),
                 "aliases": _aliases(draft),
+                "types": {t.field.strip(): t.type for t in draft.types if t.field.strip()},
                 "file_options": to_builtins(files.file_options()),
                 "rules": [],
             }
-            mine = _values(read_document(form.cleaned_data | parts))
+            mine = _values(read_document(form.document_keys() | parts))
             edit_document(pipeline, form.seen, mine)
             messages.success(request, "Settings saved.")
             return back_to(pipeline)
