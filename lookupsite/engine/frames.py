@@ -28,18 +28,25 @@ from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.parquet import PARQUET
 from lookupsite.engine.formats.parquet.cells import column_from
 from lookupsite.engine.formats.parquet.reader import BLOCK_ROWS
-from lookupsite.engine.formats.parquet.types import arrow_type, fits, to_array, without_views
+from lookupsite.engine.formats.parquet.types import (
+    arrow_type,
+    decimal_size,
+    fits,
+    to_array,
+    without_views,
+)
 from lookupsite.engine.matching.format_inference import (
     InferredFormats,
     agrees,
     check_unambiguous,
     merge_inferred,
 )
-from lookupsite.engine.plan import Plan, enrich_part, inference_for
+from lookupsite.engine.plan import Outcome, Plan, direct_spend, enrich_part, inference_for
 from lookupsite.engine.runner.reports import Report
 from lookupsite.engine.runner.specs import RunSpec
 from lookupsite.engine.runner.summary import summarize
 from lookupsite.engine.steps.base import Counts
+from lookupsite.engine.typed_output import declare_types, typed_changes
 
 ROWS_AT_ONCE = 1 << 20  # a value is looked up once for each block, so large blocks are quicker
 _MOST_THREADS = 8
@@ -103,35 +110,35 @@ def enrich_frame(plan: Plan, frame: Frame, rows_at_once: int = ROWS_AT_ONCE) -> 
     spec = RunSpec([layout], PARQUET.name, False, {}, [])
     changes, shape = _dry_run(plan, layout)
     head = FrameBlock(frame, layout, 0, BLOCK_ROWS)
-    rule_names = [rule.name for rule in plan.document.rules]
     starts = range(0, frame.size, rows_at_once)
     blocks = [FrameBlock(frame, layout, start, rows_at_once) for start in starts]
+    formats: InferredFormats = {}
 
-    def enrich(block: FrameBlock, known: InferredFormats | None = None) -> _Piece:
-        inference = inference_for(plan, lambda: head, layout, known)
-        outcome, counts = enrich_part(plan, block, inference), map(Counts, rule_names)
-        made, report = outcome.changes, Report(readings=inference.formats, rules=list(counts))
-        report.count(block, outcome, 0, "")
-        columns = {name: result_column(block, made, name) for name in shape}
-        return _Piece(report, made.rows, columns)
+    def outcome_of(plan: Plan, block: Block) -> Outcome:
+        return enrich_part(plan, block, inference_for(plan, lambda: head, layout, formats))
+
+    def piece_of(plan: Plan, block: Block) -> _Piece:
+        outcome = outcome_of(plan, block)
+        made, counts = typed_changes(outcome, PARQUET), [Counts(c.name) for c in outcome.counts]
+        report = Report(readings=outcome.fields.inference.formats, rules=counts)
+        report.count(block, outcome, 0, "", [])
+        return _Piece(report, made.rows, {name: result_column(block, made, name) for name in shape})
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
-        pieces = list(threads.map(enrich, blocks))
         # As with a run's chunks, a block may have seen too little to tell how 1,234 is read.
         while True:
-            whole = merge_inferred(readings := [piece.report.readings for piece in pieces])
-            if not (wrong := [n for n, each in enumerate(readings) if not agrees(each, whole)]):
+            spend = direct_spend(plan, lambda each: threads.map(partial(outcome_of, each), blocks))
+            pieces = list(threads.map(partial(piece_of, plan.knowing(spend)), blocks))
+            formats = merge_inferred(piece.report.readings for piece in pieces)
+            if all(agrees(piece.report.readings, formats) for piece in pieces):
                 break
-            again = threads.map(partial(enrich, known=whole), [blocks[n] for n in wrong])
-            for number, piece in zip(wrong, again, strict=True):
-                pieces[number] = piece
-        check_unambiguous(whole)
+        check_unambiguous(formats)
         positions = {name: position for position, name in enumerate(layout.names)}
         written = {}
         for name, column_shape in shape.items():
             before = _plain(frame.column(positions[name]).type) if name in positions else None
             columns = [piece.columns.pop(name) for piece in pieces]
-            written[name] = _typed(columns, arrow_type(column_shape, before), threads)
+            written[name] = _typed(columns, column_shape, before, threads)
     return FrameChanges(
         _input_rows(blocks, pieces),
         {positions[name]: written[name] for name in written if name in positions},
@@ -156,9 +163,10 @@ def _layout(plan: Plan, frame: Frame) -> Layout:
 def _dry_run(plan: Plan, layout: Layout) -> tuple[Changes, dict[str, ColumnShape]]:
     """Refuses a missing field, and finds the columns that are written and what they can hold."""
     empty, survey = block_of(layout.names, [], layout), ShapeSurvey(typed=True)
-    changes = enrich_part(plan, empty, inference_for(plan, lambda: empty, layout)).changes
-    survey.add(empty, changes)
-    return changes, {name: shape for name, shape in survey.shape.items() if shape.written}
+    outcome = enrich_part(plan, empty, inference_for(plan, lambda: empty, layout))
+    survey.add(empty, outcome.changes)
+    declare_types(shape := survey.shape, outcome, PARQUET)
+    return outcome.changes, {name: each for name, each in shape.items() if each.written}
 
 
 def _input_rows(blocks: Sequence[FrameBlock], pieces: Sequence[_Piece]) -> Array | None:
@@ -201,11 +209,19 @@ def _repeats(values: pa.Array) -> bool:
 
 
 def _typed(
-    columns: Sequence[Column], type_: pa.DataType, threads: ThreadPoolExecutor
+    columns: Sequence[Column],
+    shape: ColumnShape,
+    before: pa.DataType | None,
+    threads: ThreadPoolExecutor,
 ) -> pa.ChunkedArray:
-    """Text, if some value does not fit the type."""
-    if type_ != pa.string():
+    """Text, if some value does not fit the type that was expected. Decimals grow to fit."""
+    if (type_ := arrow_type(shape, before)) != pa.string():
         distinct = list(threads.map(_used_values, columns))
+        for digits, places in filter(
+            None, threads.map(partial(decimal_size, type_=type_), distinct)
+        ):
+            shape.digits, shape.places = max(shape.digits, digits), max(shape.places or 0, places)
+        type_ = arrow_type(shape, before)
         if all(threads.map(partial(fits, type_=type_), distinct)):
             typed = threads.map(partial(to_array, type_=type_), distinct)
             return pa.chunked_array(list(threads.map(_spread, typed, columns)), type_)

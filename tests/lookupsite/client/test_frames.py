@@ -36,6 +36,7 @@ def reading(field, rule, to="out", column="v", **output):
     return rule | {"match": match, "output": [{"field": to, "column": column, **output}]}
 
 
+SPLIT = reading("text", lookup(table="shares", pick="split")) | {"round": 2}
 RULES = [
     {
         "name": "all",
@@ -53,12 +54,22 @@ RULES = [
         for f in ("real", "whole", "spelled", "exact")
     ),
     *(reading(f, lookup("range", table="eras"), "era") for f in ("moment", "day")),
+    SPLIT | {"share": "n", "amounts": ["exact", "spelled"]},
+    SPLIT
+    | {"share_by": "exact", "amounts": ["exact"], "output": [{"field": "text", "column": "v"}]},
+    {
+        "name": "sum",
+        "type": "set",
+        "field": "sum",
+        "formula": "{exact} * {spelled} / 3",
+        "round": 2,
+    },
     {"name": "label", "type": "set", "field": "label", "value": "{real} {moment} {whole} {day}"},
     {"name": "part", "type": "extract", "from": "text", "pattern": "([a-z])", "field": "part"},
     {"name": "drop", "type": "drop", "when": {"field": "real", "op": "gt", "value": 7}},
 ]
 COLUMNS = {
-    "text": (pa.string(), st.sampled_from(["a", " a", "b", "B", "7", "", "é"])),
+    "text": (pa.string(), st.sampled_from(["a", " a", "y", "b", "B", "7", "", "é"])),
     "whole": (pa.int64(), st.sampled_from([0, 7, 8, -1, 2**62 + 1])),
     "real": (
         pa.float64(),
@@ -106,7 +117,14 @@ def outcome(work):
 @given(
     ROWS,
     st.lists(st.sampled_from(RULES), min_size=1, max_size=4),
-    st.sampled_from([{}, {"remove_fields": ["day"]}, {"file_options": {"decimal": ","}}]),
+    st.sampled_from(
+        [
+            {},
+            {"types": {"spelled": "number", "moment": "date"}},
+            {"remove_fields": ["day"]},
+            {"file_options": {"decimal": ","}},
+        ]
+    ),
     st.sampled_from(list(KINDS)),
     st.integers(1, 10),
 )
@@ -135,7 +153,11 @@ def test_a_frame_long_enough_for_every_shortcut_equals_its_run():
         "moment": start + random.integers(0, 2 * 10**16, size),
     }
     table = pa.table({name: pa.array(cells, mask=missing) for name, cells in columns.items()})
-    by_field = [r for r in RULES if "match" in r and r["match"][0]["field"] in columns]
+    by_field = [
+        r
+        for r in RULES
+        if "match" in r and r["match"][0]["field"] in columns and "amounts" not in r
+    ]
     for rule in [*by_field, RULES[-1]]:
         plan = plan_of(rule, tables=TABLES)
         expected = result_of_run(plan, table)
@@ -159,6 +181,13 @@ def test_pandas_keeps_its_index_and_the_types_of_untouched_columns(index):
     pd.testing.assert_frame_equal(got.drop(columns="out"), before.iloc[[0, 2]])
     assert got["out"].fillna("").tolist() == ["007", ""]
     pd.testing.assert_frame_equal(frame, before)
+
+
+def test_the_parts_of_a_split_row_share_its_index_and_add_up():
+    frame = pd.DataFrame({"text": ["a", "?"], "cost": [10.0, 5.0], "day": [1, 2]}, ["p", "q"])
+    got = enrich(plan_of(SPLIT | {"share": "n", "amounts": ["cost"]}, tables=TABLES), frame)
+    assert (got.index.tolist(), got["day"].tolist()) == (["p", "p", "q"], [1, 1, 2])
+    assert got["cost"].tolist() == [Decimal("3.33"), Decimal("6.67"), 5]
 
 
 def test_writing_over_a_column_leaves_the_given_frame_alone():
