@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 PORT ?= 8000
+WEED ?= weed
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: run test test-bounds test-stack lint bench lock
+.PHONY: run test test-bounds test-stack test-seaweedfs lint bench lock
 
 run: $(VENV)/.run
 	@exec $(BIN)/lookupsite serve --demo --port $(PORT)
@@ -17,10 +18,14 @@ test: $(VENV)/.dev
 test-bounds: $(VENV)/.dev
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(abspath $(VENV))/checked-kernels $(MAKE) test
 
-# Needs PostgreSQL's and Redis's server programs. It starts its own servers on free ports.
+# Needs PostgreSQL's server, PgBouncer and Redis. It starts its own servers on free ports.
 test-stack: $(VENV)/.dev
 	$(BIN)/pytest tests/stack $(ARGS)
 	$(BIN)/python -m tests.stack.on_postgres $(ARGS)
+
+# The same tests on an S3 server that checks signatures. WEED is the command that runs SeaweedFS.
+test-seaweedfs: $(VENV)/.dev
+	TEST_SEAWEEDFS='$(WEED)' $(BIN)/pytest tests/stack $(ARGS)
 
 lint: export LOOKUPSITE_DATA_DIR := $(abspath $(VENV))/lint-data
 lint: $(VENV)/.dev

@@ -6,7 +6,8 @@ import queue
 import threading
 from contextlib import ExitStack, contextmanager
 
-from tests.stack.services import Postgres, Redis, Smtp
+from tests.stack.seaweedfs import SeaweedFS
+from tests.stack.services import Certificates, Postgres, Redis, Smtp
 from tests.support.processes import Program, eventually
 from tests.support.s3 import S3Server
 from tests.support.server import COMMAND, Server
@@ -30,6 +31,7 @@ class Stack(Server):
         }
         super().__init__(folder, **shared | settings)
         self.env["LOOKUPSITE_URL"] = self.address
+        self.env["SSL_CERT_FILE"] = str(smtp.authority)
         self.mail_folder, self.machines = smtp.folder, {}
 
     def start(self):
@@ -59,6 +61,13 @@ class Stack(Server):
             "SELECT 1 FROM jobs_job WHERE status IN ('queued', 'running') AND kind != 'periodic'"
         )
         return self.postgres.query(query)
+
+    def grant_bucket(self, live):
+        """A new bucket that the tenant may read and write."""
+        bucket = self.s3.new_bucket()
+        done = self.command("grant", live.slug, f"s3://{bucket}/", "--write")
+        assert done.returncode == 0, done.stderr
+        return bucket
 
     def settle(self):
         eventually(lambda: not self.unfinished_jobs(), 90)
@@ -96,7 +105,9 @@ def is_worker_writing(request):
 @contextmanager
 def running_stack(folder, **settings):
     with ExitStack() as exits:
-        services = (Postgres(), Redis(folder), S3Server(), Smtp(folder / "mail"))
+        weed = os.environ.get("TEST_SEAWEEDFS")  # the command that runs it
+        files = SeaweedFS(weed, folder / "seaweedfs") if weed else S3Server()
+        services = (Postgres(), Redis(folder), files, Smtp(folder / "mail", Certificates(folder)))
         postgres, redis, s3, smtp = map(exits.enter_context, services)
         s3.bucket = "lookupsite"
         stack = exits.enter_context(Stack(folder, postgres, redis, s3, smtp, **settings))

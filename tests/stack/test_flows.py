@@ -37,6 +37,7 @@ def test_a_browser_uploads_to_s3_and_downloads_from_its_mail(stack, live, page, 
     page.goto(live.url(f"runs/new/?pipeline={pipeline['id']}"))
     with page.expect_request(lambda r: r.method == "PUT" and r.url.startswith(stack.s3.url)):
         page.locator("input[type=file]").set_input_files(bill)
+    page.locator(".drop-zone [aria-busy]").wait_for(state="detached")
     page.get_by_role("button", name=re.compile("^(Start|Run|Enrich)")).click()
     html = eventually(live.mail)[0].get_body("html").get_content()
     inbox = page.context.new_page()
@@ -47,17 +48,11 @@ def test_a_browser_uploads_to_s3_and_downloads_from_its_mail(stack, live, page, 
 
 
 def test_an_object_that_changes_during_a_run_fails_it(stack, live):
-    [(tenant,)] = stack.postgres.query("SELECT id FROM tenants_tenant WHERE slug = %s", live.slug)
-    stack.s3.client.create_bucket(Bucket="inbox")
-    stack.postgres.query(
-        "INSERT INTO files_bucketgrant (id, tenant_id, created_at, bucket, prefix, can_write) "
-        "VALUES ('grant', %s, now(), 'inbox', '', false)",
-        tenant,
-    )
+    bucket = stack.grant_bucket(live)
 
     def write(note):
         bill = table([("in", "note"), *[("a", note * 100)] * 60_000])
-        stack.s3.client.put_object(Bucket="inbox", Key="bill.csv", Body=bill)
+        stack.s3.client.put_object(Bucket=bucket, Key="bill.csv", Body=bill)
 
     def overwrite_midway(request):
         if request.get("HTTP_RANGE", "").startswith("bytes=3") and "bill" in request["PATH_INFO"]:
@@ -67,7 +62,7 @@ def test_an_object_that_changes_during_a_run_fails_it(stack, live):
     write("x")
     pipeline = live.site.pipeline(rule(live.site.lookup("k,v\na,1\n")))
     stack.s3.intercept = overwrite_midway
-    run = live.site.post("runs/", {"pipeline": pipeline["id"], "object": "s3://inbox/bill.csv"})
+    run = live.site.post("runs/", {"pipeline": pipeline["id"], "object": f"s3://{bucket}/bill.csv"})
     refused(lambda: live.site.finish(run), "changed", status=("failed",))
 
 
@@ -102,8 +97,11 @@ def test_logs_are_json_and_hold_no_secret(stack, live):
 def test_the_deployment_checks_are_clean_and_name_a_service_that_is_away(stack):
     env = stack.env | {"LOOKUPSITE_URL": "https://lookups.example.com"}
     check = ["check", "--deploy", "--fail-level", "WARNING"]
+    assert "does not let pages" in stack.command(*check, env=env).stderr
+    stack.command("prepare_bucket", env=env)
     assert (done := stack.command(*check, env=env)).returncode == 0, done.stderr
-    wrong = env | {"LOOKUPSITE_FILES_URL": "s3://no-such-bucket"}
+    wrong = env | {"LOOKUPSITE_FILES_URL": "s3://no-such-bucket"}  # which SeaweedFS would create
+    wrong["AWS_SECRET_ACCESS_KEY"] = "wrong"  # which moto would take
     assert "LOOKUPSITE_FILES_URL does not work" in stack.command(*check, env=wrong).stderr
 
 

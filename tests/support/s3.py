@@ -23,6 +23,8 @@ def configure(settings, files_url, endpoint=None):
 
 
 class S3Server:
+    checks_signatures = False
+
     def __init__(self):
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         self.moto, self.lock = create_backend_app("s3"), threading.Lock()
@@ -47,11 +49,14 @@ class S3Server:
             return []
         if length := int(environ.get("CONTENT_LENGTH") or 0):
             environ["wsgi.input"] = io.BytesIO(environ["wsgi.input"].read(length))
-        with self.lock:  # moto's objects share one read position
-            body = b"".join(self.moto(environ, start_response))
+        body = self.serve(environ, start_response)
         if environ["REQUEST_METHOD"] == "GET":
             self.sent[environ["PATH_INFO"]] += len(body)
         return [body]
+
+    def serve(self, environ, start_response):
+        with self.lock:  # moto's objects share one read position
+            return b"".join(self.moto(environ, start_response))
 
     def new_bucket(self):
         self.client.create_bucket(Bucket=(name := f"bucket-{secrets.token_hex(4)}"))

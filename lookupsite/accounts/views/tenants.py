@@ -1,5 +1,6 @@
 """The way into a tenant: choosing one, joining one and accepting an invitation."""
 
+from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
@@ -63,8 +64,9 @@ def invitation(request: HttpRequest, signed: str) -> HttpResponse:
     if (found := find_invitation(signed)) is None:
         return render(request, "accounts/invitation.html", status=404)
     user = User.objects.filter(email=found.email).first()
-    if user and user != request.user:
-        return render(request, "accounts/invitation.html", {"invitation": found, "stranger": True})
+    if user != request.user and (user or not settings.PASSWORDS):
+        asking = {"invitation": found, "stranger": True, "has_account": user is not None}
+        return render(request, "accounts/invitation.html", asking)
     posted = request.POST if request.method == "POST" else None
     form = ChoosePasswordForm(User(email=found.email), posted)
     if posted is None or not (user or form.is_valid()):
