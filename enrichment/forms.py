@@ -1,7 +1,7 @@
 """The forms of the lookup pages."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from django import forms
 from django.core.validators import ProhibitNullCharactersValidator
@@ -12,7 +12,7 @@ from django.utils.safestring import SafeString
 from enrichment.models import NAME_LENGTH, LookupVersion
 from enrichment.services.tags import tag_names
 from lookupsite.common.forms import PageForm
-from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.engine.tables.specs import MODES, ImportSpec, Mode
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.forms import FileOptionsForm, option_entries
@@ -109,7 +109,7 @@ class ManyField(forms.Field):
 
 
 class FileForm(FileOptionsForm):
-    usual_mode: Literal["replace", "merge"] = "replace"
+    usual_mode: Mode = "replace"
 
     upload = forms.CharField(required=False)
     object = forms.CharField(
@@ -119,7 +119,7 @@ class FileForm(FileOptionsForm):
     )
     previewed = forms.CharField(required=False)  # once the user has seen the columns
     key = ManyField(required=False)
-    mode = forms.ChoiceField(required=False, choices=[("replace", ""), ("merge", "")])
+    mode = forms.ChoiceField(required=False, choices=[(mode, "") for mode in MODES])
     duplicates = DuplicatesField()
 
     def given(self, name: str) -> Any:
@@ -169,6 +169,21 @@ class VersionForm(FileForm):
 
 class NewLookupForm(DescribeForm, VersionForm):
     pass
+
+
+class TypedLookupForm(DescribeForm):
+    cells = forms.CharField(
+        strip=False,
+        help_text="The first line names the columns. When typing, put commas between cells.",
+        widget=forms.Textarea(
+            {"rows": 8, "wrap": "off", "placeholder": "Service,Tower\nCDN,Network"}
+        ),
+    )
+    key = ManyField(required=False)
+
+
+class LinkForm(PageForm):
+    name = forms.CharField(label="What it is for", max_length=100, required=False)
 
 
 class TemplateForm(FileForm):

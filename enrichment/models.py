@@ -9,6 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.names import free_name
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.jobs.models import JobStatus as JobStatus
@@ -227,6 +228,10 @@ class LookupVersion(TenantModel):
         return [column["name"] for column in self.columns]
 
     @property
+    def made_by(self) -> set[str]:
+        return {self.author, *self.contributors}
+
+    @property
     def column_ids(self) -> dict[str, str]:
         """By name. A column keeps its id through renames. As a rule, that is its first name."""
         return {column["name"]: column.get("id", column["name"]) for column in self.columns}
@@ -237,6 +242,12 @@ class LookupVersion(TenantModel):
         return {
             name: theirs[id] for name, id in self.column_ids.items() if theirs.get(id, name) != name
         }
+
+    def names_like(self, other: "LookupVersion") -> dict[str, str]:
+        """`renames_to`, with a spare name for each column whose own one would then be taken."""
+        renames, names = self.renames_to(other), self.names
+        in_the_way = [name for name in renames.values() if name in names and name not in renames]
+        return renames | {name: free_name(name, {*names, *other.names}) for name in in_the_way}
 
     @property
     def is_built(self) -> bool:

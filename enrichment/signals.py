@@ -26,6 +26,7 @@ def answers(question: Signal, **arguments: object) -> list[Any]:
 
 # Questions, which receivers answer.
 find_uses = Signal()  # lookup: its `Use`s
+find_column_uses = Signal()  # lookup, column: the `Use`s of that column of its active version
 find_pins = Signal()  # lookup: the `Pin`s of its versions
 check_needed = Signal()  # lookup: whether work under way needs it, so that it is not purged yet
 count_usage = Signal()  # since: the records enriched on each day from that one
@@ -34,7 +35,7 @@ count_usage = Signal()  # since: the records enriched on each day from that one
 pre_activate = Signal()  # version
 
 # Sent inside the transaction that makes the change.
-post_activate = Signal()  # version
+post_activate = Signal()  # version, before: the one that was active, or None
 lookup_changed = Signal()  # lookup, which was renamed, removed or restored
 tag_deleted = Signal()  # tag
 

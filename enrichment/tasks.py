@@ -14,6 +14,7 @@ from enrichment.services.builds import build_on_active
 from enrichment.services.diffs import compute_and_store
 from enrichment.services.history import compact, lookups_to_compact, queue_compaction
 from enrichment.services.lookups import still_needed
+from enrichment.services.reviews import ask_for_review
 from enrichment.services.storage import delete_table, delete_table_later, lookup_folder, table_of
 from enrichment.services.versions import BaseChanged, add_version, switch_back, switch_to
 from lookupsite.engine.tables.export import csv_of
@@ -86,7 +87,7 @@ def build_version(attempt: Attempt) -> None:
     ).first():
         build_on_active(version, attempt)
         reason = _reason_to_hold(version, version.parent)
-        held = bool(reason) or version.spec.hold
+        held = bool(reason) or version.spec.hold or version.lookup.review
         try:
             if not held:
                 signals.pre_activate.send(LookupVersion, version=version)
@@ -136,7 +137,9 @@ def _finish(version: LookupVersion, held: bool, reason: str) -> None:
     version.status = VersionStatus.HELD
     version.fault = {"code": "held", "reason": reason} if reason else {}
     version.save()
-    if not held:
+    if lookup.review:
+        ask_for_review(version)
+    elif not held:
         switch_to(lookup, version)
     elif reason and version.spec.scheduled:
         mail_about(lookup, "is held", f"{reason} Activate it, or discard it.", version)

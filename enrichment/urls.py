@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from enrichment.views import lookups, templates, uploads, versions
+from enrichment.views import history, lookups, reviews, sharing, templates, uploads, versions
 
 app_name = "enrichment"
 
@@ -24,12 +24,18 @@ _lookup: list[URLPattern | URLResolver] = [
     path("remove/", lookups.remove, name="remove"),
     path("restore/", lookups.restore, name="restore"),
     path("refresh/", lookups.refresh, name="refresh"),
+    path("review/", reviews.switch, name="review"),
+    path("elsewhere/", sharing.elsewhere, name="elsewhere"),
+    path("links/<slug:link_id>/end/", sharing.end, name="end_link"),
+    path("prune/", history.prune, name="prune"),
     path("versions/new/", uploads.new_version, name="new_version"),
     path("versions/<int:number>/", include(_version)),
 ]
 urlpatterns = [
     path("lookups/", lookups.overview, name="overview"),
     path("lookups/new/", uploads.create, name="create"),
+    path("lookups/new/typed/", uploads.typed, name="typed"),
+    path("lookups/review/", reviews.waiting, name="reviews"),
     path("lookups/removed/", lookups.removed, name="removed"),
     path("lookups/template/", templates.upload, name="template"),
     path("lookups/template/dictionary/", templates.dictionary, name="dictionary"),

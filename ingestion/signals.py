@@ -20,15 +20,18 @@ pipeline_panels.extend(["ingestion:pipeline_runs", "ingestion:watches"])
 @receiver(check_needed)
 def uses_lookup(lookup: Lookup, **_: object) -> bool:
     under_way = Q(status__in=UNFINISHED, saved__contains=lookup.id)
-    return Run.objects.filter(under_way).exists() or Impact.objects.filter(under_way).exists()
+    kept = Q(keep=True, saved__contains=lookup.id)
+    return (
+        Run.objects.filter(under_way | kept).exists() or Impact.objects.filter(under_way).exists()
+    )
 
 
 @receiver(find_pins)
 def pins_of(lookup: Lookup, **_: object) -> Iterator[Pin]:
-    runs = Run.objects.filter(status__in=UNFINISHED, saved__contains=lookup.id)
+    runs = Run.objects.filter(Q(status__in=UNFINISHED) | Q(keep=True), saved__contains=lookup.id)
     for run in runs.only("saved", "file_name", "status"):
         reason = f"The run of {quoted(run.file_name)} uses it."
-        yield from (Pin(used.version_id, reason) for used in run.snapshot.versions)
+        yield from (Pin(used.version_id, reason, run.unfinished) for used in run.snapshot.versions)
 
 
 @receiver(demo_requested)

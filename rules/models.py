@@ -64,15 +64,33 @@ class Snapshot(msgspec.Struct, frozen=True):
                 return used
         return None
 
-    def with_version(self, version: LookupVersion) -> "Snapshot":
-        """As it would be with `version` active. Pinned rules stay where they are."""
+    def with_version(
+        self, version: LookupVersion, before: LookupVersion | None = None
+    ) -> "Snapshot":
+        """As it would be with `version` active. Pinned rules stay where they are.
+
+        The others follow renamed columns. One that is off has no version, so it is at `before`.
+        """
+        name = version.lookup.name
+        for used in self.versions:
+            if used.lookup_id == version.lookup_id and not used.pinned:
+                name, before = used.lookup, LookupVersion.objects.filter(id=used.version_id).first()
+        renames = before.renames_to(version) if before and before.id != version.id else {}
+        rules = [
+            rule.with_columns_renamed(renames)
+            if renames
+            and isinstance(rule, LookupRule)
+            and (rule.lookup, rule.version) == (name, None)
+            else rule
+            for rule in self.document.rules
+        ]
         versions = [
             replace(used, version_id=version.id, number=version.number)
             if used.lookup_id == version.lookup_id and not used.pinned
             else used
             for used in self.versions
         ]
-        return replace(self, versions=versions)
+        return Snapshot(replace(self.document, rules=rules), versions)
 
     def with_rules(self, rules: Sequence[BaseRule]) -> "Snapshot":
         """For checking or trying out those rules, which a bypass would not even compile."""

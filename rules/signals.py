@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from enrichment import signals
 from enrichment.models import Lookup, LookupVersion, Tag, fold
 from enrichment.signals import Pin, Use
+from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
 from lookupsite.signals import web_stopping
@@ -44,6 +45,16 @@ def uses_of(lookup: Lookup, **_: object) -> Iterator[Use]:
         yield Use(pipeline_id, pipeline, rule, page_url("rules:detail", pipeline_id))
 
 
+@receiver(signals.find_column_uses)
+def uses_of_column(lookup: Lookup, column: str, **_: object) -> Iterator[Use]:
+    """Rules that are off count too, but not those that pin a version."""
+    followers = Rule.objects.filter(lookup=lookup, pinned_version=None).select_related("pipeline")
+    for row in followers.order_by("pipeline__folded_name", "position"):
+        pipeline, rule = row.pipeline, row.pipeline.document.rules[row.position]
+        if isinstance(rule, LookupRule) and column in rule.columns_used(lookup.current.names):
+            yield Use(pipeline.id, pipeline.name, rule.name, pipeline.get_absolute_url())
+
+
 @receiver(signals.find_pins)
 def pins_of(lookup: Lookup, **_: object) -> Iterator[Pin]:
     ids = dict(lookup.versions.values_list("number", "id"))
@@ -65,12 +76,12 @@ def prepare(version: LookupVersion, **_: object) -> None:
 
 
 @receiver(signals.post_activate)
-def on_activated(version: LookupVersion, **_: object) -> None:
+def on_activated(version: LookupVersion, before: LookupVersion | None, **_: object) -> None:
     for pipeline in _concerned(version.lookup).select_for_update(no_key=True):
         _prepare(pipeline, version)  # already done, unless a rule was saved in between
         if pipeline.served:
             pipeline.served = Snapshot.loads(pipeline.served).with_version(version).dumps()
-        pipeline.adopt(pipeline.snapshot.with_version(version))
+        pipeline.adopt(pipeline.snapshot.with_version(version, before))
         pipeline.save()
 
 

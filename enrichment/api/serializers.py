@@ -114,6 +114,17 @@ class NewLookupSerializer(ImportSpecSerializer, FileInputSerializer):
     description = _text()
     tags = Words(TAG_LENGTH)
     version_description = _text()
+    columns = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="In place of a file: their names."
+    )
+    rows = serializers.ListField(child=CellsField(), required=False, help_text="With `columns`.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not {"columns", "rows"} & attrs.keys():
+            return super().validate(attrs)
+        if "columns" not in attrs or any(attrs.get(name) for name in ("file", "upload", "object")):
+            raise serializers.ValidationError("Send either a file, or columns and their rows.")
+        return attrs
 
 
 class LookupChangeSerializer(WithEmptyValues):
@@ -122,6 +133,11 @@ class LookupChangeSerializer(WithEmptyValues):
     tags = Words(TAG_LENGTH)
     empty_values = Words(help_text="A change to these makes a new version.")
     key = Words()
+    review = serializers.BooleanField(
+        required=False,
+        allow_null=True,
+        help_text="Hold each change for a second member. It takes an admin.",
+    )
     file_options = serializers.DictField(
         required=False, help_text="Replaces those that are remembered. `{}` forgets them."
     )
@@ -143,6 +159,7 @@ class NewVersionSerializer(ImportSpecSerializer, FileInputSerializer):
 
 class PreviewRequestSerializer(ImportSpecSerializer, FileInputSerializer):
     lookup = _text(help_text="The id of the lookup that the file is a new version of.")
+    mode = serializers.ChoiceField(MODES, default="replace")
 
 
 class RetrySerializer(ImportSpecSerializer, FileInputSerializer):
@@ -189,6 +206,10 @@ class EditSerializer(StrictSerializer):
     put = serializers.ListField(
         child=CellsField(), required=False, help_text="Rows to update by key, or else to add."
     )
+    add_columns = Words(help_text="Columns change first, so rows name them as they are afterwards.")
+    rename_columns = Names(required=False, help_text="Old name to new. Rules follow.")
+    drop_columns = Words()
+    replaces = _number("A failed version of yours that these changes correct. It is withdrawn.")
     widen = Words(help_text="Columns to make text, for cells that do not fit their types.")
     overwrite = _flag("Also write over what somebody else has changed since that version.")
     resolved = serializers.DictField(
@@ -201,6 +222,10 @@ class EditSerializer(StrictSerializer):
     def changeset(self) -> Changeset:
         given = self.validated_data
         return msgspec.convert({**given, "seen": given.get("version")}, Changeset)
+
+
+class DecisionSerializer(StrictSerializer):
+    comment = _text(max_length=2000, help_text="It is mailed to the version's author.")
 
 
 class PruneSerializer(StrictSerializer):
@@ -296,7 +321,7 @@ class LookupSerializer(serializers.ModelSerializer[Lookup]):
         fields = [
             *("id", "name", "description", "key", "tags", "status", "active_version"),
             *("latest_version", "rows", "size", "duplicates", "empty_values"),
-            *("file_options", "created_at", "updated_at", "removed_at"),
+            *("file_options", "review", "created_at", "updated_at", "removed_at"),
         ]
 
     def get_duplicates(self, lookup: Lookup) -> str | None:
@@ -330,7 +355,7 @@ class VersionSerializer(serializers.ModelSerializer[LookupVersion]):
         fields = [
             *("number", "status", "activating", "error", "progress", "rows", "size", "columns"),
             *("key", "empty_values", "notes", "parent", "author", "description", "file"),
-            "created_at",
+            *("created_at", "approved_by", "comment"),
         ]
 
     def get_progress(self, version: LookupVersion) -> float:
@@ -343,6 +368,14 @@ class VersionSerializer(serializers.ModelSerializer[LookupVersion]):
         """One query, however many versions are listed."""
         waiting = LookupVersion.objects.filter(status=VersionStatus.PROCESSING)
         return progress_of(waiting.values_list("id", flat=True))
+
+
+class ReviewSerializer(serializers.ModelSerializer[LookupVersion]):
+    lookup_name = serializers.CharField(source="lookup.name")
+
+    class Meta:
+        model = LookupVersion
+        fields = ["lookup", "lookup_name", "number", "author", "description", "rows", "created_at"]
 
 
 class PageSerializer(Serializer):

@@ -2,13 +2,20 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from enrichment.api.sharing import LinkViewSet, TableView
-from enrichment.api.views import ExportViewSet, LookupViewSet, TagViewSet, VersionViewSet
+from enrichment.api.views import (
+    ExportViewSet,
+    LookupViewSet,
+    ReviewViewSet,
+    TagViewSet,
+    VersionViewSet,
+)
 from enrichment.services.downloads import TABLE_FORMATS
 
 router = SimpleRouter()
 router.register("lookups", LookupViewSet, "lookup")
 router.register("lookups/(?P<lookup_id>[^/.]+)/versions", VersionViewSet, "version")
 router.register("lookups/(?P<lookup_id>[^/.]+)/links", LinkViewSet, "link")
+router.register("reviews", ReviewViewSet, "review")
 router.register("exports", ExportViewSet, "export")
 router.register("tags", TagViewSet, "tag")
 

@@ -15,13 +15,16 @@ from rest_framework.response import Response
 from enrichment.api import serializers
 from enrichment.api.serializers import ExportSerializer, NewExportSerializer
 from enrichment.filters import LookupFilter
-from enrichment.models import Export, Lookup, LookupVersion, Refresh, Tag
+from enrichment.models import Export, Lookup, LookupVersion, Refresh, Tag, VersionStatus
 from enrichment.services import edits, lookups, refreshes, templates, versions
 from enrichment.services.diffs import diff_of, health_of
 from enrichment.services.exports import start_export
+from enrichment.services.history import prune_versions
 from enrichment.services.lookups import find_version, totals
 from enrichment.services.previews import preview
+from enrichment.services.reviews import set_review, waiting_for_me
 from enrichment.services.rows import RowList, rows_of
+from enrichment.services.typed import create_typed_lookup
 from enrichment.services.versions import (
     activate_version,
     add_version,
@@ -29,9 +32,10 @@ from enrichment.services.versions import (
     retry_version,
 )
 from lookupsite.common.pages import text_download
-from lookupsite.errors import Conflict
+from lookupsite.errors import Conflict, Forbidden
 from lookupsite.files.downloads import download_response, stored_file_response
 from lookupsite.tenants.api_views import TenantViewSet
+from lookupsite.tenants.authentication import role_of
 from lookupsite.tenants.models import Role
 
 
@@ -42,6 +46,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     queryset = Lookup.objects.for_listing()
     serializer_class = serializers.LookupSerializer
     query_keys = ("confirm",)
+    roles = {"prune": Role.ADMIN}
 
     @property
     def filterset_class(self) -> type[LookupFilter] | None:
@@ -58,11 +63,17 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         request=serializers.NewLookupSerializer, responses={202: serializers.LookupSerializer}
     )
     def create(self, request: Request) -> Response:
-        """Make a lookup from a file. Its version 1 is `processing` until a worker has built it."""
+        """Make a lookup from `columns` and `rows`, or from a file, which a worker then builds."""
         asked = serializers.NewLookupSerializer.checked(request.data)
         given = asked.validated_data
         texts = {n: given[n] for n in ("description", "tags", "version_description") if n in given}
-        lookup = versions.create_lookup(given["name"], asked.stored_file(), asked.spec(), **texts)
+        if "columns" in given:
+            table = given["columns"], given.get("rows", [])
+            lookup = create_typed_lookup(given["name"], *table, asked.spec(), **texts)
+        else:
+            lookup = versions.create_lookup(
+                given["name"], asked.stored_file(), asked.spec(), **texts
+            )
         return Response(self.get_serializer(lookup).data, 202)
 
     @extend_schema(request=serializers.LookupChangeSerializer)
@@ -70,7 +81,12 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         """Rules follow a rename. A new `key`, `duplicates` or `empty_values` makes a version."""
         lookup = self.get_object()
         given = serializers.LookupChangeSerializer.check(request.data)
+        review = given.pop("review", None)
+        if review not in (None, lookup.review) and role_of(request) < Role.ADMIN:
+            raise Forbidden("Only an admin can turn review on or off.", "permission_denied")
         edits.change_lookup(lookup, **given)
+        if review not in (None, lookup.review):
+            set_review(lookup, review)
         return Response(self.get_serializer(self.get_object()).data)
 
     @extend_schema(parameters=[serializers.ConfirmQuery])
@@ -88,6 +104,14 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         lookup = lookups.restore_lookup(self.get_object(), **given)
         return Response(self.get_serializer(lookup).data)
 
+    @extend_schema(request=serializers.PruneSerializer, responses=serializers.PruningSerializer)
+    @action(detail=True, methods=["post"])
+    def prune(self, request: Request, pk: str) -> Response:
+        """Delete old versions for good, except those that something pins. It takes an admin."""
+        lookup = self.get_object()
+        pruning = prune_versions(lookup, **serializers.PruneSerializer.check(request.data))
+        return Response(serializers.PruningSerializer(pruning).data)
+
     @extend_schema(responses=serializers.UseSerializer(many=True))
     @action(detail=True)
     def used_by(self, request: Request, pk: str) -> Response:
@@ -100,12 +124,14 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     )
     @action(detail=True, methods=["post"])
     def edits(self, request: Request, pk: str) -> Response:
-        """Add, update and delete rows, as one new version. Others' newer changes are kept."""
+        """Change rows and columns, as one new version. Others' newer changes are kept."""
         lookup = self.get_object()
         asked = serializers.EditSerializer.checked(request.data)
         given = asked.validated_data
         description = given.get("description", "")
-        version = edits.save_edits(lookup, asked.changeset(), description, given["hold"])
+        version = edits.save_edits(
+            lookup, asked.changeset(), description, given["hold"], given.get("replaces")
+        )
         return Response(serializers.VersionSerializer(version).data, 202)
 
     @extend_schema(responses=serializers.RefreshSerializer)
@@ -175,6 +201,16 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         return Response(serializers.TotalsSerializer(totals()).data)
 
 
+class ReviewViewSet(TenantViewSet):
+    queryset = LookupVersion.objects.all()
+    serializer_class = serializers.ReviewSerializer
+
+    def list(self, request: Request) -> Response:
+        """The held versions that you can approve, the oldest first."""
+        page = self.paginate_queryset(waiting_for_me())
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+
 class TagViewSet(mixins.ListModelMixin, TenantViewSet):
     """The tags of lookups and pipelines."""
 
@@ -196,7 +232,6 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
     lookup_field = "number"
     lookup_value_regex = "[0-9]{1,9}"
     filterset_fields = ["status"]
-    bodiless = ("activate",)
 
     def get_lookup(self) -> Lookup:
         return get_object_or_404(Lookup.objects.present(), id=self.kwargs["lookup_id"])
@@ -223,12 +258,27 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
         discard_version(self.get_object())
         return Response(status=204)
 
-    @extend_schema(request=None, responses=dict.fromkeys((200, 202), serializers.VersionSerializer))
+    @extend_schema(
+        request=serializers.DecisionSerializer,
+        responses=dict.fromkeys((200, 202), serializers.VersionSerializer),
+    )
     @action(detail=True, methods=["post"])
     def activate(self, request: Request, **_: str) -> Response:
-        """Make a previous or a held version active. A large one is `activating` for a while."""
-        version = activate_version(self.get_object())
-        return self._answer(version, 202 if version.activating else 200)
+        """Make a previous or a held version active. A large one is `activating` for a while.
+
+        Under review its authors get a 403, and a previous version gives a new one, which is held.
+        """
+        version = activate_version(
+            self.get_object(), **serializers.DecisionSerializer.check(request.data)
+        )
+        return self._answer(version, 200 if version.status == VersionStatus.ACTIVE else 202)
+
+    @extend_schema(request=serializers.DecisionSerializer, responses={204: None})
+    @action(detail=True, methods=["post"])
+    def reject(self, request: Request, **_: str) -> Response:
+        """Turn a held version down: discard it, and mail its author the comment."""
+        discard_version(self.get_object(), **serializers.DecisionSerializer.check(request.data))
+        return Response(status=204)
 
     @extend_schema(
         request=serializers.RetrySerializer, responses={202: serializers.VersionSerializer}

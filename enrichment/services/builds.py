@@ -1,17 +1,29 @@
 """Building a version's table, on the version that is active when its turn comes."""
 
+import dataclasses
 import shutil
 
 import msgspec
+from msgspec.structs import replace
 
-from enrichment.models import LookupVersion
+from enrichment.models import LookupVersion, VersionStatus
 from enrichment.services.edits import describe_edits, summary_of
+from enrichment.services.lookups import find_version
 from enrichment.services.storage import empty_table_like, save_table, table_of
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.limits import format_size
-from lookupsite.engine.tables.build import Base, Built, from_changes, from_file
+from lookupsite.engine.names import free_name
+from lookupsite.engine.tables.build import (
+    Base,
+    Built,
+    from_changes,
+    from_file,
+    from_rows,
+    renamed_keys,
+)
+from lookupsite.engine.tables.changes import renamed
 from lookupsite.engine.tables.conflicts import Seen
 from lookupsite.errors import Refusal
 from lookupsite.files import store
@@ -24,16 +36,47 @@ _READING_SHARE = 0.7  # of the progress bar
 
 def build_on_active(version: LookupVersion, attempt: Attempt) -> None:
     """Store its table, and fill in what describes that. The row is not saved."""
-    version.parent = version.lookup.active
-    _fill(version, _build_table(version, version.parent, attempt), attempt)
+    lookup, spec = version.lookup, version.spec
+    # A change names columns as they were when it was made, though some may have been renamed.
+    made_on = version.parent if version.status == VersionStatus.HELD else None
+    if spec.changes is not None and spec.changes.seen:
+        made_on = lookup.versions.filter(number=spec.changes.seen).first()
+    base = version.parent = lookup.active
+    if spec.restores:
+        old = find_version(lookup, spec.restores)
+        _fill(version, Built(table_of(old), old.key, old.notes), old.column_ids, attempt)
+        version.duplicates, version.needs_bom = old.duplicates, old.needs_bom
+        return
+    then = base.names_like(made_on) if base and made_on else {}
+    built = _build_table(version, base, made_on, then, attempt)
+    ids = {then.get(name, name): id for name, id in (base.column_ids if base else {}).items()}
+    now = {old: name for name, old in then.items()}
+    if (changes := spec.changes) is not None:
+        renames, gone = changes.rename_columns, changes.drop_columns
+        ids = {renames.get(name, name): id for name, id in ids.items() if name not in gone}
+        now = {old: name for old, name in now.items() if old not in renames and old not in gone}
+    table, key = renamed(built.table, now), [now.get(name, name) for name in built.key]
+    built = dataclasses.replace(
+        built, table=table, key=key, rekeyed=renamed_keys(built.rekeyed, now)
+    )
+    _fill(version, built, {now.get(name, name): id for name, id in ids.items()}, attempt)
 
 
-def _build_table(version: LookupVersion, base: LookupVersion | None, attempt: Attempt) -> Built:
-    spec = version.spec.completed(base)
+def _build_table(
+    version: LookupVersion,
+    base: LookupVersion | None,
+    made_on: LookupVersion | None,
+    then: dict[str, str],
+    attempt: Attempt,
+) -> Built:
+    spec, start = version.spec.completed(base), None
     inherited = base.duplicates if base else ""
     version.duplicates = inherited if spec.duplicates_once else spec.kept_rows or ""
-    rows_of = table_of if spec.is_partial else empty_table_like
-    start = Base(rows_of(base), base.key, version.lookup.usual_options) if base else None
+    if base:
+        table = table_of(base) if spec.is_partial else empty_table_like(base)
+        key = [then.get(name, name) for name in base.key]
+        start = Base(renamed(table, then), key, version.lookup.usual_options)
+        spec = replace(spec, key=version.spec.key or key)
     if version.file:
         version.file = _own_copy(version.file)
         source = version.file.source()
@@ -44,22 +87,23 @@ def _build_table(version: LookupVersion, base: LookupVersion | None, attempt: At
             lookup_limits(),
             lambda done: attempt.progress(done * _READING_SHARE),
         )
-    assert start is not None  # only a lookup that has rows can be edited
     assert spec.changes is not None
-    built = from_changes(spec, start, _seen(version, spec.changes.seen))
+    if start is None:
+        return from_rows(spec)
+    is_stale = made_on and spec.changes.seen and made_on != base
+    built = from_changes(spec, start, _seen(version, made_on) if made_on and is_stale else None)
     if (edits := built.edits) and version.description == summary_of(spec.changes):
-        version.description = describe_edits(*map(len, (edits.added, edits.updated, edits.deleted)))
+        counts = map(len, (edits.added, edits.updated, edits.deleted))
+        version.description = describe_edits(spec.changes, *counts)
     return built
 
 
-def _seen(version: LookupVersion, number: int | None) -> Seen | None:
-    versions = version.lookup.versions
-    if (seen := versions.exclude(id=version.parent_id).filter(number=number or 0).first()) is None:
-        return None
+def _seen(version: LookupVersion, seen: LookupVersion) -> Seen:
     line = version.lookup.line_to(version.parent_id)
     between = line[line.index(seen.id) + 1 :] if seen.id in line else []
-    rekeyings = dict(versions.filter(id__in=between).values_list("id", "rekeyed"))
-    return Seen(table_of(seen), [rekeyings[id] for id in between])
+    found = version.lookup.versions.defer("spec_data").in_bulk(between)
+    rekeyings = [renamed_keys(found[id].rekeyed, found[id].renames_to(seen)) for id in between]
+    return Seen(table_of(seen), rekeyings)
 
 
 def _own_copy(file: StoredFile) -> StoredFile:
@@ -73,7 +117,8 @@ def _own_copy(file: StoredFile) -> StoredFile:
     return copy
 
 
-def _fill(version: LookupVersion, built: Built, attempt: Attempt) -> None:
+def _fill(version: LookupVersion, built: Built, ids: dict[str, str], attempt: Attempt) -> None:
+    """`ids` are those of the columns that are not new, by name."""
     table, layout, limits = built.table, built.layout, lookup_limits()
     version.size = sum(len(arrays.content(cells)) for cells in table.cells.values())
     if version.size > limits.file_bytes:
@@ -83,6 +128,11 @@ def _fill(version: LookupVersion, built: Built, attempt: Attempt) -> None:
     version.columns = [
         msgspec.to_builtins(column) | {"type": column.type} for column in table.columns.values()
     ]
+    taken = set(ids.values())
+    for column in version.columns:
+        taken.add(id := ids.get(column["name"]) or free_name(column["name"], taken))
+        if id != column["name"]:
+            column["id"] = id
     version.rekeyed = list(built.rekeyed)
     version.notes = {name: count for name, count in built.notes.items() if count}
     if layout:

@@ -12,6 +12,7 @@ from enrichment.models import LookupVersion
 from enrichment.services.rows import RowList
 from enrichment.services.storage import table_of
 from lookupsite.engine.tables import health
+from lookupsite.engine.tables.changes import renamed
 from lookupsite.engine.tables.diff import compare
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.engine.tables.table import Index, Table
@@ -88,7 +89,7 @@ def diff_of(version: LookupVersion, against: LookupVersion | None, change: str =
     if against is None:
         everything = {"added": range(new.size), "removed": [], "changed": [], "changed_from": []}
         return Diff(new, new, everything, shown)
-    old = table_of(against)
+    old = _in_terms_of(version, against)
     found = _when_ready(version, against)
     return None if found is None else Diff(old, new, found, shown)
 
@@ -118,9 +119,16 @@ def _task(version: LookupVersion, against: LookupVersion | None) -> tuple[str, C
     table = table_of(version)
     if against is None:
         return f"health {version.id}", partial(health.examine, table, version.key)
-    shared = sorted(set(version.names) & set(against.names))
-    key = next((key for key in (version.key, against.key) if set(key) <= set(shared)), shared)
-    return f"diff {version.id} {against.id}", partial(compare, table_of(against), table, key)
+    old, names = _in_terms_of(version, against), against.names_like(version)
+    shared = sorted(set(version.names) & set(old.names))
+    keys = (version.key, [names.get(name, name) for name in against.key])
+    key = next((key for key in keys if set(key) <= set(shared)), shared)
+    return f"diff {version.id} {against.id}", partial(compare, old, table, key)
+
+
+def _in_terms_of(version: LookupVersion, against: LookupVersion) -> Table:
+    """The other table under this one's names, so that a rename changes no row."""
+    return renamed(table_of(against), against.names_like(version))
 
 
 def _depends_on(against: LookupVersion | None) -> list[str]:

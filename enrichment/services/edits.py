@@ -1,19 +1,25 @@
-"""Changing rows without a file. One save is one new version."""
+"""Changing rows and columns without a file. One save is one new version."""
 
 from typing import Any
 
+from django.db import transaction
+from django.utils.text import capfirst
 from msgspec.structs import replace
 
 from enrichment.models import Lookup, LookupVersion, VersionStatus
+from enrichment.services.columns import checked_columns
 from enrichment.services.lookups import check_name, describe_lookup, find_version
+from enrichment.services.rows import column_in
 from enrichment.services.versions import add_version, at_once, refusal_of, withdraw_version
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.limits import format_size
-from lookupsite.engine.names import counted, find_name, quoted, suggest_name
+from lookupsite.engine.names import counted, quoted
 from lookupsite.engine.tables.specs import Cells, Changeset, ImportSpec, RowChange
 from lookupsite.errors import Refusal
+from lookupsite.tenants.scope import current_name
 
 MOST_CHANGES = 10_000
+_THINGS_SAID = 8
 _SETTINGS = {
     "key": "the key",
     "duplicates": "which rows of a repeated key stay",
@@ -21,37 +27,78 @@ _SETTINGS = {
 }
 
 
+@transaction.atomic
 def edit_rows(
-    lookup: Lookup, changes: Changeset, description: str = "", hold: bool = False
+    lookup: Lookup,
+    changes: Changeset,
+    description: str = "",
+    hold: bool = False,
+    replaces: int | None = None,
 ) -> LookupVersion:
-    if not 0 < len(changes) <= MOST_CHANGES:
-        raise Refusal(
-            f"One save changes 1 to {MOST_CHANGES:,} rows. For more, merge a file into the lookup.",
-            "limit" if len(changes) else "invalid",
-        )
+    """`replaces` is the number of a failed version whose changes these are, corrected."""
     seen = find_version(lookup, changes.seen)
+    changes = checked_columns(changes, seen)
+    if not changes or len(changes) > MOST_CHANGES:
+        raise Refusal(
+            f"One save changes 1 to {MOST_CHANGES:,} rows, or some columns. For more, merge a file "
+            "into the lookup.",
+            "limit" if changes else "invalid",
+        )
+    names, key = (
+        changes.names_after(seen.names),
+        [changes.rename_columns.get(n, n) for n in seen.key],
+    )
     changes = replace(
         changes,
         seen=seen.number,
         checks_keys=changes.seen is not None,
-        add=[_checked(cells, seen) for cells in changes.add],
-        put=[_checked(cells, seen) for cells in changes.put],
-        update=[_checked_change(change, seen) for change in changes.update],
-        delete=[_checked_change(change, seen) for change in changes.delete],
+        add=[checked_cells(cells, names) for cells in changes.add],
+        put=[checked_cells(cells, names) for cells in changes.put],
+        update=[_checked_change(change, seen, names, key) for change in changes.update],
+        delete=[_checked_change(change, seen, names, key) for change in changes.delete],
     )
-    types = {_column(name, seen.names): "text" for name in changes.widen}
+    types = {column_in(name, names): "text" for name in changes.widen}
     spec = ImportSpec(changes=changes, types=types, hold=hold)
+    _withdraw_earlier_tries(lookup, changes, key, replaces)
     return add_version(lookup, None, spec, description or summary_of(changes))
 
 
 def save_edits(
-    lookup: Lookup, changes: Changeset, description: str = "", hold: bool = False
+    lookup: Lookup,
+    changes: Changeset,
+    description: str = "",
+    hold: bool = False,
+    replaces: int | None = None,
 ) -> LookupVersion:
     """`edit_rows` for somebody who is waiting: on a small table it is done, or refused, at once."""
     with at_once(lookup):
-        version = edit_rows(lookup, changes, description, hold)
+        version = edit_rows(lookup, changes, description, hold, replaces)
     _refuse_if_failed(version)
     return version
+
+
+def _withdraw_earlier_tries(
+    lookup: Lookup, changes: Changeset, key: list[str], replaces: int | None
+) -> None:
+    """A worker's refusal stays as a failed version only until its author saves those rows again."""
+    failed = lookup.locked().versions.filter(status=VersionStatus.FAILED, author=current_name())
+    for version in failed.filter(file=None):
+        earlier = version.spec.changes
+        if earlier and (
+            version.number == replaces or _touched(earlier, key) <= _touched(changes, key)
+        ):
+            withdraw_version(version)
+
+
+def _touched(changes: Changeset, key: list[str]) -> set[object]:
+    """The rows and columns that it names."""
+    named = [*changes.update, *changes.delete]
+    keyed = [*changes.add, *changes.put, *(each.key for each in named if each.key)]
+    return {
+        *((changes.seen, each.id) for each in named if each.id is not None),
+        *(tuple(cells.get(name, "") for name in key) for cells in keyed),
+        *(*changes.add_columns, *changes.rename_columns, *changes.drop_columns),
+    }
 
 
 def details_of(lookup: Lookup) -> dict[str, Any]:
@@ -75,7 +122,7 @@ def change_lookup(lookup: Lookup, **changes: Any) -> None:
     if asked.get("key") == []:
         raise Refusal("A lookup needs a key. Name at least one column.")
     if "key" in asked and lookup.active:
-        asked["key"] = list(dict.fromkeys(_column(n, lookup.active.names) for n in asked["key"]))
+        asked["key"] = list(dict.fromkeys(column_in(n, lookup.active.names) for n in asked["key"]))
     asked = {name: new for name, new in asked.items() if new != settings_of(lookup.current)[name]}
     check_name(changes.get("name", lookup.name), lookup)
     if asked:  # first, so that a refusal leaves the rest alone too
@@ -97,27 +144,23 @@ def _refuse_if_failed(version: LookupVersion) -> None:
         raise refusal_of(version)
 
 
-def _checked_change(change: RowChange, seen: LookupVersion) -> RowChange:
+def _checked_change(
+    change: RowChange, seen: LookupVersion, names: list[str], key_names: list[str]
+) -> RowChange:
     if (change.id is None) == (change.key is None):
         raise Refusal("Name each row to update or delete either by its id or by its key.")
     if change.id is not None and not 0 <= change.id < (seen.rows or 0):
         raise Refusal(f"Version {seen.number} has no row with the id {change.id}.")
-    key = None if change.key is None else _checked(change.key, seen)
-    if key is not None and key.keys() != set(seen.key):
-        raise Refusal(f"A row's key is its {', '.join(map(quoted, seen.key))}. Give just those.")
-    return RowChange(change.id, key, _checked(change.cells, seen))
+    key = None if change.key is None else checked_cells(change.key, names)
+    if key is not None and key.keys() != set(key_names):
+        raise Refusal(f"A row's key is its {', '.join(map(quoted, key_names))}. Give just those.")
+    return RowChange(change.id, key, checked_cells(change.cells, names))
 
 
-def _column(given: str, names: list[str]) -> str:
-    if (name := find_name(given, names)) is None:
-        raise Refusal(f"The lookup has no column {quoted(given)}. {suggest_name(given, names)}")
-    return name
-
-
-def _checked(cells: Cells, seen: LookupVersion) -> Cells:
-    names, largest, checked = seen.names, lookup_limits().cell_bytes, {}
+def checked_cells(cells: Cells, names: list[str]) -> Cells:
+    largest, checked = lookup_limits().cell_bytes, {}
     for given, cell in cells.items():
-        name = _column(given, names)
+        name = column_in(given, names)
         if len(cell.encode()) > largest:
             raise Refusal(
                 f"A cell is over the limit of {format_size(largest)}. Shorten it.", "limit"
@@ -131,9 +174,15 @@ def _checked(cells: Cells, seen: LookupVersion) -> Cells:
 def summary_of(changes: Changeset) -> str:
     """What is asked for. Once the version is built, its description says what was done."""
     changed = len(changes.update) + len(changes.put)
-    return describe_edits(len(changes.add), changed, len(changes.delete))
+    return describe_edits(changes, len(changes.add), changed, len(changes.delete))
 
 
-def describe_edits(added: int, changed: int, deleted: int) -> str:
+def describe_edits(changes: Changeset, added: int, changed: int, deleted: int) -> str:
     counts = {"added": added, "changed": changed, "deleted": deleted}
-    return ", ".join(f"{verb} {counted(n, 'row')}" for verb, n in counts.items() if n).capitalize()
+    said = [f"{verb} {counted(n, 'row')}" for verb, n in counts.items() if n]
+    said += [f"added the column {quoted(name)}" for name in changes.add_columns]
+    said += [
+        f"renamed {quoted(old)} to {quoted(new)}" for old, new in changes.rename_columns.items()
+    ]
+    said += [f"dropped the column {quoted(name)}" for name in changes.drop_columns]
+    return str(capfirst(", ".join(said[:_THINGS_SAID]) + ", and more" * (len(said) > _THINGS_SAID)))

@@ -44,7 +44,8 @@ def pins_of(lookup: Lookup) -> list[signals.Pin]:
     # Edits that are not active yet name rows by their places in the version that was edited.
     ids = dict(lookup.versions.values_list("number", "id"))
     for waiting in lookup.versions.exclude(status__in=_IN_HISTORY):
-        seen = waiting.spec.changes and ids.get(waiting.spec.changes.seen or 0)
+        spec = waiting.spec
+        seen = ids.get((spec.restores if spec.changes is None else spec.changes.seen) or 0)
         parent = waiting.parent_id if waiting.status == VersionStatus.HELD else None
         reason = f"Version {waiting.number}, which is {waiting.status}, was made from it."
         found += [signals.Pin(id, reason, is_read=False) for id in {seen, parent} if id]

@@ -15,7 +15,7 @@ from enrichment.models import BUILT, NAME_LENGTH, Lookup, LookupVersion, Version
 from enrichment.services.tags import tags_named
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.names import quoted, suggest_name
-from lookupsite.errors import Conflict, Refusal
+from lookupsite.errors import Conflict, Forbidden, Refusal
 from lookupsite.tenants.audit import audit
 
 
@@ -128,6 +128,12 @@ def still_needed(lookup: Lookup) -> list[bool]:
 @transaction.atomic
 def remove_lookup(lookup: Lookup, confirmed: bool = False) -> None:
     lookup = lookup.locked()
+    if lookup.review:
+        raise Forbidden(
+            f"Changes to {quoted(lookup.name, 200)} are reviewed, so it cannot be removed. An "
+            "admin must turn review off first.",
+            "review",
+        )
     if (uses := uses_of(lookup)) and not confirmed:
         pipelines = ", ".join(quoted(name, 200) for name in dict.fromkeys(u.pipeline for u in uses))
         raise Conflict(

@@ -60,7 +60,9 @@ def preview(source: Source, spec: ImportSpec, base: LookupVersion | None = None)
     cells = {names[header]: cleaned(cells) for header, cells in head.cells.items()}
     problems = [LineFault(reject.line, reject.reason).message for reject in head.rejects[:1]]
     try:
-        columns.check_none_missing(known if columns.names_are_final(layout) else (), list(cells))
+        needed = spec.key if spec.mode == "update" and base else known
+        if columns.names_are_final(layout):
+            columns.check_none_missing([name for name in needed if name in known], list(cells))
     except Refusal as refusal:
         problems.append(refusal.message + what_was_read(layout))
     problems += islice(_misfits(cells, head.lines, known, spec), 1)

@@ -99,7 +99,7 @@ def _spec(choices: TemplateChoices, part: TemplatePart, existing: Lookup | None)
     names = list(dict(part.columns))
     key = [KEY, *(column_named(name, names, "to add to the key") for name in choices.spec.key)]
     if existing and existing.active:
-        known = existing.active.names
+        known = existing.active.key if choices.spec.mode == "update" else existing.active.names
         try:
             check_none_missing(known, list(known_names(names, known).values()))
         except Refusal as refusal:

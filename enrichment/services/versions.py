@@ -11,22 +11,24 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from enrichment import signals
-from enrichment.models import Lookup, LookupVersion, VersionStatus
+from enrichment.models import Lookup, LookupVersion, Refresh, VersionStatus
+from enrichment.services.columns import check_nothing_used_is_dropped
 from enrichment.services.lookups import save_named
+from enrichment.services.reviews import approve, tell_authors, why_not_mine
 from enrichment.services.storage import version_folder
 from enrichment.services.tags import tags_named
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.names import quoted
 from lookupsite.engine.tables.columns import check_type_names
 from lookupsite.engine.tables.specs import ImportSpec
-from lookupsite.errors import Conflict, Refusal
+from lookupsite.errors import Conflict, Forbidden, Refusal
 from lookupsite.files import store
 from lookupsite.files.models import StoredFile
 from lookupsite.jobs.queue import cancel, enqueue
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import AuditEntry
-from lookupsite.tenants.scope import current_name
+from lookupsite.tenants.scope import current_name, current_user
 
 QUICK_BYTES = 16 << 20  # work on a table up to this size need not leave the request
 
@@ -34,7 +36,7 @@ QUICK_BYTES = 16 << 20  # work on a table up to this size need not leave the req
 @transaction.atomic
 def create_lookup(
     name: str,
-    file: StoredFile,
+    file: StoredFile | None,
     spec: ImportSpec,
     *,
     description: str = "",
@@ -56,8 +58,13 @@ def create_lookup(
 
 @transaction.atomic
 def add_version(
-    lookup: Lookup, file: StoredFile | None, spec: ImportSpec, description: str = ""
+    lookup: Lookup,
+    file: StoredFile | None,
+    spec: ImportSpec,
+    description: str = "",
+    contributors: Iterable[str] = (),
 ) -> LookupVersion:
+    """`contributors` are the members who had a part in it, besides whoever is acting."""
     check_type_names(spec.types)
     if file:
         lookup_limits().check_file(file.size)
@@ -70,12 +77,17 @@ def add_version(
             header = lookup.latest.spec.options.header
             spec = replace(spec, options=replace(spec.options, header=header))
     expected = spec.completed(lookup.active)
+    if spec.scheduled:  # it is the work of whoever set the refresh up
+        contributors = Refresh.objects.filter(lookup=lookup).values_list("owner", flat=True)
+    elif user := current_user():
+        contributors = [*contributors, user.email]
     lookup.last_number += 1
     lookup.latest = version = LookupVersion.objects.create(
         lookup=lookup,
         number=lookup.last_number,
         parent=lookup.active,
         author=current_name(),
+        contributors=sorted(set(contributors) - {""}),
         description=description,
         file=file,
         spec_data=msgspec.to_builtins(spec),
@@ -106,7 +118,7 @@ def retry_version(
         )
     spec = failed.spec.with_fixes(fixes, overwrite)
     spec = replace(spec, retry_of=spec.retry_of or failed.number)
-    return add_version(failed.lookup, failed.file, spec, failed.description)
+    return add_version(failed.lookup, failed.file, spec, failed.description, failed.contributors)
 
 
 def at_once(lookup: Lookup) -> AbstractContextManager[None]:
@@ -123,10 +135,11 @@ class BaseChanged(Exception):
     """Somebody made another version active while this one was being built."""
 
 
-def activate_version(version: LookupVersion) -> LookupVersion:
+def activate_version(version: LookupVersion, comment: str = "") -> LookupVersion:
     """A held merge or edit is laid over the version that is active now.
 
     A large version is left `activating`, while a worker builds it or the indexes that rules need.
+    Under review, going back to a previous version gives a new one, which is held.
     """
     if not version.is_built:
         raise Refusal(
@@ -134,6 +147,10 @@ def activate_version(version: LookupVersion) -> LookupVersion:
             f"{version.status}. Choose a previous or a held one.",
             "not_ready",
         )
+    if version.status == VersionStatus.PREVIOUS and version.lookup.review:
+        return _roll_back_under_review(version, comment)
+    if version.status == VersionStatus.HELD:
+        approve(version, comment)
     is_quick = (version.size or 0) <= _QUICK_INDEX_BYTES or version.status == VersionStatus.ACTIVE
     if is_quick and not version.is_behind:
         with suppress(BaseChanged):
@@ -152,6 +169,20 @@ def activate_version(version: LookupVersion) -> LookupVersion:
     return version
 
 
+def _roll_back_under_review(old: LookupVersion, comment: str) -> LookupVersion:
+    """Asking for a rollback that another member has already asked for approves it."""
+    waiting = (VersionStatus.PROCESSING, VersionStatus.HELD)
+    asked = old.lookup.versions.filter(spec_data__restores=old.number, status__in=waiting).first()
+    if asked:
+        is_approval = asked.status == VersionStatus.HELD and not why_not_mine(asked)
+        return activate_version(asked, comment) if is_approval else asked
+    description = f"Back to version {old.number}" + f": {comment}" * bool(comment)
+    with at_once(old.lookup) if (old.size or 0) <= QUICK_BYTES else nullcontext():
+        version = add_version(old.lookup, None, ImportSpec(restores=old.number), description)
+    version.refresh_from_db()
+    return version
+
+
 def switch_back(version: LookupVersion) -> None:
     """Make a prepared version active, because somebody asked."""
     lookup = version.lookup = version.lookup.locked()
@@ -165,19 +196,28 @@ def switch_back(version: LookupVersion) -> None:
     version.save()
     if lookup.active_id != version.id:
         switch_to(lookup, version)
-        audit("activated version", version)
+        audit("activated version", version, version.comment)
 
 
 def refusal_of(version: LookupVersion) -> Refusal:
     """Why it could not be built or activated."""
-    is_conflict = version.fault["code"] in ("edit_conflict", "nothing")
+    is_conflict = version.fault["code"] in ("edit_conflict", "nothing", "in_use")
     return (Conflict if is_conflict else Refusal)(version.error, **version.fault)
 
 
 def switch_to(lookup: Lookup, version: LookupVersion) -> None:
     """`lookup` is locked, and `version` is prepared."""
+    if lookup.review and not version.approved_by:  # review was turned on while it was on its way
+        raise Forbidden(
+            f"Version {version.number} now needs a review. Activate it again.", "review"
+        )
+    before, version.lookup = lookup.active, lookup
+    if version.status == VersionStatus.HELD:
+        check_nothing_used_is_dropped(version)
+        if version.approved_by:
+            tell_authors(version, "approved", version.approved_by, version.comment)
     lookup.versions.filter(status=VersionStatus.ACTIVE).update(status=VersionStatus.PREVIOUS)
-    version.lookup, version.status = lookup, VersionStatus.ACTIVE
+    version.status = VersionStatus.ACTIVE
     version.save(update_fields=["status"])
     # HTTP dates count whole seconds, and a client that asks by date must see every change.
     earliest = (lookup.activated_at or lookup.updated_at) + timedelta(seconds=bool(lookup.active))
@@ -188,11 +228,11 @@ def switch_to(lookup: Lookup, version: LookupVersion) -> None:
         chosen = replace(version.spec.options.over(lookup.usual_options), header=None)
         lookup.file_options = to_builtins(chosen)
     lookup.save()
-    signals.post_activate.send(LookupVersion, version=version)
+    signals.post_activate.send(LookupVersion, version=version, before=before)
 
 
 @transaction.atomic
-def discard_version(version: LookupVersion) -> None:
+def discard_version(version: LookupVersion, comment: str = "") -> None:
     cancel(version.id)
     lookup = version.lookup.locked()
     if not lookup.versions.filter(
@@ -203,7 +243,9 @@ def discard_version(version: LookupVersion) -> None:
         raise Refusal("This is the lookup's only version. Remove the lookup instead.")
     lookup.latest = latest
     lookup.save()
-    audit("discarded version", version)
+    audit("discarded version", version, comment)
+    if version.status == VersionStatus.HELD and (lookup.review or comment):
+        tell_authors(version, "turned down", current_name(), comment)
     store.delete_later(version_folder(version))
     version.delete()
 

@@ -23,6 +23,7 @@ from enrichment.services.lookups import (
     uses_of,
 )
 from enrichment.services.refreshes import schedule_refresh, stop_refresh
+from enrichment.services.reviews import waiting_for_me
 from enrichment.views.shortcuts import go_to, lookup_or_404
 from lookupsite.common.conflicts import Clash, EditConflict, check_unchanged, merge, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
@@ -64,6 +65,8 @@ def overview(request: PageRequest) -> HttpResponse:
         "name_ops": NAME_OPS,
         "statuses": STATUSES,
         "tags": [(tag.name, tag.folded_name in picked) for tag in tags],
+        "has_review": Lookup.objects.present().filter(review=True).exists(),
+        "to_review": len(waiting_for_me()),
         "removed": Lookup.objects.removed().count(),
     }
     return render(request, "enrichment/overview.html", context)

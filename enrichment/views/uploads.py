@@ -8,16 +8,18 @@ from django.http import HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
 from msgspec.structs import replace
 
-from enrichment.forms import NewLookupForm, VersionForm, entries_of
+from enrichment.forms import NewLookupForm, TypedLookupForm, VersionForm, entries_of
 from enrichment.models import Lookup, LookupVersion, VersionStatus
 from enrichment.services.edits import settings_of
 from enrichment.services.previews import preview
+from enrichment.services.typed import create_typed_lookup, read_pasted
 from enrichment.services.versions import add_version, create_lookup
 from enrichment.views.shortcuts import go_to, lookup_or_404
 from lookupsite.common.conflicts import merge
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.names import find_name
+from lookupsite.engine.tables.duplicates import likely_key
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.engine.values.types import TYPES
 from lookupsite.errors import Conflict, Refusal
@@ -26,6 +28,7 @@ from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
 
 _FIRST_PAGE = 24
+_PASTED_ROWS_SHOWN = 12
 
 
 @page(read=Role.EDITOR)
@@ -42,6 +45,27 @@ def create(request: PageRequest) -> HttpResponseBase:
             query = urlencode({"name": lookup.name, "name_op": "equals"})
             return go_to(request, "overview", query=f"?{query}" if is_paged else "")
     return _show(request, form, None)
+
+
+@page(read=Role.EDITOR)
+def typed(request: PageRequest) -> HttpResponseBase:
+    """A lookup with no file. Its preview is the same page, asked for by htmx."""
+    form, text = TypedLookupForm(request.POST or None), request.POST.get("cells", "")
+    context: dict[str, Any] = {"form": form}
+    try:
+        names, rows = read_pasted(text) if text.strip() else ([], [])
+    except Refusal as refusal:
+        names, rows, context["problem"] = [], [], refusal.message
+    key = [name for name in request.POST.getlist("key") if name in names]
+    key = key or likely_key({name: [row[name] for row in rows] for name in names})
+    with showing_refusals(form):
+        if not request.htmx and form.is_valid() and "problem" not in context:
+            said = {name: form.cleaned_data[name] for name in ("name", "description", "tags")}
+            lookup = create_typed_lookup(columns=names, rows=rows, spec=ImportSpec(key=key), **said)
+            return go_to(request, "detail", lookup.id, query="" if rows else "?edit=1")
+    shown = [list(row.values()) for row in rows[:_PASTED_ROWS_SHOWN]]
+    context |= {"names": names, "key": key, "rows": shown, "count": len(rows)}
+    return (render if request.htmx else render_form)(request, "enrichment/typed.html", context)
 
 
 @page(read=Role.EDITOR)

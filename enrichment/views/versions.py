@@ -19,6 +19,7 @@ from enrichment.services.diffs import RowDifference, diff_of, health_of, is_quic
 from enrichment.services.edits import save_edits, summary_of
 from enrichment.services.exports import start_export
 from enrichment.services.lookups import find_version, uses_of
+from enrichment.services.reviews import why_not_mine
 from enrichment.services.rows import RowList, rows_of
 from enrichment.services.versions import activate_version, discard_version, retry_version
 from enrichment.views.shortcuts import go_to, lookup_or_404, version_or_404
@@ -165,7 +166,8 @@ def _changes(request: PageRequest, shown: LookupVersion) -> HttpResponse:
     context: Context = {"against": against, "diff": diff, "change": change, "waiting": diff is None}
     context["others"] = others.values_list("number", "status")
     if diff is not None:
-        before = against.names if against else shown.names
+        context["renamed"] = against.renames_to(shown) if against else {}
+        before = diff.old.names
         names = list(dict.fromkeys([*shown.names, *before]))
         context["page"] = differences = page_of(request, diff, _page_size(shown, names))
         context |= {
@@ -212,6 +214,7 @@ def _show(request: PageRequest, shown: LookupVersion, tab: str, context: Context
         .exclude(id=shown.id)
         .only("number", "lookup"),
         "is_quick": is_quick(shown),
+        "not_mine": shown.status == VersionStatus.HELD and why_not_mine(shown),
         "uses": uses_of(lookup),
         "refresh": Refresh.objects.filter(lookup=lookup).first(),
         "has_buckets": BucketGrant.objects.exists(),
@@ -231,15 +234,20 @@ def activate(request: PageRequest, id: str, number: int) -> HttpResponseBase:
     if active and active != version and not (version.status == "held" and version.spec.is_partial):
         change = f"Version {active.number} has become active since you opened this page."
         check_unchanged(request, active.number, change)
-    if not activate_version(version).activating:
-        messages.success(request, f"Version {number} is active. Rules use it from now on.")
-    return go_to(request, "version", id, number)
+    version = activate_version(version, _comment(request))
+    if version.status == VersionStatus.ACTIVE:
+        messages.success(request, f"Version {version.number} is active. Rules use it from now on.")
+    return go_to(request, "version", id, version.number)
+
+
+def _comment(request: PageRequest) -> str:
+    return request.POST.get("comment", "").replace("\0", "").strip()[:2000]
 
 
 @page(read=Role.EDITOR)
 @require_POST
 def discard(request: PageRequest, id: str, number: int) -> HttpResponseBase:
-    discard_version(version_or_404(id, number))
+    discard_version(version_or_404(id, number), _comment(request))
     messages.success(request, f"Version {number} was discarded.")
     return go_to(request, "detail", id)
 
@@ -259,8 +267,11 @@ def edits(request: PageRequest, id: str, number: int) -> HttpResponseBase:
     """A refusal is shown above the rows, whose edits stay as they were typed."""
     lookup, changes = version_or_404(id, number).lookup, _changeset(request.POST, number)
     description, hold = request.POST.get("description", "").strip(), "hold" in request.POST
+    replaces = request.POST.get("replaces", "")[:9]
     try:
-        version = save_edits(lookup, changes, description, hold)
+        version = save_edits(
+            lookup, changes, description, hold, int(replaces) if replaces.isdecimal() else None
+        )
     except Refusal as refusal:
         fault = {"code": refusal.code, **refusal.details}
         context = {"error": refusal.message, "fault": fault, "changes": changes}

@@ -17,7 +17,7 @@ from django_htmx.middleware import HtmxDetails
 
 from lookupsite.common.database import UNSTORABLE
 from lookupsite.common.forms import go_to
-from lookupsite.errors import Conflict, Missing, Refusal
+from lookupsite.errors import Conflict, Forbidden, Missing, Refusal
 from lookupsite.tenants.models import Member, Role, Tenant, User
 from lookupsite.tenants.scope import Scope, all_tenants, enter
 from lookupsite.tenants.submissions import respond_once
@@ -109,6 +109,8 @@ def _came_from(request: HttpRequest) -> str:
 
 
 def _show(request: PageRequest, refusal: Refusal) -> HttpResponseBase:
+    if isinstance(refusal, Forbidden) and not request.htmx:
+        return render(request, "refusal.html", {"refusal": refusal}, status=403)
     if request.method in READING:
         status = 409 if isinstance(refusal, Conflict) else 400
         status = 404 if isinstance(refusal, Missing) else status

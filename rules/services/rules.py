@@ -42,7 +42,12 @@ def edit_rule(pipeline: Pipeline, rule_id: str, seen: Values, mine: Rule) -> Pip
     """Save what differs in `mine` from `seen`. Raises EditConflict."""
 
     def edit(now: Pipeline, rules: list[Rule], position: int) -> None:
-        rules[position] = merge_rule(seen, mine, rules[position])
+        before = rules[position]
+        rules[position] = after = merge_rule(seen, mine, before)
+        # The form has no place for the names that fields keep from renamed columns.
+        if isinstance(before, LookupRule) and isinstance(after, LookupRule) and not after.output:
+            names = before.output_names if before.lookup == after.lookup else {}
+            rules[position] = replace(after, output_names=names)
 
     return _change_rules(pipeline, rule_id, edit)
 

@@ -21,6 +21,8 @@ _TABLE = {
         api: lookup-list lookup-preview lookup-template lookup-totals lookup-detail lookup-edits
         api: lookup-refresh lookup-restore lookup-used-by tag-list export-detail export-file
         api: table-csv table-xlsx table-jsonl table-parquet link-list link-detail
+        api: table-arrow pipeline-snapshot review-list version-reject
+        enrichment: reviews elsewhere end_link
         api: version-list version-detail version-activate version-diff version-finding
         api: version-health version-original version-retry version-rows impact-list
         api: pipeline-list pipeline-import pipeline-detail pipeline-export pipeline-pause
@@ -43,17 +45,19 @@ _TABLE = {
     (EDITOR, EDITOR): """
         api: upload-list upload-detail upload-finish
         enrichment: create template tags edit remove restore refresh new_version activate discard
-        enrichment: retry edits
+        enrichment: retry edits typed
         rules: create import settings sample new_rule edit_rule
         ingestion: create new_watch weigh
         files: uploads upload finish_upload
     """,
     (VIEWER, ADMIN): """
+        api: lookup-prune
         api: member-list member-detail invitation-list invitation-detail tenant tenant-usage
         tenants: members set_role remove_member withdraw
     """,
     (ADMIN, ADMIN): """
         api: audit-list
+        enrichment: prune review
         tenants: audit rename
     """,
 }

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
 
 import msgspec
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from lookupsite.engine.documents.formulas import FormulaError, formula_fields, parse_formula
 from lookupsite.engine.formats.options import FileOptions
@@ -91,6 +92,8 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
     match: Annotated[list[Match], Meta(min_length=1, max_length=32)]
     pick: Literal["best", "first", "all", "split"] = "best"
     output: list[Output] = []
+    # With no `output`: by column, the fields that have kept a renamed column's old name.
+    output_names: dict[FieldName, FieldName] = {}
     # Of a split:
     share: FieldName | None = None  # a column
     share_by: FieldName | None = None  # a field, whose direct spend gives the shares
@@ -99,7 +102,8 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
 
     @property
     def fields_used(self) -> list[str]:
-        return [match.field for match in self.match if match.field]
+        matched = [match.field for match in self.match if match.field]
+        return [*matched, *self.amounts, *filter(None, [self.share_by])]
 
     @property
     def outputs(self) -> list[Output]:
@@ -108,7 +112,35 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
     def outputs_from(self, columns: list[str]) -> list[Output]:
         """A rule that names no outputs adds each of the columns that it does not match on."""
         matched = {name for match in self.match for name in (match.column, match.end_column)}
-        return self.output or [Output(field=n, column=n) for n in columns if n not in matched]
+        names = self.output_names
+        return self.output or [
+            Output(field=names.get(n, n), column=n) for n in columns if n not in matched
+        ]
+
+    def columns_used(self, columns: list[str]) -> set[str]:
+        matched = {name for match in self.match for name in (match.column, match.end_column)}
+        written = {output.column for output in self.outputs_from(columns)}
+        return {name for name in (*matched, *written, self.share) if name}
+
+    def with_columns_renamed(self, names: dict[str, str]) -> "LookupRule":
+        """It reads the same cells, and writes the same fields."""
+
+        def new(name: Any) -> Any:
+            return names.get(name, name)
+
+        fields = {} if self.output else {old: old for old in names} | self.output_names
+        matched = {name for match in self.match for name in (match.column, match.end_column)}
+        return replace(
+            self,
+            match=[
+                replace(m, column=new(m.column), end_column=new(m.end_column)) for m in self.match
+            ],
+            output=[replace(each, column=new(each.column)) for each in self.output],
+            output_names={
+                new(n): to for n, to in fields.items() if new(n) != to and n not in matched
+            },
+            share=new(self.share),
+        )
 
     def problems(self) -> Problems:
         for n, match in enumerate(self.match):

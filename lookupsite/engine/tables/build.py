@@ -1,22 +1,32 @@
 """Building a version's table from a file or a changeset, and the table before it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
+from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array
 from lookupsite.engine.formats.notes import SKIPPED_LINES
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
-from lookupsite.engine.tables.changes import apply_edits, edited_keys, merge, reinterpret
+from lookupsite.engine.tables.changes import (
+    alter_columns,
+    apply_edits,
+    edited_keys,
+    merge,
+    reinterpret,
+    update,
+)
+from lookupsite.engine.tables.columns import survey_for
 from lookupsite.engine.tables.conflicts import Edits, Rekeying, Seen, resolve
 from lookupsite.engine.tables.duplicates import Deduplicated, RepeatedKeys
-from lookupsite.engine.tables.loader import Loaded, load
-from lookupsite.engine.tables.rows import rows_where
-from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.engine.tables.loader import Lines, load
+from lookupsite.engine.tables.rows import all_rows, rows_where
+from lookupsite.engine.tables.specs import Cells, Changeset, ImportSpec
 from lookupsite.engine.tables.table import Table
 from lookupsite.errors import Refusal
 
@@ -54,7 +64,7 @@ def from_file(
     """
     known, usual = (base.table.columns, base.options) if base else ({}, FileOptions())
     loaded = load(source, spec, known, usual, limits, report)
-    unique = _deduplicate_file(loaded, spec.kept_rows)
+    unique = _deduplicate(loaded.table, loaded.key, loaded.lines, spec.kept_rows)
     notes = _notes(unique) | {kind: note.count for kind, note in loaded.notes.items()}
     notes["skipped_lines"] = loaded.layout.skipped + sum(notes.get(k, 0) for k in SKIPPED_LINES)
     if base and spec.mode == "merge":
@@ -70,15 +80,62 @@ def from_file(
             _refuse_clashes(merged, merged.clashes)
         unique = merged.deduplicate("keep")
         notes["empty_keys"] = unique.empty_keys
+    elif base and spec.mode == "update":
+        updated = _updated(base, unique.table, loaded.key, spec)
+        unique = updated.deduplicate("keep")
+        notes["empty_keys"] = unique.empty_keys
     return Built(unique.table, loaded.key, notes, loaded.layout)
+
+
+def _updated(base: Base, new: Table, key: list[str], spec: ImportSpec) -> RepeatedKeys:
+    if set(base.key) != set(key):
+        raise Refusal(
+            f"An update finds rows by the lookup's key, {', '.join(map(quoted, base.key))}. To "
+            "choose another key, change it first.",
+            "rekeyed",
+        )
+    if len((repeats := RepeatedKeys(new, key)).clashes):
+        raise Refusal(
+            f"The file has several rows for the key {repeats.spell_key(int(repeats.clashes[0]))}, "
+            "and an update takes one. Set duplicates to first or last, or merge the file.",
+            "key_taken",
+        )
+    old = reinterpret(base.table, spec)
+    updated = RepeatedKeys(update(old, new, key), key)
+    if old.empty_values != base.table.empty_values and spec.duplicates != "keep":
+        _refuse_clashes(updated, updated.clashes)
+    return updated
+
+
+def from_rows(spec: ImportSpec) -> Built:
+    """A first version from the columns and rows that a changeset adds, typed as a file's are."""
+    assert spec.changes is not None
+    rows, empty_values = spec.changes.add, spec.empty_values or ()
+    cells = {n: arrays.texts(row.get(n, "") for row in rows) for n in spec.changes.add_columns}
+    lines, numbers, columns = Lines(), all_rows(len(rows)) + 2, []  # the names are line 1
+    lines.extend(numbers)
+    for name, column in cells.items():
+        asked, is_key = spec.types.get(name), name in spec.key
+        survey = survey_for(name, None, asked, is_key=is_key, empty_values=empty_values)
+        survey.add(column, numbers)
+        columns.append(survey.finish())
+    table = Table(columns, list(cells.values()), empty_values)
+    unique = _deduplicate(table, spec.key, lines, spec.kept_rows)
+    return Built(unique.table, spec.key, _notes(unique))
 
 
 def from_changes(spec: ImportSpec, base: Base, seen: Seen | None) -> Built:
     assert spec.changes is not None
-    before = reinterpret(base.table, spec)
-    edits = resolve(before, spec.key, spec.changes, seen)
+    changes = spec.changes
+    if dropped := [name for name in spec.key if name in changes.drop_columns]:
+        raise Refusal(
+            f"The column {quoted(dropped[0])} is in the key. Change the key first.", "key"
+        )
+    spec = replace(spec, key=[changes.rename_columns.get(name, name) for name in spec.key])
+    before = reinterpret(alter_columns(base.table, changes), spec)
+    edits = resolve(before, spec.key, changes, seen and _altered(seen, changes))
     table, fresh = apply_edits(before, spec.key, edits)
-    if not table.size:
+    if before.size and not table.size:
         raise Refusal("That would leave no rows. Keep one, or remove the lookup.", "empty")
     repeats = RepeatedKeys(table, spec.key)
     if not spec.changes and spec.kept_rows:  # only a setting changes, so the choice applies
@@ -93,14 +150,26 @@ def from_changes(spec: ImportSpec, base: Base, seen: Seen | None) -> Built:
     return Built(unique.table, spec.key, _notes(unique), edits=edits, rekeyed=rekeyed)
 
 
-def _deduplicate_file(loaded: Loaded, choice: str | None) -> Deduplicated:
-    repeats = RepeatedKeys(loaded.table, loaded.key)
+def _altered(seen: Seen, changes: Changeset) -> Seen:
+    rekeyings = [renamed_keys(pairs, changes.rename_columns) for pairs in seen.rekeyings]
+    return Seen(alter_columns(seen.table, changes), rekeyings)
+
+
+def renamed_keys(pairs: Rekeying, names: Mapping[str, str]) -> Rekeying:
+    def rename(cells: Cells) -> Cells:
+        return {names.get(name, name): cell for name, cell in cells.items()}
+
+    return [(rename(before), rename(after)) for before, after in pairs]
+
+
+def _deduplicate(table: Table, key: list[str], places: Lines, choice: str | None) -> Deduplicated:
+    repeats = RepeatedKeys(table, key)
     if choice or not len(repeats.clashes):
         return repeats.deduplicate(choice or "keep")
     row = int(repeats.clashes[0])
     rows = rows_where(repeats.first == repeats.first[row])
     shown = sorted({*rows[: _LINES_SHOWN - 1].tolist(), row})
-    lines = [loaded.lines.of(each) for each in shown]
+    lines = [places.of(each) for each in shown]
     more = f" and {len(rows) - len(shown):,} more" if len(rows) > len(shown) else ""
     others = np.count_nonzero(np.bincount(repeats.first[repeats.clashes])) - 1
     also = f" So {'does 1 other key' if others == 1 else f'do {others:,} other keys'}." * bool(
@@ -115,8 +184,8 @@ def _deduplicate_file(loaded: Loaded, choice: str | None) -> Deduplicated:
         "duplicates",
         cause=cause,  # for pages, where the fixes are buttons
         lines=lines,
-        names=loaded.table.names,
-        rows=[[cell[:200] for cell in each.values()] for each in loaded.table.rows(shown)],
+        names=table.names,
+        rows=[[cell[:200] for cell in each.values()] for each in table.rows(shown)],
     )
 
 

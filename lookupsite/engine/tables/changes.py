@@ -1,6 +1,6 @@
-"""Changing a table: merging another into it, and applying row edits."""
+"""Changing a table: merging another into it, altering its columns, and applying row edits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -22,10 +22,10 @@ from lookupsite.engine.tables.rows import (
     rows_where,
     splice,
 )
-from lookupsite.engine.tables.specs import Cells, ImportSpec
+from lookupsite.engine.tables.specs import Cells, Changeset, ImportSpec
 from lookupsite.engine.tables.table import Table
 from lookupsite.engine.values.types import TableColumn, lossy_cell
-from lookupsite.errors import Refusal
+from lookupsite.errors import Conflict, Refusal
 
 # Merging: a key's rows are replaced in place, whole, and new keys go last.
 
@@ -57,6 +57,68 @@ def _merged_order(old: Table, new: Table, key: Sequence[str]) -> Array:
     return np.concatenate([survivors, all_rows(new.size) + old.size])[
         np.concatenate([survivors, places[first]]).argsort(kind="stable")
     ]
+
+
+def update(base: Table, new: Table, key: Sequence[str]) -> Table:
+    """Every row with one of `new`'s keys takes its other cells from there. New keys go last."""
+    columns = dict(base.columns)
+    for name, column in new.columns.items():
+        if name in columns:
+            column = joint_column(columns[name], base.cells[name], column, new.cells[name])
+        columns[name] = column
+    key_columns = [columns[name] for name in key]
+    old_keys, new_keys = (
+        keys_of(Table(key_columns, [each.cells[name] for name in key], new.empty_values), key)
+        for each in (base, new)
+    )
+    successors = find_all(index_keys(new_keys)[0], old_keys)
+    successors[blank_keys(old_keys, key)] = -1
+    is_fresh = np.ones(new.size, bool)
+    is_fresh[successors[successors >= 0]] = False
+    fresh = rows_where(is_fresh) + base.size
+    kept = np.concatenate([all_rows(base.size), fresh])
+    taken = np.concatenate(
+        [np.where(successors < 0, kept[: base.size], successors + base.size), fresh]
+    )
+    cells = [
+        splice(
+            cells_or_blanks(base, name),
+            cells_or_blanks(new, name),
+            taken if name in new.columns and name not in key else kept,
+        )
+        for name in columns
+    ]
+    return Table(list(columns.values()), cells, new.empty_values)
+
+
+def renamed(table: Table, names: Mapping[str, str]) -> Table:
+    columns = [replace(each, name=names.get(name, name)) for name, each in table.columns.items()]
+    seen: set[str] = set()
+    for column in columns:
+        if column.name in seen:
+            problem = f"A newer version has another column named {quoted(column.name)}."
+            raise Conflict(f"{problem} Choose another name.", "edit_conflict")
+        seen.add(column.name)
+    return Table(columns, list(table.cells.values()), table.empty_values)
+
+
+def alter_columns(table: Table, changes: Changeset) -> Table:
+    """A column that somebody else has dropped or added meanwhile counts as done."""
+    for name in changes.rename_columns:
+        if name not in table.columns:
+            raise Conflict(
+                f"A newer version has no column {quoted(name)} to rename.", "edit_conflict"
+            )
+    kept = [name for name in table.names if name not in changes.drop_columns]
+    table = Table(
+        [table.columns[n] for n in kept], [table.cells[n] for n in kept], table.empty_values
+    )
+    table = renamed(table, changes.rename_columns)
+    columns = {
+        name: TableColumn(name) for name in [*table.names, *changes.add_columns]
+    } | table.columns
+    cells = [cells_or_blanks(table, name) for name in columns]
+    return Table(list(columns.values()), cells, table.empty_values)
 
 
 # Applying a changeset to the active table, which may be newer than the one that was edited.

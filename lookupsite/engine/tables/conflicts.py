@@ -65,7 +65,9 @@ def resolve(table: Table, key: Sequence[str], changes: Changeset, seen: Seen | N
     if resolver.clashes:
         raise _conflict(resolver.clashes)
     edits = resolver.edits
-    if len(changes) and not (edits.added or edits.updated or edits.deleted):
+    if len(changes) and not (
+        edits.added or edits.updated or edits.deleted or changes.alters_columns
+    ):
         raise Conflict("A newer version has made all of these changes needless.", "nothing")
     return edits
 

@@ -123,7 +123,8 @@ class _Loader:
         if any("\0" in name for name in names):
             raise Refusal("A column's name holds a NUL character. Take it out.", "unreadable")
         with naming_guesses(self.layout):
-            columns.check_none_missing(self.known, names)
+            if self.spec.mode != "update":
+                columns.check_none_missing(self.known, names)
             for name in self.spec.types:
                 columns.column_named(name, names, "to give a type to")
             key = [columns.column_named(name, names, "to use as a key") for name in self.spec.key]
@@ -144,7 +145,8 @@ class _Loader:
         kept = [
             self.columns[name]
             for name in dict.fromkeys([*self.known, *self.columns])
-            if not columns.is_leftover(name, self.columns[name].bytes, wanted)
+            if name in self.columns
+            and not columns.is_leftover(name, self.columns[name].bytes, wanted)
         ]
         table = Table(
             [column.survey.finish() for column in kept],

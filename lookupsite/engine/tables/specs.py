@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from lookupsite.engine.formats.options import FileOptions
 
-MODES = ("replace", "merge")
+MODES = ("replace", "merge", "update")
+Mode = Literal["replace", "merge", "update"]
 DUPLICATES = ("first", "last", "keep", "fail")
 
 Cells = dict[str, str]
@@ -31,14 +32,30 @@ class Changeset(msgspec.Struct, frozen=True, omit_defaults=True):
     overwrite: bool = False  # also where somebody else has since changed the same cell
     resolved: dict[str, Literal["mine", "theirs"]] = {}  # by the id of a clash that was shown
     checks_keys: bool = False  # rows named by key were read in `seen` too, so they can clash
+    # Columns change first, so the rows above name them as they are afterwards.
+    add_columns: list[str] = []
+    rename_columns: dict[str, str] = {}
+    drop_columns: list[str] = []
+
+    @property
+    def alters_columns(self) -> bool:
+        return bool(self.add_columns or self.rename_columns or self.drop_columns)
+
+    def names_after(self, names: list[str]) -> list[str]:
+        kept = [self.rename_columns.get(n, n) for n in names if n not in self.drop_columns]
+        return kept + self.add_columns
 
     @property
     def fits_the_editor(self) -> bool:
         """Whether it names rows as the lookup's page does."""
         by_id = all(change.id is not None for change in (*self.update, *self.delete))
-        return len(self) > 0 and by_id and not self.put
+        return bool(self) and self.seen is not None and by_id and not self.put
+
+    def __bool__(self) -> bool:
+        return len(self) > 0 or self.alters_columns
 
     def __len__(self) -> int:
+        """How many rows it changes."""
         return len(self.add) + len(self.update) + len(self.delete) + len(self.put)
 
 
@@ -60,7 +77,7 @@ class ImportSpec(msgspec.Struct, frozen=True, omit_defaults=True):
 
     key: list[str] = []
     types: dict[str, str] = {}
-    mode: Literal["replace", "merge"] = "replace"
+    mode: Mode = "replace"
     duplicates: Literal["first", "last", "keep", "fail"] | None = None
     duplicates_once: bool = False  # the choice is for this file, and later ones do not inherit it
     empty_values: list[str] | None = None
@@ -70,6 +87,7 @@ class ImportSpec(msgspec.Struct, frozen=True, omit_defaults=True):
     hold: bool = False
     scheduled: bool = False  # nobody is watching, so a suspect result is held and mailed about
     retry_of: int | None = None  # the number of the failed version that this one fixes
+    restores: int | None = None  # in place of a file: the number of a version to go back to
 
     @property
     def kept_rows(self) -> str | None:
@@ -79,7 +97,7 @@ class ImportSpec(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_partial(self) -> bool:
         """Whether it changes some rows of another version, and does not replace them all."""
-        return self.mode == "merge" or self.changes is not None
+        return self.mode != "replace" or self.changes is not None
 
     def completed(self, earlier: "Earlier | None") -> "ImportSpec":
         """With what it leaves empty taken from an earlier version."""

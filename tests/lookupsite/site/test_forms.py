@@ -15,6 +15,7 @@ CHANGE_NOTHING = {"rules:try", "rules:preview", "ingestion:preview", "sign_out"}
 NEED_NO_STATE = {
     *("enrichment:create", "enrichment:template", "enrichment:discard", "enrichment:export"),
     *("enrichment:retry", "enrichment:restore", "enrichment:prune"),
+    *("enrichment:typed", "enrichment:review", "enrichment:elsewhere", "enrichment:end_link"),
     *("rules:create", "rules:import", "rules:pause", "rules:sample", "rules:delete_sample"),
     *("ingestion:create", "ingestion:delete", "ingestion:rerun", "ingestion:unmatched"),
     *("ingestion:merge", "ingestion:new_watch", "ingestion:check_watch", "ingestion:stop_watch"),
