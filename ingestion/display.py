@@ -1,6 +1,7 @@
 """Names and numbers, as they are shown."""
 
 import re
+from decimal import ROUND_HALF_UP, Context, Decimal
 
 from lookupsite.engine.formats.registry import FORMATS
 
@@ -28,6 +29,14 @@ def percent(share: float) -> str:
 def amount(weight: float) -> str:
     """A cost too small for two decimals still shows that it is not nothing."""
     return f"{weight:,.2f}" if weight >= 0.005 or not weight else "<0.01"
+
+
+def money(exact: str, signed: bool = False) -> str:
+    """Decimal text to the cent. An amount too small for that still shows that it is not nothing."""
+    number = Decimal(exact)
+    cents = number.copy_abs().quantize(Decimal("0.01"), ROUND_HALF_UP, Context(prec=200))
+    sign = "−" if number < 0 else "+" if signed and number else ""
+    return sign + (f"{cents:,f}" if cents or not number else "<0.01")
 
 
 def duration(seconds: float) -> str:

@@ -99,6 +99,7 @@ class Run(Work):
     finished_at = models.DateTimeField(null=True)
 
     rows_in = models.PositiveBigIntegerField(default=0)
+    rows_added = models.PositiveBigIntegerField(default=0)  # by splits
     rows_out = models.PositiveBigIntegerField(default=0)
     rows_dropped = models.PositiveBigIntegerField(default=0)
     rows_rejected = models.PositiveBigIntegerField(default=0)
@@ -191,6 +192,13 @@ class RunSummary(TenantModel):
 
     run = models.OneToOneField(Run, models.CASCADE, related_name="+")
     summary = models.BinaryField()
+
+
+class RunTotals(TenantModel):
+    """They stay when the run's files go, so that a later month can be compared with them."""
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="+")
+    totals = models.BinaryField()  # StoredTotals
 
 
 class Fix(Work):

@@ -10,7 +10,7 @@ import msgspec
 from django.utils import timezone
 
 from ingestion.display import stem
-from ingestion.models import Run, RunSummary
+from ingestion.models import Run, RunSummary, RunTotals
 from ingestion.services import mail
 from ingestion.services.deliveries import deliver, note_outcome
 from ingestion.services.inputs import sources_of
@@ -90,6 +90,9 @@ def complete_run(
             results = [each.id for each in (run.output, run.rejects) if each]
             Download.objects.filter(id__in=results).update(keep=True)
         note_outcome(run)
+        if summary.totals:  # apart, since most pages need only the summary
+            RunTotals.objects.create(run=run, totals=msgspec.msgpack.encode(summary.totals))
+            summary.totals = None
         RunSummary.objects.create(run=run, summary=msgspec.msgpack.encode(summary))
         if run.pipeline_id:
             record_usage(run.pipeline_id, summary.rows_in)
@@ -122,6 +125,7 @@ def _counts(summary: Summary) -> dict[str, object]:
     looked_up = matched + sum(rule.unmatched for rule in summary.rules)
     return {
         "rows_in": summary.rows_in,
+        "rows_added": summary.rows_added,
         "rows_out": summary.rows_out,
         "rows_dropped": summary.rows_dropped,
         "rows_rejected": summary.rows_rejected,

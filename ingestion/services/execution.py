@@ -97,7 +97,8 @@ def do_chunk(attempt: Attempt, run: Run, index: int) -> None:
 def review_chunks(attempt: Attempt, run: Run) -> None:
     """Fail the run on a certain fault, redo the chunks that guessed wrongly, or complete it."""
     chunks = list(run.chunks.defer("report"))
-    reports = Reports(chunks)
+    # A report with totals may hold a million groups.
+    reports = Reports(chunks, 2 if run.snapshot.document.totals else _REPORTS_AT_ONCE)
     again = review(spec_of(run), list(map(_assignment, chunks)), reports)
     if again:
         with attempt.commit():
@@ -110,8 +111,8 @@ def review_chunks(attempt: Attempt, run: Run) -> None:
 class Reports(Sequence[Any]):
     """The chunks' reports, or None where there is none yet. Only a few are in memory at once."""
 
-    def __init__(self, chunks: Sequence[Chunk]) -> None:
-        self.chunks = chunks
+    def __init__(self, chunks: Sequence[Chunk], at_once: int) -> None:
+        self.chunks, self._at_once = chunks, at_once
         self._loaded: dict[str, bytes | memoryview] = {}
 
     def __len__(self) -> int:
@@ -122,7 +123,7 @@ class Reports(Sequence[Any]):
         if not chunk.done:
             return None
         if chunk.id not in self._loaded:
-            ids = [near.id for near in self.chunks[chunk.index : chunk.index + _REPORTS_AT_ONCE]]
+            ids = [near.id for near in self.chunks[chunk.index : chunk.index + self._at_once]]
             self._loaded = dict(Chunk.objects.filter(id__in=ids).values_list("id", "report"))
         if chunk.id not in self._loaded:  # the run was cancelled meanwhile
             raise Superseded

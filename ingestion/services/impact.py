@@ -5,6 +5,7 @@ from contextlib import closing
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from django.db import transaction
 from msgspec import field
@@ -14,9 +15,10 @@ from ingestion.models import Impact
 from ingestion.services.rows import replay_of
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
-from lookupsite.engine.documents.document import LookupRule
+from lookupsite.engine.documents.document import LookupRule, TotalsSpec
 from lookupsite.engine.formats.blocks import result_column
 from lookupsite.engine.plan import Outcome, compile_plan
+from lookupsite.engine.runner.totals import Groups, GroupSums, groups_of, side_by_side
 from lookupsite.errors import Conflict
 from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue, progress_of
@@ -25,6 +27,7 @@ from rules.services.plans import tables_of
 from rules.services.usage import pipelines_following
 
 MOST_EXAMPLES = 5
+MOST_MOVES = 20
 _CANDIDATES = 100  # in a block, for examples that differ from each other
 _LONGEST = 200
 
@@ -48,6 +51,19 @@ class ImpactGroup(msgspec.Struct):
     examples: list[ImpactExample] = []
 
 
+class Move(msgspec.Struct):
+    values: list[str]
+    sums: list[str]  # with the held version
+    changes: list[str]
+
+
+class MovedMoney(msgspec.Struct):
+    by: list[str]
+    sum: list[str]
+    groups: int  # whose sums would change
+    largest: list[Move]  # by the size of the change in the first sum
+
+
 class PipelineImpact(msgspec.Struct):
     """A record counts once: as lost if it loses any match, else as gained, else as changed."""
 
@@ -57,13 +73,17 @@ class PipelineImpact(msgspec.Struct):
     changed: ImpactGroup = field(default_factory=ImpactGroup)
     gained: ImpactGroup = field(default_factory=ImpactGroup)
     lost: ImpactGroup = field(default_factory=ImpactGroup)
+    moved: MovedMoney | None = None
 
 
 def compare(effect: PipelineImpact, before: Outcome, after: Outcome, rules: Sequence[int]) -> None:
     """Add one block to `effect`. Examples show the values of `rules`, whose table differs."""
-    size, weights = before.fields.size, before.weights()
+    size, weights = before.fields.block.size, before.weights()
+    weights = None if weights is None else _by_row(before, weights)
     everyone = np.ones(size, bool)
-    kept = [everyone if each.kept is None else each.kept for each in (before, after)]
+    kept = [
+        everyone if each.kept is None else _by_row(each, each.kept) > 0 for each in (before, after)
+    ]
     cells = _differing_cells(before, after)
     if (kept[0] != kept[1]).any():
         cells["(the record)"] = [arrays.take(arrays.texts(["dropped", "kept"]), k) for k in kept]
@@ -98,7 +118,22 @@ def _count(total: PipelineImpact | ImpactGroup, records: Mask, weights: Array | 
 def _found(outcome: Outcome, rule: int) -> tuple[Mask, Mask]:
     """The records that the rule matched, and those that it looked for in vain."""
     matched, active = outcome.matched(rule), outcome.effects[rule].active
-    return matched, ~matched if active is None else active & ~matched
+    missed = ~matched if active is None else active & ~matched
+    return _by_row(outcome, matched) > 0, _by_row(outcome, missed) > 0
+
+
+def _by_row(outcome: Outcome, values: Array) -> Array:
+    """Added up over the parts of each input row, since two versions may split it differently."""
+    rows = outcome.fields.rows
+    return values if rows is None else np.bincount(rows, values, outcome.fields.block.size)
+
+
+def _joined(cells: Text, rows: Array | None, size: int) -> Text:
+    """One cell for each input row, which lists those of its parts."""
+    if rows is None:
+        return cells
+    offsets = arrays.to_arrow(rows.searchsorted(np.arange(size + 1)))
+    return pc.binary_join(pa.LargeListArray.from_arrays(offsets, cells), arrays.texts(["; "])[0])
 
 
 def _differing_cells(before: Outcome, after: Outcome) -> dict[str, list[Text]]:
@@ -106,7 +141,7 @@ def _differing_cells(before: Outcome, after: Outcome) -> dict[str, list[Text]]:
     cells = {}
     for name in {**changes[0].written, **changes[1].written}:
         old, new = (
-            result_column(block, each, name).cells()
+            _joined(result_column(block, each, name).cells(), each.rows, block.size)
             if name in each.written or name in block.names
             else arrays.blanks(block.size)
             for each in changes
@@ -125,8 +160,9 @@ def _example(
 ) -> ImpactExample:
     lookups = (before.effects[rule].lookups for rule in rules if rule in before.effects)
     values: dict[str, None] = {}
+    first = record if before.fields.rows is None else before.fields.rows.searchsorted(record)
     for found in filter(None, lookups):
-        owner = found.of_record[record]
+        owner = found.of_record[first]
         queries = (
             np.array([owner]) if found.owners is None else (found.owners == owner).nonzero()[0]
         )
@@ -180,12 +216,42 @@ def effect_of(impact: Impact, on_progress: Callable[[float], None]) -> PipelineI
     base = snapshot.with_version(held.parent) if held.is_behind and held.parent else snapshot
     # Not kept plans: a held version may get another table under the same id.
     plans = [compile_plan(s.document, tables_of(s)) for s in (base, snapshot.with_version(held))]
+    plans = list(map(replay.surveyed, plans))
+    money: tuple[TotalsSpec, GroupSums] | None = None
     effect, rules = PipelineImpact(), list(_rules_using(snapshot, held))
     with closing(replay.outcomes(replay.top, *plans)) as outcomes:
         for _, (before, after) in outcomes:
             compare(effect, before, after, rules)
+            if spec := _money_in(before, after, rules):
+                money = money or (spec, GroupSums(len(spec.by), 2 * len(spec.sum)))
+                money[1].add(side_by_side(groups_of(after, money[0]), groups_of(before, money[0])))
             on_progress(replay.progress)
+    effect.moved = _moved(money[0], money[1].result()) if money else None
     return effect
+
+
+def _money_in(before: Outcome, after: Outcome, rules: Sequence[int]) -> TotalsSpec | None:
+    """The pipeline's totals, or else its weight by the first field that the version fills."""
+    document = before.plan.document
+    if not ((spec := before.plan.totals) and spec.sum):
+        steps = (stage.step for stage in before.plan.stages if stage.number in rules)
+        filled = [output.field for step in steps for output in step.outputs][:1]
+        if not (filled and document.weight):
+            return None
+        spec = TotalsSpec(by=filled, sum=[document.weight])
+    fields = [each.fields.name_of(name) for each in (before, after) for name in spec.by + spec.sum]
+    return spec if all(fields) else None
+
+
+def _moved(spec: TotalsSpec, groups: Groups) -> MovedMoney:
+    width = len(spec.sum)
+    moved = groups.take(np.any([each.signs for each in groups.sums[width:]], axis=0).nonzero()[0])
+    largest = moved.take(np.lexsort(tuple(-abs(moved.sums[width].units)))[:MOST_MOVES])
+    moves = [
+        Move(list(map(_shown, each.values)), each.sums[:width], each.sums[width:])
+        for each in largest[:]
+    ]
+    return MovedMoney(spec.by, spec.sum, len(moved), moves)
 
 
 def _impact(version: LookupVersion, pipeline: Pipeline) -> Impact | None:

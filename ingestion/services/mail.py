@@ -3,15 +3,18 @@
 from django.conf import settings
 from django.template.defaultfilters import filesizeformat
 
-from ingestion.display import percent
+from ingestion.display import money, percent
 from ingestion.models import Run
+from ingestion.services.totals import has_totals, totals_of
 from lookupsite.engine.names import counted, quoted
+from lookupsite.engine.runner.totals_files import EMPTY
 from lookupsite.files.downloads import link_to
 from lookupsite.mail.services import absolute_url, notify
 from lookupsite.tenants.scope import page_url
 
 _MOST_FIELDS = 5
 _MOST_RULES = 10
+_MOST_GROUPS = 5
 
 
 def announce_result(run: Run) -> None:
@@ -24,12 +27,15 @@ def announce_result(run: Run) -> None:
     facts = {"Rows in": f"{run.rows_in:,}", "Rows out": f"{run.rows_out:,}"}
     if len(run.part_rows) > 1:
         facts["Parts"] = f"{len(run.part_rows):,}"
+    if run.rows_added:
+        facts["Added by splits"] = f"{run.rows_added:,}"
     if run.rows_dropped:
         facts["Dropped by rules"] = f"{run.rows_dropped:,}"
     if run.rows_rejected:
         subject += f", with {counted(run.rows_rejected, 'row')} rejected"
         paragraphs.append(f"{rejects_in_words(run)} The run's page has the line numbers.")
         facts["Rejected"] = f"{run.rows_rejected:,}"
+    facts |= _largest_groups(run) if has_totals(run) else {}
     for field, mapped in run.least_mapped[:_MOST_FIELDS]:
         facts[f"Field {quoted(field)}"] = f"{percent(mapped)} mapped, by {run.mapped_by or 'rows'}"
     lookups = [rule for rule in run.rules if rule["matched"] or rule["unmatched"]]
@@ -55,6 +61,23 @@ def announce_failure(run: Run) -> None:
 def rejects_in_words(run: Run) -> str:
     verb = "is" if run.rows_rejected == 1 else "are"
     return f"{counted(run.rows_rejected, 'row')} could not be read and {verb} not in the result."
+
+
+def _largest_groups(run: Run) -> dict[str, str]:
+    report = totals_of(run)
+
+    def in_words(rows: int, sums: list[str]) -> str:
+        pairs = zip(report.stored.sum, sums, strict=True)
+        return ", ".join(f"{name} {money(amount)}" for name, amount in pairs) or counted(
+            rows, "row"
+        )
+
+    total, groups = report.groups.total, report.groups[: _MOST_GROUPS * bool(report.by)]
+    facts = {"Total": in_words(total.rows, total.sums)}
+    for rank, group in enumerate(groups, 1):
+        label = " / ".join(value[:80] or EMPTY for value in group.values)
+        facts[f"{rank}. {label}"] = in_words(group.rows, group.sums)
+    return facts
 
 
 def _recipients(run: Run, trouble: bool) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 
+import msgspec
 import numpy as np
 
 from ingestion.models import Run
@@ -29,6 +30,7 @@ from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.misses import records_missing, records_with_empty_value
 from lookupsite.engine.runner.replay import Replay
 from lookupsite.engine.runner.summary import Miss
+from lookupsite.engine.runner.totals import records_in_group
 from lookupsite.engine.tables.search import matching
 from lookupsite.errors import Conflict, Refusal
 from rules.services.plans import plan_of_text
@@ -69,10 +71,23 @@ def empty_for(position: int) -> Narrowing:
     return lambda outcome: records_with_empty_value(outcome, position)
 
 
+def in_group(values: str) -> Narrowing:
+    """`values` is a JSON object of fields and what they hold, as a group of totals has them."""
+    wanted = group_values(values)
+    return lambda outcome: records_in_group(outcome, wanted)
+
+
+def group_values(values: str) -> dict[str, str]:
+    try:
+        return msgspec.json.decode(values, type=dict[str, str])
+    except msgspec.DecodeError:
+        raise Refusal('A group is a JSON object of texts, such as {"Team": "Shop"}.') from None
+
+
 def browse(
     run: Run, search: str = "", cursor: str = "", size: int = 50, only: Sequence[Narrowing] = ()
 ) -> EnrichedRows:
-    replay, plan = _replay(run), plan_of_text(run.saved)
+    plan = (replay := _replay(run)).as_run(plan_of_text(run.saved))
     start, offset = _decode(cursor) if cursor else (replay.top, 0)
     found = EnrichedRows(previous=_encode(start, max(offset - size, 0)) if offset else None)
     to_pass, deadline, line = offset, None, 0
@@ -86,8 +101,10 @@ def browse(
             changes = outcome.changes
             block = outcome.fields.block.without(changes.removed)
             hits = _hits(block, changes, search)
+            kept = outcome.kept
+            records = np.arange(outcome.fields.size) if kept is None else kept.nonzero()[0]
             for narrowing in only:
-                hits = hits[narrowing(outcome)[changes.input_rows(block)[hits]]]
+                hits = hits[narrowing(outcome)[records[hits]]]
             hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
             room = size - len(found.rows)
             add_rows(
@@ -113,7 +130,7 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
             if at.part != place.part:
                 break
             if record < block.size:
-                plan, readings = plan_of_text(run.saved), replay.summary.readings
+                plan, readings = replay.as_run(plan_of_text(run.saved)), replay.summary.readings
                 return int(block.lines[record]), explain(plan, block, record, readings)
             record -= block.size
     raise _unknown()

@@ -58,7 +58,8 @@ class Worksheet:
         exact = (match.column for match in self.rule.match if match.op == "exact")
         # A file may spell a number or a date otherwise than the table does.
         given = {name for name in exact if self.table.columns[name].type == "text"}
-        wanted = dict.fromkeys([*self.matched, *self.version.key, *self.answers])
+        share = filter(None, [find_name(self.rule.share or "", self.table.names)])
+        wanted = dict.fromkeys([*self.matched, *self.version.key, *self.answers, *share])
         return [name for name in wanted if name not in given]
 
     @property

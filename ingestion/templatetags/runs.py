@@ -4,5 +4,5 @@ from ingestion import display
 from lookupsite.engine.names import counted
 
 register = template.Library()
-for words in (display.amount, counted, display.duration, display.percent):
+for words in (display.amount, counted, display.duration, display.money, display.percent):
     register.filter(words)

@@ -19,6 +19,9 @@ from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.runner import Runner
 from lookupsite.engine.runner.specs import make_run_spec
 from lookupsite.engine.runner.summary import Summary
+from lookupsite.engine.runner.totals import Groups, StoredTotals
+from lookupsite.engine.runner.totals_files import totals_csv, totals_workbook
+from lookupsite.errors import Refusal
 from lookupsite.files.arguments import add_file_options, file_options, local_source
 from lookupsite.tenants.command import TenantCommand
 from rules.models import Pipeline
@@ -53,11 +56,14 @@ class Command(TenantCommand):
         )
         parser.add_argument("--raw", action="store_true", help="put no apostrophe before formulas")
         parser.add_argument("--rejects", type=Path, help="where rows that cannot be read go")
+        parser.add_argument("--totals", type=Path, help="where the totals go, as .csv or .xlsx")
         add_file_options(parser)
 
     def run(self, *args: Any, **options: Any) -> None:
         self.stderr.style_func = None
         plan = current_plan(Pipeline.objects.find(options["pipeline"]))
+        if options["totals"] and not plan.totals:
+            raise Refusal("The pipeline has no totals to write. Add them in its settings.")
         limits, out = run_limits(), options["output"]
         endings = [ending.lower() for ending in out.suffixes[-2:]] if out else []
         packing = next((name for name, end in EXTENSIONS.items() if [end] == endings[-1:]), None)
@@ -73,6 +79,8 @@ class Command(TenantCommand):
                 runner = Runner(sources, spec, plan, limits)
                 summary = runner.write(output, rejects, self._show_progress)
             self._report(plan, summary)
+            if summary.totals and options["totals"]:
+                _write_totals(summary.totals, options["totals"], {"Pipeline": plan.document.name})
             if summary.rows_rejected:
                 path = options["rejects"] or Path(
                     f"{out or Path(sources[0].name).stem}.rejects.csv"
@@ -85,8 +93,9 @@ class Command(TenantCommand):
             self.stderr.write(f"{done:4.0%}\r", ending="")
 
     def _report(self, plan: Plan, summary: Summary) -> None:
+        added = f"{summary.rows_added:,} added by splits, " * bool(summary.rows_added)
         lines = [
-            f"{summary.rows_in:,} rows in, {summary.rows_out:,} out, "
+            f"{summary.rows_in:,} rows in, {added}{summary.rows_out:,} out, "
             f"{summary.rows_dropped:,} dropped, {summary.rows_rejected:,} rejected."
         ]
         for number, (rule, counts) in enumerate(
@@ -104,6 +113,15 @@ class Command(TenantCommand):
                 f"  {miss.rows:>11,}  {', '.join(map(repr, miss.values)):.200}" for miss in misses
             ]
         self.stderr.write("\n".join([*lines, *summary.notices]))
+
+
+def _write_totals(totals: StoredTotals, path: Path, about: dict[str, str]) -> None:
+    groups = Groups.load(totals.groups)
+    with _delivering(path) as file:
+        if path.suffix.lower() == ".xlsx":
+            file.write(totals_workbook(totals.by, totals, groups, about))
+        else:
+            file.write(totals_csv(totals.by, totals.sum, groups))
 
 
 def _given(paths: list[Path], stack: ExitStack) -> Iterator[Source]:

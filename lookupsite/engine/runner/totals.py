@@ -114,6 +114,9 @@ class Groups:
         """Grouped again, by only some of the values."""
         return replace(self, values=[self.values[n] for n in columns]).merged().in_order()
 
+    def summing(self, columns: Sequence[int]) -> "Groups":
+        return replace(self, sums=[self.sums[n] for n in columns])
+
     def in_order(self) -> "Groups":
         """The largest first sum first, then the most rows, then by their values."""
         order = np.arange(len(self))
@@ -214,6 +217,15 @@ class Totals:
             self._input.result().total,
             self._in_input,
         )
+
+
+def side_by_side(now: Groups, before: Groups) -> Groups:
+    """Every group of either, with its rows and sums in `now`, and then the change in each sum."""
+    both = GroupSums(len(now.values), 2 * len(now.sums))
+    nothing = [each.only(np.zeros(len(before), bool)).rounded(0) for each in before.sums]
+    both.add(replace(now, sums=now.sums * 2))
+    both.add(Groups(before.values, before.rows * 0, [*nothing, *(-each for each in before.sums)]))
+    return both.result()
 
 
 def groups_of(outcome: Outcome, spec: TotalsSpec) -> Groups:
