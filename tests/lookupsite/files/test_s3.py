@@ -3,7 +3,10 @@
 import base64
 import hashlib
 import io
+import json
 import os
+import re
+from fnmatch import fnmatch
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -19,6 +22,8 @@ from lookupsite.files.buckets import bucket_file, write_object
 from lookupsite.files.models import BucketGrant
 from lookupsite.files.pieces import Piece
 from lookupsite.settings.services import s3_storage
+from tests.support.server import ROOT
+from tests.support.site import rule
 
 MB = 1 << 20
 
@@ -52,6 +57,12 @@ def stored(data):
     with store.create(key := store.new_key(store.folder("tests"))) as file:
         file.write(data)
     return Piece(key, len(data))
+
+
+def manuals(key):
+    """The JSON example that has this key."""
+    blocks = re.findall(r"```json\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
+    return next(json.loads(block) for block in blocks if f'"{key}"' in block)
 
 
 def problems():
@@ -129,8 +140,8 @@ def test_keys_that_were_not_found_are_looked_for_again(
 
 def test_both_names_of_this_machine_may_upload(on_s3):
     call_command("prepare_bucket", stdout=io.StringIO())
-    [rule] = on_s3.client.get_bucket_cors(Bucket=on_s3.bucket)["CORSRules"]
-    assert rule["AllowedOrigins"] == ["http://127.0.0.1:8000", "http://localhost:8000"]
+    [cors] = on_s3.client.get_bucket_cors(Bucket=on_s3.bucket)["CORSRules"]
+    assert cors["AllowedOrigins"] == ["http://127.0.0.1:8000", "http://localhost:8000"]
 
 
 def test_a_name_may_hold_any_kind_of_space(scope, s3):
@@ -211,13 +222,72 @@ def test_the_deployment_check_only_warns_of_an_endpoint_that_it_cannot_reach(on_
     assert problems() == ["W006"]
 
 
+def test_the_manuals_lifecycle_rule_satisfies_the_check(on_s3):
+    s3, bucket = on_s3.client, on_s3.bucket
+    s3.put_bucket_versioning(Bucket=bucket, VersioningConfiguration={"Status": "Enabled"})
+    s3.put_bucket_lifecycle_configuration(Bucket=bucket, LifecycleConfiguration=manuals("Rules"))
+    assert problems() == []
+
+
 def test_the_deployment_check_asks_a_versioned_bucket_for_a_lifecycle_rule(on_s3):
     def expire(prefix):
-        rule = {"Status": "Enabled", "NoncurrentVersionExpiration": {"NoncurrentDays": 7}}
-        rules = {"Rules": [rule | {"Filter": {"Prefix": prefix}}]}
+        expiry = {"Status": "Enabled", "NoncurrentVersionExpiration": {"NoncurrentDays": 7}}
+        rules = {"Rules": [expiry | {"Filter": {"Prefix": prefix}}]}
         s3.put_bucket_lifecycle_configuration(Bucket=on_s3.bucket, LifecycleConfiguration=rules)
         return problems()
 
     s3 = on_s3.client
     s3.put_bucket_versioning(Bucket=on_s3.bucket, VersioningConfiguration={"Status": "Enabled"})
     assert [problems(), expire("other/"), expire("site/")] == [["W007"], ["W007"], []]
+
+
+ACTIONS = {  # the IAM action of each operation that is not named after its own
+    "HeadBucket": "ListBucket",
+    "ListObjectsV2": "ListBucket",
+    "HeadObject": "GetObject",
+    "CreateMultipartUpload": "PutObject",
+    "UploadPart": "PutObject",
+    "UploadPartCopy": "PutObject",
+    "CompleteMultipartUpload": "PutObject",
+    "ListParts": "ListMultipartUploadParts",
+    "GetBucketCors": "GetBucketCORS",
+    "PutBucketCors": "PutBucketCORS",
+    "GetBucketLifecycleConfiguration": "GetLifecycleConfiguration",
+}
+
+
+def test_the_manuals_policy_allows_what_the_site_does_and_no_other_action(
+    site, scope, s3, settings
+):
+    def record(params, model, **_):
+        resource = "/".join(filter(None, (params["Bucket"], params.get("Key"))))
+        used.add((f"s3:{ACTIONS.get(model.name, model.name)}", f"arn:aws:s3:::{resource}"))
+
+    def listed(value):
+        return value if isinstance(value, list) else [value]
+
+    used, s3.bucket = set(), "lookupsite"
+    s3.keep_site_files(settings)
+    s3_objects.client().meta.events.register("before-parameter-build.s3", record)
+    call_command("prepare_bucket", stdout=io.StringIO())
+    assert problems() == []
+    s3.client.create_bucket(Bucket="bills")
+    s3.client.put_object(Bucket="bills", Key="in/a.csv", Body="in,n\na,b\n")
+    BucketGrant.objects.create(bucket="bills", can_write=True)
+    folders = {"source": "s3://bills/in/", "destination": "s3://bills/enriched/"}
+    site.post(
+        "watches/", {"pipeline": site.pipeline(rule(site.lookup("k,v\na,1\n")))["id"], **folders}
+    )
+    write_object("s3://bills/enriched/large", [stored(bytes(6 * MB))])
+    allowed = [
+        (action, resource)
+        for statement in manuals("Statement")["Statement"]
+        for action in listed(statement["Action"])
+        for resource in listed(statement["Resource"])
+    ]
+    assert [
+        (action, arn)
+        for action, arn in used
+        if not any(action == each and fnmatch(arn, pattern) for each, pattern in allowed)
+    ] == []
+    assert {action for action, _ in used} == {action for action, _ in allowed}

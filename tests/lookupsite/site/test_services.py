@@ -2,6 +2,8 @@
 
 import os
 import runpy
+import subprocess
+import sys
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -10,6 +12,7 @@ from kombu import Connection
 from lookupsite.celery import app
 from lookupsite.jobs.queue import wake_workers
 from lookupsite.settings import services
+from tests.support.server import ROOT
 
 
 @pytest.fixture
@@ -80,3 +83,14 @@ def test_the_pipe_writes_no_more_at_once_than_any_system_keeps_whole(monkeypatch
             wake_workers(2)
         assert [queue.get(timeout=5).headers["task"] for _ in range(2)] == ["work", "work"]
     assert sizes == [512, 512]
+
+
+def test_a_command_starts_without_the_libraries_for_s3_and_single_sign_on():
+    code = "import sys, django; django.setup(); print(*sys.modules)"
+    env = os.environ | {
+        "DJANGO_SETTINGS_MODULE": "lookupsite.settings",
+        "LOOKUPSITE_OIDC_ISSUER": "http://127.0.0.1:1",
+    }
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=env, text=True)
+    assert "allauth" in loaded.split()
+    assert {"boto3", "requests", "jwt", "oauthlib"}.isdisjoint(loaded.split())
