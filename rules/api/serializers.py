@@ -113,6 +113,11 @@ class PipelineUsageSerializer(serializers.Serializer[Any]):
     records = serializers.IntegerField(help_text="Rows of runs, and events.")
 
 
+class SplitPartSerializer(serializers.Serializer[Any]):
+    share = serializers.CharField()
+    values = _cells(help_text="What the rule wrote to this part.")
+
+
 class RuleReportSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     outcome = serializers.CharField(help_text="matched, unmatched, skipped or applied.")
@@ -122,10 +127,12 @@ class RuleReportSerializer(serializers.Serializer[Any]):
     inputs = _texts(help_text="What was looked up: one value for each match.")
     row = _cells(allow_null=True, help_text="The row that matched.")
     losers = serializers.ListField(child=_cells(), help_text="Rows that matched too, and lost.")
+    operands = _cells(help_text="The values of a formula's fields.")
+    parts = SplitPartSerializer(many=True, help_text="The first 20 parts of a split.")
 
 
 class ExplanationSerializer(serializers.Serializer[Any]):
-    record = serializers.DictField(allow_null=True, help_text="Null if a rule dropped it.")
+    record = serializers.JSONField(allow_null=True, help_text="Null if dropped, an array if split.")
     rules = RuleReportSerializer(many=True)
 
 
@@ -152,6 +159,8 @@ class ExampleSerializer(serializers.Serializer[Any]):
     outcome = serializers.CharField()
     before = _cells()
     after = _cells()
+    parts = serializers.ListField(child=_cells(), required=False, help_text="If it is split.")
+    more_parts = serializers.IntegerField(required=False, help_text="Than those listed.")
 
 
 class OfferSerializer(serializers.Serializer[Any]):
@@ -167,6 +176,7 @@ class RulePreviewSerializer(serializers.Serializer[Any]):
     skipped = serializers.IntegerField()
     ambiguous = serializers.IntegerField()
     applied = serializers.IntegerField()
+    added = serializers.IntegerField(help_text="Rows that a split adds.")
     examples = ExampleSerializer(many=True)
     offers = OfferSerializer(many=True)
 
