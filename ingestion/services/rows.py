@@ -23,6 +23,7 @@ from lookupsite.engine.formats.blocks import (
     result_column,
     result_names,
 )
+from lookupsite.engine.formats.growth import check_growth
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.limits import format_size
 from lookupsite.engine.plan import Outcome
@@ -184,6 +185,7 @@ def add_rows(
     if not len(positions):
         return
     names, shown = result_names(block.names, changes), changes.take(positions)
+    check_growth(shown)
     records = shown.input_rows(block)
     found.names |= {name: name in changes.written for name in names}
     cells = {n: result_column(block, shown, n).cells().to_pylist() for n in names}

@@ -8,7 +8,12 @@ from lookupsite.engine.formats.blocks import Block, Changes
 from lookupsite.engine.formats.encodings import UTF8, to_utf8
 from lookupsite.engine.formats.json import JSON_LINES
 from lookupsite.engine.formats.json.block import JsonBlock, json_records
-from lookupsite.engine.formats.json.reader import json_block, json_document
+from lookupsite.engine.formats.json.reader import (
+    MOST_RECORDS,
+    check_count,
+    json_block,
+    json_document,
+)
 from lookupsite.engine.formats.json.splitter import split_lines
 from lookupsite.engine.formats.source import Cursor
 from lookupsite.engine.formats.window import with_slack
@@ -67,6 +72,8 @@ def read_events(body: bytes, lines: bool, limits: Limits) -> JsonBlock:
     if not body.isascii():
         to_utf8(buffer[:size], Cursor(0, encoding=UTF8), limits)
     if lines:
+        if size > 2 * MOST_RECORDS:
+            check_count(max(body.count(b"\n"), body.count(b"\r")))
         block = json_block(
             buffer, split_lines(buffer, size, size, final=True), 0, limits, by_line=True
         )

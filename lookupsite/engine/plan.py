@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.documents.document import Document, LookupRule, Rule, TotalsSpec
 from lookupsite.engine.documents.field_names import fields_read, fields_tested
@@ -314,7 +315,10 @@ def _not_among(written: Sequence[str], fields: Sequence[str]) -> list[str]:
 
 
 def _run(plan: Plan, block: Block, inference: FormatInference) -> Outcome:
-    outcome = Outcome(plan, block, inference)
-    for stage in plan.stages:
-        outcome.advance(stage)
+    with arrays.at_most(arrays.BATCH_BYTES):
+        outcome, held = Outcome(plan, block, inference), 0
+        for stage in plan.stages:
+            writes = outcome.advance(stage).writes
+            held += sum(each.column.values.get_total_buffer_size() for each in writes)
+            arrays.check_room(held, 3 * arrays.BATCH_BYTES)
     return outcome

@@ -1,6 +1,8 @@
 """Arrays of text, and the way between Arrow and NumPy with nothing copied."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from lookupsite.engine.kernels.intrinsics import copy, prefetch
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, kernel
+from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
 
 Text: TypeAlias = pa.LargeStringArray  # never holds nulls: an empty cell is ""
@@ -17,7 +20,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 TEXT = pa.large_string()
 _POOLED_BYTES = 1 << 16
-_LARGEST = 1 << 30
+BATCH_BYTES = 128 << 20  # what rules may make of a batch, of which several copies are then alive
+_largest: ContextVar[int] = ContextVar("largest", default=1 << 30)  # array that may be made
 _FETCH_AHEAD = 48
 
 
@@ -29,10 +33,20 @@ def empty(size: int, dtype: DTypeLike) -> Array:
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
-def check_room(size: int) -> None:
-    if size > _LARGEST:
-        message = "One batch of records would grow past the limit of 1 GB. Write less to each."
-        raise Refusal(message, "limit")
+def check_room(size: int, most: int = 0) -> None:
+    if size > (most := most or _largest.get()):
+        problem = f"One batch of records would grow past the limit of {format_size(most)}."
+        raise Refusal(f"{problem} Write less to each, or send fewer at once.", "limit")
+
+
+@contextmanager
+def at_most(size: int) -> Iterator[None]:
+    """Refuse to make any array that is larger."""
+    token = _largest.set(size)
+    try:
+        yield
+    finally:
+        _largest.reset(token)
 
 
 def text_of(offsets: Array, data: Array | bytes) -> Text:

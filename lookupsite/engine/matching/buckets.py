@@ -1,6 +1,6 @@
 """Lists of numbers kept under small numbers, as two flat arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -8,9 +8,26 @@ import numpy as np
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array
 from lookupsite.engine.tables.table import Index
+from lookupsite.errors import Refusal
 
 Pairs: TypeAlias = tuple[Array, Array]  # who asked, in rising order, and what was found
 PAIRS_AT_ONCE = 1 << 20
+MOST_PAIRS = 10_000_000
+
+
+def check_pairs(count: int) -> None:
+    if count > MOST_PAIRS:
+        problem = f"One batch of records matches over the limit of {MOST_PAIRS:,} cells."
+        raise Refusal(f"{problem} Remove the cells that match nearly everything.", "limit")
+
+
+def join_pairs(batches: Iterable[Pairs]) -> Pairs:
+    found, count = [(np.zeros(0, np.int64),) * 2], 0
+    for pairs in batches:
+        check_pairs(count := count + len(pairs[0]))
+        found.append(pairs)
+    owners, items = zip(*found, strict=True)
+    return np.concatenate(owners), np.concatenate(items)
 
 
 def fill_buckets(keys: Array, items: Array, size: int) -> Index:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.hash_index import KeyIndex, index_keys
-from lookupsite.engine.matching.buckets import Pairs, open_buckets
+from lookupsite.engine.matching.buckets import Pairs, bucket_sizes, check_pairs, open_buckets
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.operator import holding
 from lookupsite.engine.matching.terms import TermOperator, split_terms
@@ -44,6 +44,7 @@ class OneOf(TermOperator):
 
     def find(self, inputs: Text) -> Pairs:
         pieces = KeyIndex(self.stored["pieces"], self.stored["slots"]).find(inputs)
+        check_pairs(int(bucket_sizes(self.stored, pieces).sum()))
         return open_buckets(self.stored, pieces)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.hash_index import KeyIndex, index_keys
-from lookupsite.engine.matching.buckets import Pairs
+from lookupsite.engine.matching.buckets import PAIRS_AT_ONCE, Pairs, join_pairs
 from lookupsite.engine.matching.operator import spelled_from
 from lookupsite.engine.matching.terms import TermOperator, characters
 from lookupsite.engine.tables.table import Index
@@ -25,10 +25,14 @@ class Prefix(TermOperator):
 
     def find(self, inputs: Text) -> Pairs:
         """Look each input up once for each size that a term has."""
-        offsets, data = arrays.parts(inputs)
-        sizes = self.stored["sizes"]
-        tries = sizes.searchsorted(arrays.lengths(inputs), "right")
-        values, size = arrays.expand(np.zeros(len(inputs), np.int64), tries)
+        tries = self.stored["sizes"].searchsorted(arrays.lengths(inputs), "right")
+        batches = arrays.slices(tries, PAIRS_AT_ONCE)
+        return join_pairs(self._find_some(inputs, tries[each], each.start) for each in batches)
+
+    def _find_some(self, inputs: Text, tries: Array, first: int) -> Pairs:
+        (offsets, data), sizes = arrays.parts(inputs), self.stored["sizes"]
+        values, size = arrays.expand(np.zeros(len(tries), np.int64), tries)
+        values += first
         starts = offsets[values]
         terms = KeyIndex(self.terms, self.stored["slots"]).find_spans(
             data, starts, starts + sizes[size]

@@ -1,6 +1,7 @@
 """The cell, a regular expression, is found in the input."""
 
 import re
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import re2
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Text
-from lookupsite.engine.matching.buckets import Pairs
+from lookupsite.engine.matching.buckets import MOST_PAIRS, Pairs, check_pairs
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.terms import TermOperator
 from lookupsite.engine.names import quoted
@@ -41,15 +42,16 @@ class Regex(TermOperator):
 
     def find(self, inputs: Text) -> Pairs:
         texts = inputs.view(pa.large_binary()).to_pylist()
-        pairs = [
+        pairs = (
             (value, terms[number])
             for patterns, terms in self._filters
             for value, text in enumerate(texts)
             if text
             for number in patterns.Match(text) or ()
-        ]
-        values, found = np.array(pairs, np.int64).reshape(-1, 2).T
-        return values, found
+        )
+        flat = np.fromiter(chain.from_iterable(islice(pairs, MOST_PAIRS + 1)), np.int64)
+        check_pairs(len(flat) // 2)
+        return flat[::2], flat[1::2]
 
     def _filters_of(self, terms: list[int]) -> list[tuple[re2.Filter, list[int]]]:
         """A filter tries only the patterns whose literal text is in the input.

@@ -1,9 +1,13 @@
 """The two operators that look for one text inside another."""
 
+from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.matching.buckets import Pairs
+from lookupsite.engine.matching.aho_corasick import Substrings
+from lookupsite.engine.matching.buckets import Pairs, join_pairs
 from lookupsite.engine.matching.operator import holding, spelled_from
-from lookupsite.engine.matching.terms import Substrings, TermOperator, characters
+from lookupsite.engine.matching.terms import TermOperator, characters
+
+_NEEDLE_BYTES = 4 << 20  # an automaton takes about 50 times as much while it is built
 
 
 class KeyInInput(TermOperator):
@@ -35,5 +39,12 @@ class KeyContainsInput(TermOperator):
         return characters(terms)
 
     def find(self, inputs: Text) -> Pairs:
-        terms, values = Substrings(inputs).find(self.terms)
-        return values, terms
+        longest = arrays.lengths(self.terms).max(initial=0)
+        sizes = arrays.lengths(inputs)
+        short = (sizes <= longest).nonzero()[0]
+        batches = arrays.slices(sizes[short], _NEEDLE_BYTES)
+        return join_pairs(self._find_some(inputs, short[batch]) for batch in batches)
+
+    def _find_some(self, inputs: Text, chosen: Array) -> Pairs:
+        terms, values = Substrings(arrays.take(inputs, chosen)).find(self.terms)
+        return chosen[values], terms

@@ -1,20 +1,27 @@
 """The whole input fits the cell, in which `*` is any text and `?` is any one character."""
 
+from itertools import chain
+
 import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.hash_index import first_rows
-from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, inline, kernel
-from lookupsite.engine.matching.buckets import Pairs, open_in_turn
+from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, inline, kernel
+from lookupsite.engine.matching.aho_corasick import Substrings
+from lookupsite.engine.matching.buckets import Pairs, join_pairs, open_in_turn
 from lookupsite.engine.matching.operator import spelled_from
-from lookupsite.engine.matching.terms import Substrings, TermOperator, characters, split_terms
+from lookupsite.engine.matching.terms import TermOperator, characters, split_terms
+from lookupsite.engine.names import quoted
 from lookupsite.engine.tables.table import Index
+from lookupsite.errors import Refusal
 
 MOST_BARE_PATTERNS = 1000  # with no literal text, so that they are tried on every input
 _STAR, _ONE = b"*?"
 _TELLING_BYTES = 4
+# For a batch: about a second's work, and then no more than is linear.
+_MOST_STEPS, _MORE_STEPS_A_BYTE, _MORE_STEPS_A_PAIR = 500_000_000, 64, 256
 
 
 class Wildcard(TermOperator):
@@ -45,19 +52,20 @@ class Wildcard(TermOperator):
 
     def find(self, inputs: Text) -> Pairs:
         shortlists = open_in_turn(self.stored, *self._substrings.find(inputs))
-        found = [self._fitting(inputs, *pairs) for pairs in shortlists]
         everyone = np.arange(len(inputs))
-        found += [
-            self._fitting(inputs, everyone, np.full(len(inputs), t)) for t in self.stored["bare"]
-        ]
-        values, terms = zip(*found, (everyone[:0], everyone[:0]), strict=True)
-        return np.concatenate(values), np.concatenate(terms)
+        bare = ((everyone, np.full(len(inputs), term)) for term in self.stored["bare"])
+        steps = np.array([_MOST_STEPS + _MORE_STEPS_A_BYTE * len(arrays.content(inputs))])
+        return join_pairs(self._fitting(inputs, *each, steps) for each in chain(shortlists, bare))
 
-    def _fitting(self, inputs: Text, values: Array, terms: Array) -> Pairs:
-        fits = np.empty(len(values), np.uint8)
-        _test(
-            *arrays.parts(inputs), values, *arrays.parts(self.terms), terms.astype(np.int64), fits
-        )
+    def _fitting(self, inputs: Text, values: Array, terms: Array, steps: Array) -> Pairs:
+        fits, patterns = np.empty(len(values), np.uint8), arrays.parts(self.terms)
+        done = _test(*arrays.parts(inputs), values, *patterns, terms.astype(np.int64), fits, steps)
+        if done < len(fits):
+            raise Refusal(
+                f"Trying wildcards such as {quoted(self.terms[terms[done]].as_py())} on these "
+                "values is over the limit on work. Shorten the text between their stars.",
+                "limit",
+            )
         return values[fits.view(bool)], terms[fits.view(bool)]
 
 
@@ -70,15 +78,27 @@ def _next_character(text: Bytes, at: int, end: int) -> int:
 
 
 @inline
-def _fits(text: Bytes, at: int, end: int, pattern: Bytes, place: int, stop: int) -> bool:
-    """Only the last star is ever tried again, so the time is at worst the two sizes multiplied."""
-    after_star, resume = -1, at
-    while at < end:
+def _fits(
+    text: Bytes, at: int, end: int, pattern: Bytes, place: int, stop: int, steps: OutLongs
+) -> bool:
+    """What follows the last star is matched from the end. Only a piece between stars is sought.
+
+    Each step is taken from `steps`, and the answer means nothing once they are used up.
+    """
+    while place < stop and pattern[stop - 1] != _STAR:
+        if at == end or (pattern[stop - 1] != _ONE and pattern[stop - 1] != text[end - 1]):
+            return False
+        stop, end, steps[0] = stop - 1, end - 1, steps[0] - 1
+        while pattern[stop] == _ONE and end > at and text[end] & 0xC0 == 0x80:
+            end -= 1
+    after_star, resume, left = -1, at, steps[0]
+    while at < end and left > 0:
+        left -= 1
         if place < stop and pattern[place] == _STAR:
             place += 1
-            if place == stop:
-                return True
             after_star, resume = place, at
+            if place == stop:
+                at = end
         elif place < stop and pattern[place] == _ONE:
             place, at = place + 1, _next_character(text, at, end)
         elif place < stop and pattern[place] == text[at]:
@@ -87,10 +107,11 @@ def _fits(text: Bytes, at: int, end: int, pattern: Bytes, place: int, stop: int)
             resume = _next_character(text, resume, end)
             place, at = after_star, resume
         else:
-            return False
+            break
+    steps[0] = left
     while place < stop and pattern[place] == _STAR:
         place += 1
-    return place == stop
+    return place == stop and at == end
 
 
 @kernel
@@ -102,9 +123,13 @@ def _test(
     patterns: Bytes,
     terms: Longs,
     fits: OutBytes,
-) -> None:
+    steps: OutLongs,
+) -> int:
+    """How many of the pairs were tested before the steps ran out."""
     for i in range(len(fits)):
-        value, term = values[i], terms[i]
-        fits[i] = _fits(
-            text, offsets[value], offsets[value + 1], patterns, bounds[term], bounds[term + 1]
-        )
+        start, end, term = offsets[values[i]], offsets[values[i] + 1], terms[i]
+        steps[0] += _MORE_STEPS_A_PAIR
+        fits[i] = _fits(text, start, end, patterns, bounds[term], bounds[term + 1], steps)
+        if steps[0] <= 0:
+            return i
+    return len(fits)

@@ -1,11 +1,12 @@
 """The lookup rule: find each record's row in a table, and write cells of that row to fields."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from msgspec.structs import replace
 
-from lookupsite.engine.columns import spool
+from lookupsite.engine.columns import arrays, spool
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.column import Column
 from lookupsite.engine.documents.document import Document, LookupRule, Match
@@ -73,10 +74,10 @@ class LookupStep(Step[LookupRule]):
             owners, rows = self.matcher.pick_all(queries)
             hit = np.bincount(owners, minlength=queries.size) > 0
             tied = np.zeros(queries.size, bool)
-            values = [output.lists(owners, rows, queries.size) for output in self._outputs]
+            values = _held(output.lists(owners, rows, queries.size) for output in self._outputs)
         else:
             rows, tied = self.matcher.pick_one(queries)
-            hit, values = rows >= 0, [output.at(rows) for output in self._outputs]
+            hit, values = rows >= 0, _held(output.at(rows) for output in self._outputs)
         reals = [real for _, real in values]
         matched, ambiguous = hit, tied
         if elements:
@@ -188,6 +189,15 @@ class LookupStep(Step[LookupRule]):
             for match, value in pairs
         )
         return f"There is no row in which {tests}."
+
+
+def _held(outputs: Iterable[tuple[Column, Mask]]) -> list[tuple[Column, Mask]]:
+    """Each output may be within the limit on size, and all of them far beyond it."""
+    held, size = [], 0
+    for column, real in outputs:
+        arrays.check_room(size := size + column.values.get_total_buffer_size())
+        held.append((column, real))
+    return held
 
 
 def in_any_case(rule: LookupRule) -> LookupRule:

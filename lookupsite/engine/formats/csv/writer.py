@@ -14,6 +14,7 @@ from lookupsite.engine.formats.blocks import Block, Changes, result_columns, res
 from lookupsite.engine.formats.csv.block import DelimitedBlock
 from lookupsite.engine.formats.csv.scanner import CR, FIRST, LF, QUOTE, WIDTH
 from lookupsite.engine.formats.formula_guard import guard
+from lookupsite.engine.formats.growth import in_slices
 from lookupsite.engine.formats.options import NONE, Layout
 from lookupsite.engine.kernels.intrinsics import copy
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, inline, kernel
@@ -33,7 +34,8 @@ class CsvWriter(Writer):
     def write(self, block: Block, changes: Changes) -> None:
         target, read = self._target, block.as_read()
         if not (isinstance(read, DelimitedBlock) and _dialect(read.layout) == self._dialect):
-            self._write_cells(block, changes)
+            for some in in_slices(changes):
+                self._write_cells(block, some)
             return
         names = list(target.shape) if target.has_parts else result_names(block.names, changes)
         piece = None

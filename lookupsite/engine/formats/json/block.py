@@ -10,6 +10,7 @@ from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.column import Column, encode_repeats
 from lookupsite.engine.formats.blocks import Block, Changes, Reject, result_columns
+from lookupsite.engine.formats.growth import check_growth
 from lookupsite.engine.formats.json.editor import edit, rewrite
 from lookupsite.engine.formats.json.objects import Objects
 from lookupsite.engine.formats.json.paths import splits, tokens_at
@@ -57,6 +58,7 @@ def field_inside(block: Block, path: str) -> Column:
 
 def json_records(block: Block, changes: Changes, end: str) -> Text:
     """The JSON text of each output row, followed by `end`."""
+    check_growth(changes)
     if isinstance(block, JsonBlock):
         objects = block.objects if changes.rows is None else block.objects.take(changes.rows)
         values = {name: _tokens(column) for name, column in changes.written.items()}

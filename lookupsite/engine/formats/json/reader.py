@@ -41,6 +41,7 @@ _LATE_START = re.compile(rb'[\r\n](?=\[\s*\{\s*"|\{\s*")')
 _TRIAL_LINES = 20
 _SMALL_BYTES = 16 << 10
 _CUT_OFF = "The JSON is cut off, or other text follows it. Save it again."
+MOST_RECORDS = 500_000
 NOT_AN_OBJECT = "The record is not a JSON object."
 
 
@@ -239,8 +240,16 @@ def json_document(buffer: Array, size: int, limits: Limits) -> JsonBlock:
         return _checked(
             Objects(buffer, np.array([start]), np.array([size])), np.array([lines + 1]), limits
         )
-    split = split_values(buffer[start + 1 :], size - start - 1, bracketed=True)
+    split = split_values(buffer[start + 1 :], size - start - 1, True, MOST_RECORDS + 1)
+    check_count(len(split.starts))
     return json_block(buffer[start + 1 :], split, lines, limits, by_line=False, valid=True)
+
+
+def check_count(records: int) -> None:
+    """For text that is read as one block. A record takes memory however short it is."""
+    if records > MOST_RECORDS:
+        problem = f"There are over the limit of {MOST_RECORDS:,} events."
+        raise Refusal(f"{problem} Send fewer at once, or run them as a file.", "limit")
 
 
 def json_block(

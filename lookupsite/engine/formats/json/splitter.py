@@ -48,13 +48,16 @@ def split_lines(buffer: Array, size: int, room: int, final: bool) -> Split:
     return _split(found, _lines(buffer, size, room, final, found))
 
 
-def split_values(buffer: Array, size: int, bracketed: bool) -> Split:
-    """The whole values of an array whose `[` is behind us, or objects that follow one another."""
+def split_values(buffer: Array, size: int, bracketed: bool, enough: int = 1 << 19) -> Split:
+    """The whole values of an array whose `[` is behind us, or objects that follow one another.
+
+    It may stop once it has `enough`.
+    """
     most = _FEW_VALUES
     while True:  # room for a value at every byte would be 24 times the text
         found = arrays.empty(3 * most, np.int64)
         taken = _values(buffer, size, bracketed, found)
-        if taken.records < most:
+        if taken.records < most or most >= enough:
             return _split(found, taken)
         most *= 8
 

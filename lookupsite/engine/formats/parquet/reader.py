@@ -16,11 +16,11 @@ from lookupsite.engine.formats.blocks import Block, BlockPosition, ColumnBlock, 
 from lookupsite.engine.formats.headers import distinct_names
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.parquet.cells import column_from, with_intervals
+from lookupsite.engine.formats.parquet.sizes import rows_at_once
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.limits import Limits, refusing_damage
 
 BLOCK_ROWS = 1 << 16
-_BLOCK_BYTES = 16 << 20
 _DAMAGE = (
     *(pa.ArrowException, OSError, ValueError, TypeError, LookupError, StopIteration),
     *(AttributeError, OverflowError, RecursionError),
@@ -31,14 +31,12 @@ class RowGroup:
     """Gives any column's next batch, so long as the batches are asked for in order."""
 
     def __init__(
-        self, file: pq.ParquetFile, number: int, finer: pq.ParquetFile | None = None
+        self, file: pq.ParquetFile, number: int, step: int, finer: pq.ParquetFile | None = None
     ) -> None:
         """`finer` is the same file with its INT96 times in nanoseconds, if it has any."""
-        self.file, self.number, self.finer = file, number, finer and RowGroup(finer, number)
-        metadata = file.metadata.row_group(number)
-        self.size: int = metadata.num_rows
-        by_bytes = _BLOCK_BYTES * self.size // max(metadata.total_byte_size, 1)
-        self.step = max(1, min(BLOCK_ROWS, by_bytes))
+        self.file, self.number, self.finer = file, number, finer and RowGroup(finer, number, step)
+        self.size: int = file.metadata.row_group(number).num_rows
+        self.step = step
         self._owners = leaf_owners(file)
         self._readers: dict[int, tuple[Iterator[pa.RecordBatch], int, pa.Array]] = {}
 
@@ -127,6 +125,19 @@ def open_parquet(source: Source, int96_unit: str = "us") -> Iterator[pq.ParquetF
         yield opened
 
 
+@contextmanager
+def _open_as_dictionaries(source: Source, file: pq.ParquetFile) -> Iterator[pq.ParquetFile]:
+    leaves = list(range(len(file.schema)))
+    with source.open() as raw:
+        yield pq.ParquetFile(
+            raw,
+            metadata=file.metadata,
+            read_dictionary=leaves,
+            buffer_size=64 << 10,
+            pre_buffer=False,
+        )
+
+
 def int96_fields(file: pq.ParquetFile) -> set[int]:
     owners = enumerate(leaf_owners(file))
     return {owner for leaf, owner in owners if file.schema.column(leaf).physical_type == "INT96"}
@@ -178,12 +189,15 @@ class ParquetReader(Reader):
     ) -> Generator[Block, None, None]:
         with open_parquet(source) as file, ExitStack() as others:
             finer = others.enter_context(open_parquet(source, "ns")) if int96_fields(file) else None
+            dictionaries = others.enter_context(_open_as_dictionaries(source, file))
             cursor.start = cursor.position
             numbers = range(
                 cursor.position, file.num_row_groups if cursor.stop is None else cursor.stop
             )
             for done, number in enumerate(numbers):
-                group = RowGroup(file, number, finer)
+                with refusing_parquet_damage():
+                    step = rows_at_once(file, dictionaries, number, BLOCK_ROWS)
+                group = RowGroup(file, number, step, finer)
                 for start in range(0, group.size, group.step):
                     block = ParquetBlock(group, start, layout, cursor.lines)
                     cursor.lines += block.size

@@ -39,6 +39,7 @@ from lookupsite.engine.formats.notes import FOOTER, KEPT_TOTAL, MERGED_NUMBERS, 
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.formats.workbook.padding import Padding, padded, read_padding
+from lookupsite.engine.formats.workbook.trial import try_loading
 from lookupsite.engine.limits import Limits, format_size, refusing_damage
 from lookupsite.engine.names import find_name, quoted
 from lookupsite.errors import Refusal
@@ -232,6 +233,7 @@ def _reject(line: int, row: Row) -> Reject:
 
 def _workbook(source: Source) -> calamine.CalamineWorkbook:
     if "workbook" not in source.loaded:
+        try_loading(source)
         with _refusing_damage(), source.open() as file:
             source.loaded["workbook"] = calamine.CalamineWorkbook.from_filelike(file)
     return cast(calamine.CalamineWorkbook, source.loaded["workbook"])
@@ -240,12 +242,13 @@ def _workbook(source: Source) -> calamine.CalamineWorkbook:
 def _sheet(source: Source, name: str) -> _Sheet:
     if (key := f"sheet {name}") not in source.loaded:
         with _refusing_damage(), source.open() as file:
+            try_loading(source, name)
             cells = _workbook(source).get_sheet_by_name(name, load_merged_cells=True)
             sheet = source.loaded[key] = _Sheet(cells)
             with suppress(calamine.MergedCellsNotSupported):
                 sheet.merged = cells.merged_cell_ranges or []
             if zipfile.is_zipfile(file):
-                sheet.padding = read_padding(zipfile.ZipFile(file), name)
+                sheet.padding = read_padding(zipfile.ZipFile(file), name, cells.end or (0, 0))
     return cast(_Sheet, source.loaded[key])
 
 
