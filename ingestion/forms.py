@@ -11,17 +11,18 @@ import pyarrow.compute as pc
 from django import forms
 from django.http import QueryDict
 
-from ingestion.models import Run
+from ingestion.models import COMPRESSIONS, Run
 from ingestion.services.runs import Choices
 from ingestion.services.unmatched import RunAnalysis, UnmatchedValue
 from ingestion.services.worksheets import Draft, Worksheet
 from lookupsite.common.forms import PageForm
+from lookupsite.engine.formats.file_sets import check_part_count
 from lookupsite.engine.formats.registry import result_choices
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.errors import Refusal
-from lookupsite.files.buckets import bucket_file
 from lookupsite.files.forms import FileOptionsForm
 from lookupsite.files.models import BucketGrant, StoredFile
+from lookupsite.files.sets import file_set, files_at
 from lookupsite.files.uploads import finished_upload
 from lookupsite.jobs.models import JobStatus
 from rules.models import Pipeline
@@ -162,6 +163,14 @@ def _folder(label: str, example: str) -> forms.CharField:
     return forms.CharField(label=label, max_length=1000, widget=box)
 
 
+def _compression() -> forms.ChoiceField:
+    return forms.ChoiceField(
+        label="Compress a CSV or JSON Lines result",
+        required=False,
+        choices=[("", "No"), *COMPRESSIONS],
+    )
+
+
 class WatchForm(PageForm):
     source = _folder("Folder to watch", "incoming")
     destination = _folder("Folder for the results", "enriched")
@@ -170,6 +179,7 @@ class WatchForm(PageForm):
         required=False,
         choices=[("", "Same as each file"), *result_choices()],
     )
+    compression = _compression()
     existing = forms.BooleanField(
         label="Also run the objects that are there already", required=False, initial=True
     )
@@ -182,7 +192,9 @@ class RunForm(FileOptionsForm):
     pipeline = forms.ModelChoiceField(
         Pipeline.objects.defer("saved", "served"), empty_label="Choose a pipeline"
     )
-    object = forms.CharField(label="Or an object in a bucket", required=False, max_length=2000)
+    object = forms.CharField(
+        label="Or an object, a folder or a manifest in a bucket", required=False, max_length=2000
+    )
     format = forms.ChoiceField(
         label="Result format", required=False, choices=[("", "Same as the file"), *result_choices()]
     )
@@ -191,11 +203,16 @@ class RunForm(FileOptionsForm):
         required=False,
         help_text="Otherwise one that a spreadsheet would run as a formula gets an apostrophe.",
     )
+    compression = _compression()
+    together = forms.BooleanField(required=False)  # the uploads are the parts of one run
+    as_of = forms.ModelChoiceField(Run.objects.all(), required=False, widget=forms.HiddenInput)
     previous = forms.ModelChoiceField(Run.objects.all(), required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: QueryDict | None, initial: dict[str, Any] | None = None) -> None:
         super().__init__(data, initial=initial)
         self.upload_ids = data.getlist("upload") if data else []
+        # Where each lay in a folder that was dropped:
+        self.paths = {each: data.get(f"path-{each}", "") for each in self.upload_ids if data}
         self.uploads: list[StoredFile] = []
         self.files_to_run: list[StoredFile] = []
 
@@ -205,16 +222,24 @@ class RunForm(FileOptionsForm):
 
     def clean(self) -> None:
         try:
-            if len(self.upload_ids) > MOST_FILES:
-                raise Refusal(f"Up to {MOST_FILES} files can be run at once. Remove some.")
+            together = self.cleaned_data["together"]
+            if len(self.upload_ids) > MOST_FILES and not together:
+                problem = f"Up to {MOST_FILES} files can be run at once."
+                raise Refusal(f"{problem} Remove some, or make them one run.")
+            check_part_count(len(self.upload_ids))
             self.uploads = [finished_upload(each) for each in dict.fromkeys(self.upload_ids)]
             address = self.cleaned_data.get("object")
-            self.files_to_run = [*self.uploads, *([bucket_file(address)] if address else [])]
+            if together and address and len(self.uploads) > 1:
+                raise Refusal("One run takes either files or an address. Remove one of the two.")
+            is_joined = together and self.uploads
+            files = [file_set(self.uploads, self.paths)] if is_joined else self.uploads
+            self.files_to_run = [*files, *([files_at(address)] if address else [])]
         except Refusal as refusal:
             raise forms.ValidationError(refusal.message) from None
 
     def choices(self) -> Choices:
-        return Choices(self.file_options(), self.cleaned_data["format"], self.cleaned_data["raw"])
+        writing = (self.cleaned_data[name] for name in ("format", "raw", "compression"))
+        return Choices(self.file_options(), *writing)
 
 
 _NUMBER = re.compile(r"\W*\d[\d.,' ]*(e[-+]?\d+)?\W*", re.I)

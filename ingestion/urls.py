@@ -12,6 +12,8 @@ urlpatterns = [
     path("runs/<slug:id>/rows/", runs.rows, name="rows"),
     path("runs/<slug:id>/rows/<slug:row>/", runs.explain, name="explain"),
     path("runs/<slug:id>/rejects/", runs.rejects, name="rejects"),
+    path("runs/<slug:id>/parts/", runs.parts, name="parts"),
+    path("runs/<slug:id>/keep/", runs.keep, name="keep"),
     path("runs/<slug:id>/original/", runs.original, name="original"),
     path("runs/<slug:id>/rerun/", runs.rerun, name="rerun"),
     path("runs/<slug:id>/cancel/", runs.cancel, name="cancel"),
@@ -27,6 +29,7 @@ urlpatterns = [
     path("pipelines/<slug:id>/runs/", runs.pipeline_runs, name="pipeline_runs"),
     path("pipelines/<slug:id>/watches/", panels.watches, name="watches"),
     path("pipelines/<slug:id>/watches/new/", panels.new_watch, name="new_watch"),
+    path("watches/<slug:id>/", panels.watch, name="watch"),
     path("watches/<slug:id>/check/", panels.check_watch, name="check_watch"),
     path("watches/<slug:id>/stop/", panels.stop_watch, name="stop_watch"),
 ]

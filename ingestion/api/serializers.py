@@ -8,13 +8,14 @@ from rest_framework import exceptions, serializers
 from ingestion.models import Fix, Run, Watch
 from ingestion.services.runs import Choices
 from lookupsite.common.api import QuerySerializer, StrictSerializer
+from lookupsite.engine.formats.compression import EXTENSIONS
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.errors import Refusal
 from lookupsite.files.api.serializers import SOURCES, FileInputSerializer, LayoutSerializer
 from lookupsite.files.forms import file_options
 from lookupsite.jobs.models import JobStatus
-from rules.api.serializers import UsedVersionSerializer
+from rules.api.serializers import ExplanationSerializer, UsedVersionSerializer
 from rules.models import Pipeline
 
 
@@ -33,8 +34,16 @@ def _format() -> serializers.ChoiceField:
     )
 
 
+def _compression() -> serializers.ChoiceField:
+    help_text = "Of a CSV or JSON Lines result. By default, none."
+    return serializers.ChoiceField(
+        list(EXTENSIONS), required=False, allow_blank=True, allow_null=True, help_text=help_text
+    )
+
+
 class ChoicesSerializer(FileInputSerializer):
     format = _format()
+    compression = _compression()
     raw = serializers.BooleanField(
         required=False,
         allow_null=True,
@@ -49,11 +58,34 @@ class ChoicesSerializer(FileInputSerializer):
             file_options(options | given),
             given.get("format", base.format),
             given.get("raw", base.raw),
+            given.get("compression", base.compression),
         )
 
 
 class NewRunSerializer(ChoicesSerializer):
+    takes_several = True
     pipeline = PipelineField(help_text="Its id, or its name.")
+    as_of = serializers.CharField(
+        default=None,
+        allow_blank=True,
+        allow_null=True,
+        help_text="The id of one of the pipeline's runs, whose rules and versions are used.",
+    )
+
+    def validate_as_of(self, run_id: str | None) -> Run | None:
+        if run_id and (run := Run.objects.filter(id=run_id).first()) is None:
+            raise exceptions.NotFound("There is no run with the id in as_of.")
+        return run if run_id else None
+
+
+class RunPreviewRequestSerializer(NewRunSerializer):
+    part = serializers.IntegerField(
+        default=None, allow_null=True, min_value=0, help_text="The one to show, from 0."
+    )
+
+
+class KeepSerializer(StrictSerializer):
+    keep = serializers.BooleanField(help_text="Its input, result and details do not expire.")
 
 
 class RerunSerializer(ChoicesSerializer):
@@ -118,6 +150,7 @@ class NewWatchSerializer(StrictSerializer):
     source = serializers.CharField(max_length=1000, help_text="`s3://bucket/folder/` to watch.")  # type: ignore[assignment]
     destination = serializers.CharField(max_length=1000, help_text="The folder for results.")
     format = _format()
+    compression = _compression()
     existing = serializers.BooleanField(
         default=None, allow_null=True, help_text="False passes over what is there already."
     )
@@ -168,9 +201,16 @@ class RuleCountsSerializer(Plain):
     )
 
 
+class RunPartSerializer(Plain):
+    name = serializers.CharField()
+    rows = serializers.IntegerField()
+
+
 class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
     pipeline_name = serializers.CharField(source="pipeline_label")
     format = OptionalText(help_text="Null for the file's own.")
+    compression = OptionalText()
+    parts = RunPartSerializer(many=True, help_text="In the order read, once the run is done.")
     error_code = OptionalText()
     progress = serializers.FloatField(help_text="From 0 to 1.")
     rules = RuleCountsSerializer(many=True)
@@ -184,6 +224,7 @@ class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
             *("id", "status", "error", "error_code", "progress", "pipeline", "pipeline_name"),
             *("file_name", "file_size", "format", "raw", "author", "previous", "revision", "stale"),
             *("rows_in", "rows_out", "rows_dropped", "rows_rejected", "rules", "notices"),
+            *("parts", "compression", "keep", "as_of"),
             *("delivered_to", "created_at", "finished_at"),
         ]
 
@@ -237,9 +278,15 @@ class AmbiguousSerializer(MissSerializer):
 
 class RunRowSerializer(Plain):
     id = serializers.CharField(help_text="For `rows/{row}/explain/`.")
-    line = serializers.IntegerField(help_text="In the file that was sent.")
+    part = OptionalText(help_text="Its name, where the run has several.")
+    line = serializers.IntegerField(help_text="In the file that was sent, or in that part.")
     cells = _cells()
     written = _texts(help_text="The cells that rules wrote.")
+
+
+class RowExplanationSerializer(ExplanationSerializer):
+    part = OptionalText(help_text="Its name, where the run has several.")
+    line = serializers.IntegerField()
 
 
 class RunRowsSerializer(Plain):
@@ -254,7 +301,17 @@ class RejectSerializer(Plain):
     reason = serializers.CharField()
 
 
+class PreviewedPartSerializer(Plain):
+    name = serializers.CharField()
+    is_read = serializers.BooleanField(help_text="Only the first 50 are, and the one shown.")
+    read_as = ReadAsSerializer(source="layout", allow_null=True)
+    lacks = _texts(help_text="Columns that other parts have.")
+
+
 class RunPreviewSerializer(Plain):
+    parts = PreviewedPartSerializer(many=True, help_text="If there are several.")
+    part = serializers.IntegerField(help_text="The one that is shown, from 0.")
+    is_too_large = serializers.BooleanField(help_text="An archive that takes too long to unpack.")
     error = OptionalText(help_text="What the run would fail with.")
     read_as = ReadAsSerializer(source="layout", allow_null=True)
     read = _cells(source="fields", help_text="The header that each field is read from.")
@@ -323,8 +380,26 @@ class RuleRatesSerializer(Plain):
 
 class WatchSerializer(serializers.ModelSerializer[Watch]):
     format = OptionalText()
-    error = OptionalText()
+    compression = OptionalText()
+    error = OptionalText(source="problem", help_text="The last check failed, or a run did.")
 
     class Meta:
         model = Watch
-        fields = ["id", "pipeline", "source", "destination", "format", "checked_at", "error"]
+        fields = [
+            "id",
+            "pipeline",
+            "source",
+            "destination",
+            "format",
+            "compression",
+            "checked_at",
+            "error",
+        ]
+
+
+class ArrivalSerializer(WorkSerializer):
+    name = serializers.CharField(help_text="Of the period or the object, within the folder.")
+    manifest = OptionalText(help_text="Of the latest delivery. Null for a single object.")
+    arrived_at = serializers.DateTimeField(source="created_at")
+    run = serializers.CharField(source="run.id", default=None, allow_null=True)
+    result = OptionalText(help_text="Its address. It may be that of an earlier delivery.")

@@ -20,16 +20,15 @@ from ingestion.services.fixes import fix_and_rerun
 from ingestion.services.impact import impacts_of, replay_again
 from ingestion.services.previews import preview_run
 from ingestion.services.results import changes_since, check_done, match_rates, result_of, spec_of
-from ingestion.services.rows import browse, empty_for, explain_row, missing
+from ingestion.services.rows import browse, empty_for, explain_row, missing, part_of_row
 from ingestion.services.unmatched import RunAnalysis
-from ingestion.services.watches import add_watch, queue_check, remove_watch
+from ingestion.services.watches import add_watch, latest_arrivals, queue_check, remove_watch
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
 from ingestion.services.worksheets import Worksheet
 from lookupsite.common.pages import text_download
 from lookupsite.engine.documents.document import to_data
 from lookupsite.files.downloads import download_response, stored_file_response
 from lookupsite.tenants.api_views import TenantViewSet
-from rules.api.serializers import ExplanationSerializer
 from rules.models import Pipeline
 
 
@@ -135,12 +134,16 @@ class InsightViewSet(TenantViewSet):
         page = {"results": found.rows, "stopped_at": found.stopped_at, **links}
         return Response(serializers.RunRowsSerializer(page).data)
 
-    @extend_schema(summary="Explain one of a run's rows", responses=ExplanationSerializer)
+    @extend_schema(
+        summary="Explain one of a run's rows", responses=serializers.RowExplanationSerializer
+    )
     @action(["get"], detail=True, url_path=r"rows/(?P<row>[0-9-]+)/explain")
     def explain(self, request: Request, id: str, row: str) -> HttpResponse:
         """With the rules and versions that the run used."""
-        _, explanation = explain_row(self.get_object(), row)
-        return HttpResponse(msgspec.json.encode(explanation), content_type="application/json")
+        line, explanation = explain_row(run := self.get_object(), row)
+        place = {"part": part_of_row(run, row) or None, "line": line}
+        body = msgspec.json.encode(msgspec.structs.asdict(explanation) | place)
+        return HttpResponse(body, content_type="application/json")
 
     def _analysis(self, request: Request) -> tuple[RunAnalysis, int | None]:
         analysis = RunAnalysis(self.get_object())
@@ -167,29 +170,39 @@ class RunViewSet(InsightViewSet):
 
     @extend_schema(summary="Run a file", request=serializers.NewRunSerializer, responses=_STARTED)
     def create(self, request: Request) -> Response:
-        """Poll the run until it is done. Whoever started it is mailed too."""
+        """Poll the run until it is done. Whoever started it is mailed too.
+
+        For one run over many files, send `file` or `upload` several times, an archive, or an
+        `object` that is a manifest or a folder (ending in `/`).
+        """
         given = serializers.NewRunSerializer.checked(request.data)
         pipeline = given.validated_data["pipeline"]
         pipeline.refuse_if_paused()
-        file, choices = given.stored_file(), given.choices(runs.Choices())
-        return _show(runs.start_run(pipeline, file, choices), 202)
+        choices, as_of = given.choices(runs.Choices()), given.validated_data["as_of"]
+        return _show(runs.start_run(pipeline, given.stored_file(), choices, as_of=as_of), 202)
 
     @extend_schema(
         summary="Preview a run",
-        request=serializers.NewRunSerializer,
+        request=serializers.RunPreviewRequestSerializer,
         responses=serializers.RunPreviewSerializer,
     )
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
         """Reads and enriches the head of the file, and starts nothing."""
-        given = serializers.NewRunSerializer.checked(request.data)
-        pipeline = given.validated_data["pipeline"]
-        preview = preview_run(pipeline, given.stored_file(), given.file_options())
+        given = serializers.RunPreviewRequestSerializer.checked(request.data)
+        pipeline, part, as_of = (given.validated_data[key] for key in ("pipeline", "part", "as_of"))
+        preview = preview_run(pipeline, given.stored_file(), given.file_options(), part, as_of)
         return Response(serializers.RunPreviewSerializer(preview).data)
 
     @extend_schema(summary="Read a run")
     def retrieve(self, request: Request, id: str) -> Response:
         return _show(self.get_object())
+
+    @extend_schema(summary="Keep a run, or let it expire", request=serializers.KeepSerializer)
+    def partial_update(self, request: Request, id: str) -> Response:
+        run, given = self.get_object(), serializers.KeepSerializer.check(request.data)
+        runs.keep_run(run, given["keep"])
+        return _show(run)
 
     @extend_schema(summary="Delete a run and its result")
     def destroy(self, request: Request, id: str) -> Response:
@@ -204,10 +217,12 @@ class RunViewSet(InsightViewSet):
     @extend_schema(summary="Download a run's rejected rows", responses=_FILE)
     @action(["get"], detail=True)
     def rejects(self, request: Request, id: str) -> HttpResponseBase:
-        """A CSV of `line`, `reason` and `text`. With no rejects it is only that header."""
+        """A CSV of `line`, `reason` and `text`, after `part` if the run has several."""
         check_done(run := self.get_object())
         if run.rejects is None:
-            return HttpResponse("line,reason,text\n", content_type="text/csv")
+            return HttpResponse(
+                "part," * (len(run.parts) > 1) + "line,reason,text\n", content_type="text/csv"
+            )
         return download_response(run.rejects)
 
     @extend_schema(summary="Download the file that a run was given", responses=_FILE)
@@ -296,12 +311,22 @@ class WatchViewSet(TenantViewSet):
         """Each object that arrives there is run once, and its result written to `destination`."""
         given = serializers.NewWatchSerializer.check(request.data)
         given.update(format=given.get("format") or "", existing=given["existing"] is not False)
-        watch = add_watch(**given)
+        watch = add_watch(**given | {"compression": given.get("compression") or ""})
         return Response(serializers.WatchSerializer(watch).data, 201)
 
     @extend_schema(summary="Read a watch")
     def retrieve(self, request: Request, id: str) -> Response:
         return Response(serializers.WatchSerializer(self.get_object()).data)
+
+    @extend_schema(
+        summary="List a watch's periods or objects",
+        responses=serializers.ArrivalSerializer(many=True),
+    )
+    @action(["get"], detail=True)
+    def arrivals(self, request: Request, id: str) -> Response:
+        """The latest delivery of each, with its state and result."""
+        page = self.paginate_queryset(latest_arrivals(self.get_object()))
+        return self.get_paginated_response(serializers.ArrivalSerializer(page, many=True).data)
 
     @extend_schema(summary="Stop watching a folder")
     def destroy(self, request: Request, id: str) -> Response:

@@ -1,13 +1,14 @@
 """What a run would make of a file, from its head alone."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from rapidfuzz import fuzz
 
 from enrichment.services.previews import likely_empty_in
+from ingestion.models import Run
 from ingestion.services.rows import EnrichedRows, add_rows
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.field_names import expected_by
@@ -61,20 +62,35 @@ class RunPreview:
     is_too_large: bool = False  # an archive that only a worker has the time to unpack
 
     @property
+    def uneven_columns(self) -> list[str]:
+        """Those that some part lacks."""
+        return list(dict.fromkeys(name for part in self.parts for name in part.lacks))
+
+    @property
     def headers_by_nearness(self) -> list[str]:
         names = self.layout.names if self.layout else []
         return sorted(names, key=lambda name: -fuzz.ratio(loose(name), loose(self.missing)))
 
 
 def preview_run(
-    pipeline: Pipeline | None, file: StoredFile, options: FileOptions, part: int | None = None
+    pipeline: Pipeline | None,
+    file: StoredFile,
+    options: FileOptions,
+    part: int | None = None,
+    as_of: Run | None = None,
 ) -> RunPreview:
     """A fault is part of the preview, beside whatever could be read before it.
 
     `part` counts from 0. Without it, the first that is not empty is shown.
     """
     preview, deadline = RunPreview(file.name), time.monotonic() + _UNPACKING_SECONDS
-    options = options.over(pipeline.document.file_options) if pipeline else options
+    document = as_of.snapshot.document if as_of else pipeline and pipeline.document
+    options = options.over(document.file_options) if document else options
+
+    def find_plan() -> Plan | None:
+        if as_of:
+            return plan_of(as_of.snapshot)
+        return plan_of(pipeline.take_snapshot()) if pipeline and not pipeline.preparing else None
 
     def stop_if_late(_: float) -> None:
         if time.monotonic() > deadline:
@@ -82,7 +98,7 @@ def preview_run(
 
     try:
         with opened_parts(file.sources(), options.member, run_limits(), stop_if_late) as found:
-            _read(preview, pipeline, found[0], options, part)
+            _read(preview, find_plan, found[0], options, part)
     except TimeoutError:
         preview.is_too_large = True
     except Refusal as refusal:
@@ -93,15 +109,14 @@ def preview_run(
 
 def _read(
     preview: RunPreview,
-    pipeline: Pipeline | None,
+    find_plan: Callable[[], Plan | None],
     sources: Sequence[Source],
     options: FileOptions,
     number: int | None,
 ) -> None:
     plan, changes = None, Changes()
     try:
-        if pipeline and not pipeline.preparing:
-            plan = plan_of(pipeline.take_snapshot())
+        plan = find_plan()
     finally:  # a paused pipeline still shows how the file reads
         if part := _choose_part(preview, plan, sources, options, number):
             _show(preview, part.head, changes)

@@ -1,7 +1,8 @@
 """Watches: adding, listing and removing them."""
 
 from django.db import transaction
-from django.db.models import Case, Prefetch, QuerySet, TextField, Value, When
+from django.db.models import Case, OuterRef, Prefetch, QuerySet, Subquery, TextField, Value, When
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from ingestion.models import Arrival, Run, Watch
@@ -83,7 +84,10 @@ def _check_against_others(pipeline: Pipeline, source: str, destination: str) -> 
 
 
 def latest_arrivals(watch: Watch) -> QuerySet[Arrival]:
-    """One for each period, the last period first; or for each object, the newest first."""
+    """One for each period, the last period first; or for each object, the newest first.
+
+    Each has a `result`: the address in the destination, which an earlier one may have written.
+    """
     periods_first = Case(
         When(manifest="", then=Value("")), default="address", output_field=TextField()
     )
@@ -91,4 +95,8 @@ def latest_arrivals(watch: Watch) -> QuerySet[Arrival]:
         "arrival", "status", "rows_in", "delivered_to", "chunk_count", "chunks_done"
     )
     latest = watch.arrivals.filter(is_latest=True).prefetch_related(Prefetch("runs", runs))
-    return latest.order_by(periods_first.desc(), "-created_at")
+    same = watch.arrivals.filter(address=OuterRef("address")).exclude(result_address="")
+    result = Subquery(same.order_by("-created_at").values("result_address")[:1])
+    return latest.annotate(result=Coalesce(result, Value(""), output_field=TextField())).order_by(
+        periods_first.desc(), "-created_at"
+    )

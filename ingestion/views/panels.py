@@ -11,8 +11,9 @@ from enrichment.models import LookupVersion, VersionStatus
 from ingestion.forms import WatchForm
 from ingestion.models import Watch
 from ingestion.services.impact import impacts_of, replay_again
-from ingestion.services.watches import add_watch, queue_check, remove_watch
+from ingestion.services.watches import add_watch, latest_arrivals, queue_check, remove_watch
 from lookupsite.common.forms import render_form, showing_refusals
+from lookupsite.common.pages import page_of
 from lookupsite.files.models import BucketGrant
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
@@ -42,6 +43,14 @@ def impact(request: PageRequest, id: str) -> HttpResponse:
 @require_safe
 def watches(request: PageRequest, id: str) -> HttpResponse:
     return _watches(request, get_object_or_404(Pipeline, id=id))
+
+
+@page()
+@require_safe
+def watch(request: PageRequest, id: str) -> HttpResponse:
+    found = get_object_or_404(Watch.objects.select_related("pipeline"), id=id)
+    context = {"watch": found, "page": page_of(request, latest_arrivals(found))}
+    return render(request, "ingestion/watch.html", context)
 
 
 @page(read=Role.EDITOR)

@@ -14,7 +14,7 @@ from ingestion.models import Run
 from ingestion.services import runs
 from ingestion.services.mail import rejects_in_words
 from ingestion.services.results import changes_since, first_rejects, match_rates, spec_of
-from ingestion.services.rows import EnrichedRows, browse, explain_row, missing
+from ingestion.services.rows import EnrichedRows, browse, explain_row, missing, part_of_row
 from ingestion.services.runs import note_progress
 from ingestion.services.unmatched import RunAnalysis
 from lookupsite.common.conflicts import check_unchanged
@@ -51,7 +51,7 @@ _RECENT = 5
 def run_list(request: PageRequest) -> HttpResponse:
     form = FilterForm(request.GET)
     wanted = form.wanted()
-    shown = page_of(request, Run.objects.search(**wanted))
+    shown = page_of(request, Run.objects.search(**wanted).defer("part_rows"))
     context = {"form": form, "filtered": bool(wanted), "page": shown, **_table(list(shown))}
     part = request.htmx.target == "runs"
     return render(request, f"ingestion/{'_runs' if part else 'list'}.html", context)
@@ -132,6 +132,7 @@ def explain(request: PageRequest, id: str, row: str) -> HttpResponse:
     context: dict[str, Any] = {"run": (run := find_run(id))}
     try:
         context["line"], context["explanation"] = explain_row(run, row)
+        context["part"] = part_of_row(run, row)
     except Refusal as refusal:
         context["problem"] = refusal.message
     return render(request, "ingestion/_explain.html", context)
@@ -143,6 +144,23 @@ def rejects(request: PageRequest, id: str) -> HttpResponse:
     run = find_run(id)
     context = frame(run, RunAnalysis(run)) | {"rejects": first_rejects(run)}
     return render(request, "ingestion/rejects.html", context)
+
+
+@page()
+@require_safe
+def parts(request: PageRequest, id: str) -> HttpResponse:
+    run = find_run(id)
+    context = frame(run, RunAnalysis(run)) | {"page": page_of(request, run.parts)}
+    return render(request, "ingestion/parts.html", context)
+
+
+@page()
+@require_POST
+def keep(request: PageRequest, id: str) -> HttpResponse:
+    run = find_run(id)
+    check_unchanged(request, run.keep, "Somebody has just changed whether this run is kept.")
+    runs.keep_run(run, request.POST.get("keep") == "true")
+    return redirect(page_url("ingestion:detail", id))
 
 
 @page()

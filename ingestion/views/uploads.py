@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from ingestion.forms import RunForm
 from ingestion.models import Run
 from ingestion.services.pipelines import add_alias, count_as_empty
-from ingestion.services.previews import preview_run
+from ingestion.services.previews import COMPARED_PARTS, preview_run
 from ingestion.services.runs import Choices, input_of, start_run
 from ingestion.views.runs import row_table
 from lookupsite.common.forms import render_form, showing_refusals
@@ -33,7 +33,8 @@ def create(request: PageRequest) -> HttpResponse:
     with showing_refusals(form):
         if form.is_valid():
             return _started(request, _start(form))
-    context = {"form": form, "has_pipelines": Pipeline.objects.exists()}
+    context: dict[str, Any] = {"form": form, "has_pipelines": Pipeline.objects.exists()}
+    context["as_of"] = Run.objects.filter(id=form["as_of"].value() or "").first()
     return render_form(request, "ingestion/create.html", context)
 
 
@@ -64,11 +65,17 @@ def _previews(request: PageRequest, form: RunForm) -> dict[str, Any]:
     form.is_valid()
     pipeline, options = form.cleaned_data.get("pipeline"), file_options(form.cleaned_data)
     files = {file.address or file.id: file for file in form.files_to_run}
-    chosen = request.POST.get("show") or request.POST.get("shown", "")
+    chosen = request.GET.get("show") or request.POST.get("show") or request.POST.get("shown", "")
+    # A part's number means nothing once the files have changed.
+    number = request.POST.get("part", "")
+    part = int(number) if number.isdecimal() and request.htmx.trigger_name == "part" else None
+    as_of = form.cleaned_data.get("as_of")
     previews = {
-        key: preview_run(pipeline, file, options)
-        for number, (key, file) in enumerate(files.items())
-        if number < _PREVIEWED_FILES or key == chosen
+        key: preview_run(
+            pipeline, file, options, part if key == chosen or len(files) == 1 else None, as_of
+        )
+        for at, (key, file) in enumerate(files.items())
+        if at < _PREVIEWED_FILES or key == chosen
     }
     likeliest = min(previews.values(), key=lambda each: not each.error, default=None)
     shown = previews.get(chosen, likeliest)
@@ -77,6 +84,8 @@ def _previews(request: PageRequest, form: RunForm) -> dict[str, Any]:
         "problems": [e for name, each in form.errors.items() if name != "pipeline" for e in each],
         "files": [(key, file.name, previews.get(key)) for key, file in files.items()],
         "chosen": chosen,
+        "compared": COMPARED_PARTS,
+        "shown_key": next((key for key, each in previews.items() if each is shown), ""),
         "shown": shown,
         "table": shown and row_table(shown.rows, shown.fields.values()),
     }
@@ -84,6 +93,9 @@ def _previews(request: PageRequest, form: RunForm) -> dict[str, Any]:
 
 def _fresh_form(request: PageRequest) -> RunForm:
     """Empty, or set up as an earlier run was."""
+    if as_of := request.GET.get("as_of"):
+        run = get_object_or_404(Run, id=as_of)
+        return RunForm(None, {"pipeline": run.pipeline_id, "as_of": run.id})
     if not (earlier := request.GET.get("from")):
         only = list(Pipeline.objects.values_list("id", flat=True)[:2])
         chosen = request.GET.get("pipeline") or (only[0] if len(only) == 1 else None)
@@ -92,7 +104,7 @@ def _fresh_form(request: PageRequest) -> RunForm:
     options = option_entries(Choices.of(run).options)
     given = {"pipeline": run.pipeline_id, "format": run.format, "raw": run.raw, "previous": run.id}
     file = input_of(run)
-    form = RunForm(None, options | given | {"object": file.address})
+    form = RunForm(None, options | given | {"object": file.address, "compression": run.compression})
     form.uploads = [] if file.address else [file]
     return form
 
@@ -106,7 +118,9 @@ def _start(form: RunForm) -> list[Run]:
     for file in form.files_to_run:
         again = earlier and earlier.pipeline_id == pipeline.id and _same(earlier.input, file)
         links = {"previous": earlier, "arrival": earlier.arrival} if again else {}
-        runs.append(start_run(pipeline, file, form.choices(), **links))
+        runs.append(
+            start_run(pipeline, file, form.choices(), as_of=form.cleaned_data["as_of"], **links)
+        )
     return runs
 
 

@@ -84,7 +84,8 @@ WHITENOISE_USE_FINDERS = True  # served from the installed packages, with nothin
 CSRF_FAILURE_VIEW = "lookupsite.tenants.decorators.csrf_failure"
 FILE_UPLOAD_HANDLERS = ["lookupsite.files.uploads.ScratchUploadHandler"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000  # a form can have several fields for each column
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 25_000  # a form can have several for each column, or each part
+DATA_UPLOAD_MAX_NUMBER_FILES = 200  # each is held open while the request is read
 
 if SITE_URL.startswith("https:"):
     CSRF_TRUSTED_ORIGINS = [SITE_URL]

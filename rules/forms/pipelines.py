@@ -56,6 +56,9 @@ class SettingsForm(PipelineForm):
     totals_by = WordsField(label="Give totals by", help_text="Such as the team or cost centre.")
     totals_sum = WordsField(label="Add up", help_text="Number fields, such as the cost.")
     remove_fields = WordsField(required=False, label="Fields to leave out of the result")
+    optional_fields = WordsField(
+        required=False, label="Fields that a file may lack", help_text="Rules read them as empty."
+    )
     empty_values = WordsField(
         required=False, label="Words that count as empty", help_text="Such as NULL or N/A."
     )

@@ -12,7 +12,7 @@ from lookupsite.engine.documents.document import Document, Rule, to_data
 from lookupsite.engine.names import free_name, quoted
 from rules.services.validation import read_rule
 
-_SETS = ("tags", "notify", "remove_fields", "empty_values", "switched_off")
+_SETS = ("tags", "notify", "remove_fields", "optional_fields", "empty_values", "switched_off")
 _TEXTS = ("name", "description")
 _LABELS = {
     "when": "The filter",

@@ -31,6 +31,7 @@ _TABLE = {
         api: run-list run-preview run-detail run-ambiguous run-cancel run-explain run-fix run-fixes
         api: run-input run-output run-rejects run-rerun run-retry run-rows run-summary
         api: run-unmatched run-worksheet watch-list watch-detail watch-check
+        api: watch-arrivals watch-arrivals
         api: download-list download-detail download-file bucket-list token-list
         enrichment: overview removed dictionary empty_template detail item version changes health
         enrichment: progress original export_progress template_outcome
@@ -38,7 +39,7 @@ _TABLE = {
         rules: history revision restore
         ingestion: list preview detail rows explain rejects original rerun cancel retry delete
         ingestion: unmatched worksheet merge ambiguous fix impact pipeline_runs watches
-        ingestion: check_watch stop_watch adapt
+        ingestion: check_watch stop_watch adapt watch parts keep watch parts keep
         files: downloads download link
         tenants: home
     """,

@@ -109,7 +109,8 @@ class Site:
             for value in (values if isinstance(values, list) else [values])
         ]
         named = (file.name, file.read_bytes()) if isinstance(file, Path) else (filename, file)
-        form = urllib3.encode_multipart_formdata([*parts, ("file", named)])
+        files = file.items() if isinstance(file, dict) else [named]
+        form = urllib3.encode_multipart_formdata([*parts, *(("file", each) for each in files)])
         return json.loads(self.send("POST", path, *form))
 
     def send_part(self, part, data):

@@ -258,6 +258,7 @@ class Document(DocumentStruct, frozen=True, kw_only=True):
     types: dict[FieldName, FieldType] = {}
     totals: TotalsSpec | None = None
     remove_fields: list[FieldName] = []
+    optional_fields: list[FieldName] = []  # that a file may lack, and that are then empty
     rules: list[Rule]
 
     @property

@@ -55,6 +55,10 @@ def fields_tested(when: Filter | None) -> Iterator[str]:
             yield from fields_tested(member)
 
 
+def is_optional(document: Document, field: str) -> bool:
+    return bool(alike_names(field, document.optional_fields))
+
+
 def aliases_of(document: Document, field: str) -> list[str]:
     aliases = document.aliases
     return aliases.get(find_name(field, list(aliases)) or "", []) if aliases else []

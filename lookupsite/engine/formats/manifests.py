@@ -21,7 +21,7 @@ _PERIOD = re.compile(r"(?i)\d{8}-\d{8}|billing_period=\d{4}-\d\d")
 _PART = re.compile(r"(?i)(.*-\d{1,5}|part_\d+_\d+|\d{6})(\.(csv|snappy|gz|zip|parquet))+")
 _MOMENT = re.compile(r"(?<=/)\d{12}(?=/)")  # in the folders of Azure's older exports
 
-_Rows = Annotated[int, msgspec.Meta(ge=0, lt=1 << 63)] | None
+_Rows = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)] | None
 
 
 class _Blob(msgspec.Struct, rename="camel"):

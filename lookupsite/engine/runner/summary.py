@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.documents.document import Document, LookupRule, as_text
+from lookupsite.engine.documents.field_names import is_optional
 from lookupsite.engine.formats.archives import listed
 from lookupsite.engine.formats.blocks import Reject
 from lookupsite.engine.formats.csv.writer import csv_bytes
@@ -92,7 +93,8 @@ class Notices:
         yield from _about_parts(spec)
         yield from notes_in_words(self._notes)
         yield from plan.notices
-        for field in (self._absent or [])[:_MOST_OF_A_KIND]:
+        absent = [each for each in self._absent or [] if not is_optional(plan.document, each)]
+        for field in absent[:_MOST_OF_A_KIND]:
             yield f"No record had the field {quoted(field)}. Check its spelling, or add an alias."
         for problem, note in list(self._unreadable.items())[:_MOST_OF_A_KIND]:
             example = f"such as {quoted(note.text)} on {note.place}"

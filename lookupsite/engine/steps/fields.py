@@ -13,7 +13,7 @@ import numpy as np
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.columns.column import ABSENT, NOTHING, Column, constant, overlay, pool
 from lookupsite.engine.documents.document import Document, Write
-from lookupsite.engine.documents.field_names import aliases_of, writer_of
+from lookupsite.engine.documents.field_names import aliases_of, is_optional, writer_of
 from lookupsite.engine.formats.blocks import Block, Changes
 from lookupsite.engine.formats.json.block import JsonBlock, field_inside, json_records
 from lookupsite.engine.formats.json.objects import Objects
@@ -72,7 +72,8 @@ class Fields(ABC):
 
     def read(self, field: str) -> Input:
         if (name := self.name_of(field)) is None:
-            if not self.block.may_lack_fields:
+            may_lack = self.block.may_lack_fields or is_optional(self.document, field)
+            if not may_lack or alike_names(field, self.block.names):  # if so, it is ambiguous
                 raise self._missing(field)
             absent = constant("", self.size, ABSENT)
             return Input(field, absent, self.inference, self.document.empty_values)
@@ -141,6 +142,7 @@ class Fields(ABC):
             )
         nearest = suggest_name(field, self.block.names)
         fix = "Rename one, or add an alias. If a rule should write it, add that rule first."
+        fix += " If files may lack it, add it to the pipeline's optional_fields."
         return Refusal(f"{problem} {nearest} {fix}", "no_field", field=field)
 
     def _by_record(self, by_row: Array) -> Array:

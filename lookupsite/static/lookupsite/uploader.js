@@ -3,6 +3,8 @@
 const PARTS_AT_ONCE = 3;
 const PAUSES = [1, 2, 4, 8, 15, 30]; // seconds between tries
 const DISK_FULL = 507;
+const MANIFEST = /manifest\.json$/i;
+const NOT_A_TABLE = /^[._]|^(readme|licen[cs]e)\b|\.(md|pdf|html?)$|^(thumbs\.db|desktop\.ini)$/i;
 
 class Refused extends Error {}
 
@@ -48,7 +50,7 @@ async function begin(base, file, memory) {
 }
 
 async function send(base, file, signal, report) {
-  const memory = JSON.stringify([base, file.name, file.size, file.lastModified]);
+  const memory = JSON.stringify([base, file.path ?? file.name, file.size, file.lastModified]);
   const upload = await begin(base, file, memory);
   const sent = upload.parts.map((part) => (part.done ? part.size : 0));
   const waiting = upload.parts.filter((part) => !part.done);
@@ -82,6 +84,7 @@ async function follow(zone, item, file) {
         say(`${spellSize(bytes)} of ${spellSize(file.size)}`);
       });
       input.disabled = false;
+      if (file.path) item.append(Object.assign(document.createElement("input"), { type: "hidden", name: `path-${input.value}`, value: file.path }));
       say(spellSize(file.size));
       break;
     } catch (error) {
@@ -103,6 +106,8 @@ async function follow(zone, item, file) {
 function announce(zone) {
   const busy = Boolean(zone.querySelector("[aria-busy]"));
   zone.querySelector("[type=file]").setCustomValidity(busy ? "Wait for the upload to finish." : "");
+  const several = zone.closest("form")?.querySelector("[data-several]");
+  if (several) several.hidden = zone.querySelectorAll("ul li").length < 2;
   if (!busy) zone.dispatchEvent(new Event("uploaded", { bubbles: true }));
 }
 
@@ -117,12 +122,24 @@ function accept(zone, files) {
   if (!multiple) zone.querySelectorAll("li").forEach(remove);
   for (const file of multiple ? files : files.slice(0, 1)) {
     const item = zone.querySelector("template").content.firstElementChild.cloneNode(true);
-    item.querySelector("[data-name]").textContent = file.name;
+    item.querySelector("[data-name]").textContent = file.path ?? file.name;
     zone.querySelector("ul").append(item);
     follow(zone, item, file);
   }
+  const together = zone.closest("form")?.querySelector("[data-several] [value=true]");
+  if (together && files.some((file) => file.path || MANIFEST.test(file.name))) together.checked = true;
   zone.dispatchEvent(new CustomEvent("chosen", { bubbles: true, detail: files }));
   announce(zone);
+}
+
+// The tables in a dropped folder, in natural order. Each has its `path`.
+async function filesIn(entry) {
+  if (NOT_A_TABLE.test(entry.name) && !MANIFEST.test(entry.name)) return [];
+  if (entry.isFile) return [Object.assign(await new Promise((...ends) => entry.file(...ends)), { path: entry.fullPath.slice(1) })];
+  const [reader, entries] = [entry.createReader(), []];
+  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) entries.push(...some);
+  entries.sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+  return (await Promise.all(entries.map(filesIn))).flat();
 }
 
 const onZone = (type, handle) =>
@@ -141,10 +158,15 @@ onZone("dragover", (zone, event) => {
   zone.classList.add("over");
 });
 onZone("dragleave", (zone) => zone.classList.remove("over"));
-onZone("drop", (zone, event) => {
+onZone("drop", async (zone, event) => {
   event.preventDefault();
   zone.classList.remove("over");
-  accept(zone, [...event.dataTransfer.files]);
+  const takesFolders = zone.querySelector("[type=file]").multiple;
+  const dropped = [...event.dataTransfer.items].filter(({ kind }) => kind === "file").map((item) => {
+    const entry = item.webkitGetAsEntry();
+    return takesFolders && entry?.isDirectory ? filesIn(entry) : item.getAsFile();
+  });
+  accept(zone, (await Promise.all(dropped)).flat());
 });
 onZone("click", (zone, { target }) => {
   if (!target.closest("[data-remove]")) return;
