@@ -2,7 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from django.dispatch import Signal
+from django.db.models import Sum
+from django.dispatch import Signal, receiver
+
+from enrichment.models import LookupVersion, VersionStatus
+from lookupsite.signals import count_table_bytes
 
 
 class Use(NamedTuple):
@@ -41,3 +45,10 @@ tag_deleted = Signal()  # tag
 
 # URL names that take a version's id. The page of a held version loads each with htmx.
 held_panels: list[str] = []
+
+
+@receiver(count_table_bytes)
+def table_bytes(**_: object) -> int:
+    """Older versions are left out, since they are stored as what has changed."""
+    whole = LookupVersion.objects.filter(status__in=(VersionStatus.ACTIVE, VersionStatus.HELD))
+    return int(whole.aggregate(total=Sum("size", default=0))["total"])

@@ -24,6 +24,7 @@ from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.errors import Conflict, Forbidden, Refusal
 from lookupsite.files import store
 from lookupsite.files.models import StoredFile
+from lookupsite.files.quotas import check_storage
 from lookupsite.jobs.queue import cancel, enqueue
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.audit import audit
@@ -68,6 +69,7 @@ def add_version(
     check_type_names(spec.types)
     if file:
         lookup_limits().check_file(file.size)
+    check_storage()
     lookup = lookup.locked()
     if lookup.removed_at:
         raise Refusal(f"The lookup {quoted(lookup.name)} has been removed. Restore it first.")
@@ -97,7 +99,7 @@ def add_version(
     )
     lookup.updated_at = timezone.now()
     lookup.save()
-    enqueue("lookups.build", version.id, serial=lookup.id)
+    enqueue("lookups.build", version.id, serial=lookup.id, size=file.size if file else 0)
     audit("added version", version, description)
     return version
 
@@ -162,7 +164,9 @@ def activate_version(version: LookupVersion, comment: str = "") -> LookupVersion
     with at_once(version.lookup) if is_small else nullcontext(), transaction.atomic():
         idle = LookupVersion.objects.filter(id=version.id, activating=False)
         if idle.update(activating=True, error=""):
-            enqueue("lookups.activate", version.id, serial=version.lookup_id)
+            enqueue(
+                "lookups.activate", version.id, serial=version.lookup_id, size=version.size or 0
+            )
     version.refresh_from_db()
     if version.error:
         raise refusal_of(version)

@@ -28,6 +28,7 @@ from lookupsite.files.pieces import Piece, join
 from lookupsite.jobs import queue
 from lookupsite.jobs.attempts import Attempt, Superseded
 from lookupsite.jobs.models import JobStatus
+from lookupsite.metrics.counters import count_records
 from rules.services.samples import learn, records_in, records_in_file, sample_of
 from rules.services.usage import record_usage
 
@@ -98,6 +99,7 @@ def complete_run(
             record_usage(run.pipeline_id, summary.rows_in)
         mail.announce_result(run)
         queue.enqueue("runs.tidy", run.id)
+    count_records("runs", summary.rows_in, ((r.matched, r.unmatched) for r in summary.rules))
 
 
 def _result(run: Run, last: bytes, written: Sequence[ChunkFiles]) -> list[Piece]:

@@ -166,7 +166,9 @@ def _enrich(
 def _queue(run: Run, indexes: Sequence[int]) -> None:
     """With no chunk left to do, the review is next."""
     if indexes:
-        enqueue_many("runs.chunk", run.id, [{"index": index} for index in indexes])
+        enqueue_many(
+            "runs.chunk", run.id, [{"index": index} for index in indexes], size=run.file_size
+        )
     else:
         enqueue("runs.review", run.id, serial=run.id)
 

@@ -20,6 +20,7 @@ from lookupsite.engine.names import quoted
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
+from lookupsite.files.quotas import check_room_for_run
 from lookupsite.files.sets import files_at
 from lookupsite.jobs import queue
 from lookupsite.jobs.models import JobStatus
@@ -66,6 +67,7 @@ def start_run(
     as_of: Run | None = None,
 ) -> Run:
     """With `as_of`, on that run's rules and versions in place of today's."""
+    check_room_for_run()
     snapshot = _snapshot_of(as_of, pipeline) if as_of else pipeline.take_snapshot()
     run = Run.objects.create(
         pipeline=pipeline,
@@ -88,7 +90,7 @@ def start_run(
         raw=choices.raw,
         compression=choices.compression,
     )
-    enqueue("runs.begin", run.id)
+    enqueue("runs.begin", run.id, size=file.size)
     audit("started run", run, detail=pipeline.name)
     return run
 
@@ -165,11 +167,12 @@ def cancel_run(run: Run) -> None:
 def retry_run(run: Run) -> None:
     """Carry on with the run's own rules and versions. Finished chunks are not done again."""
     input_of(run)
+    check_room_for_run()
     if not reopen(run.id):
         raise Conflict(
             "Only a failed run can be retried. Run its file again instead.", "not_failed"
         )
-    queue.enqueue("runs.begin", run.id)
+    queue.enqueue("runs.begin", run.id, size=run.file_size)
     audit("retried run", run, detail=run.pipeline_name)
     run.refresh_from_db()
 

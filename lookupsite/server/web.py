@@ -13,6 +13,7 @@ from django.conf import settings
 from gunicorn.app.base import BaseApplication
 
 from lookupsite.errors import Refusal
+from lookupsite.metrics import counters
 from lookupsite.server.bridge import SILENT_SECONDS, Bridge
 from lookupsite.signals import web_stopping
 
@@ -50,7 +51,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "preload_app": True,
             "timeout": SILENT_SECONDS,
             "worker_class": "asgi",
-            "worker_exit": lambda server, worker: web_stopping.send(WebServer),
+            "worker_exit": _save_counts,
             "workers": settings.WEB_PROCESSES,
         }
         for name, value in options.items():
@@ -79,3 +80,8 @@ def _stop_when_idle(worker: Any) -> None:
         asyncio.get_running_loop().call_later(0.05, _stop_when_idle, worker)
     else:
         worker.handle_quit_signal()
+
+
+def _save_counts(server: Any, worker: Any) -> None:
+    web_stopping.send(WebServer)
+    counters.flush()

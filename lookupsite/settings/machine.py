@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from lookupsite.settings.environment import choice, number, size, text
+from lookupsite.settings.environment import choice, number, text
 
 DATA_DIR = Path(text("DATA_DIR", "~/.local/share/lookupsite")).expanduser().resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -28,9 +28,6 @@ SPARE_WORKERS = number("SPARE_WORKERS", 32)
 WEB_PROCESSES = number("WEB_PROCESSES", min(CORES, 8))
 WEB_THREADS = number("WEB_THREADS", 8)
 LEASE_SECONDS = number("LEASE_SECONDS", 30)
-TENANT_STORAGE_BYTES = size("TENANT_STORAGE_BYTES", "1TB")
-TENANT_RUNS = number("TENANT_RUNS", 1000)
-TENANT_REQUESTS_PER_MINUTE = number("TENANT_REQUESTS_PER_MINUTE", 300_000)
 METRICS_TOKEN = text("METRICS_TOKEN")
 
 
