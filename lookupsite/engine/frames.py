@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import msgspec
@@ -35,6 +35,7 @@ from lookupsite.engine.formats.parquet.types import (
     to_array,
     without_views,
 )
+from lookupsite.engine.formats.typed_columns import TypedColumn, typed_column
 from lookupsite.engine.matching.format_inference import (
     InferredFormats,
     agrees,
@@ -47,6 +48,7 @@ from lookupsite.engine.runner.specs import RunSpec
 from lookupsite.engine.runner.summary import summarize
 from lookupsite.engine.steps.base import Counts
 from lookupsite.engine.typed_output import declare_types, typed_changes
+from lookupsite.errors import Refusal
 
 ROWS_AT_ONCE = 1 << 20  # a value is looked up once for each block, so large blocks are quicker
 _MOST_THREADS = 8
@@ -90,7 +92,7 @@ class FrameBlock(Block):
     def column(self, name: str) -> Column:
         values = self.frame.column(self.names.index(name)).slice(self.start, self.size)
         read = _read(values.chunk(0) if values.num_chunks == 1 else values.combine_chunks())
-        if len(arrays.content(read.values)) > self.limits.cell_bytes:
+        if not isinstance(read, TypedColumn) and read.values.nbytes > self.limits.cell_bytes:
             check_cells(read, self.lines, self.limits)
         return read
 
@@ -105,7 +107,16 @@ class _Piece:
 
 
 def enrich_frame(plan: Plan, frame: Frame, rows_at_once: int = ROWS_AT_ONCE) -> FrameChanges:
-    frame = Frame(frame.names, frame.size, cache(frame.column), frame.nested)
+    frame = replace(frame, column=cache(frame.column))
+    try:
+        return _enrich(plan, frame, rows_at_once)
+    except Refusal as refusal:
+        if refusal.code != "limit" or min(rows_at_once, frame.size) <= BLOCK_ROWS:
+            raise
+    return _enrich(plan, frame, BLOCK_ROWS)  # a block may only grow so far, and a run's are smaller
+
+
+def _enrich(plan: Plan, frame: Frame, rows_at_once: int) -> FrameChanges:
     layout = _layout(plan, frame)
     spec = RunSpec([layout], PARQUET.name, False, {}, [])
     changes, shape = _dry_run(plan, layout)
@@ -193,8 +204,9 @@ def _read(values: pa.Array) -> Column:
         used = pc.dictionary_encode(values, null_encoding="encode")
         distinct = used.dictionary
     else:
-        return column_from(values)
-    return column_from(distinct).at(arrays.to_numpy(used.indices, np.int32))
+        return typed_column(values) or column_from(values)
+    read, codes = column_from(distinct), used.indices.cast(pa.int64())  # which NumPy takes fastest
+    return replace(read.only(read.codes), codes=arrays.to_numpy(codes, np.int64))
 
 
 def _repeats(values: pa.Array) -> bool:
@@ -216,7 +228,7 @@ def _typed(
 ) -> pa.ChunkedArray:
     """Text, if some value does not fit the type that was expected. Decimals grow to fit."""
     if (type_ := arrow_type(shape, before)) != pa.string():
-        distinct = list(threads.map(_used_values, columns))
+        distinct = list(threads.map(partial(_each_value, type_=type_), columns))
         for digits, places in filter(
             None, threads.map(partial(decimal_size, type_=type_), distinct)
         ):
@@ -228,8 +240,10 @@ def _typed(
     return pa.chunked_array(list(threads.map(_as_text, columns)), arrays.TEXT)
 
 
-def _used_values(column: Column) -> Column:
+def _each_value(column: Column, type_: pa.DataType) -> Column:
     """One record for each value. A value that no record has, and may not fit, is stood in for."""
+    if fits(every := replace(column, codes=np.arange(len(column.kinds))), type_):
+        return every
     used = np.zeros(len(column.kinds), bool)
     used[column.codes] = True
     codes = np.where(used, np.arange(len(used)), used.argmax())
@@ -237,7 +251,7 @@ def _used_values(column: Column) -> Column:
 
 
 def _spread(values: pa.Array, column: Column) -> pa.Array:
-    return values.take(arrays.to_arrow(column.codes))
+    return pc.take(values, arrays.to_arrow(column.codes), boundscheck=False)
 
 
 def _as_text(column: Column) -> pa.Array:

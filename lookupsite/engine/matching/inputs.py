@@ -14,6 +14,7 @@ from lookupsite.engine.columns.column import (
     BOOLEAN,
     LIST,
     NOTHING,
+    NULL,
     NUMBER,
     TEXT,
     Column,
@@ -23,8 +24,10 @@ from lookupsite.engine.columns.column import (
 from lookupsite.engine.documents.document import Document, Scalar, as_text
 from lookupsite.engine.formats.blocks import block_of
 from lookupsite.engine.formats.json.tokens import split_lists
+from lookupsite.engine.formats.typed_columns import TypedColumn
 from lookupsite.engine.matching.format_inference import FormatInference
 from lookupsite.engine.names import SETTING_IN_WORDS, quoted
+from lookupsite.engine.tables.points import number_points
 from lookupsite.engine.values.addresses import Addresses, parse_addresses
 from lookupsite.engine.values.dates import Dates, parse_dates
 from lookupsite.engine.values.decimals import Amounts, read_amounts
@@ -93,7 +96,15 @@ class Input:
         return compared(self.column.values, self.empty_values)
 
     @cached_property
+    def _parsed(self) -> Numbers | Dates | None:
+        """What the values are, if that is known without their text."""
+        column = self.column
+        return column.parsed if isinstance(column, TypedColumn) and not self.empty_values else None
+
+    @cached_property
     def filled(self) -> Mask:
+        if self._parsed:
+            return np.asarray(self.column.kinds != NULL)
         return arrays.lengths(self.trimmed) > 0
 
     @cached_property
@@ -125,6 +136,13 @@ class Input:
         mark = self.inference.choose("decimal", self.name, self._numbers, self.plain, vital)
         return Numbers(self._numbers.read(mark), self._numbers.flags)
 
+    def number_points(self) -> tuple[Array, Mask]:
+        """Each value's point on the line of numbers, and whether it has one."""
+        if isinstance(self._parsed, Numbers):  # none is so long that its digits are needed
+            return number_points(arrays.blanks(len(self.filled)), self._parsed), self.filled
+        numbers = self.numbers()
+        return number_points(self.plain, numbers), numbers.valid
+
     def amounts(self, vital: bool = True, decisive: bool = False) -> Amounts:
         """The numbers with every digit. If `decisive`, a guess at their format is never enough."""
         mark = self.inference.choose("decimal", self.name, self._numbers, self.plain, vital)
@@ -154,6 +172,8 @@ class Input:
         return parse_dates(self.plain)
 
     def moments(self) -> Array:
+        if isinstance(self._parsed, Dates):
+            return self._parsed.day_first
         return self.dates.read(
             self.inference.choose("date_order", self.name, self.dates, self.plain)
         )
@@ -182,6 +202,8 @@ class Input:
         return [Unreadable(self, needed, bad.take(self.column.codes))] if bad.any() else []
 
     def _misfits(self, needed: str) -> Mask:
+        if self._parsed and needed == (A_DATE if isinstance(self._parsed, Dates) else A_NUMBER):
+            return np.zeros(len(self.filled), bool)
         if needed in (A_NUMBER, A_DATE):
             return self.filled & ~(self._numbers if needed == A_NUMBER else self.dates).valid
         return self.filled & ~self.addresses(needed == AN_ADDRESS_OR_INTEGER).valid

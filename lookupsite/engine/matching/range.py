@@ -68,8 +68,7 @@ class Range(IntervalOperator):
             addresses = given.addresses(self.needs == AN_ADDRESS_OR_INTEGER)
             return addresses.first, addresses.host_bits == 0
         if self._type == "number":
-            numbers = given.numbers()
-            return number_points(given.plain, numbers), numbers.valid
+            return given.number_points()
         if self._type == "datetime":
             moments = given.moments()
             return integer_points(moments), moments != NO_DATE

@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,16 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from lookupsite.client.frames import adapter_for
+from lookupsite.engine.formats.blocks import block_of
+from lookupsite.engine.formats.parquet.cells import column_from
+from lookupsite.engine.formats.typed_columns import typed_column
 from lookupsite.engine.frames import enrich_frame
+from lookupsite.engine.matching.format_inference import FormatInference
+from lookupsite.engine.matching.inputs import A_DATE, A_NUMBER, Input
 from lookupsite.errors import Refusal
 from tests.support.engine import lookup, plan_of, run, seeded, table_of
 
@@ -149,7 +155,7 @@ def test_a_frame_long_enough_for_every_shortcut_equals_its_run():
     columns = {
         "text": random.choice(["a", "B", "7", "?"], size),
         "whole": random.integers(0, 9, size),
-        "real": random.normal(7, 900, size),
+        "real": random.normal(7, 900, size).round(2),
         "moment": start + random.integers(0, 2 * 10**16, size),
     }
     table = pa.table({name: pa.array(cells, mask=missing) for name, cells in columns.items()})
@@ -190,6 +196,12 @@ def test_the_parts_of_a_split_row_share_its_index_and_add_up():
     assert got["cost"].tolist() == [Decimal("3.33"), Decimal("6.67"), 5]
 
 
+def test_a_frame_is_not_refused_where_a_runs_smaller_blocks_would_pass(monkeypatch):
+    monkeypatch.setattr("lookupsite.engine.columns.arrays._LARGEST", 400_000)
+    plan = plan_of(lookup(), t="k,v\na,12345\n")
+    assert set(enrich(plan, pd.DataFrame({"in": ["a"] * 100_000}))["out"]) == {"12345"}
+
+
 def test_writing_over_a_column_leaves_the_given_frame_alone():
     frame = pd.DataFrame({"in": ["a", "b"], "out": ["old", "old"]})
     assert enrich(plan_of(lookup(), tables=TABLES), frame)["out"].tolist() == ["007", "old"]
@@ -226,3 +238,33 @@ def test_a_record_batch_with_views_comes_back_as_one():
 def test_what_cannot_be_enriched_is_refused_with_the_fix(frame, error, words):
     with pytest.raises(error, match=words):
         enrich(plan_of(lookup(), tables=TABLES), frame)
+
+
+@seeded(200)
+@given(
+    st.one_of(
+        st.lists(cells | st.none(), min_size=1, max_size=4).map(partial(pa.array, type=type_))
+        for cells, type_ in [
+            (st.integers(-(10**15), 10**15).map(lambda n: n / 10**6), pa.float64()),
+            (st.floats(), pa.float64()),
+            (st.integers(-(10**16), 10**16), pa.int64()),
+            (st.integers(0, 255), pa.uint8()),
+            (st.integers(-(2**63), 2**63 - 1), pa.timestamp("ns")),
+            (st.integers(-(10**11), 10**12), pa.timestamp("s", "Asia/Tokyo")),
+        ]
+    )
+)
+def test_typed_values_are_read_as_their_text_is(values):
+    def reading_of(column):
+        given = Input("x", column, FormatInference({}, lambda: block_of([], []), {}))
+        points, valid = given.number_points()
+        misfits = [
+            [each.records.tolist() for each in given.unreadable(n)] for n in (A_NUMBER, A_DATE)
+        ]
+        found = points[valid], valid, given.moments(), given.filled, column.kinds
+        cells = [column.cell(n) for n in range(len(values))], column.cells().to_pylist()
+        return [each.tolist() for each in found], misfits, cells
+
+    assume(typed := typed_column(values))
+    text = column_from(values)
+    assert reading_of(typed) == reading_of(text.only(text.codes))
