@@ -6,7 +6,8 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from enrichment.models import Export, Lookup, LookupVersion, Refresh, Tag
+from enrichment.models import Export, Lookup, LookupVersion, ReadLink, Refresh, Tag
+from enrichment.services.links import end_link
 from enrichment.services.lookups import check_name, describe_lookup, remove_lookup, restore_lookup
 from enrichment.services.tags import delete_tag
 from enrichment.services.versions import activate_version
@@ -54,7 +55,7 @@ class LookupAdmin(TenantAdmin):
     ]
     list_display = ["name", "tenant", "state", "updated_at", "removed_at"]
     list_select_related = ["tenant", "latest"]
-    readonly_fields = ["tenant", "tags", "key_columns", "state", "removed_at"]
+    readonly_fields = ["tenant", "tags", "key_columns", "state", "review", "removed_at"]
     search_fields = ["name"]
 
     @admin.display(description="Key")
@@ -98,6 +99,13 @@ class TagAdmin(TenantAdmin):
 class ExportAdmin(ReadOnlyAdmin):
     list_display = ["version", "tenant", "status", "created_at"]
     list_select_related = ["version__lookup", "tenant"]
+
+
+@admin.register(ReadLink)
+class ReadLinkAdmin(ReadOnlyAdmin):
+    actions = [bulk_action(end_link, "end", "End")]
+    list_display = ["lookup", "tenant", "name", "author", "last_used_at"]
+    list_select_related = ["lookup", "tenant"]
 
 
 @admin.register(Refresh)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from django.db.models import Q
 from django.dispatch import receiver
 
-from enrichment.models import Lookup
-from enrichment.signals import Pin, check_needed, find_pins, held_panels
+from enrichment.models import Lookup, LookupVersion
+from enrichment.signals import Pin, check_needed, find_pins, held_panels, post_activate
 from ingestion.models import Impact, Run
+from ingestion.services.held_fixes import resume_fixes
 from lookupsite.engine.names import quoted
 from lookupsite.jobs.models import UNFINISHED
 from lookupsite.signals import demo_requested
@@ -32,6 +33,11 @@ def pins_of(lookup: Lookup, **_: object) -> Iterator[Pin]:
     for run in runs.only("saved", "file_name", "status"):
         reason = f"The run of {quoted(run.file_name)} uses it."
         yield from (Pin(used.version_id, reason, run.unfinished) for used in run.snapshot.versions)
+
+
+@receiver(post_activate)
+def on_activated(version: LookupVersion, **_: object) -> None:
+    resume_fixes(version)
 
 
 @receiver(demo_requested)

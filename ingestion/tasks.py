@@ -13,6 +13,7 @@ from enrichment.services.versions import withdraw_version
 from ingestion.models import Fix, Impact, Run, RunSummary, Watch
 from ingestion.services import completion, execution
 from ingestion.services.arrivals import run_new_objects
+from ingestion.services.held_fixes import wait_for_review
 from ingestion.services.impact import effect_of
 from ingestion.services.runs import input_today, reopen, rerun
 from ingestion.services.watches import queue_check
@@ -96,6 +97,10 @@ def release_old_files() -> None:
 @job("runs.fix")
 def run_again(attempt: Attempt) -> None:
     if (fix := Fix.objects.filter(id=attempt.subject).first()) is None:
+        return
+    if fix.version and fix.version.status == VersionStatus.HELD:
+        with attempt.commit():
+            wait_for_review(fix, fix.version)
         return
     if not fix.version or fix.version.status not in (VersionStatus.ACTIVE, VersionStatus.PREVIOUS):
         cause = fix.version.error if fix.version else "Their version was discarded."

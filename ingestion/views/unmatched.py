@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
@@ -102,6 +103,9 @@ def fix(request: PageRequest, id: str) -> HttpResponse:
     if found.status == JobStatus.FAILED:
         place = f"?rule={found.position}&page={found.typed.get('page', 1)}&fix={found.id}"
         address = page_url("ingestion:unmatched", found.run_id) + place
+    elif found.error and found.version:  # it is held for review
+        messages.info(request, found.error)
+        address = found.version.get_absolute_url()
     else:
         address = page_url("ingestion:detail", found.rerun_id or found.run_id)
     return redirect(address)

@@ -6,6 +6,8 @@ from django.core.management import call_command
 from lookupsite.tenants.models import Role
 from lookupsite.tenants.scope import acting
 from lookupsite.tenants.tokens import create_token
+from tests.enrichment.test_refreshes import address as address
+from tests.enrichment.test_refreshes import check
 from tests.support.site import LocalSite, refused, rule
 
 FIRST = [{"k": "a", "v": "2"}]
@@ -125,3 +127,21 @@ def test_the_pages_let_only_another_member_approve(site, cast, pages, lookup):
     assert "Towers, version 3" in pages(cast.admin).get(pages.url("enrichment:reviews")).text
     page = pages(cast.admin).post(address, {"comment": "Fine"}, follow=True).text
     assert f"Approved by {cast.admin.email}: Fine" in page
+
+
+def test_a_fix_from_unmatched_waits_and_then_runs_the_file_again(site, admin, lookup):
+    run = site.run(site.pipeline(rule(lookup)), "in\nb\n")
+    fix = site.post(f"runs/{run['id']}/fixes/", {"rows": [{"k": "b", "v": "5"}]})
+    path = f"runs/{run['id']}/fixes/{fix['id']}/"
+    assert "wait for review" in site.get(path)["error"]
+    assert (site.current(lookup), site.get("runs/")["count"]) == (FIRST, 1)
+    refused(lambda: act(site, lookup, 3), status=(403,))
+    act(admin, lookup, 3)
+    assert site.finish(site.get("runs/")["results"][0])["content"] == b"in,out\nb,5\n"
+
+
+def test_a_refresh_waits_and_counts_as_the_work_of_whoever_set_it_up(site, admin, lookup, address):
+    site.post(f"lookups/{lookup['id']}/refresh/", {"address": address, "minutes": 5}, "PUT")
+    assert check(site, lookup) == (3, "held")
+    refused(lambda: act(site, lookup, 3), "is yours", status=(403,))
+    assert act(admin, lookup, 3)["rows"] == 4

@@ -3,6 +3,8 @@
 import io
 import json
 import logging
+import shlex
+import subprocess
 
 import duckdb
 import openpyxl
@@ -13,6 +15,7 @@ from django.core.management import call_command
 from django.test import Client
 
 from enrichment.models import ReadLink
+from enrichment.recipes import recipes_for
 from lookupsite.common.logs import JsonFormatter, TextFormatter
 from lookupsite.tenants.scope import all_tenants
 from tests.support.site import records, refused, table
@@ -137,3 +140,24 @@ def test_the_command_writes_the_table(site, tmp_path, capfdbinary):
     assert capfdbinary.readouterr().out.decode() == TYPED
     call_command("export_lookup", "Prices", "--tenant=finance", "-o", tmp_path / "out.parquet")
     assert duckdb.sql(f"select code from '{tmp_path}/out.parquet'").fetchall()[0] == ("008",)
+
+
+@pytest.mark.parametrize("with_link", [False, True])
+def test_the_lines_to_copy_read_a_real_sites_table(live, tmp_path, with_link):
+    site = live.site
+    lookup = site.lookup("k,v\n007,Zürich\nNA,\n")
+    link = site.post(f"lookups/{lookup['id']}/links/")["url"]
+    url = link if with_link else site.api + address(lookup)
+    lines = {
+        tool: text.replace("TOKEN", site.token) for tool, _, text in recipes_for(url, not with_link)
+    }
+    exec(lines["pandas"], found := {})
+    assert found["table"].to_numpy().tolist() == [["007", "Zürich"], ["NA", ""]]
+    subprocess.run(shlex.split(lines["curl"]), cwd=tmp_path, check=True, capture_output=True)
+    query = lines["DuckDB"]
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    try:
+        database.execute("LOAD httpfs")
+    except duckdb.Error:  # it downloads its HTTP client when first needed, which a test must not
+        query = query.splitlines()[-1].replace(url, str(tmp_path / "table.csv"))
+    assert database.execute(query).fetchall() == [("007", "Zürich"), ("NA", None)]
