@@ -52,10 +52,10 @@ def measure(bench: Bench) -> None:
         token = server.command("create_token", "bench", "--create-tenant", check=True)
         server.start()
         site = Site(server.address, token.stdout.strip())
-        pipeline = _load(site, hosts, ranges)
+        pipeline = load_pipeline(site, hosts, ranges)
         for case, label, size, clients, count in CASES:
             if bench.wants(case):
-                pairs = [_event(chance, hosts, ranges) for _ in range(20_000)]
+                pairs = [event_of(chance, hosts, ranges) for _ in range(20_000)]
                 events = [event for event, _ in pairs]
                 assert site.enrich(pipeline, events) == [event | added for event, added in pairs]
                 batches = [events[n : n + size] for n in range(0, len(events), size)]
@@ -68,7 +68,7 @@ def measure(bench: Bench) -> None:
                 _report(label, rounds[1:])  # the first round warms every process
 
 
-def _load(site: Site, hosts: int, ranges: int) -> Any:
+def load_pipeline(site: Site, hosts: int, ranges: int) -> Any:
     tables = {
         "services": [("service", "tower"), *((f"s{n}", f"t{n % 12}") for n in range(SERVICES))],
         "hosts": [("host", "owner"), *((f"host-{n}", f"o{n % 500}") for n in range(hosts))],
@@ -86,7 +86,7 @@ def _address(block: int, offset: int) -> str:
     return str(IPv4Address(block * RANGE_SIZE + offset))
 
 
-def _event(chance: random.Random, hosts: int, ranges: int) -> tuple[Any, dict[str, str]]:
+def event_of(chance: random.Random, hosts: int, ranges: int) -> tuple[Any, dict[str, str]]:
     """An event, and what the rules should add to it."""
     service, host, block, offset = map(chance.randrange, (SERVICES, hosts * 2, ranges, RANGE_SIZE))
     event = {

@@ -14,12 +14,20 @@ from enrichment.services.tags import tag_names
 from lookupsite.common.forms import PageForm
 from lookupsite.engine.tables.specs import MODES, ImportSpec, Mode
 from lookupsite.errors import Refusal
-from lookupsite.files.buckets import bucket_file
-from lookupsite.files.forms import FileOptionsForm, option_entries
+from lookupsite.files.fetches import file_at
+from lookupsite.files.forms import (
+    FileOptionsForm,
+    HeaderLinesField,
+    StoredHeadersForm,
+    option_entries,
+)
 from lookupsite.files.models import StoredFile
 from lookupsite.files.uploads import finished_upload
+from lookupsite.files.web_addresses import is_url
 
 Suggest = Callable[[], Iterable[str]]
+
+_ADDRESSES = "https://example.com/feed.csv or s3://bucket/table.csv"
 
 
 class WordsInput(forms.Widget):
@@ -91,14 +99,18 @@ class ChangeForm(DescribeForm):
         self.fields["key"].widget.suggest = lambda: active.names
 
 
-class RefreshForm(FileOptionsForm):
+class RefreshForm(FileOptionsForm, StoredHeadersForm):
     address = forms.CharField(
-        label="Object", widget=forms.TextInput({"placeholder": "s3://bucket/table.csv"})
+        label="URL or object", widget=forms.TextInput({"placeholder": _ADDRESSES})
     )
     minutes = forms.IntegerField(label="Minutes between checks", initial=60)
     mode = forms.ChoiceField(
         label="When it has changed",
-        choices=[("replace", "Replace all rows"), ("merge", "Merge its rows in")],
+        choices=[
+            ("replace", "Replace all rows"),
+            ("merge", "Merge its rows in"),
+            ("update", "Update only the columns that it has"),
+        ],
     )
 
 
@@ -110,13 +122,15 @@ class ManyField(forms.Field):
 
 class FileForm(FileOptionsForm):
     usual_mode: Mode = "replace"
+    _copy: StoredFile | None = None  # of a URL
 
     upload = forms.CharField(required=False)
     object = forms.CharField(
-        label="Or an object in a bucket",
+        label="Or a URL, or an object in a bucket",
         required=False,
-        widget=forms.TextInput({"placeholder": "s3://bucket/table.csv"}),
+        widget=forms.TextInput({"placeholder": _ADDRESSES}),
     )
+    headers = HeaderLinesField()
     previewed = forms.CharField(required=False)  # once the user has seen the columns
     key = ManyField(required=False)
     mode = forms.ChoiceField(required=False, choices=[(mode, "") for mode in MODES])
@@ -130,10 +144,21 @@ class FileForm(FileOptionsForm):
     def stored_file(self) -> StoredFile | None:
         if upload := self.given("upload"):
             return finished_upload(upload)
-        return bucket_file(address) if (address := self.given("object")) else None
+        if not (address := self.given("object")):
+            return None
+        # A URL is downloaded once, however often it is previewed: some allow few downloads a day.
+        copy, _, previewed = (self.given("previewed") or "").partition(" ")
+        if self._copy is None and is_url(address):
+            is_same = previewed == address
+            self._copy = (
+                finished_upload(copy) if is_same else file_at(address, self.given("headers"))
+            )
+        return self._copy or file_at(address, self.given("headers"))
 
     def file_mark(self) -> str:
         """Tells the chosen file from one that was previewed before it."""
+        if self._copy:
+            return f"{self._copy.id} {self.given('object')}"
         return str(self.given("upload") or self.given("object"))
 
     def required_file(self) -> StoredFile:

@@ -12,6 +12,8 @@ from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.names import free_name
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.files.models import Download, StoredFile
+from lookupsite.files.secret_headers import header_names
+from lookupsite.files.web_addresses import is_url
 from lookupsite.jobs.models import JobStatus as JobStatus
 from lookupsite.tenants.models import TenantModel
 from lookupsite.tenants.scope import ScopedManager, page_url
@@ -297,14 +299,19 @@ class Export(TenantModel):
 
 
 class Refresh(TenantModel):
-    """A bucket object that gives a lookup a new version whenever it has changed."""
+    """A bucket object or a URL that gives a lookup a new version whenever it has changed."""
 
     lookup = models.OneToOneField(Lookup, models.CASCADE, related_name="+")
     address = models.TextField()
     minutes = models.PositiveIntegerField()
     spec_data = models.JSONField(default=dict)
     owner = models.EmailField(blank=True)  # who is mailed, besides the tenant's admins
+    headers = models.TextField(blank=True, editable=False)  # encrypted
     etag = models.TextField(blank=True)
+    modified = models.TextField(blank=True)  # as the server's Last-Modified said
+    digest = models.CharField(max_length=64, blank=True)  # of the content that was last seen
+    version = models.ForeignKey(LookupVersion, models.SET_NULL, null=True, related_name="+")
+    changed_at = models.DateTimeField(null=True)
     due_at = models.DateTimeField(default=timezone.now, db_index=True)
     checked_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
@@ -313,7 +320,25 @@ class Refresh(TenantModel):
         verbose_name_plural = "refreshes"
 
     def __str__(self) -> str:
-        return self.address
+        """A URL's query is left out, since it may hold a key."""
+        return self.address.partition("?")[0] if is_url(self.address) else self.address
+
+    def next_check(self) -> datetime:
+        return timezone.now() + timedelta(minutes=self.minutes)
+
+    @property
+    def header_names(self) -> list[str]:
+        return header_names(self.headers)
+
+    @property
+    def failure(self) -> str:
+        """Why the last check failed, or why what it last brought is not in use."""
+        made = self.version
+        if self.error or made is None:
+            return self.error
+        reason = made.error or made.fault.get("reason")
+        is_unused = made.status in (VersionStatus.FAILED, VersionStatus.HELD)
+        return f"Version {made.number} is not in use. {reason}" if is_unused and reason else ""
 
     @property
     def spec(self) -> ImportSpec:

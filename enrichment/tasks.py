@@ -14,18 +14,18 @@ from enrichment.services.builds import build_on_active
 from enrichment.services.diffs import compute_and_store
 from enrichment.services.history import compact, lookups_to_compact, queue_compaction
 from enrichment.services.lookups import still_needed
+from enrichment.services.refreshes import check_refresh, queue_check
 from enrichment.services.reviews import ask_for_review
 from enrichment.services.storage import delete_table, delete_table_later, lookup_folder, table_of
-from enrichment.services.versions import BaseChanged, add_version, switch_back, switch_to
+from enrichment.services.versions import BaseChanged, switch_back, switch_to
 from lookupsite.engine.tables.export import csv_of
 from lookupsite.errors import Refusal
 from lookupsite.files import store
-from lookupsite.files.buckets import bucket_file
 from lookupsite.files.downloads import link_to, publish
 from lookupsite.files.pieces import Piece
+from lookupsite.files.web_addresses import is_url
 from lookupsite.jobs.attempts import Attempt, Superseded
 from lookupsite.jobs.models import JobStatus
-from lookupsite.jobs.queue import enqueue
 from lookupsite.jobs.registry import job, periodic
 from lookupsite.mail.services import absolute_url, notify
 from lookupsite.tenants.audit import audit
@@ -39,20 +39,14 @@ def queue_refreshes() -> None:
     due = Refresh.objects.filter(due_at__lte=now, lookup__removed_at=None)
     for schedule in due.select_related("tenant"):
         with acting(schedule.tenant, name="Scheduled refresh"), transaction.atomic():
-            if due.filter(id=schedule.id).update(due_at=now + timedelta(minutes=schedule.minutes)):
-                enqueue("lookups.refresh", schedule.id, serial=schedule.id)
+            if due.filter(id=schedule.id).update(due_at=schedule.next_check()):
+                queue_check(schedule)
 
 
 @job("lookups.refresh")
 def refresh_lookup(attempt: Attempt) -> None:
-    if (schedule := Refresh.objects.filter(id=attempt.subject).first()) is None:
-        return
-    file = bucket_file(schedule.address)
-    with attempt.commit():
-        unchanged = Refresh.objects.filter(id=schedule.id, address=schedule.address)
-        still_wanted = unchanged.update(etag=file.etag, checked_at=timezone.now(), error="")
-        if still_wanted and file.etag != schedule.etag:
-            add_version(schedule.lookup, file, schedule.spec, f"Refresh from {schedule.address}")
+    if schedule := Refresh.objects.filter(id=attempt.subject).first():
+        check_refresh(schedule, attempt)
 
 
 @refresh_lookup.on_failure
@@ -127,6 +121,10 @@ def _reason_to_hold(version: LookupVersion, base: LookupVersion | None) -> str:
     before, now = (base.rows or 0) if base else 0, version.rows or 0
     if version.spec.scheduled and now * 2 < before:
         return f"The refresh would drop over half of the rows, from {before:,} to {now:,}."
+    if version.spec.scheduled and now * 2 == before:  # a download can be cut short unnoticed
+        feeds = Refresh.objects.filter(version=version).values_list("address", flat=True)
+        if any(map(is_url, feeds)):
+            return f"The feed would drop half of the rows, from {before:,} to {now:,}."
     return ""
 
 

@@ -19,6 +19,7 @@ from lookupsite.engine.documents.document import (
 )
 from lookupsite.engine.names import quoted, suggest_name
 from lookupsite.errors import Conflict, Missing, Refusal
+from lookupsite.files.secret_headers import header_names
 from lookupsite.tenants.models import TenantModel
 from lookupsite.tenants.scope import ScopedManager, page_url
 
@@ -293,6 +294,37 @@ def _counted_keys(part: Any, *kinds: str) -> dict[str, Any]:
     counted = " ".join(_FIRST_KEYS.get(kind, "") for kind in kinds).split()
     counted += without_defaults(part)
     return {key: value for key, value in to_data(part).items() if key in counted}
+
+
+class RuleUsage(TenantModel):
+    """What the rule of that name found on one day."""
+
+    usage = models.ForeignKey(Usage, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=200)
+    matched = models.PositiveBigIntegerField()
+    unmatched = models.PositiveBigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("usage", "name", name="one_rule_usage")]
+
+
+class DestinationFormat(models.TextChoices):
+    JSONL = "jsonl", "JSON Lines"
+    JSON = "json", "A JSON array"
+    HEC = "hec", "Splunk HEC"
+
+
+class Destination(TenantModel):
+    """Where a pipeline forwards events. It is no part of the document, which is shared freely."""
+
+    pipeline = models.OneToOneField(Pipeline, models.CASCADE, related_name="+")
+    url = models.TextField()
+    format = models.CharField(max_length=10, choices=DestinationFormat)
+    headers = models.TextField(blank=True)  # encrypted
+
+    @property
+    def header_names(self) -> list[str]:
+        return header_names(self.headers)
 
 
 def _why_broken(stranded: Sequence[LookupRule]) -> str:

@@ -81,7 +81,11 @@ def _places_words(places: int | None) -> str:
 
 def _match_words(match: Match) -> str:
     given = field_words(match.field) if match.field else constant_words(match.value)
-    words = [given, OPERATORS[match.op or "exact"].label, _column(match.column)]
+    words = [
+        "the current time" if match.now else given,
+        OPERATORS[match.op or "exact"].label,
+        _column(match.column),
+    ]
     words += ["to", _column(match.end_column)] if match.end_column else []
     manner = " as a number" if match.as_number else _case(match.ignore_case)
     return format_html("{}{}", _joined(" ", words), manner)

@@ -24,7 +24,7 @@ from rules.models import Pipeline, Rule, Snapshot
 from rules.services import usage
 
 # URL names that take a pipeline's id. Its page loads each with htmx, below the rules.
-pipeline_panels: list[str] = []
+pipeline_panels = ["rules:usage", "rules:destination"]
 
 
 @receiver(web_stopping)

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from rules.views import history, pipelines, rules, samples, settings
+from rules.views import history, pipelines, rules, samples, settings, streams
 
 app_name = "rules"
 
@@ -15,6 +15,9 @@ _of_a_pipeline = [
     path("history/", history.history, name="history"),
     path("revisions/<int:number>/", history.revision, name="revision"),
     path("revisions/<int:number>/restore/", history.restore, name="restore"),
+    path("usage/", streams.usage, name="usage"),
+    path("destination/", streams.destination, name="destination"),
+    path("destination/edit/", streams.edit_destination, name="edit_destination"),
     path("try/", samples.try_event, name="try"),
     path("sample/", samples.give, name="sample"),
     path("sample/delete/", samples.delete, name="delete_sample"),

@@ -15,7 +15,6 @@ from enrichment.models import (
     Export,
     Lookup,
     LookupVersion,
-    Refresh,
     Tag,
     VersionStatus,
 )
@@ -165,7 +164,7 @@ class PreviewRequestSerializer(ImportSpecSerializer, FileInputSerializer):
 class RetrySerializer(ImportSpecSerializer, FileInputSerializer):
     """What is to be different this time. The failed version's file is read again."""
 
-    file = upload = object = None  # type: ignore[assignment]
+    file = upload = object = headers = None  # type: ignore[assignment]
     overwrite = _flag("For row edits: also write over what somebody else has since changed.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
@@ -179,13 +178,6 @@ class TemplateSerializer(ImportSpecSerializer, FileInputSerializer):
     mode = serializers.ChoiceField(MODES, default="merge")
     mapping = Names(required=False, help_text="Template column to file column.")
     custom = Words(help_text="The other columns to keep. By default, all.")
-
-
-class RefreshRequestSerializer(RetrySerializer):
-    overwrite = key = None  # type: ignore[assignment]
-    address = serializers.CharField(help_text="`s3://bucket/key`, in a granted bucket.")
-    minutes = serializers.IntegerField(default=60, help_text="Between checks for a change.")
-    mode = serializers.ChoiceField(MODES, default="replace")
 
 
 class RowTargetSerializer(StrictSerializer):
@@ -297,8 +289,8 @@ def _count(source: str) -> serializers.IntegerField:
 
 
 class ErrorField(serializers.CharField):
-    def __init__(self) -> None:
-        super().__init__(allow_null=True)
+    def __init__(self, **more: Any) -> None:
+        super().__init__(allow_null=True, **more)
 
     def to_representation(self, value: str) -> Any:
         return value or None
@@ -469,15 +461,6 @@ class ExportSerializer(serializers.ModelSerializer[Export]):
             *("id", "lookup", "version", "raw", "notify", "status", "error"),
             *("created_at", "finished_at"),
         ]
-
-
-class RefreshSerializer(serializers.ModelSerializer[Refresh]):
-    mode = serializers.CharField(source="spec.mode")
-    error = ErrorField()
-
-    class Meta:
-        model = Refresh
-        fields = ["address", "minutes", "mode", "checked_at", "due_at", "error"]
 
 
 class TagSerializer(serializers.ModelSerializer[Tag]):

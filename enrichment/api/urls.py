@@ -1,6 +1,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from enrichment.api.refreshes import RefreshCheckView, RefreshView
 from enrichment.api.sharing import LinkViewSet, TableView
 from enrichment.api.views import (
     ExportViewSet,
@@ -23,4 +24,10 @@ tables = [
     path(f"lookups/<slug:id>/table.{name}", TableView.as_view(extension=name), name=f"table-{name}")
     for name in TABLE_FORMATS
 ]
-urlpatterns = [*tables, *router.urls]
+refreshes = [
+    path("lookups/<slug:id>/refresh/", RefreshView.as_view(), name="lookup-refresh"),
+    path(
+        "lookups/<slug:id>/refresh/check/", RefreshCheckView.as_view(), name="lookup-refresh-check"
+    ),
+]
+urlpatterns = [*refreshes, *tables, *router.urls]

@@ -15,8 +15,8 @@ from rest_framework.response import Response
 from enrichment.api import serializers
 from enrichment.api.serializers import ExportSerializer, NewExportSerializer
 from enrichment.filters import LookupFilter
-from enrichment.models import Export, Lookup, LookupVersion, Refresh, Tag, VersionStatus
-from enrichment.services import edits, lookups, refreshes, templates, versions
+from enrichment.models import Export, Lookup, LookupVersion, Tag, VersionStatus
+from enrichment.services import edits, lookups, templates, versions
 from enrichment.services.diffs import diff_of, health_of
 from enrichment.services.exports import start_export
 from enrichment.services.history import prune_versions
@@ -133,32 +133,6 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
             lookup, asked.changeset(), description, given["hold"], given.get("replaces")
         )
         return Response(serializers.VersionSerializer(version).data, 202)
-
-    @extend_schema(responses=serializers.RefreshSerializer)
-    @action(detail=True)
-    def refresh(self, request: Request, pk: str) -> Response:
-        """The bucket object that it is refreshed from."""
-        refresh = get_object_or_404(Refresh.objects, lookup=self.get_object())
-        return Response(serializers.RefreshSerializer(refresh).data)
-
-    @extend_schema(
-        request=serializers.RefreshRequestSerializer, responses=serializers.RefreshSerializer
-    )
-    @refresh.mapping.put
-    def schedule_refresh(self, request: Request, pk: str) -> Response:
-        """Make a version whenever an object changes. One that drops over half the rows is held."""
-        lookup = self.get_object()
-        asked = serializers.RefreshRequestSerializer.checked(request.data)
-        given = asked.validated_data
-        made = refreshes.schedule_refresh(lookup, given["address"], given["minutes"], asked.spec())
-        return Response(serializers.RefreshSerializer(made).data)
-
-    @extend_schema(responses={204: None})
-    @refresh.mapping.delete
-    def stop_refresh(self, request: Request, pk: str) -> Response:
-        """Stop refreshing it."""
-        refreshes.stop_refresh(self.get_object())
-        return Response(status=204)
 
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     @action(detail=False)

@@ -78,7 +78,7 @@ def _build_table(
         start = Base(renamed(table, then), key, version.lookup.usual_options)
         spec = replace(spec, key=version.spec.key or key)
     if version.file:
-        version.file = _own_copy(version.file)
+        version.file = own_copy(version.file)
         source = version.file.source()
         return from_file(
             source,
@@ -106,7 +106,7 @@ def _seen(version: LookupVersion, seen: LookupVersion) -> Seen:
     return Seen(table_of(seen), rekeyings)
 
 
-def _own_copy(file: StoredFile) -> StoredFile:
+def own_copy(file: StoredFile) -> StoredFile:
     """A version keeps its original file, and an object in a bucket may be replaced."""
     if not file.address:
         return file

@@ -7,13 +7,10 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
-from django_htmx.http import HttpResponseClientRefresh
-from msgspec import to_builtins
-from msgspec.structs import replace
 
 from enrichment.filters import NAME_OPS, STATUSES, LookupFilter
-from enrichment.forms import ChangeForm, DescribeForm, RefreshForm, TagsForm
-from enrichment.models import Lookup, Refresh, Tag, VersionStatus, fold
+from enrichment.forms import ChangeForm, DescribeForm, TagsForm
+from enrichment.models import Lookup, Tag, VersionStatus, fold
 from enrichment.services.edits import change_lookup, details_of
 from enrichment.services.lookups import (
     describe_lookup,
@@ -22,17 +19,13 @@ from enrichment.services.lookups import (
     totals,
     uses_of,
 )
-from enrichment.services.refreshes import schedule_refresh, stop_refresh
 from enrichment.services.reviews import waiting_for_me
 from enrichment.views.shortcuts import go_to, lookup_or_404
-from lookupsite.common.conflicts import Clash, EditConflict, check_unchanged, merge, seen_by
+from lookupsite.common.conflicts import merge, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.pages import page_of
 from lookupsite.engine.names import quoted
-from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.errors import Refusal
-from lookupsite.files.forms import file_options, option_entries
-from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
@@ -160,37 +153,3 @@ def restore(request: PageRequest, id: str) -> HttpResponseBase:
             messages.success(request, f"Restored {quoted(restored.name)}.")
             return go_to(request, "detail", id)
     return render_form(request, "enrichment/_restore_dialog.html", {"lookup": lookup, "form": form})
-
-
-@page(read=Role.EDITOR)
-def refresh(request: PageRequest, id: str) -> HttpResponseBase:
-    lookup = lookup_or_404(id)
-    schedule = Refresh.objects.filter(lookup=lookup).first()
-    spec = schedule.spec if schedule else ImportSpec()
-    now: dict[str, Any] = {"mode": spec.mode, **to_builtins(spec.options)}
-    if schedule:
-        now |= {"address": schedule.address, "minutes": schedule.minutes}
-    if "stop" in request.POST:
-        if schedule:
-            check_unchanged(request, now, "Somebody has changed the refresh since you opened it.")
-        stop_refresh(lookup)
-        return HttpResponseClientRefresh()
-    form = RefreshForm(request.POST or None, initial=now | option_entries(spec.options))
-    form.drawn_from(request, now)
-    with showing_refusals(form):
-        if form.is_valid():
-            if "address" in form.seen and not schedule:
-                raise EditConflict([Clash("The refresh", theirs=False, mine=True)], now)
-            mine = {name: form.cleaned_data[name] for name in ("mode", "address", "minutes")}
-            mine |= to_builtins(form.file_options())
-            said = merge(form.seen, mine, now, labels=form.labels) if schedule else mine
-            spec = replace(spec, mode=said["mode"], options=file_options(said))
-            schedule_refresh(lookup, said["address"], said["minutes"], spec)
-            return HttpResponseClientRefresh()
-    context = {
-        "lookup": lookup,
-        "form": form,
-        "refresh": schedule,
-        "grants": BucketGrant.objects.all(),
-    }
-    return render_form(request, "enrichment/_refresh_dialog.html", context)

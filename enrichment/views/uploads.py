@@ -23,7 +23,8 @@ from lookupsite.engine.tables.duplicates import likely_key
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.engine.values.types import TYPES
 from lookupsite.errors import Conflict, Refusal
-from lookupsite.files.models import BucketGrant, StoredFile
+from lookupsite.files.grants import all_grants
+from lookupsite.files.models import StoredFile
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
 
@@ -126,7 +127,7 @@ def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> Htt
         context["unreadable"] = refusal.message
     if request.htmx:
         return render(request, "enrichment/_preview.html", context)
-    context["has_buckets"] = BucketGrant.objects.exists()
+    context["has_grants"] = bool(all_grants())
     return render_form(request, "enrichment/upload.html", context)
 
 

@@ -30,7 +30,7 @@ from lookupsite.engine.tables.files import DamagedFile
 from lookupsite.engine.tables.specs import Changeset
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response
-from lookupsite.files.models import BucketGrant
+from lookupsite.files.grants import all_grants
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
@@ -217,7 +217,7 @@ def _show(request: PageRequest, shown: LookupVersion, tab: str, context: Context
         "not_mine": shown.status == VersionStatus.HELD and why_not_mine(shown),
         "uses": uses_of(lookup),
         "refresh": Refresh.objects.filter(lookup=lookup).first(),
-        "has_buckets": BucketGrant.objects.exists(),
+        "has_grants": bool(all_grants()),
         "panels": [page_url(name, shown.id) for name in signals.held_panels],
     }
     return render(request, "enrichment/lookup.html", context)

@@ -13,5 +13,6 @@ urlpatterns = [
     path("rename/", members.rename, name="rename"),
     path("tokens/", members.tokens, name="tokens"),
     path("tokens/<id>/revoke/", members.revoke, name="revoke_token"),
+    path("grants/", tenants.grants, name="grants"),
     path("audit/", members.audit_log, name="audit"),
 ]

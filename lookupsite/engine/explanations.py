@@ -27,6 +27,7 @@ def explain(
     if formats is None:
         plan.check_takes_events()
         enrich_block(plan, block)  # refuses a number or date that is ambiguous, as enriching would
+    plan = plan.at()
     outcome = Outcome(plan, block, inference_for(plan, lambda: block, block.layout, formats))
     idle = "The pipeline is bypassed." if plan.document.bypass else "The rule is switched off."
     reports = [RuleReport(rule.name, "skipped", reason=idle) for rule in plan.document.rules]

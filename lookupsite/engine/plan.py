@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property, reduce
 from typing import Any
 
@@ -27,6 +28,7 @@ from lookupsite.engine.names import alike_names, quoted
 from lookupsite.engine.steps.base import Counts, Effect, Spend, Step
 from lookupsite.engine.steps.fields import Fields, fields_of
 from lookupsite.engine.steps.filters import Check, FilterGroup, compile_filter
+from lookupsite.engine.steps.lookup import LookupStep
 from lookupsite.engine.steps.registry import step_class
 from lookupsite.engine.steps.split import SplitStep, add_spend
 from lookupsite.errors import Refusal
@@ -48,6 +50,7 @@ class Plan:
     when: Check | FilterGroup | None
     stages: Sequence[Stage]
     surveyed: int | None = None  # the rule whose direct spend it is to find
+    now: datetime | None = None  # for matches on the time, once a request or a run has set it
 
     @cached_property
     def input_fields(self) -> list[str]:
@@ -89,6 +92,23 @@ class Plan:
         """Each needs a pass over the whole input before it can split anything."""
         return [stage for stage in self.splits if stage.step.rule.share_by]
 
+    @cached_property
+    def uses_now(self) -> bool:
+        return any(match.now for rule in self.document.lookup_rules for match in rule.match)
+
+    def at(self, now: datetime | None = None) -> "Plan":
+        """The plan with `now` set: to that time, or else to the present if it is not set yet."""
+        if not self.uses_now or (self.now and not now):
+            return self
+        now = now or datetime.now(UTC)
+        stages = [
+            dataclasses.replace(stage, step=stage.step.at(now))
+            if isinstance(stage.step, LookupStep)
+            else stage
+            for stage in self.stages
+        ]
+        return dataclasses.replace(self, stages=stages, now=now)
+
     def knowing(self, spend: Mapping[int, Spend]) -> "Plan":
         """The plan for an input with that direct spend, by rule.
 
@@ -100,9 +120,9 @@ class Plan:
                 step = stage.step.knowing(spend.get(stage.number))
                 stage = dataclasses.replace(stage, step=step)
                 if step.only_surveys:
-                    return Plan(self.document, self.when, [*stages, stage], stage.number)
+                    return dataclasses.replace(self, stages=[*stages, stage], surveyed=stage.number)
             stages.append(stage)
-        return Plan(self.document, self.when, stages) if self.splits_by_spend else self
+        return dataclasses.replace(self, stages=stages) if self.splits_by_spend else self
 
     def check_takes_events(self) -> None:
         for rule in (stage.step.rule for stage in self.splits_by_spend):
@@ -270,7 +290,7 @@ def inference_for(
 
 def enrich_part(plan: Plan, block: Block, inference: FormatInference) -> Outcome:
     """For one block of many. A guess that mattered is noted, since a later block may decide it."""
-    inference.guesses = {}
+    plan, inference.guesses = plan.at(), {}
     outcome = _run(plan, block, inference)
     guesses = dict(inference.guesses)
 

@@ -36,13 +36,17 @@ def file_options(options: Mapping[str, Any]) -> FileOptions:
 
 
 @contextmanager
-def local_source(path: Path) -> Iterator[Source]:
-    """`-` is standard input. A pipe is saved first, since the reader goes back and forth."""
+def local_source(path: Path, start: bytes = b"") -> Iterator[Source]:
+    """`-` is standard input. A pipe is saved first, since the reader goes back and forth.
+
+    `start` is what has been read of it already.
+    """
     if str(path) != "-" and path.is_file():
         yield Source.at(path)
         return
     pipe = nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb")
     with pipe as stream, tempfile.NamedTemporaryFile() as saved:
+        saved.write(start)
         shutil.copyfileobj(stream, saved, 1 << 20)
         saved.flush()
         yield Source.at(Path(saved.name), "input")

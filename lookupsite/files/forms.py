@@ -48,6 +48,18 @@ class HeaderLinesField(forms.Field):
             raise forms.ValidationError(refusal.message) from None
 
 
+class StoredHeadersForm(PageForm):
+    headers = HeaderLinesField()
+    forget_headers = forms.BooleanField(label="Remove the stored headers", required=False)
+
+    def headers_for(self, typed: str, saved: str) -> dict[str, str] | None:
+        """None keeps the stored ones. `saved` is the URL after a merge with others' changes."""
+        given: dict[str, str] | None = self.cleaned_data["headers"]
+        if given and typed != saved:
+            raise Refusal("Somebody has changed the URL meanwhile. Open this again, to see it.")
+        return given or ({} if self.cleaned_data["forget_headers"] else None)
+
+
 class FileOptionsForm(PageForm):
     encoding = forms.CharField(
         required=False, max_length=40, widget=forms.TextInput({"placeholder": "Detect"})

@@ -125,6 +125,7 @@ SPECTACULAR_SETTINGS = {
     "TAGS": [{"name": name} for name in ("lookups", "exports", "pipelines", "runs", "uploads")],
     "SCHEMA_PATH_PREFIX": "/api/v1/",
     "COMPONENT_SPLIT_REQUEST": True,
+    "ENUM_NAME_OVERRIDES": {"FormatEnum": "lookupsite.engine.formats.registry.RESULT_FORMATS"},
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
         "lookupsite.common.openapi.leave_optional_fields_empty",

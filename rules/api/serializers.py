@@ -108,9 +108,16 @@ class SnapshotSerializer(serializers.Serializer[Snapshot]):
         return to_data(snapshot.document)
 
 
+class RuleUsageSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    matched = serializers.IntegerField()
+    unmatched = serializers.IntegerField()
+
+
 class PipelineUsageSerializer(serializers.Serializer[Any]):
     days = serializers.IntegerField(help_text="How many days are counted, today among them.")
     records = serializers.IntegerField(help_text="Rows of runs, and events.")
+    rules = RuleUsageSerializer(many=True)
 
 
 class SplitPartSerializer(serializers.Serializer[Any]):

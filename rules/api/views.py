@@ -1,12 +1,10 @@
-"""The routes of pipelines and events."""
+"""The routes of pipelines."""
 
 import hashlib
 from typing import Any
 
 import msgspec
-from django.conf import settings
 from django.http import HttpResponse, HttpResponseBase
-from django.shortcuts import get_object_or_404
 from django.utils.cache import get_conditional_response
 from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework.decorators import action
@@ -15,18 +13,15 @@ from rest_framework.response import Response
 
 from lookupsite.engine.documents.document import to_data
 from lookupsite.engine.documents.yaml import MAX_BYTES, load_text, plain_document
-from lookupsite.engine.limits import format_size
 from lookupsite.errors import Missing, Refusal
 from lookupsite.files.api.serializers import FileInputSerializer
-from lookupsite.tenants.api_views import TenantAPIView, TenantViewSet
-from lookupsite.tenants.models import Role
+from lookupsite.tenants.api_views import TenantViewSet
 from rules.api import serializers
+from rules.api.events import EVENTS, events_in, read_body
 from rules.api.serializers import (
     JSON,
-    JSON_LINES,
     YAML,
     DocumentSerializer,
-    ExplanationSerializer,
     PipelineFilterSerializer,
     PipelineSerializer,
     PipelineUsageSerializer,
@@ -35,7 +30,6 @@ from rules.api.serializers import (
     SampleSerializer,
 )
 from rules.models import Pipeline, Sample
-from rules.services.events import enrich, explain_event
 from rules.services.pipelines import (
     apply_pipeline,
     change_pipeline,
@@ -52,67 +46,13 @@ from rules.services.samples import (
     records_in_file,
     sample_of,
 )
-from rules.services.usage import RECENT_DAYS, recent_records
+from rules.services.usage import RECENT_DAYS, recent_records, rule_usage
 from rules.services.validation import read_rule
 from rules.views.shortcuts import yaml_download
-
-_LINES_TYPES = (JSON_LINES, "application/ndjson", "application/jsonl", "application/x-jsonlines")
-
-
-# Request bodies as they were sent: DRF's parser would round numbers, and knows no YAML.
-def read_body(request: Request, limit: int) -> bytes:
-    body = request._request.read(limit + 1)
-    if len(body) <= limit:
-        return body
-    message = f"The request is over the size limit of {format_size(limit)}. Send less at once."
-    raise Refusal(message, "limit")
 
 
 def read_data(request: Request) -> Any:
     return load_text(read_body(request, MAX_BYTES))
-
-
-def is_json_lines(request: Request) -> bool:
-    return request.content_type.lower().startswith(_LINES_TYPES)
-
-
-EVENT: dict[str, Any] = {"type": "object", "additionalProperties": True}
-EVENTS = {"anyOf": [EVENT, {"type": "array", "items": EVENT}]}
-_LINES = {"type": "string", "description": "One JSON object on each line."}
-
-
-class EventsView(TenantAPIView):
-    roles = {"post": Role.VIEWER}  # nothing is changed
-
-    def check_query(self, request: Request) -> None:
-        """Senders of logs add parameters of their own."""
-
-
-class EnrichView(EventsView):
-    @extend_schema(
-        summary="Enrich events",
-        request={JSON: EVENTS, JSON_LINES: _LINES},
-        responses={
-            (200, JSON): {"anyOf": [*EVENTS["anyOf"], {"type": "null"}]},
-            (200, JSON_LINES): _LINES,
-        },
-    )
-    def post(self, request: Request, id: str) -> HttpResponse:
-        """Answers in the shape that it was sent. A lone event that a rule drops gives `null`."""
-        body, lines = read_body(request, settings.MAX_EVENTS_BYTES), is_json_lines(request)
-        return HttpResponse(enrich(id, body, lines), JSON_LINES if lines else JSON)
-
-
-class ExplainView(EventsView):
-    @extend_schema(
-        summary="Explain an event", request={JSON: EVENT}, responses=ExplanationSerializer
-    )
-    def post(self, request: Request, id: str) -> HttpResponse:
-        """The enriched event, and what each rule did to it."""
-        body = read_body(request, settings.MAX_EVENTS_BYTES)
-        pipeline = get_object_or_404(Pipeline, id=id)
-        pipeline.refuse_if_paused()
-        return HttpResponse(msgspec.json.encode(explain_event(pipeline, body)), JSON)
 
 
 _DOCUMENT = {JSON: DocumentSerializer, YAML: DocumentSerializer}
@@ -218,9 +158,9 @@ class PipelineViewSet(TenantViewSet):
     @extend_schema(summary="Count a pipeline's recent records", responses=PipelineUsageSerializer)
     @action(["get"], detail=True)
     def usage(self, request: Request, id: str) -> Response:
-        return Response(
-            {"days": RECENT_DAYS, "records": recent_records([self.get_object().id])[id]}
-        )
+        rules, records = rule_usage(self.get_object()), recent_records([id])[id]
+        usage = {"days": RECENT_DAYS, "records": records, "rules": rules}
+        return Response(PipelineUsageSerializer(usage).data)
 
     @extend_schema(
         summary="Preview a rule",
@@ -255,8 +195,7 @@ class PipelineViewSet(TenantViewSet):
                 given.stored_file().source(), given.file_options(), pipeline.document
             )
         else:
-            body = read_body(request, settings.MAX_EVENTS_BYTES)
-            records = records_in_events(body, is_json_lines(request))
+            records = records_in_events(*events_in(request))
         give_sample(pipeline, records)
         return Response(SampleSerializer(sample_of(pipeline)).data)
 

@@ -65,6 +65,7 @@ class FilterDraft(Struct):
 
 class MatchDraft(Struct):
     is_constant: bool = False
+    is_now: bool = False  # the constant is the present time
     field: str = ""
     value: str = ""
     op: str = "exact"
@@ -140,6 +141,7 @@ _NEW_PARTS: dict[tuple[str, str], Callable[[], Struct]] = {
     ("group", "items"): lambda: FilterDraft(mode="any", items=[FilterDraft()]),
     ("match", "match"): MatchDraft,
     ("constant", "match"): lambda: MatchDraft(is_constant=True),
+    ("now", "match"): lambda: MatchDraft(True, True, op="range", is_op_chosen=True),
     ("output", "output"): OutputDraft,
     ("alias", "aliases"): AliasDraft,
     ("type", "types"): TypeDraft,

@@ -113,7 +113,9 @@ def _match_on(draft: RuleDraft, table: Table, key: list[str]) -> None:
         else:
             draft.match.append(MatchDraft())
             _start_match(draft.match[-1], column, table)
-    draft.match = [m for m in draft.match if m.column in table.names or m.field or m.value]
+    draft.match = [
+        m for m in draft.match if m.column in table.names or m.field or m.value or m.is_now
+    ]
 
 
 def _start_match(match: MatchDraft, column: str, table: Table) -> None:
@@ -190,7 +192,7 @@ def redraw(draft: RuleDraft, do: str, place: RuleContext, version: LookupVersion
             start_on(draft, table, version.key, fields)
         case "pick", _ if draft.pick == "split":
             start_split(draft, table, place.pipeline.document)
-        case "match" | "constant", MatchDraft() as match:
+        case "match" | "constant" | "now", MatchDraft() as match:
             match_next(draft, match, table)
         case "column", MatchDraft() as match if match.column in table.names:
             suit_column(match, table)

@@ -195,6 +195,7 @@ def rule_of(draft: RuleDraft) -> Rule:
 def _match_draft(match: Match) -> MatchDraft:
     return MatchDraft(
         is_constant=match.field is None,
+        is_now=match.now,
         field=match.field or "",
         value=shown(match.value),
         op=match.op or "exact",
@@ -209,7 +210,9 @@ def _match_draft(match: Match) -> MatchDraft:
 
 def _match(draft: MatchDraft) -> Data:
     data: Data = {"column": draft.column, "op": draft.op}
-    if draft.is_constant:
+    if draft.is_now:
+        data["now"] = True
+    elif draft.is_constant:
         data["value"] = typed(_filled(draft.value, f"Type the constant to find in {draft.column}."))
     else:
         data["field"] = _filled(draft.field, f"Choose the field to match against {draft.column}.")

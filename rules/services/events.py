@@ -15,7 +15,13 @@ from django.db import connection
 from django.http import Http404
 
 from lookupsite.common.limits import run_limits
-from lookupsite.engine.events import enrich_event_block, enrich_events, event_answers, read_events
+from lookupsite.engine.events import (
+    Enriched,
+    enrich_event_block,
+    enrich_events,
+    event_answers,
+    read_events,
+)
 from lookupsite.engine.explanations import Explanation, explain
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
@@ -35,7 +41,7 @@ _ONE_SHORT_LINE = re.compile(rb"\{[^\r\n]{0,16384}\}")
 class _Request:
     event: bytes
     is_taken: bool = False
-    answer: bytes | None = None
+    answer: Enriched | None = None
 
 
 class Pool:
@@ -45,7 +51,7 @@ class Pool:
         self._turn = threading.Lock()
         self._is_busy = False
 
-    def enrich(self, body: bytes) -> bytes | None:
+    def enrich(self, body: bytes) -> Enriched | None:
         """The answer, or None if the body has to go through the engine by itself."""
         if not _ONE_SHORT_LINE.fullmatch(event := body.rstrip(b" \t\r\n")):
             return None
@@ -67,8 +73,11 @@ class Pool:
         self._is_busy = len(taken) > 1 or bool(self._waiting)
 
 
-def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[bytes]:
-    """Each event's answer, or none at all where one event could change what another gets."""
+def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[Enriched]:
+    """Each event's answer, or none at all where one event could change what another gets.
+
+    The first answer has the counts of them all.
+    """
     try:
         block = read_events(b"\n".join(events), True, limits)
         outcome, changes = enrich_event_block(plan, block)
@@ -76,7 +85,8 @@ def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[byt
         return []
     if any(each.assumed for each in outcome.fields.inference.formats.values()):
         return []  # a date such as 03/04/2026 was read with evidence from the other events
-    return event_answers(block, changes)
+    answers = enumerate(event_answers(block, changes))
+    return [Enriched(answer, 1, [] if n else outcome.counts) for n, answer in answers]
 
 
 # Building this query with the ORM would cost as much as enriching an event does.
@@ -85,6 +95,18 @@ _READ = f"SELECT {', '.join(_STATE)} FROM rules_pipeline WHERE id = %s AND tenan
 
 
 def enrich(pipeline_id: str, body: bytes, lines: bool) -> bytes:
+    pool = _served_pool(pipeline_id)
+    pooled = None if lines else pool.enrich(body)
+    enriched = pooled or enrich_events(pool.plan, body, lines, run_limits())
+    tally.add(pipeline_id, enriched.records, enriched.counts)
+    return enriched.body
+
+
+def served_plan(pipeline_id: str) -> Plan:
+    return _served_pool(pipeline_id).plan
+
+
+def _served_pool(pipeline_id: str) -> Pool:
     """The row is read for every request, so a save or an activation reaches all processes."""
     with connection.cursor() as cursor:
         cursor.execute(_READ, [pipeline_id, current_tenant().pk])
@@ -92,13 +114,7 @@ def enrich(pipeline_id: str, body: bytes, lines: bool) -> bytes:
             raise Http404
     pipeline = Pipeline.from_db(connection.alias, _STATE, row)
     pipeline.refuse_if_paused()
-    pool = _pool_of(_served(pipeline))
-    if not lines and (answer := pool.enrich(body)):
-        tally.add(pipeline_id, 1)
-        return answer
-    enriched = enrich_events(pool.plan, body, lines, run_limits())
-    tally.add(pipeline_id, enriched.records)
-    return enriched.body
+    return _pool_of(_served(pipeline))
 
 
 def explain_event(pipeline: Pipeline, body: bytes) -> Explanation:

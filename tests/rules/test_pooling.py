@@ -26,7 +26,8 @@ def alone(event):
 
 def test_events_in_one_pass_get_their_own_answers():
     events = [b'{"n":1.50}', b'{"n":2,"day":"2020-01-01"}', '{ "n": "é\u2028" }'.encode(), b"{}"]
-    assert enrich_together(PLAN, events, Limits()) == [alone(event) for event in events]
+    answers = enrich_together(PLAN, events, Limits())
+    assert [answer.body for answer in answers] == [alone(event) for event in events]
 
 
 def test_one_event_never_settles_anothers_date_or_completes_its_json():
@@ -43,5 +44,9 @@ def test_threads_that_share_a_pool_never_get_each_others_answers():
     pool = Pool(PLAN, Limits())
     events = [json.dumps({"n": n, "day": f"2026-0{n % 9 + 1}-01"}).encode() for n in range(300)]
     with ThreadPoolExecutor(8) as threads:
-        assert list(threads.map(pool.enrich, events)) == [alone(event) for event in events]
+        answers = list(threads.map(pool.enrich, events))
+    assert [answer.body for answer in answers] == [alone(event) for event in events]
+    assert sum(
+        each.applied + each.skipped for answer in answers for each in answer.counts[:1]
+    ) == len(events)
     assert pool.enrich(b'{"a":1}\n{"a":2}') is None

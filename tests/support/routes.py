@@ -12,7 +12,7 @@ VIEWER, EDITOR, ADMIN = Role
 # By the least role that may read a route, and the least that may write to it.
 _TABLE = {
     (VIEWER, VIEWER): """
-        api: export-list pipeline-enrich pipeline-explain
+        api: export-list pipeline-enrich pipeline-ingest pipeline-explain
         enrichment: export
         rules: try
         tenants: tokens leave
@@ -40,6 +40,11 @@ _TABLE = {
         ingestion: list preview detail rows explain rejects original rerun cancel retry delete
         ingestion: unmatched worksheet merge ambiguous fix impact pipeline_runs watches
         ingestion: check_watch stop_watch adapt watch parts keep watch parts keep
+        api: grant-list pipeline-destination pipeline-destination-test
+        rules: usage destination
+        tenants: grants
+        api: lookup-refresh-check
+        enrichment: check_refresh
         files: downloads download link
         tenants: home
     """,
@@ -47,7 +52,7 @@ _TABLE = {
         api: upload-list upload-detail upload-finish
         enrichment: create template tags edit remove restore refresh new_version activate discard
         enrichment: retry edits typed
-        rules: create import settings sample new_rule edit_rule
+        rules: create import settings sample new_rule edit_rule edit_destination
         ingestion: create new_watch weigh
         files: uploads upload finish_upload
     """,

@@ -1,18 +1,22 @@
 """`lookupsite enrich`: files through a pipeline, with no server."""
 
+import os
 import shutil
+import stat
 import sys
 import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from ingestion.services.streams import EventStream, read_start, rejects_file
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.formats.compression import EXTENSIONS
 from lookupsite.engine.formats.file_sets import opened_parts, sources_at
+from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.plan import Plan
@@ -61,7 +65,13 @@ class Command(TenantCommand):
 
     def run(self, *args: Any, **options: Any) -> None:
         self.stderr.style_func = None
-        plan = current_plan(Pipeline.objects.find(options["pipeline"]))
+        plan = current_plan(pipeline := Pipeline.objects.find(options["pipeline"]))
+        start, is_stream = (
+            read_start(sys.stdin.buffer, plan) if _may_stream(plan, options) else (b"", False)
+        )
+        if is_stream:
+            self._stream(pipeline, start, options["rejects"])
+            return
         if options["totals"] and not plan.totals:
             raise Refusal("The pipeline has no totals to write. Add them in its settings.")
         limits, out = run_limits(), options["output"]
@@ -71,7 +81,7 @@ class Command(TenantCommand):
         format_ = options["format"] or (named if named in RESULT_FORMATS else None)
         reading = file_options(options).over(plan.document.file_options)
         with ExitStack() as stack, tempfile.TemporaryFile() as rejects:
-            given = list(_given(options["files"], stack))
+            given = list(_given(options["files"], stack, start))
             sources, row_counts = stack.enter_context(opened_parts(given, reading.member, limits))
             writing = format_, options["raw"], options["compression"] or packing
             spec = make_run_spec(sources, reading, plan, limits, *writing, row_counts)
@@ -87,6 +97,14 @@ class Command(TenantCommand):
                 )
                 _copy(rejects, path)
                 self.stderr.write(f"The rejected rows are in {path}.")
+
+    def _stream(self, pipeline: Pipeline, start: bytes, rejects: Path | None) -> None:
+        path = rejects or Path("input.rejects.csv")
+        with rejects_file(path, self.stderr.write) as reject:
+            stream = EventStream(pipeline, sys.stdout.buffer, reject)
+            with suppress(KeyboardInterrupt):  # the usual way to end a `tail -f`
+                stream.follow(sys.stdin.buffer, start)
+        self.stderr.write(stream.report())
 
     def _show_progress(self, done: float) -> None:
         if self.stderr.isatty():
@@ -124,10 +142,26 @@ def _write_totals(totals: StoredTotals, path: Path, about: dict[str, str]) -> No
             file.write(totals_csv(totals.by, totals.sum, groups))
 
 
-def _given(paths: list[Path], stack: ExitStack) -> Iterator[Source]:
+def _given(paths: list[Path], stack: ExitStack, start: bytes) -> Iterator[Source]:
     for path in paths:
         is_pipe = str(path) == "-" or not (path.is_file() or path.is_dir())
-        yield from [stack.enter_context(local_source(path))] if is_pipe else sources_at(path)
+        yield from (
+            [stack.enter_context(local_source(path, start if str(path) == "-" else b""))]
+            if is_pipe
+            else sources_at(path)
+        )
+
+
+def _may_stream(plan: Plan, options: dict[str, Any]) -> bool:
+    """From a pipe to standard output, with nothing asked that needs the whole input."""
+    is_piped = list(map(str, options["files"])) == ["-"]
+    return (
+        is_piped
+        and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+        and not (options["output"] or options["compression"] or plan.splits_by_spend or plan.totals)
+        and options["format"] in (None, "jsonl")
+        and file_options(options).over(plan.document.file_options) == FileOptions()
+    )
 
 
 @contextmanager

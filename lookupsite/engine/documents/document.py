@@ -44,6 +44,7 @@ class Filter(DocumentStruct, frozen=True, kw_only=True, omit_defaults=True):
 class Match(DocumentStruct, frozen=True, kw_only=True, omit_defaults=True):
     field: FieldName | None = None
     value: Scalar | None = None
+    now: bool = False  # in place of a field: the time of the request, or of the run's creation
     column: FieldName
     end_column: FieldName | None = None
     op: str | None = None
@@ -144,8 +145,11 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
 
     def problems(self) -> Problems:
         for n, match in enumerate(self.match):
-            if (match.field is None) == (match.value is None):
-                yield f".match[{n}]", "A match takes either a “field” or a constant “value”"
+            if (match.field is not None) + (match.value is not None) + match.now != 1:
+                yield (
+                    f".match[{n}]",
+                    "A match takes either a “field” or a constant “value”, or “now”",
+                )
             if match.end_column and match.op not in (None, "range"):
                 yield f".match[{n}]", "“end_column” goes only with the operator range"
             if match.as_number and match.op not in (None, "exact"):

@@ -30,7 +30,7 @@ class Runner:
     """
 
     def __init__(self, sources: Sequence[Source], spec: RunSpec, plan: Plan, limits: Limits):
-        self.spec, self.plan = spec, plan
+        self.spec, self.plan = spec, plan.at()
         self.input = RunInput(sources, spec, limits)
 
     def chunks(self, chunk_bytes: int, workers: int | None = None) -> list[Assignment]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from datetime import UTC, datetime
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +12,7 @@ from lookupsite.engine.columns import arrays, spool
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.column import Column
 from lookupsite.engine.documents.document import Document, LookupRule, Match
-from lookupsite.engine.matching.inputs import Input, Late, Unreadable, constant_input
+from lookupsite.engine.matching.inputs import A_DATE, Input, Late, Unreadable, constant_input
 from lookupsite.engine.matching.matcher import Matcher
 from lookupsite.engine.matching.proposals import resolve_matches
 from lookupsite.engine.matching.queries import Elements, Queries, elements_of, queries_of
@@ -51,7 +53,14 @@ class LookupStep(Step[LookupRule]):
         self._constants = [
             None if m.value is None else constant_input([m.value], document) for m in rule.match
         ]
+        self._set_now(datetime.now(UTC))
         self.matcher = Matcher(table, rule, document, list(filter(None, names)))
+        for match, needed in zip(rule.match, self.matcher.needs, strict=True):
+            if match.now and needed != A_DATE:
+                raise Refusal(
+                    f"“now” is compared with dates, and column {quoted(match.column)} has none. "
+                    "Give it the type date or datetime, and use the operator range or exact."
+                )
         if any(self._constants):  # a constant that cannot be read is refused now
             blank = constant_input([""], document)
             self.matcher.pick_all(queries_of([each or blank for each in self._constants], 1)[0])
@@ -99,6 +108,17 @@ class LookupStep(Step[LookupRule]):
             explicit=bool(self.rule.output),
         )
         return Effect(active, writes, found, unreadable=self._unreadable(inputs, found, active))
+
+    def at(self, now: datetime) -> "LookupStep":
+        (step := copy(self))._set_now(now)
+        return step
+
+    def _set_now(self, now: datetime) -> None:
+        moment = now.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        self._constants = [
+            constant_input([moment], self._document) if match.now else constant
+            for match, constant in zip(self.rule.match, self._constants, strict=True)
+        ]
 
     def _inputs(self, fields: Fields) -> list[Input]:
         return [

@@ -6,4 +6,5 @@ router = SimpleRouter()
 router.register("uploads", views.UploadViewSet, "upload")
 router.register("downloads", views.DownloadViewSet, "download")
 router.register("buckets", views.BucketViewSet, "bucket")
+router.register("grants", views.GrantViewSet, "grant")
 urlpatterns = router.urls

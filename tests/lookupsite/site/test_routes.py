@@ -11,6 +11,8 @@ from tests.support.site import refused, rule
 MARK = re.compile(rb"\bxss a")  # of the other tenant's text, which no random token holds
 ROUTES = list(every_route())
 ABSENT = {
+    "api:pipeline-destination",
+    "api:lookup-refresh-check",
     "api:lookup-refresh",
     "api:lookup-restore",
     "enrichment:restore",
