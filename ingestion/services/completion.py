@@ -96,7 +96,7 @@ def complete_run(
             summary.totals = None
         RunSummary.objects.create(run=run, summary=msgspec.msgpack.encode(summary))
         if run.pipeline_id:
-            record_usage(run.pipeline_id, summary.rows_in)
+            record_usage(run.pipeline_id, summary.rows_in, summary.rules)
         mail.announce_result(run)
         queue.enqueue("runs.tidy", run.id)
     count_records("runs", summary.rows_in, ((r.matched, r.unmatched) for r in summary.rules))

@@ -39,7 +39,7 @@ def begin(attempt: Attempt, run: Run) -> None:
             _queue(run, list(run.chunks.filter(done=False).values_list("index", flat=True)))
         return
     found = find_run_parts(run, attempt.progress)
-    sources, plan, choices = sources_of(run), plan_of_text(run.saved), Choices.of(run)
+    sources, plan, choices = sources_of(run), plan_of_text(run.saved).at(run.now), Choices.of(run)
     spec = make_run_spec(
         sources,
         choices.options,
@@ -145,7 +145,7 @@ def _worth_reviewing(run: Run, index: int) -> bool:
 
 
 def _runner(run: Run) -> Runner:
-    return Runner(sources_of(run), spec_of(run), plan_of_text(run.saved), run_limits())
+    return Runner(sources_of(run), spec_of(run), plan_of_text(run.saved).at(run.now), run_limits())
 
 
 def _enrich(

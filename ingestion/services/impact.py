@@ -215,7 +215,10 @@ def effect_of(impact: Impact, on_progress: Callable[[float], None]) -> PipelineI
     # It lacks what has been saved since it was built, which activating it does not undo.
     base = snapshot.with_version(held.parent) if held.is_behind and held.parent else snapshot
     # Not kept plans: a held version may get another table under the same id.
-    plans = [compile_plan(s.document, tables_of(s)) for s in (base, snapshot.with_version(held))]
+    plans = [
+        compile_plan(s.document, tables_of(s)).at(impact.run.now)
+        for s in (base, snapshot.with_version(held))
+    ]
     plans = list(map(replay.surveyed, plans))
     money: tuple[TotalsSpec, GroupSums] | None = None
     effect, rules = PipelineImpact(), list(_rules_using(snapshot, held))

@@ -88,7 +88,7 @@ def group_values(values: str) -> dict[str, str]:
 def browse(
     run: Run, search: str = "", cursor: str = "", size: int = 50, only: Sequence[Narrowing] = ()
 ) -> EnrichedRows:
-    plan = (replay := _replay(run)).as_run(plan_of_text(run.saved))
+    plan = (replay := _replay(run)).as_run(plan_of_text(run.saved).at(run.now))
     start, offset = _decode(cursor) if cursor else (replay.top, 0)
     found = EnrichedRows(previous=_encode(start, max(offset - size, 0)) if offset else None)
     to_pass, deadline, line = offset, None, 0
@@ -131,7 +131,10 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
             if at.part != place.part:
                 break
             if record < block.size:
-                plan, readings = replay.as_run(plan_of_text(run.saved)), replay.summary.readings
+                plan, readings = (
+                    replay.as_run(plan_of_text(run.saved).at(run.now)),
+                    replay.summary.readings,
+                )
                 return int(block.lines[record]), explain(plan, block, record, readings)
             record -= block.size
     raise _unknown()

@@ -183,7 +183,7 @@ class RunAnalysis:
     def testers(self) -> dict[int, RuleTester]:
         """None at all once a version of the run has been purged: the lists then stand alone."""
         try:
-            plan = plan_of_text(self.run.saved)
+            plan = plan_of_text(self.run.saved).at(self.run.now)
         except Refusal:
             return {}
         spec, readings = spec_of(self.run), self.summary.readings
