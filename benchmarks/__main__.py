@@ -7,7 +7,9 @@ from pathlib import Path
 from benchmarks.bills import SHAPES
 from benchmarks.harness import Bench, report
 
+QUICK_GROUPS = ("formats", "rule_types")
 GROUPS = (
+    *QUICK_GROUPS,
     "runs",
     "command",
     "small_run",
@@ -31,6 +33,13 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--shape", choices=SHAPES, default=SHAPES[0])
     parser.add_argument("--folder", type=Path, default=Path(".bench"))
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="formats and rule types, once, at an eighth of the size",
+    )
+    if parser.parse_args().quick:
+        parser.set_defaults(groups=QUICK_GROUPS, scale=0.125, repeats=1)
     given = parser.parse_args()
     if unknown := set(given.groups) - set(GROUPS):
         parser.error(f"{', '.join(unknown)} is not one of {', '.join(GROUPS)}")

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,10 @@ class Bench:
     scale: float  # 1 is the full size
     repeats: int
     shape: str
-    only: list[str]  # the names of the cases wanted, or all if there are none
+    only: list[str]  # the cases wanted, as names or patterns with *, or all if there are none
 
     def wants(self, case: str) -> bool:
-        return not self.only or case in self.only
+        return not self.only or any(fnmatch(case, pattern) for pattern in self.only)
 
     def generated(self, name: str, write: Callable[[Path], object]) -> Path:
         path = self.folder / f"seed{self.seed}-scale{self.scale:g}-{name}"

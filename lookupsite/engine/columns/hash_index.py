@@ -103,7 +103,7 @@ def _last_word(data: Bytes, start: int, end: int) -> np.uint64:
 
 
 @inline
-def _equal(a: Bytes, a_start: int, a_end: int, b: Bytes, b_start: int, b_end: int) -> bool:
+def spans_equal(a: Bytes, a_start: int, a_end: int, b: Bytes, b_start: int, b_end: int) -> bool:
     if a_end - a_start != b_end - b_start:
         return False
     for step in range(0, a_end - a_start - 8, 8):
@@ -122,7 +122,7 @@ def _seek(
     while slots[at]:
         if slots[at] >> _HALF == hashed >> _HALF:
             row = (slots[at] & _ROW_BITS) - _ONE
-            if _equal(keys, offsets[row], offsets[row + _ONE], data, start, end):
+            if spans_equal(keys, offsets[row], offsets[row + _ONE], data, start, end):
                 break
         at = (at + _ONE) & last
     return at  # type: ignore[return-value]

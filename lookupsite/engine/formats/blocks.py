@@ -1,7 +1,7 @@
 """Blocks of records, the changes that rules make to them, and the columns of a result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
-from lookupsite.engine.columns.column import ABSENT, NULL, NUMBER, Column, encode, overlay
+from lookupsite.engine.columns.column import NUMBER, OBJECT, TEXT, Column, encode, overlay
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
@@ -53,6 +53,13 @@ class Block(ABC):
 
     def cells(self, name: str) -> Text:
         return self.column(name).cells()
+
+    def grid(self, names: Sequence[str]) -> Column | None:
+        """Those columns with a row of codes for each record, if that is quicker than one by one.
+
+        The codes of a name that the block lacks mean nothing.
+        """
+        return None
 
     def field(self, name: str) -> Column:
         """The column that a rule means by `name`."""
@@ -184,8 +191,9 @@ class ColumnShape:
     places: int | None = None
 
     def hold(self, column: Column) -> None:
-        self.kinds |= set(column.kinds.tobytes()) - {ABSENT, NULL}
-        if NUMBER in self.kinds:
+        present = column.kinds.tobytes()
+        self.kinds |= {kind for kind in range(TEXT, OBJECT + 1) if kind in present}
+        if NUMBER in present:
             numbers = parse_numbers(arrays.only(column.plain, column.kinds == NUMBER))
             self.width = int(number_widths(numbers).max(initial=self.width))
 
@@ -193,30 +201,44 @@ class ColumnShape:
 Shape: TypeAlias = dict[str, ColumnShape]
 
 
+@dataclass
 class ShapeSurvey:
     """Sees the result of every block. What it gives does not depend on where they were cut."""
 
-    def __init__(self, typed: bool) -> None:
-        self._typed = typed
-        self._columns: Shape = {}
-        self._read: dict[str, None] = {}
-        self._written: list[str] = []
+    typed: bool
+    columns: Shape = field(default_factory=dict)
+    read: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
 
     @property
     def shape(self) -> Shape:
         """The input's columns in the order first seen, and then the new ones in rule order."""
-        return {name: self._columns[name] for name in [*self._read, *self._written]}
+        pairs = ((name, self.columns[name]) for name in [*self.read, *self.written])
+        return {name: replace(each, kinds=set(each.kinds)) for name, each in pairs}
+
+    def agrees(self, other: "ShapeSurvey") -> bool:
+        return list(self.shape.items()) == list(other.shape.items())
 
     def add(self, block: Block, changes: Changes) -> None:
         block = block.without(changes.removed)
-        self._read |= {name: None for name in block.names if name not in changes.removed}
-        at = 0
-        for name in changes.written:
-            if name not in self._written:
-                self._written.insert(at, name)
-            at = self._written.index(name) + 1
+        self._add_names([n for n in block.names if n not in changes.removed], changes.written)
         for name in result_names(block.names, changes):
-            seen = self._columns.setdefault(name, ColumnShape())
+            seen = self.columns.setdefault(name, ColumnShape())
             seen.written |= name in changes.written
-            if self._typed:
+            if self.typed:
                 seen.hold(result_column(block, changes, name))
+
+    def merge(self, later: "ShapeSurvey") -> None:
+        self._add_names(later.read, later.written)
+        for name, each in later.columns.items():
+            seen = self.columns.setdefault(name, ColumnShape())
+            seen.kinds |= each.kinds
+            seen.written, seen.width = seen.written or each.written, max(seen.width, each.width)
+
+    def _add_names(self, read: Iterable[str], written: Iterable[str]) -> None:
+        self.read = list(dict.fromkeys([*self.read, *read]))
+        at = 0
+        for name in written:
+            if name not in self.written:
+                self.written.insert(at, name)
+            at = self.written.index(name) + 1

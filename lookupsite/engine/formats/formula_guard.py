@@ -10,7 +10,8 @@ from lookupsite.engine.values.text import rewrite
 
 # Apostrophes before a formula count as part of it, so that `unguard` always undoes `guard`.
 _FORMULA = r"(?s)'*(=|[-+@](.*\pL.*[(|!]|.*[(|!].*\pL))"
-_EQUALS, _PLUS, _MINUS, _AT, _APOSTROPHE = b"=+-@'"
+_EQUALS, _APOSTROPHE = b"='"
+_OPENERS, _CALLS = tuple(b"=+-@'"), tuple(b"(|!")
 
 
 def guard(cells: Text) -> Text:
@@ -33,13 +34,11 @@ def _matching(cells: Text, pattern: str) -> Array:
 def _find_suspects(offsets: Longs, data: Bytes, rows: OutLongs) -> int:
     count = 0
     for row in range(len(rows)):
-        if offsets[row] < offsets[row + 1] and data[offsets[row]] in (
-            _EQUALS,
-            _PLUS,
-            _MINUS,
-            _AT,
-            _APOSTROPHE,
-        ):
+        start, end = offsets[row], offsets[row + 1]
+        if start < end and data[np.uint64(start)] in _OPENERS:
+            is_suspect = data[start] in (_EQUALS, _APOSTROPHE)
+            for byte in data[start:end]:  # or every negative number would be one
+                is_suspect |= byte in _CALLS
             rows[count] = row
-            count += 1
+            count += is_suspect
     return count

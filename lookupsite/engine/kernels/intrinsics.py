@@ -17,21 +17,34 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
+def _compare(context: Any, builder: Any, signature: Any, args: Any, how: str) -> list[Any]:
+    """The 64 bytes at the first two arguments, compared with each of the others."""
+    address = _address(context, builder, signature.args[0], args[0], args[1])
+    vector = builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=1)
+    everywhere = ir.Constant(ir.VectorType(_INT, LANES), None)
+    hits = []
+    for byte in args[2:]:
+        lane = builder.insert_element(_VECTOR(None), builder.trunc(byte, _BYTE), _INT(0))
+        lanes = builder.shuffle_vector(lane, lane, everywhere)
+        hits.append(builder.icmp_unsigned(how, vector, lanes))
+    return hits
+
+
 def _positions_of(_: Any, data: Any, at: Any, one: Any, other: Any) -> Any:
     """One bit for each of the 64 bytes from `at` that is `one` or `other`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature.args[0], args[0], args[1])
-        vector = builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=1)
-        everywhere = ir.Constant(ir.VectorType(_INT, LANES), None)
-        hits = []
-        for byte in args[2:]:
-            lane = builder.insert_element(_VECTOR(None), builder.trunc(byte, _BYTE), _INT(0))
-            lanes = builder.shuffle_vector(lane, lane, everywhere)
-            hits.append(builder.icmp_unsigned("==", vector, lanes))
+        hits = _compare(context, builder, signature, args, "==")
         return builder.bitcast(builder.or_(*hits), _WORD)
 
     return types.int64(data, types.int64, types.int64, types.int64), generate
+
+
+def _positions_below(_: Any, data: Any, at: Any, bound: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(_compare(context, builder, signature, args, "<")[0], _WORD)
+
+    return types.int64(data, types.int64, types.int64), generate
 
 
 def _count_bits(_: Any, word: Any) -> Any:
@@ -74,6 +87,7 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 positions_of: Any = intrinsic(_positions_of)
+positions_below: Any = intrinsic(_positions_below)
 count_bits: Any = intrinsic(_count_bits)
 load_word: Any = intrinsic(_load_word)
 copy: Any = intrinsic(_copy)

@@ -22,7 +22,7 @@ def plan_chunks(given: RunInput, chunk_bytes: int, workers: int | None = None) -
     For `workers` they start large, since each costs a job, and shrink so that all finish together.
     """
     spec = given.spec
-    is_one_piece = spec.needs_survey or not spec.result_format.writes_in_pieces
+    is_one_piece = not spec.result_format.writes_in_pieces
     parts = {number: given.part(number) for number in spec.filled}
     left = sum(map(_work, parts.values()))
     chunks: list[Assignment] = []

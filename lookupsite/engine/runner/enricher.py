@@ -1,7 +1,9 @@
 """Enriching one chunk: reading its blocks, applying the plan, and writing its piece."""
 
-from collections.abc import Callable, Generator
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, nullcontext, suppress
+from copy import deepcopy
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 import msgspec
@@ -42,7 +44,7 @@ class ChunkEnricher:
         on_progress: Callable[[float], object],
     ) -> None:
         self.spec, self.plan = given.spec, plan.knowing(assignment.spend)
-        self.assignment, self._on_progress = assignment, on_progress
+        self._given, self.assignment, self._on_progress = given, assignment, on_progress
         self.number = first = assignment.part  # of the part that is being read
         self.first = given.part(first, assignment.encoding)
         others = range(first + 1, (assignment.last_part or first) + 1)
@@ -83,7 +85,7 @@ class ChunkEnricher:
 
     def _survey_spend(self, rule: int) -> None:
         self.report.surveyed, self.report.spend = rule, {rule: {}}
-        with closing(self._outcomes(0, 1)) as outcomes:
+        with closing(self._outcomes()) as outcomes:
             for _, outcome in outcomes:
                 add_spend(self.report.spend[rule], outcome.effects[rule].spend or {})
 
@@ -92,10 +94,16 @@ class ChunkEnricher:
             self.report.size += len(data)
             output.write(data)
 
-        with compressing(store, self.spec.compression) as write:
-            writer = self._writer(write, shape := self._shape())
+        with (
+            compressing(store, self.spec.compression) as write,
+            closing(self._results()) as results,
+        ):
+            first = list(islice(results, 1 if self.spec.needs_survey else 0))
+            if self.spec.needs_survey and not self.report.written_as:
+                return
+            writer = self._writer(write, shape := self._shape(first[0][1] if first else None))
             planned = {name: (each.digits, each.places) for name, each in shape.items()}
-            misses = self._enrich(writer, rejects)
+            misses = self._enrich(writer, chain(first, results), rejects)
             self.report.footer = writer.finish()
         self.report.keep(misses)
         self.report.spend = self.assignment.spend
@@ -103,14 +111,15 @@ class ChunkEnricher:
             if each.places is not None and (each.digits, each.places) != planned[name]:
                 self.report.decimals[name] = each.digits, each.places
 
-    def _enrich(self, writer: Writer, rejects: BinaryIO) -> Misses:
+    def _enrich(
+        self, writer: Writer, results: Iterable[tuple[Block, Outcome]], rejects: BinaryIO
+    ) -> Misses:
         misses, totals = Misses(), self.plan.totals and Totals(self.plan.totals)
         # A writer's fault must be raised while its part is still the one being read.
         is_behind = self._has_threads and (len(self.parts) == 1 or self.spec.result_format.is_text)
         writing = write_behind(writer.write) if is_behind else nullcontext(writer.write)
-        outcomes = self._outcomes(0.5 if self.spec.needs_survey else 0, 1)
-        with writing as write, closing(outcomes):
-            for block, outcome in outcomes:
+        with writing as write:
+            for block, outcome in results:
                 write(block, typed_changes(outcome, self.spec.result_format))
                 misses.add(outcome)
                 unsummed, label = (
@@ -151,7 +160,7 @@ class ChunkEnricher:
         start, notes = given.start - (not given.exact), layout.notes if given.is_first else {}
         return Cursor(start, given.stop, given.exact, lines, given.encoding, notes=dict(notes))
 
-    def _outcomes(self, begin: float, end: float) -> Generator[tuple[Block, Outcome], None, None]:
+    def _outcomes(self) -> Generator[tuple[Block, Outcome], None, None]:
         before = 0
         for number, part in self.parts.items():
             self.number = number
@@ -161,22 +170,54 @@ class ChunkEnricher:
                 for block in coming:
                     yield block, enrich_part(self.plan, block, self.inference)
                     done = (before + part.source.size * cursor.progress) / self._bytes
-                    self._on_progress(begin + (end - begin) * done)
+                    self._on_progress(done)
             before += part.source.size
             if len(self.parts) > 1:  # or every workbook would stay in memory
                 part.source.loaded.clear()
 
-    def _shape(self) -> Shape:
-        spec, survey = self.spec, ShapeSurvey(typed=self.spec.result_format.is_typed)
-        outcome: Outcome | None = None
-        if spec.needs_survey:
-            for block, outcome in self._outcomes(0, 0.5):
-                survey.add(block, typed_changes(outcome, spec.result_format, with_dropped=True))
-                read = sum(not each.written for each in survey.shape.values())
+    def _results(self) -> Generator[tuple[Block, Outcome], None, None]:
+        """The blocks to write. Where the columns are a guess, they stop once it proves wrong.
+
+        The rest is then only surveyed, and the chunk comes again, knowing the columns.
+        """
+        if not self.spec.needs_survey:
+            yield from self._outcomes()
+            return
+        report, result = self.report, self.spec.result_format
+        report.survey, report.written_as = ShapeSurvey(result.is_typed), self.assignment.survey
+        with closing(self._outcomes()) as outcomes:
+            for number, (block, outcome) in enumerate(outcomes):
+                report.survey.add(block, typed_changes(outcome, result, with_dropped=True))
+                read = sum(not each.written for each in report.survey.columns.values())
                 self.first.limits.check_columns(read)
-        if not survey.shape and not spec.result_format.is_nested:
+                if not number and not report.written_as and read:
+                    report.written_as = self._head_survey()
+                    report.written_as.merge(report.survey)
+                if report.written_as:
+                    (both := deepcopy(report.written_as)).merge(report.survey)
+                    if both.agrees(report.written_as):
+                        yield block, outcome
+                    else:
+                        report.written_as = None
+
+    def _head_survey(self) -> ShapeSurvey:
+        """Of the run's first records, which put most columns in their order."""
+        result, first = self.spec.result_format, self.spec.filled[0]
+        survey = ShapeSurvey(result.is_typed)
+        if not (self.assignment.is_first and self.assignment.part == first):
+            with suppress(Refusal):  # the first chunk reports it
+                outcome = self._given.part(first).enrich_head(self.plan)
+                changes = typed_changes(outcome, result, with_dropped=True)
+                survey.add(outcome.fields.block, changes)
+        return survey
+
+    def _shape(self, outcome: Outcome | None) -> Shape:
+        spec = self.spec
+        survey = deepcopy(self.report.written_as) or ShapeSurvey(spec.result_format.is_typed)
+        if not (outcome and survey.columns) and not spec.result_format.is_nested:
             outcome = self.first.dry_run(self.plan)
-            survey.add(outcome.fields.block, outcome.changes)
+            if not survey.columns:
+                survey.add(outcome.fields.block, outcome.changes)
         shape = survey.shape
         texts = joined_names([each for each in spec.parts if each and not format_of(each).is_typed])
         for name in shape.keys() & set(texts):

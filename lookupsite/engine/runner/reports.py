@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from lookupsite.engine.formats.blocks import Block
+from lookupsite.engine.formats.blocks import Block, ShapeSurvey
 from lookupsite.engine.formats.notes import Notes, add_note
 from lookupsite.engine.matching.format_inference import InferredFormats
 from lookupsite.engine.matching.inputs import Unreadable
@@ -35,6 +35,7 @@ class Assignment(msgspec.Struct, frozen=True):
     last_part: int | None = None
     decimals: dict[str, tuple[int, int]] = {}  # the digits and places of amounts that need more
     spend: dict[int, Spend] = {}  # by rule. While one is missing, the chunk only surveys it
+    survey: ShapeSurvey | None = None  # of the result. Without it, the chunk guesses from its start
     has_bom: bool = False
 
 
@@ -64,6 +65,10 @@ class Report(msgspec.Struct):
     readings: InferredFormats = {}
     misfits: set[str] = set()
     decimals: dict[str, tuple[int, int]] = {}
+    # Where only a pass over the result tells its columns: those of this chunk, and those that its
+    # piece was written with, if it was written.
+    survey: ShapeSurvey | None = None
+    written_as: ShapeSurvey | None = None
     surveyed: int | None = None  # the rule whose direct spend it added up, writing nothing
     spend: dict[int, Spend] = {}  # what it found if it surveyed, and else what it was told
     fault: Fault | None = None

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from lookupsite.engine.formats.base import needs_bom
+from lookupsite.engine.formats.blocks import ShapeSurvey
 from lookupsite.engine.formats.joining import in_part
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.limits import LineFault
@@ -43,14 +44,16 @@ def review(
         for part, numbers in parts.items()
     }
     readings = merge_inferred(report.readings for report in done)
+    survey, misshapen = _survey(done)
+    shaped = [each for n, each in enumerate(done) if n not in misshapen]
     as_text = frozenset().union(
-        *(each.as_text for each in assignments), *(each.misfits for each in done)
+        *(each.as_text for each in assignments), *(each.misfits for each in shaped)
     )
     later = (e for each in done for n, e in each.part_encodings.items() if n != each.part)
     has_bom = any(needs_bom(spec.joined, each) for each in {*encodings.values(), *later})
-    decimals = _widest([each.decimals for each in assignments] + [each.decimals for each in done])
+    decimals = _widest([each.decimals for each in assignments] + [each.decimals for each in shaped])
     facts: dict[str, Any] = {"exact": True, "readings": readings, "has_bom": has_bom}
-    facts |= {"as_text": as_text, "decimals": decimals}
+    facts |= {"as_text": as_text, "decimals": decimals, "survey": survey}
     wrong_bom = spec.result_format.writes_bom and done[0].has_bom != has_bom
     informed = [
         replace(chunk, start=report.start, encoding=encodings[chunk.part], **facts)
@@ -61,6 +64,7 @@ def review(
         for number, (chunk, report) in enumerate(zip(assignments, done, strict=True))
         if report.encoding not in (None, encodings[chunk.part])
         or (number == 0 and wrong_bom)
+        or number in misshapen
         or (chunk.as_text, chunk.decimals) != (as_text, decimals)
         or not agrees(report.readings, readings)
     }
@@ -74,6 +78,17 @@ def review(
         return {n: replace(c, spend=c.spend | {rule: spend}) for n, c in enumerate(informed)}
     _check_row_counts(spec, done)
     return {}
+
+
+def _survey(reports: Sequence[Report]) -> tuple[ShapeSurvey | None, set[int]]:
+    """The columns of the whole result, and the chunks that did not write just those."""
+    if not (found := [each.survey for each in reports if each.survey]):
+        return None, set()
+    whole = ShapeSurvey(found[0].typed)
+    for survey in found:
+        whole.merge(survey)
+    used = (each.written_as for each in reports)
+    return whole, {n for n, each in enumerate(used) if not (each and each.agrees(whole))}
 
 
 def _widest(sizes: Sequence[dict[str, tuple[int, int]]]) -> dict[str, tuple[int, int]]:

@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
-from lookupsite.engine.columns.arrays import Mask
-from lookupsite.engine.columns.column import LIST, OBJECT, Column, column_of
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.column import LIST, OBJECT, Column, column_of, encode
 from lookupsite.engine.documents.document import Document, ExtractRule
-from lookupsite.engine.formats.json.tokens import dumps, loads, read_tokens
+from lookupsite.engine.formats.json.objects import CLOSE, OPEN, QUOTE, Objects
+from lookupsite.engine.formats.json.tokens import are_valid, dumps, loads, read_tokens
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.queries import elements_of, queries_of
 from lookupsite.engine.matching.version_table import Tables
@@ -27,6 +28,8 @@ from lookupsite.engine.values.text import trim
 Members: TypeAlias = dict[str, msgspec.Raw]
 
 _MEMBERS, _ELEMENTS = msgspec.json.Decoder(Members), msgspec.json.Decoder(list[Members])
+_OPENINGS, _CLOSINGS = arrays.texts(["", "{"]), arrays.texts(["\n", "}\n"])
+_WORTH_SCANNING = 100  # cells
 _PYTHON_WORD = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\b(?:None|True|False)\b""")
 
 
@@ -57,12 +60,28 @@ class ExtractStep(Step[ExtractRule]):
 
     def _extract(self, given: Input) -> Column:
         if not self.rule.pattern:
-            texts = trim(arrays.only(given.column.plain, given.filled))
-            tokens = arrays.texts(map(self._member, texts.to_pylist()))
+            tokens = self._members(trim(arrays.only(given.column.plain, given.filled)))
             return read_tokens(tokens, np.arange(len(tokens), dtype=np.int32))
         cells = given.as_written()
         found = arrays.to_mask(pc.match_substring_regex(cells, self.rule.pattern))
         return column_of(pc.replace_substring_regex(arrays.only(cells, found), self._whole, r"\1"))
+
+    def _members(self, texts: Text) -> Text:
+        """`_member` of each. Those that are plainly objects are read all at once."""
+        if len(texts) < _WORTH_SCANNING or not (scanned := _valid_objects(texts)):
+            return arrays.texts(map(self._member, texts.to_pylist()))
+        (rows, objects), key = scanned, self.rule.json_key or ""
+        is_left = arrays.lengths(texts) > 0
+        is_left[rows] = False
+        if ((found := objects.find(key)) < 0).any():
+            alike = [n for n in objects.encoded_keys if n != key and _loose(n) == _loose(key)]
+            if len(alike) == 1:
+                found = np.where(found < 0, objects.find(alike[0]), found)
+            is_left[rows] = (found < 0) & (len(alike) > 1)
+        tokens = arrays.replace(arrays.blanks(len(texts)), rows, objects.tokens(found))
+        left = encode(arrays.take(texts, rows := is_left.nonzero()[0]))
+        others = arrays.texts(map(self._member, left.values.to_pylist()))
+        return arrays.replace(tokens, rows, arrays.take(others, left.codes))
 
     def _member(self, text: str) -> str:
         """The JSON text of the key's value, or nothing."""
@@ -91,8 +110,25 @@ def members_of(trimmed: str) -> Members:
 def _find_key(key: str, members: Members) -> str:
     if key in members:
         return key
-    loose = key.strip().casefold()
-    return next((name for name in members if name.strip().casefold() == loose), key)
+    loose = _loose(key)
+    return next((name for name in members if _loose(name) == loose), key)
+
+
+def _loose(key: str) -> str:
+    return key.strip().casefold()
+
+
+def _valid_objects(trimmed: Text) -> tuple[Array, Objects] | None:
+    """The cells that look like objects, with or without braces, unless one of them is not."""
+    offsets, data = arrays.parts(trimmed)
+    rows = (arrays.lengths(trimmed) > 1).nonzero()[0]
+    first, last = data[offsets[rows]], data[offsets[rows + 1] - 1]
+    is_bare = first == QUOTE
+    is_object = is_bare | ((first == OPEN) & (last == CLOSE))
+    rows, is_bare = rows[is_object], is_bare[is_object].view(np.uint8)
+    opening, closing = arrays.take(_OPENINGS, is_bare), arrays.take(_CLOSINGS, is_bare)
+    lines = pc.binary_join_element_wise(opening, arrays.take(trimmed, rows), closing, _OPENINGS[0])
+    return (rows, Objects.of(lines)) if are_valid(arrays.content(lines), len(rows)) else None
 
 
 def _elements(text: str) -> list[Members] | None:

@@ -1,5 +1,7 @@
 """A block of CSV rows, whose cells are copied out only when they are asked for."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +9,7 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.column import Column, encode_repeats
+from lookupsite.engine.columns.column import Column, column_of, encode_repeats
 from lookupsite.engine.formats.blocks import Block, Reject
 from lookupsite.engine.formats.csv.scanner import (
     FIRST,
@@ -51,6 +53,11 @@ class DelimitedBlock(Block):
     def column(self, name: str) -> Column:
         return encode_repeats(self.cells(name))
 
+    def grid(self, names: Sequence[str]) -> Column:
+        places = {name: position for position, name in enumerate(self.names)}
+        cells = self._cells(self.rows, *(places.get(name, len(places)) for name in names))
+        return replace(whole := column_of(cells), codes=whole.codes.reshape(self.size, len(names)))
+
     def keep_records(self, suspects: Array, notes: Notes) -> None:
         """Leave out the header where it comes again, and reject rows that are too long.
 
@@ -74,9 +81,11 @@ class DelimitedBlock(Block):
     def _line(self, row: int) -> int:
         return int(self.rows[row, LINE]) + self._first_line
 
-    def _cells(self, rows: Array, position: int) -> Text:
-        starts, offsets = arrays.empty(len(rows), np.int64), arrays.empty(len(rows) + 1, np.int64)
-        _locate(self.bounds, rows.ravel(), position, starts, offsets)
+    def _cells(self, rows: Array, *positions: int) -> Text:
+        """Row by row."""
+        size = len(rows) * len(positions)
+        starts, offsets = arrays.empty(size, np.int64), arrays.empty(size + 1, np.int64)
+        _locate(self.bounds, rows.ravel(), np.array(positions, np.int64), starts, offsets)
         out = arrays.empty(int(offsets[-1]) + LANES, np.uint8)
         _unquote(self.buffer, starts, self.layout.padded, self.layout.quote != NONE, offsets, out)
         return arrays.text_of(offsets, out)
@@ -124,15 +133,18 @@ def _too_wide(cells: int, layout: Layout) -> str:
 
 
 @kernel
-def _locate(bounds: Ints, rows: Ints, column: int, starts: OutLongs, offsets: OutLongs) -> None:
-    offsets[0] = total = 0
-    for row in range(len(starts)):
-        start = end = 0
-        if column < rows[3 * row + WIDTH]:
-            cell = rows[3 * row + FIRST] + column
-            start, end = bounds[cell] + 1, bounds[cell + 1]
-        total += end - start
-        starts[row], offsets[row + 1] = start, total
+def _locate(bounds: Ints, rows: Ints, columns: Longs, starts: OutLongs, offsets: OutLongs) -> None:
+    offsets[0] = total = found = 0
+    for row in range(len(rows) // 3):
+        first, width = rows[3 * row + FIRST], rows[3 * row + WIDTH]
+        for column in columns:
+            start = end = 0
+            if column < width:
+                cell = np.uint64(first + column)
+                start, end = bounds[cell] + 1, bounds[cell + np.uint64(1)]
+            total += end - start
+            starts[np.uint64(found)], offsets[np.uint64(found + 1)] = start, total
+            found += 1
 
 
 @kernel

@@ -4,20 +4,21 @@ import codecs
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.column import ABSENT
+from lookupsite.engine.columns.column import ABSENT, Column
 from lookupsite.engine.formats.base import Target, Writer, needs_bom
-from lookupsite.engine.formats.blocks import Block, Changes, result_columns, result_names
+from lookupsite.engine.formats.blocks import Block, Changes, result_names
 from lookupsite.engine.formats.csv.block import DelimitedBlock
+from lookupsite.engine.formats.csv.rows import csv_lines, quote
 from lookupsite.engine.formats.csv.scanner import CR, FIRST, LF, QUOTE, WIDTH
 from lookupsite.engine.formats.formula_guard import guard
+from lookupsite.engine.formats.grids import result_grid
 from lookupsite.engine.formats.growth import in_slices
 from lookupsite.engine.formats.options import NONE, Layout
 from lookupsite.engine.kernels.intrinsics import copy
-from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, inline, kernel
+from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, kernel
 
 _COPIED = -1
 
@@ -45,33 +46,27 @@ class CsvWriter(Writer):
             target.write(target.layout.newline.encode())
 
     def _write_cells(self, block: Block, changes: Changes) -> None:
-        target, columns = self._target, result_columns(block, changes)
-        if not columns:
+        target, layout = self._target, self._target.layout
+        if not result_names(block.without(changes.removed).names, changes):
             return
-        delimiter = target.layout.delimiter or ","
         is_csv = isinstance(block.as_read(), DelimitedBlock)  # whose own cells stay as they are
-        blank = arrays.blanks(len(changes.input_rows(block)))
-        cells = [
-            escape(
-                columns[name].cells() if name in columns else blank,
-                delimiter,
-                target.raw or (is_csv and name not in changes.written),
-            )
-            for name in target.shape
-        ]
-        target.write(join_rows(cells, delimiter, target.layout.newline))
 
-    def _header(self) -> memoryview:
+        def guarded(cells: Column, is_written: bool) -> Text:
+            is_raw = target.raw or (is_csv and not is_written)
+            return cells.values if is_raw else guard(cells.values)
+
+        grid = result_grid(block, changes, list(target.shape), guarded)
+        for piece in csv_lines(grid.values, grid.codes, layout.delimiter or ",", layout.newline):
+            target.write(piece)
+
+    def _header(self) -> bytes:
         """A header keeps its bytes, unless it was blank or repeated and so has a new name."""
         layout, delimiter = self._target.layout, self._target.layout.delimiter or ","
         written = dict(zip(layout.names, layout.header_cells, strict=False))
-        cells = [
-            arrays.texts([written[name]])
-            if written.get(name)
-            else escape(arrays.texts([name]), delimiter, self._target.raw)
-            for name in self._target.shape
-        ]
-        return join_rows(cells, delimiter, layout.newline)
+        names = self._target.shape
+        escaped = _escape(arrays.texts(names), delimiter, self._target.raw).to_pylist()
+        cells = (written.get(name) or cell for name, cell in zip(names, escaped, strict=True))
+        return ((delimiter.join(cells) or '""') + layout.newline).encode()
 
 
 def _dialect(layout: Layout) -> tuple[object, ...]:
@@ -83,65 +78,14 @@ def csv_bytes(
     columns: Sequence[Text], raw: bool = False, delimiter: str = ",", newline: str = "\n"
 ) -> memoryview:
     """A line for each row. Unless `raw`, no cell is one that a spreadsheet would run."""
-    return join_rows([escape(cells, delimiter, raw) for cells in columns], delimiter, newline)
+    cells = arrays.concat(list(columns))
+    codes = np.arange(len(cells), dtype=np.int32).reshape(len(columns), len(columns[0])).T
+    lines = csv_lines(cells if raw else guard(cells), codes.copy(), delimiter, newline)
+    return memoryview(b"".join(lines))
 
 
-def join_rows(escaped: Sequence[Text], delimiter: str, newline: str) -> memoryview:
-    between, end, nothing = arrays.texts([delimiter, newline, ""])
-    *others, last = escaped
-    if not others:  # or an empty cell would be a blank line
-        empty = (arrays.lengths(last) == 0).nonzero()[0]
-        last = arrays.replace(last, empty, arrays.texts(['""'] * len(empty)))
-    ended = pc.binary_join_element_wise(last, nothing, end)
-    return arrays.content(pc.binary_join_element_wise(*others, ended, between)).data
-
-
-def escape(cells: Text, delimiter: str, raw: bool, quoting: bool = True) -> Text:
-    """Without `quoting`, a cell gets quotes only if it could not be told from the next."""
-    quote = QUOTE if quoting else LF
-    cells = cells if raw else guard(cells)
-    text = arrays.content(cells)
-    if not _needs_quotes(text, ord(delimiter), quote):
-        return cells
-    offsets = arrays.empty(len(cells) + 1, np.int64)
-    out = arrays.empty(2 * (len(text) + len(cells)), np.uint8)
-    _quote(*arrays.parts(cells), ord(delimiter), quote, offsets, out)
-    return arrays.text_of(offsets, out)
-
-
-@inline
-def _has_special(data: Bytes, start: int, end: int, delimiter: int, quote: int) -> bool:
-    special = False
-    for at in range(np.uint64(start), np.uint64(end)):  # no early way out, so that it vectorises
-        byte = data[at]
-        special |= (
-            (byte == np.uint8(delimiter)) | (byte == np.uint8(quote)) | (byte == LF) | (byte == CR)
-        )
-    return special
-
-
-@kernel
-def _needs_quotes(data: Bytes, delimiter: int, quote: int) -> bool:
-    return _has_special(data, 0, len(data), delimiter, quote)
-
-
-@kernel
-def _quote(
-    offsets: Longs, data: Bytes, delimiter: int, quote: int, ends: OutLongs, out: OutBytes
-) -> None:
-    ends[0] = at = 0
-    for cell in range(len(offsets) - 1):
-        start, end = offsets[cell], offsets[cell + 1]
-        if _has_special(data, start, end, delimiter, quote):
-            out[at] = QUOTE
-            for source in range(start, end):
-                out[at + 1] = out[at + 2] = data[source]
-                at += 2 if data[source] == QUOTE else 1
-            out[at + 1] = QUOTE
-            at += 2
-        else:
-            at = copy(out, at, data, start, end)
-        ends[cell + 1] = at
+def _escape(cells: Text, delimiter: str, raw: bool, quoting: bool = True) -> Text:
+    return quote(cells if raw else guard(cells), delimiter, quoting)
 
 
 def _spliced(
@@ -155,7 +99,7 @@ def _spliced(
     pooled = 0
     for row, name in zip(codes, written, strict=True):
         column = changes.written[name]
-        pieces.append(escape(column.values, delimiter, raw, block.layout.quote != NONE))
+        pieces.append(_escape(column.values, delimiter, raw, block.layout.quote != NONE))
         positions = np.arange(pooled, pooled + len(column.values), dtype=np.int32)
         positions[column.kinds == ABSENT] = _COPIED
         positions.take(column.codes, out=row, mode="clip")

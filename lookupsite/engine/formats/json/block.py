@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.column import Column, encode_repeats
-from lookupsite.engine.formats.blocks import Block, Changes, Reject, result_columns
+from lookupsite.engine.formats.blocks import Block, Changes, Reject
 from lookupsite.engine.formats.growth import check_growth
-from lookupsite.engine.formats.json.editor import edit, rewrite
+from lookupsite.engine.formats.json.editor import edit
 from lookupsite.engine.formats.json.objects import Objects
 from lookupsite.engine.formats.json.paths import splits, tokens_at
+from lookupsite.engine.formats.json.rows import json_rows
 from lookupsite.engine.formats.json.tokens import read_tokens, write_tokens
-from lookupsite.engine.formats.window import with_slack
 
 
 class JsonBlock(Block):
@@ -24,13 +23,19 @@ class JsonBlock(Block):
 
     def __init__(self, objects: Objects, lines: Array, rejects: Sequence[Reject] = ()) -> None:
         self.objects, self.lines, self.rejects = objects, lines, rejects
+        self._columns: dict[str, Column] = {}
 
     @cached_property
     def names(self) -> list[str]:  # type: ignore[override]
         return list(self.objects.encoded_keys)
 
     def column(self, name: str) -> Column:
-        return _column(self.objects.tokens(self.objects.find(name)))
+        if name not in self._columns:  # a typed result is surveyed before it is written
+            self._columns[name] = _column(self.objects.tokens(self.objects.find(name)))
+        return self._columns[name]
+
+    def grid(self, names: Sequence[str]) -> Column:
+        return self.objects.grid(names)
 
     def field(self, name: str) -> Column:
         return _column(tokens_at(self.objects, name))
@@ -66,10 +71,7 @@ def json_records(block: Block, changes: Changes, end: str) -> Text:
         if changes.removed and changes.chosen is not None:
             return pc.if_else(arrays.to_arrow(changes.chosen), records, edit(objects, {}, (), end))
         return records
-    columns = result_columns(block, changes)
-    nothing = np.zeros_like(changes.input_rows(block))
-    values = {name: _tokens(column) for name, column in columns.items()}
-    return rewrite(Objects(with_slack(b""), nothing, nothing), values, (), end)
+    return json_rows(block, changes, end)
 
 
 def _column(tokens: Text) -> Column:

@@ -1,5 +1,7 @@
 """The members of many JSON objects, found in one pass over text that is known to be valid."""
 
+from collections.abc import Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 
 import msgspec
@@ -7,8 +9,9 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.column import encode
-from lookupsite.engine.formats.json.tokens import loads
+from lookupsite.engine.columns.column import Column, encode
+from lookupsite.engine.columns.hash_index import spans_equal
+from lookupsite.engine.formats.json.tokens import loads, read_spans
 from lookupsite.engine.formats.window import with_slack
 from lookupsite.engine.kernels.intrinsics import LANES, lowest_bit, positions_of
 from lookupsite.engine.kernels.jit import (
@@ -25,6 +28,7 @@ from lookupsite.engine.kernels.jit import (
 QUOTE, BACKSLASH, SPACE, COMMA, COLON, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b'"\\ ,:{}[]'
 # Of a member: where its key's text starts and ends, and where its value does.
 KEY, KEY_END, VALUE, VALUE_END = range(4)
+_MEMBER_BYTES = 16
 _SMALLEST_MEMBER = len('"":0,')
 _NO_MARKS = np.empty(0, np.int32)
 
@@ -41,7 +45,6 @@ class Objects:
         found = self.firsts, self.depths, members, self._tags
         self._has_escaped_keys = _scan(buffer, starts, ends, *found)
         self._flat = members[: 4 * self.firsts[-1]]
-        self.members = self._flat.reshape(-1, 4)
 
     @classmethod
     def of(cls, texts: Text) -> "Objects":
@@ -49,18 +52,58 @@ class Objects:
         return cls(with_slack(data), offsets[:-1], offsets[1:])
 
     def take(self, rows: Array) -> "Objects":
-        return Objects(self.buffer, self.starts[rows], self.ends[rows])
+        """Those objects, with no second scan."""
+        taken, firsts, stops = copy(self), self.firsts[rows], self.firsts[rows + 1]
+        for cached in ("numbered_keys", "encoded_keys"):
+            vars(taken).pop(cached, None)
+        taken.starts, taken.ends, taken.depths = (
+            self.starts[rows],
+            self.ends[rows],
+            self.depths[rows],
+        )
+        taken.firsts, tags = arrays.parts(arrays.gather(self._tags, firsts, stops))
+        members = arrays.gather(
+            self._flat.view(np.uint8), firsts * _MEMBER_BYTES, stops * _MEMBER_BYTES
+        )
+        taken._tags, taken._flat = with_slack(tags), arrays.content(members).view(np.int32)
+        return taken
+
+    @property
+    def members(self) -> Array:
+        return self._flat.reshape(-1, 4)
+
+    @cached_property
+    def numbered_keys(self) -> tuple[list[str], Array]:
+        """The keys as they are written, in the order first seen, and the one of each member."""
+        codes, new = (
+            arrays.empty(len(self.members), np.int32),
+            arrays.empty(len(self.members), np.int64),
+        )
+        new = new[: _number_keys(self.buffer, self.firsts, self._flat, codes, new)]
+        starts, ends = (self.members[new, part].astype(np.int64) for part in (KEY, KEY_END))
+        keys = encode(arrays.gather(self.buffer, starts, ends))
+        is_done = len(keys.values) == len(new)
+        return keys.values.to_pylist(), codes if is_done else keys.codes.take(codes)
 
     @cached_property
     def encoded_keys(self) -> dict[str, list[Array]]:
         """Every key, in order, with the ways in which it is written."""
-        keys = arrays.gather(
-            self.buffer, self.members[:, KEY].astype(np.int64), self.members[:, KEY_END]
-        )
         found: dict[str, list[Array]] = {}
-        for key in encode(keys).values.to_pylist():
+        for key in self.numbered_keys[0]:
             found.setdefault(loads(f'"{key}"'), []).append(np.frombuffer(key.encode(), np.uint8))
         return found
+
+    def grid(self, keys: Sequence[str]) -> Column:
+        """The values of those keys, with a row of codes for each object."""
+        written, codes = self.numbered_keys
+        places = {key: place for place, key in enumerate(keys)}
+        columns = np.array([places.get(loads(f'"{key}"'), -1) for key in written], np.int32)
+        # After the members' values comes an empty one, for the keys that an object lacks.
+        starts, ends = (arrays.empty(len(codes) + 1, np.int64) for _ in range(2))
+        cells = arrays.empty(len(self.starts) * len(keys), np.int32)
+        cells.fill(len(codes))
+        _place(self.firsts, self._flat, codes, columns, len(keys), starts, ends, cells)
+        return read_spans(self.buffer, starts, ends, cells.reshape(len(self.starts), len(keys)))
 
     def find(self, key: str, marks: Array = _NO_MARKS) -> Array:
         """Each object's member with that key, or -1. Of repeats the last counts; all are marked."""
@@ -209,3 +252,43 @@ def _spans(members: Ints, chosen: Longs, starts: OutLongs, ends: OutLongs) -> No
     for i in range(len(chosen)):
         starts[i] = members[4 * chosen[i] + VALUE] if chosen[i] >= 0 else 0
         ends[i] = members[4 * chosen[i] + VALUE_END] if chosen[i] >= 0 else 0
+
+
+@kernel
+def _number_keys(data: Bytes, firsts: Longs, members: Ints, codes: OutInts, new: OutLongs) -> int:
+    """A key that the object before had in the same place gets its number. Others are `new`."""
+    count = 0
+    for i in range(len(firsts) - 1):
+        before = firsts[max(i - 1, 0)]
+        for member in range(firsts[i], firsts[i + 1]):
+            here, there = members[4 * member : 4 * member + 4], members[4 * before : 4 * before + 4]
+            if before < firsts[i] and spans_equal(
+                data, here[KEY], here[KEY_END], data, there[KEY], there[KEY_END]
+            ):
+                codes[member] = codes[before]
+            else:
+                codes[member], new[count] = count, member
+                count += 1
+            before += 1
+    return count
+
+
+@kernel
+def _place(
+    firsts: Longs,
+    members: Ints,
+    codes: Ints,
+    columns: Ints,
+    width: int,
+    starts: OutLongs,
+    ends: OutLongs,
+    cells: OutInts,
+) -> None:
+    end = 0
+    for i in range(len(firsts) - 1):
+        for member in range(firsts[i], firsts[i + 1]):
+            starts[member], end = members[4 * member + VALUE], members[4 * member + VALUE_END]
+            ends[member] = end
+            if columns[codes[member]] >= 0:
+                cells[i * width + columns[codes[member]]] = member
+    starts[len(codes)] = ends[len(codes)] = end

@@ -23,7 +23,7 @@ from lookupsite.engine.formats.json.documents import (
 )
 from lookupsite.engine.formats.json.objects import CLOSE, OPEN, OPEN_LIST, VALUE, VALUE_END, Objects
 from lookupsite.engine.formats.json.splitter import Split, split_lines, split_values
-from lookupsite.engine.formats.json.tokens import loads
+from lookupsite.engine.formats.json.tokens import are_valid, loads
 from lookupsite.engine.formats.notes import COMMENTS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
 from lookupsite.engine.formats.source import Source
@@ -282,16 +282,12 @@ def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> 
 
 
 def _all_valid(buffer: Array, split: Split, by_line: bool) -> bool:
-    # No valid value has `}` end one line and `{` start the next, so equal counts mean one a line.
     text = (
         buffer[: split.size]
         if by_line
         else arrays.content(arrays.gather(buffer, split.starts, split.ends))
     )
-    try:
-        return len(_VALUE.decode_lines(text.data)) == len(split.starts)
-    except (msgspec.DecodeError, RecursionError):
-        return False
+    return are_valid(text, len(split.starts))
 
 
 def _problem(record: Array, line: int, limits: Limits, by_line: bool) -> str | None:

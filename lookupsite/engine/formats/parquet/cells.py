@@ -2,7 +2,7 @@
 
 import base64
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -19,6 +19,7 @@ from lookupsite.engine.values.text import rewrite
 _NOT_FINITE = arrays.texts(["nan", "inf", "-inf", "infinity", "-infinity"])
 _YEARS = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
 _NOTHING, _COMMA, _COLON = arrays.texts(["", ",", ":"])
+_TRIAL_CELLS = 1024
 _INTERVAL = pa.opaque(pa.binary(12), "interval", "parquet")
 
 
@@ -36,15 +37,40 @@ def with_intervals(type_: pa.DataType, leaves: Iterator[bool]) -> pa.DataType:
 
 
 def column_from(values: pa.Array) -> Column:
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
+    """A value that repeats is formatted once."""
+    if not pa.types.is_dictionary(values.type):
+        if not _is_worth_encoding(values):
+            return _formatted(values)
+        values = values.dictionary_encode()
+    distinct = values.dictionary
+    codes = arrays.to_numpy(values.indices.cast(pa.int32()), np.int32)
+    if values.null_count:
+        codes = np.where(arrays.to_mask(values.indices.is_null()), len(distinct), codes)
+        distinct = pa.concat_arrays([distinct, pa.nulls(1, distinct.type)])
+    # A dictionary can hold more than these records have, and that must not sway any guess.
+    is_used = np.zeros(len(distinct), bool)
+    is_used[codes] = True
+    if not is_used.all():
+        distinct = distinct.filter(arrays.to_arrow(is_used))
+        codes = (is_used.cumsum(dtype=np.int32) - 1).take(codes)
+    return _formatted(distinct, column.column_of).at(codes)
+
+
+def _is_worth_encoding(values: pa.Array) -> bool:
+    is_slow = kind_of(values.type) in (column.NUMBER, column.DATE, column.DATETIME)
+    if len(values) < _TRIAL_CELLS or not is_slow or pa.types.is_float16(values.type):
+        return False
+    return bool(len(values[:_TRIAL_CELLS].unique()) < 0.8 * _TRIAL_CELLS)
+
+
+def _formatted(values: pa.Array, encode: Callable[[Text, int], Column] = encode_repeats) -> Column:
     kind = kind_of(values.type)
     cells = _format(values, kind)
     if cells.null_count:
         cells = pc.coalesce(cells, _NOTHING)
     if pa.types.is_floating(values.type):
         cells = _in_full(cells, values)
-    read = encode_repeats(cells, kind)
+    read = encode(cells, kind)
     if pa.types.is_floating(values.type) or kind in (column.DATE, column.DATETIME):
         read.kinds[arrays.to_mask(pc.is_in(read.values, _NOT_FINITE))] = column.TEXT
     if not values.null_count:

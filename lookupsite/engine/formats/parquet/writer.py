@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from lookupsite.engine.formats.base import Target, Writer
 from lookupsite.engine.formats.blocks import Block, Changes, result_column
+from lookupsite.engine.formats.growth import check_growth
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.parquet import PARQUET, footers
 from lookupsite.engine.formats.parquet.footers import Struct, carried_over, items, struct_list
@@ -36,6 +37,7 @@ from lookupsite.errors import Refusal
 
 _GROUP_BYTES = 64 << 20
 _MOST_GROUP_ROWS = 64 << 20  # Arrow would split a larger one
+_MOST_GROWTH = 256 << 20
 _COPY_BYTES = 8 << 20
 
 
@@ -94,6 +96,7 @@ class ParquetWriter(Writer):
 
     def write(self, block: Block, changes: Changes) -> None:
         assert changes.rows is None or not self._copies, "the target was to keep every row"
+        check_growth(changes, _MOST_GROWTH)
         if self._copies and block.source and block.source is not self._file:
             self._file, self._source = block.source, _footer_of(block.source)
         block = block.without(changes.removed)
