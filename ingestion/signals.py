@@ -11,7 +11,7 @@ from ingestion.models import Impact, Run
 from ingestion.services.held_fixes import resume_fixes
 from lookupsite.engine.names import quoted
 from lookupsite.jobs.models import UNFINISHED
-from lookupsite.signals import demo_requested
+from lookupsite.signals import count_runs, demo_requested
 from rules.signals import pipeline_panels
 
 held_panels.append("ingestion:impact")
@@ -38,6 +38,11 @@ def pins_of(lookup: Lookup, **_: object) -> Iterator[Pin]:
 @receiver(post_activate)
 def on_activated(version: LookupVersion, **_: object) -> None:
     resume_fixes(version)
+
+
+@receiver(count_runs)
+def runs_under_way(**_: object) -> int:
+    return Run.objects.unfinished().count()
 
 
 @receiver(demo_requested)

@@ -156,7 +156,8 @@ def check_watch(attempt: Attempt) -> None:
 def fail_check(attempt: Attempt, refusal: Refusal) -> None:
     """The owner hears of a fault once, and not at every check."""
     watch = Watch.objects.filter(id=attempt.subject).first()
-    if watch is None or isinstance(refusal, Conflict):  # the pipeline has just been paused
+    # The pipeline has just been paused, or there are too many runs: the next check tries again.
+    if watch is None or (isinstance(refusal, Conflict) and refusal.code != "storage_limit"):
         return
     Watch.objects.filter(id=watch.id).update(checked_at=timezone.now(), error=refusal.message)
     if not watch.error:

@@ -14,5 +14,6 @@ urlpatterns = [
     path("tokens/", members.tokens, name="tokens"),
     path("tokens/<id>/revoke/", members.revoke, name="revoke_token"),
     path("grants/", tenants.grants, name="grants"),
+    path("usage/", members.usage, name="usage"),
     path("audit/", members.audit_log, name="audit"),
 ]

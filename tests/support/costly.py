@@ -140,7 +140,7 @@ CASES = {
         events(numbered(20_000)), "", tuple(f"a|b{n}" for n in range(600)), "regex"
     ),
     "huge cell": lambda: huge_cell(events(["a"] * 900)),
-    "huge cell nearly too often": lambda: huge_cell(events(["a"] * 127)),
+    "huge cell nearly too often": lambda: huge_cell(events(["a"] * 63)),
     "huge cell by prefix": lambda: huge_cell(events(numbered(900)), op="prefix"),
     "huge cell in lists": lambda: huge_cell(events(numbered(900)), op="prefix", pick="all"),
     "huge cell in many fields": lambda: huge_cell(events(["a"]), outputs=900),

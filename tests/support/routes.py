@@ -46,7 +46,7 @@ _TABLE = {
         api: lookup-refresh-check
         enrichment: check_refresh
         files: downloads download link
-        tenants: home
+        tenants: home usage
     """,
     (EDITOR, EDITOR): """
         api: upload-list upload-detail upload-finish

@@ -20,7 +20,7 @@ def in_slices(changes: Changes) -> Iterator[Changes]:
             yield changes.take(np.arange(rows.start, rows.stop))
 
 
-def check_growth(changes: Changes, most: int = arrays.BATCH_BYTES) -> None:
+def check_growth(changes: Changes, most: int = 2 * SLICE_BYTES) -> None:
     """For results that must be made in one piece."""
     if (sizes := _row_sizes(changes)) is not None:
         arrays.check_room(int(sizes.sum()), most)

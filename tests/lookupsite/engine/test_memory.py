@@ -22,7 +22,7 @@ DONE = {
     "workbook formats": 1,
     "key_contains_input long": 2,
     "wildcard end": 1,
-    "huge cell nearly too often": 127,
+    "huge cell nearly too often": 63,
     "huge cell to csv": 900,
     "huge cell to jsonl": 900,
     "most events": 500_000,
