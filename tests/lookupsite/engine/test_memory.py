@@ -25,6 +25,7 @@ DONE = {
     "huge cell nearly too often": 63,
     "huge cell to csv": 900,
     "huge cell to jsonl": 900,
+    "lists nearly too long": 9,
     "most events": 500_000,
     "many keys": 1,
     "short records": 12_002_000,

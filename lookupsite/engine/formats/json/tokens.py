@@ -19,7 +19,9 @@ from lookupsite.engine.kernels.spans import copy_cell, next_special
 from lookupsite.engine.values.dates import format_dates
 from lookupsite.engine.values.numbers import format_numbers
 from lookupsite.engine.values.types import parse_booleans
+from lookupsite.errors import Refusal
 
+_MOST_ELEMENTS = 3_000_000  # each takes about 200 bytes
 QUOTE, BACKSLASH, SPACE = b'"\\ '
 _KINDS = np.full(256, column.NUMBER, np.uint8)
 _KINDS[list(b'"tfn[{')] = (
@@ -110,6 +112,9 @@ def dumps(value: Any) -> str:
 
 def split_lists(lists: Text) -> tuple[Column, Array]:
     """The elements of all these JSON arrays, and how many each has."""
+    if np.count_nonzero(arrays.content(lists) == ord(",")) > _MOST_ELEMENTS:
+        problem = f"One batch of records has lists over the limit of {_MOST_ELEMENTS:,} values."
+        raise Refusal(f"{problem} Shorten them, or send fewer at once.", "limit")
     split = [loads(text, _ELEMENTS) for text in lists.to_pylist()]
     tokens = arrays.texts(str(element, "utf-8") for elements in split for element in elements)
     counts = np.fromiter(map(len, split), np.int64, len(split))
