@@ -18,6 +18,7 @@ GROUPS = (
     "events",
     "pages",
     "large_table",
+    "history",
     "frames",
 )
 

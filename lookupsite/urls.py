@@ -5,7 +5,6 @@ from django.contrib.auth.models import Group
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView
 
-from enrichment.views.sharing import read_link
 from lookupsite.accounts.views import tenants
 from lookupsite.accounts.views.tenants import reference
 from lookupsite.common.fallbacks import unknown_route
@@ -35,7 +34,7 @@ urlpatterns = [
     path("tenants/<slug:slug>/join/", tenants.join_tenant, name="join_tenant"),
     path("invitations/<signed>/", tenants.invitation, name="invitation"),
     path("", include("lookupsite.accounts.urls")),
-    path("links/<slug:secret>.csv", read_link, name="read_link"),
+    path("links/", include("enrichment.link_urls")),
     path("upload-parts/<signed>", upload_part, name="upload_part"),
     path("admin/", admin.site.urls),
 ]
