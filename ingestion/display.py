@@ -39,5 +39,9 @@ def money(exact: str, signed: bool = False) -> str:
     return sign + (f"{cents:,f}" if cents or not number else "<0.01")
 
 
+def signed_count(count: int) -> str:
+    return f"{count:,}".replace("-", "−")
+
+
 def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"

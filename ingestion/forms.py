@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from django import forms
 from django.http import QueryDict
 
+from enrichment.forms import WordsField
 from ingestion.models import COMPRESSIONS, Run
 from ingestion.services.runs import Choices
 from ingestion.services.unmatched import RunAnalysis, UnmatchedValue
 from ingestion.services.worksheets import Draft, Worksheet
 from lookupsite.common.forms import PageForm
+from lookupsite.engine.documents.document import TotalsSpec
 from lookupsite.engine.formats.file_sets import check_part_count
 from lookupsite.engine.formats.registry import result_choices
 from lookupsite.engine.tables.specs import Cells
@@ -244,6 +246,16 @@ class RunForm(FileOptionsForm):
 
 _NUMBER = re.compile(r"\W*\d[\d.,' ]*(e[-+]?\d+)?\W*", re.I)
 _MONEY = re.compile("cost|amount|spend|total", re.I)
+
+
+class TotalsForm(PageForm):
+    by = WordsField(label="Group by", help_text="Such as the team or cost centre.")
+    sum = WordsField(label="Add up", help_text="Number fields, such as the cost.")
+
+    def __init__(self, data: Any, totals: TotalsSpec, names: list[str]) -> None:
+        super().__init__(data, initial=msgspec.to_builtins(totals))
+        for each in self.fields.values():
+            each.widget.suggest = lambda: names
 
 
 class WeightForm(PageForm):

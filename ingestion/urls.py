@@ -1,6 +1,6 @@
 from django.urls import path
 
-from ingestion.views import panels, runs, unmatched, uploads
+from ingestion.views import panels, runs, totals, unmatched, uploads
 
 app_name = "ingestion"
 urlpatterns = [
@@ -11,6 +11,9 @@ urlpatterns = [
     path("runs/<slug:id>/", runs.detail, name="detail"),
     path("runs/<slug:id>/rows/", runs.rows, name="rows"),
     path("runs/<slug:id>/rows/<slug:row>/", runs.explain, name="explain"),
+    path("runs/<slug:id>/totals/", totals.totals, name="totals"),
+    path("runs/<slug:id>/totals.csv", totals.download_csv, name="totals_csv"),
+    path("runs/<slug:id>/totals.xlsx", totals.download_xlsx, name="totals_xlsx"),
     path("runs/<slug:id>/rejects/", runs.rejects, name="rejects"),
     path("runs/<slug:id>/parts/", runs.parts, name="parts"),
     path("runs/<slug:id>/keep/", runs.keep, name="keep"),

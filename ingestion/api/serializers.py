@@ -115,6 +115,9 @@ class RowFilterSerializer(QuerySerializer):
     search = serializers.CharField(
         default="", allow_blank=True, max_length=1000, help_text="In any cell, in any case."
     )
+    group = serializers.CharField(
+        default="", allow_blank=True, help_text='Only a group of the totals: {"Team": "Shop"}.'
+    )
     empty_for = serializers.CharField(
         default="", allow_blank=True, help_text="Only rows that gave this rule an empty value."
     )
@@ -223,7 +226,15 @@ class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
         fields = [
             *("id", "status", "error", "error_code", "progress", "pipeline", "pipeline_name"),
             *("file_name", "file_size", "format", "raw", "author", "previous", "revision", "stale"),
-            *("rows_in", "rows_out", "rows_dropped", "rows_rejected", "rules", "notices"),
+            *(
+                "rows_in",
+                "rows_added",
+                "rows_out",
+                "rows_dropped",
+                "rows_rejected",
+                "rules",
+                "notices",
+            ),
             *("parts", "compression", "keep", "as_of"),
             *("delivered_to", "created_at", "finished_at"),
         ]
@@ -352,12 +363,26 @@ class ImpactGroupSerializer(Plain):
     examples = ImpactExampleSerializer(many=True)
 
 
+class MoveSerializer(Plain):
+    values = _texts()
+    sums = _texts(help_text="With the held version, in decimal text.")
+    changes = _texts()
+
+
+class MovedMoneySerializer(Plain):
+    by = _texts()
+    sum = _texts()
+    groups = serializers.IntegerField(help_text="How many groups' sums would change.")
+    largest = MoveSerializer(many=True)
+
+
 class EffectSerializer(Plain):
     records = serializers.IntegerField()
     weight = _weight()
     changed = ImpactGroupSerializer()
     gained = ImpactGroupSerializer()
     lost = ImpactGroupSerializer()
+    moved = MovedMoneySerializer(allow_null=True, help_text="Null with no totals and no weight.")
 
 
 class ImpactSerializer(WorkSerializer):

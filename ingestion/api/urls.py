@@ -1,5 +1,7 @@
+from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from ingestion.api.totals import RunTotalsViewSet
 from ingestion.api.views import ImpactViewSet, MatchRateViewSet, RunViewSet, WatchViewSet
 
 router = SimpleRouter()
@@ -10,4 +12,16 @@ router.register(
     r"lookups/(?P<lookup_id>\w+)/versions/(?P<number>[0-9]{1,9})/impact", ImpactViewSet, "impact"
 )
 
-urlpatterns = router.urls
+totals = [
+    path(
+        f"runs/<slug:id>/totals{ending}",
+        RunTotalsViewSet.as_view(actions),
+        name=f"run-totals{name}",
+    )
+    for ending, name, actions in (
+        ("/", "", {"get": "totals", "post": "add"}),
+        (".csv", "-csv", {"get": "csv"}),
+        (".xlsx", "-xlsx", {"get": "xlsx"}),
+    )
+]
+urlpatterns = [*totals, *router.urls]

@@ -20,7 +20,7 @@ from ingestion.services.fixes import fix_and_rerun
 from ingestion.services.impact import impacts_of, replay_again
 from ingestion.services.previews import preview_run
 from ingestion.services.results import changes_since, check_done, match_rates, result_of, spec_of
-from ingestion.services.rows import browse, empty_for, explain_row, missing, part_of_row
+from ingestion.services.rows import browse, empty_for, explain_row, in_group, missing, part_of_row
 from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.watches import add_watch, latest_arrivals, queue_check, remove_watch
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
@@ -123,6 +123,8 @@ class InsightViewSet(TenantViewSet):
         only = (
             [missing(RunAnalysis(run).miss_at(wanted["unmatched"]))] if wanted["unmatched"] else []
         )
+        if wanted["group"]:
+            only.append(in_group(wanted["group"]))
         if wanted["empty_for"]:
             only.append(empty_for(RunAnalysis(run).position_of(wanted["empty_for"]) or 0))
         found = browse(run, wanted["search"], wanted["cursor"], wanted["page_size"], only)

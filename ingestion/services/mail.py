@@ -77,7 +77,7 @@ def _largest_groups(run: Run) -> dict[str, str]:
     for rank, group in enumerate(groups, 1):
         label = " / ".join(value[:80] or EMPTY for value in group.values)
         facts[f"{rank}. {label}"] = in_words(group.rows, group.sums)
-    return facts
+    return facts | {"All totals": absolute_url(page_url("ingestion:totals", run.id))}
 
 
 def _recipients(run: Run, trouble: bool) -> list[str]:

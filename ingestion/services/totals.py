@@ -101,10 +101,18 @@ def earlier_runs(run: Run) -> list[Run]:
     return list(earlier.only("id", "file_name", "created_at")[:_EARLIER_RUNS])
 
 
+def earlier_run(id: str) -> Run:
+    if (run := Run.objects.filter(id=id).first()) is None:
+        raise Refusal(f"There is no run {quoted(id)} to compare with.", "unknown_run")
+    return run
+
+
 @transaction.atomic
 def total_and_rerun(run: Run, by: Sequence[str], summed: Sequence[str]) -> Run:
     """Give the run's pipeline those totals, and run the file again to get them."""
     pipeline, file = pipeline_of(run), input_today(run)
+    if not (by or summed):
+        raise Refusal("Name a field to group by, or one to add up.")
     totals = {"by": list(by), "sum": list(summed)}
     change_pipeline(pipeline, lambda now: to_data(now.document) | {"totals": totals})
     return rerun(run, file=file)

@@ -4,5 +4,12 @@ from ingestion import display
 from lookupsite.engine.names import counted
 
 register = template.Library()
-for words in (display.amount, counted, display.duration, display.money, display.percent):
+for words in (
+    display.amount,
+    counted,
+    display.duration,
+    display.money,
+    display.signed_count,
+    display.percent,
+):
     register.filter(words)

@@ -14,7 +14,15 @@ from ingestion.models import Run
 from ingestion.services import runs
 from ingestion.services.mail import rejects_in_words
 from ingestion.services.results import changes_since, first_rejects, match_rates, spec_of
-from ingestion.services.rows import EnrichedRows, browse, explain_row, missing, part_of_row
+from ingestion.services.rows import (
+    EnrichedRows,
+    browse,
+    explain_row,
+    group_values,
+    in_group,
+    missing,
+    part_of_row,
+)
 from ingestion.services.runs import note_progress
 from ingestion.services.unmatched import RunAnalysis
 from lookupsite.common.conflicts import check_unchanged
@@ -119,6 +127,9 @@ def rows(request: PageRequest, id: str) -> HttpResponse:
         if number := request.GET.get("unmatched"):
             only.append(missing(miss := RunAnalysis(run).miss_at(number)))
             context |= {"miss": miss, "rule": run.rules[miss.rule]["name"]}
+        if group := request.GET.get("group"):
+            only.append(in_group(group))
+            context["group"] = list(group_values(group).items())
         found = browse(run, search, request.GET.get("cursor", ""), size=20, only=only)
         context |= {"found": found, "table": row_table(found, spec_of(run).fields.values())}
     except Refusal as refusal:

@@ -24,7 +24,7 @@ def furnish(site):
         "match": [{"field": field, "column": key}],
         "output": [{"field": out, "column": value, "default": HOSTILE}],
     }
-    pipeline = site.pipeline(rule, **words)
+    pipeline = site.pipeline(rule, totals={"by": [field, out], "sum": [HOSTILE]}, **words)
     rows = [(field, HOSTILE), (f"a{HOSTILE}", HOSTILE), (f"b{HOSTILE}", 1), (1, 2, HOSTILE)]
     run = site.run(pipeline, table(rows), filename=filename)
     fix = site.post(f"runs/{run['id']}/fixes/", {"rows": [{key: f"c{HOSTILE}", value: HOSTILE}]})

@@ -30,6 +30,7 @@ _TABLE = {
         api: revision-list revision-detail revision-restore
         api: run-list run-preview run-detail run-ambiguous run-cancel run-explain run-fix run-fixes
         api: run-input run-output run-rejects run-rerun run-retry run-rows run-summary
+        api: run-totals run-totals-csv run-totals-xlsx
         api: run-unmatched run-worksheet watch-list watch-detail watch-check
         api: watch-arrivals watch-arrivals
         api: download-list download-detail download-file bucket-list token-list
@@ -38,6 +39,7 @@ _TABLE = {
         rules: list detail pause resume delete yaml export delete_sample rules preview
         rules: history revision restore
         ingestion: list preview detail rows explain rejects original rerun cancel retry delete
+        ingestion: totals totals_csv totals_xlsx
         ingestion: unmatched worksheet merge ambiguous fix impact pipeline_runs watches
         ingestion: check_watch stop_watch adapt watch parts keep watch parts keep
         api: grant-list pipeline-destination pipeline-destination-test

@@ -163,7 +163,8 @@ class Site:
     def finish(self, run):
         """The run once it is done, with its result as `content`."""
         run = self.wait(f"runs/{run['id']}/")
-        assert run["rows_in"] == run["rows_out"] + run["rows_dropped"] + run["rows_rejected"]
+        left = run["rows_out"] + run["rows_dropped"] + run["rows_rejected"]
+        assert run["rows_in"] + run["rows_added"] == left
         return {**run, "content": self.send("GET", f"runs/{run['id']}/output/")}
 
     def outs(self, lookup, file, op="exact", field="in", **options):

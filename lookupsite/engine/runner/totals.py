@@ -169,6 +169,11 @@ class StoredTotals(msgspec.Struct):
     input: Sums  # as the records came, before any rule. Rejects are not among them
     in_input: list[bool]  # for each sum: the input had the field, and no rule made it
 
+    @property
+    def input_sums(self) -> list[str | None]:
+        pairs = zip(self.input.sums, self.in_input, strict=True)
+        return [each if is_known else None for each, is_known in pairs]
+
 
 class Totals:
     """Collects the totals of a chunk from its blocks, or those of a run from its chunks."""
@@ -195,9 +200,11 @@ class Totals:
                 continue
             if fields.rows is not None or given.name in fields.written:
                 given = fields.as_read.get(given.name) or untouched.read(field)
-            amounts = given.amounts(vital=False).take(given.column.codes)
-            self._in_input[number] |= bool(amounts.valid.any())
-            sums.append(amounts.numbers.sum().rounded(int(amounts.places.max(initial=0))))
+            amounts = given.amounts(vital=False)
+            counts = np.bincount(given.column.codes, minlength=len(amounts.valid)) * amounts.valid
+            self._in_input[number] |= bool(counts.any())
+            places = int((amounts.places * (counts > 0)).max(initial=0))
+            sums.append(amounts.numbers.sum(counts).rounded(places))
         self._input.add(_one_group(fields.block.size, sums))
         return [u.among(kept) for given in summed for u in given.unreadable(A_NUMBER)]
 
@@ -233,7 +240,7 @@ def groups_of(outcome: Outcome, spec: TotalsSpec) -> Groups:
     fields, kept = outcome.fields, outcome.kept
     records = np.arange(fields.size) if kept is None else kept.nonzero()[0]
     queries, codes = queries_of([fields.read(field) for field in spec.by], fields.size)
-    codes = codes.take(records)
+    codes = (codes if kept is None else codes.take(records)).astype(np.intp)
     rows = np.bincount(codes, minlength=queries.size)
     used, sums = rows.nonzero()[0], []
     for given in map(fields.read, spec.sum):

@@ -36,12 +36,11 @@ def reconciliation(totals: StoredTotals, groups: Groups) -> list[Line]:
         f"{EXACT.subtract(EXACT.add(Decimal(left), Decimal(gone)), Decimal(had)):f}"
         for had, gone, left in zip(came.sums, dropped.sums, result.sums, strict=True)
     ]
-    given = [each if had else None for each, had in zip(came.sums, totals.in_input, strict=True)]
     less = [f"{EXACT.minus(Decimal(each)):f}" for each in dropped.sums]
     added = result.rows + dropped.rows - came.rows
     by_rules = [Line("Added by rules", added, [*changes])]
     return [
-        Line("Input", came.rows, given),
+        Line("Input", came.rows, totals.input_sums),
         *(by_rules if added or any(map(Decimal, changes)) else ()),
         Line("Dropped", -dropped.rows, [*less]),
         Line("Result", result.rows, [*result.sums]),

@@ -11,8 +11,9 @@ from lookupsite.engine.values.decimals import Amounts, Decimals, overflow
 
 
 def amounts_at(given: Input, records: Array) -> Amounts:
-    """The field's amounts in those records. One with too many digits is refused."""
-    amounts = given.amounts().take(given.column.codes.take(records))
+    """The field's amounts in those records, which are in order. Too many digits are refused."""
+    codes = given.column.codes
+    amounts = given.amounts().take(codes if len(records) == len(codes) else codes.take(records))
     if amounts.too_long.any():
         value = given.column.cell(records[amounts.too_long.argmax()])
         raise overflow(f"{quoted(value)} in field {quoted(given.name)}")

@@ -11,12 +11,13 @@ from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.documents.formulas import MOST_PLACES, MOST_WHOLE_DIGITS
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, kernel
 from lookupsite.engine.values import long_integers
-from lookupsite.engine.values.long_integers import LIMB_DIGITS
+from lookupsite.engine.values.long_integers import BASE, LIMB_DIGITS
 from lookupsite.engine.values.numbers import COMMA, IN_DOUBT, Numbers
 from lookupsite.errors import Refusal
 
 _ZERO, _NINE, _DOT, _COMMA, _MINUS, _OPEN, _E, _LOWER_CASE = b"09.,-(e "
 _MINUS_SIGN_END = 0x92  # the last byte of U+2212, and of no other character that a number has
+_SHORT_DIGITS = 2 * LIMB_DIGITS
 _POWERS = np.array([10**n for n in range(LIMB_DIGITS)])
 
 
@@ -75,7 +76,7 @@ class Decimals:
         divisor, carry = 10 ** (digits + 1), 0
         sizes = long_integers.carried(sizes)
         for limb in sizes[::-1]:
-            value = carry * long_integers.BASE + limb
+            value = carry * BASE + limb
             limb[:] = value // divisor
             carry = value - limb * divisor
         return Decimals(sizes * self.signs, places)
@@ -91,8 +92,10 @@ class Decimals:
     def sum_groups(self, groups: Array, size: int) -> "Decimals":
         return Decimals(long_integers.sum_groups(self.units, groups, size), self.scale)
 
-    def sum(self) -> "Decimals":
-        return Decimals(long_integers.carried(self.units.sum(axis=1, keepdims=True)), self.scale)
+    def sum(self, counts: Array | None = None) -> "Decimals":
+        """One number, in which each of these counts once, or as often as `counts` says."""
+        sums = (self.units if counts is None else self.units * counts).sum(axis=1, keepdims=True)
+        return Decimals(long_integers.carried(sums), self.scale)
 
     def text(self, places: int | Array | None = None, mark: str = ".") -> Text:
         """With no exponent. Zeros at the end are left out, but for the first `places`, or all."""
@@ -117,6 +120,7 @@ class Amounts(NamedTuple):
     too_long: Mask
 
     def take(self, positions: Array) -> "Amounts":
+        positions = positions.astype(np.intp, copy=False)  # once, and not for each array
         return Amounts(self.numbers.take(positions), *(each.take(positions) for each in self[1:]))
 
 
@@ -180,28 +184,51 @@ def apportion(
 
 
 def _read(cells: Text, marks: Array, valid: Mask, limited: bool = True) -> Amounts:
-    places, wholes, ends = (np.empty(len(cells), np.int64) for _ in range(3))
-    _measure(*arrays.parts(cells), marks, places, wholes, ends)
+    places, wholes, ends, short = (arrays.empty(len(cells), np.int64) for _ in range(4))
+    _measure(*arrays.parts(cells), marks, places, wholes, ends, short)
     too_long = ((places > MOST_PLACES) | (wholes > MOST_WHOLE_DIGITS)) & limited
     if too_long.any():
-        places[too_long] = wholes[too_long] = ends[too_long] = 0
+        places[too_long] = wholes[too_long] = ends[too_long] = short[too_long] = 0
     scale = int(places.max(initial=0))
     width = (scale + int(wholes.max(initial=0))) // LIMB_DIGITS + 1
     units = np.zeros((width, len(cells)), np.int64)
-    _fill(*arrays.parts(cells), scale - places, ends, _POWERS, units.ravel())
+    _fill(*arrays.parts(cells), scale - places, ends, short, _POWERS, units.ravel())
     return Amounts(Decimals(units, scale), np.maximum(places, 0), valid, too_long)
 
 
 @kernel
 def _measure(
-    offsets: Longs, data: Bytes, marks: Bytes, places: OutLongs, wholes: OutLongs, ends: OutLongs
+    offsets: Longs,
+    data: Bytes,
+    marks: Bytes,
+    places: OutLongs,
+    wholes: OutLongs,
+    ends: OutLongs,
+    short: OutLongs,
 ) -> None:
     """Of each cell with a mark: its digits after and before that, once its exponent is applied.
 
-    `ends` gets the position after the last of them, negated if the number is negative.
+    A plain number of few digits is read into `short`. For any other, `ends` gets the position after
+    its last digit, negated if the number is negative.
     """
     for i in range(len(marks)):
-        at, stop = offsets[i], offsets[i + 1] if marks[i] else 0
+        start, stop = offsets[i], offsets[i + 1] if marks[i] else 0
+        at = first = start + (start < stop and data[start] == _MINUS)
+        value, mark_at = 0, stop
+        while at < stop <= first + _SHORT_DIGITS:
+            digit = np.int64(data[np.uint64(at)]) - _ZERO
+            if 0 <= digit <= 9:
+                value = value * 10 + digit
+            elif digit + _ZERO == marks[i]:
+                mark_at = at
+            else:
+                break
+            at += 1
+        if at == stop:
+            places[i], wholes[i], ends[i] = max(stop - mark_at - 1, 0), mark_at - first, 0
+            short[i] = -value if first > start else value
+            continue
+        at, short[i] = start, 0
         significant = after = end = exponent = 0
         is_negative = is_fraction = False
         while at < stop:
@@ -228,12 +255,24 @@ def _measure(
 
 @kernel
 def _fill(
-    offsets: Longs, data: Bytes, shifts: Longs, ends: Longs, powers: Longs, units: OutLongs
+    offsets: Longs,
+    data: Bytes,
+    shifts: Longs,
+    ends: Longs,
+    short: Longs,
+    powers: Longs,
+    units: OutLongs,
 ) -> None:
     size = len(ends)
     for i in range(size):
         at, sign = abs(ends[i]), -1 if ends[i] < 0 else 1
         limb, place = divmod(shifts[i], LIMB_DIGITS)
+        rest, carry = abs(short[i]), 0
+        while rest or carry:
+            rest, value = divmod(rest, BASE)
+            carry, value = divmod(value * powers[place] + carry, BASE)
+            units[limb * size + i] = value if short[i] > 0 else -value
+            limb += 1
         value = 0
         while at > offsets[i]:
             at -= 1
