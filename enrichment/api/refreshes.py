@@ -18,7 +18,9 @@ from lookupsite.tenants.api_views import TenantAPIView
 class RefreshRequestSerializer(RetrySerializer):
     overwrite = key = None  # type: ignore[assignment]
     address = serializers.CharField(help_text="`s3://bucket/key` or a URL, within a grant.")
-    headers = HeadersField("Never shown. If left out, they stay while the URL's server does.")
+    headers = HeadersField(  # type: ignore[assignment]
+        "Never shown. If left out, they stay while the URL's server does."
+    )
     minutes = serializers.IntegerField(default=60, help_text="Between checks for a change.")
     mode = serializers.ChoiceField(MODES, default="replace")
 

@@ -11,13 +11,14 @@ from typing import BinaryIO
 import msgspec
 
 from lookupsite.common.limits import run_limits
+from lookupsite.engine.documents.field_names import expected_by
 from lookupsite.engine.events import enrich_events
 from lookupsite.engine.formats.blocks import Reject
 from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.formats.reader import inspect_file
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.plan import Plan
-from lookupsite.engine.runner.specs import layout_for
 from lookupsite.engine.steps.base import Counts
 from rules.models import Pipeline
 from rules.services.plans import current_plan
@@ -34,7 +35,9 @@ def read_start(pipe: BinaryIO, plan: Plan) -> tuple[bytes, bool]:
     except (ValueError, RecursionError):
         return start, False
     source = Source("input", len(start), lambda: io.BytesIO(start))
-    layout = layout_for(plan, source, FileOptions(), limits)
+    layout = inspect_file(
+        source, FileOptions(), limits, expected_by(plan.document, plan.input_fields)
+    )
     if not (layout.records or layout.is_dictionary):
         return start, True
     more = _next_line(pipe, limits.record_bytes)  # with none, it is a document that holds records

@@ -83,7 +83,7 @@ def answer_as_lines(answer: bytes, lines: bool) -> bytes:
     if b"\n" in answer or b"\r" in answer:  # between tokens, since a string holds none
         answer = answer.translate(_ONE_LINE)
     if answer.startswith(b"["):
-        return b"\n".join([*_ARRAY.decode(answer), b""])  # type: ignore[list-item]
+        return b"\n".join([*_ARRAY.decode(answer), b""])
     return b"" if answer == b"null" else answer + b"\n"
 
 

@@ -114,7 +114,7 @@ class Plan:
 
         If a rule's is missing, the plan stops at that rule, and serves only to find it.
         """
-        stages = []
+        stages: list[Stage] = []
         for stage in self.stages:
             if isinstance(stage.step, SplitStep) and stage.step.rule.share_by:
                 step = stage.step.knowing(spend.get(stage.number))

@@ -3,7 +3,8 @@
 import hashlib
 import re
 from email.message import Message
-from typing import TYPE_CHECKING, NamedTuple
+from io import BufferedReader
+from typing import TYPE_CHECKING, NamedTuple, cast
 from urllib.parse import unquote
 
 from django.conf import settings
@@ -13,6 +14,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.buckets import bucket_file
 from lookupsite.files.models import StoredFile
+from lookupsite.files.quotas import check_storage
 from lookupsite.files.secret_headers import Headers, check_headers
 from lookupsite.files.slots import waiting_slot
 from lookupsite.files.uploads import largest_file, new_file
@@ -75,12 +77,13 @@ def fetch(
 
 def digest_of(file: StoredFile) -> str:
     with file.source().open() as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(cast(BufferedReader, content), "sha256").hexdigest()
 
 
 def _save(reply: "Reply", limits: Limits) -> StoredFile:
     if (length := reply.header("Content-Length")).isdecimal():
         limits.check_file(int(length))
+        check_storage(int(length))
     file = new_file(_name_of(reply), 0)
     with store.create(file.key) as stored:
         start = b""
@@ -88,6 +91,7 @@ def _save(reply: "Reply", limits: Limits) -> StoredFile:
             start += piece[: 1024 - len(start)]
             file.size += stored.write(piece)
             limits.check_file(file.size)
+        check_storage(file.size)
         if not start.strip() and file.size == len(start):
             raise Refusal(f"{reply.address.origin} sent an empty file.", "empty")
         if _WEB_PAGE.match(start):

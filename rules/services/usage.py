@@ -57,8 +57,7 @@ class Matches:
 
 @transaction.atomic
 def record_usage(pipeline_id: str, records: int, rules: Iterable[RuleCounts] = ()) -> None:
-    today = {"pipeline_id": pipeline_id, "day": timezone.localdate()}
-    usage, _ = Usage.objects.get_or_create(**today)
+    usage, _ = Usage.objects.get_or_create(pipeline_id=pipeline_id, day=timezone.localdate())
     Usage.objects.filter(id=usage.id).update(records=F("records") + records)  # this locks the day
     for rule in rules:
         if rule.matched or rule.unmatched:

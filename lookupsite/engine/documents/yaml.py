@@ -26,7 +26,7 @@ STATE_KEYS = (
     "revision",
     "updated_at",
 )
-_FLAG_KEYS = ("enabled", "bypass", "ignore_case", "as_number", "header")
+_FLAG_KEYS = ("enabled", "bypass", "ignore_case", "as_number", "now", "header")
 _CONSTANT_KEYS = ("value", "default", "version", "round", "skip_rows", "skip_footer")
 _NULLS = ("", "~", "null")
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

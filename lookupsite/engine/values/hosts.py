@@ -38,7 +38,7 @@ def hosts_in(cells: Text) -> Text:
 def suffixes_of(hosts: Text, shortest: int, longest: int) -> tuple[Array, Array, Array]:
     """Each name and each that it lies under, within those sizes: whose it is, its start and end."""
     offsets, data = arrays.parts(hosts)
-    room = len(hosts) + np.count_nonzero(arrays.content(hosts) == _DOT)
+    room = len(hosts) + int(np.count_nonzero(arrays.content(hosts) == _DOT))
     owners, starts, ends = (arrays.empty(room, np.int64) for _ in range(3))
     count = _find_suffixes(offsets, data, shortest, longest, owners, starts, ends)
     return owners[:count], starts[:count], ends[:count]
