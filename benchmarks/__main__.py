@@ -11,6 +11,7 @@ QUICK_GROUPS = ("formats", "rule_types")
 GROUPS = (
     *QUICK_GROUPS,
     "runs",
+    "parts",
     "command",
     "small_run",
     "scaling",

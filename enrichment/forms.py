@@ -14,7 +14,6 @@ from enrichment.services.tags import tag_names
 from lookupsite.common.forms import PageForm
 from lookupsite.engine.tables.specs import MODES, ImportSpec, Mode
 from lookupsite.errors import Refusal
-from lookupsite.files.fetches import file_at
 from lookupsite.files.forms import (
     FileOptionsForm,
     HeaderLinesField,
@@ -22,6 +21,7 @@ from lookupsite.files.forms import (
     option_entries,
 )
 from lookupsite.files.models import StoredFile
+from lookupsite.files.sets import files_at
 from lookupsite.files.uploads import finished_upload
 from lookupsite.files.web_addresses import is_url
 
@@ -151,9 +151,9 @@ class FileForm(FileOptionsForm):
         if self._copy is None and is_url(address):
             is_same = previewed == address
             self._copy = (
-                finished_upload(copy) if is_same else file_at(address, self.given("headers"))
+                finished_upload(copy) if is_same else files_at(address, self.given("headers"))
             )
-        return self._copy or file_at(address, self.given("headers"))
+        return self._copy or files_at(address, self.given("headers"))
 
     def file_mark(self) -> str:
         """Tells the chosen file from one that was previewed before it."""

@@ -108,6 +108,7 @@ class ImportSpecSerializer(WithEmptyValues):
 
 
 class NewLookupSerializer(ImportSpecSerializer, FileInputSerializer):
+    takes_several = True
     name = serializers.CharField(max_length=NAME_LENGTH)
     key = Words(required=True, help_text="The column, or columns, that tell rows apart.")
     description = _text()
@@ -151,12 +152,14 @@ class LookupChangeSerializer(WithEmptyValues):
 
 
 class NewVersionSerializer(ImportSpecSerializer, FileInputSerializer):
+    takes_several = True
     description = _text()
     mode = serializers.ChoiceField(MODES, default="replace")
     hold = _flag("Build the version, and leave the active one as it is.")
 
 
 class PreviewRequestSerializer(ImportSpecSerializer, FileInputSerializer):
+    takes_several = True
     lookup = _text(help_text="The id of the lookup that the file is a new version of.")
     mode = serializers.ChoiceField(MODES, default="replace")
 
@@ -164,6 +167,7 @@ class PreviewRequestSerializer(ImportSpecSerializer, FileInputSerializer):
 class RetrySerializer(ImportSpecSerializer, FileInputSerializer):
     """What is to be different this time. The failed version's file is read again."""
 
+    takes_several = True
     file = upload = object = headers = None  # type: ignore[assignment]
     overwrite = _flag("For row edits: also write over what somebody else has since changed.")
 

@@ -165,7 +165,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
         given = asked.validated_data
         id = given.get("lookup")
         base = get_object_or_404(self.get_queryset(), id=id).active if id else None
-        found = preview(asked.stored_file().source(), asked.spec(), base)
+        found = preview(asked.stored_file().sources(), asked.spec(), base)
         return Response(serializers.PreviewSerializer(found).data)
 
     @extend_schema(responses=serializers.TotalsSerializer)

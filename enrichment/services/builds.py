@@ -28,6 +28,7 @@ from lookupsite.engine.tables.conflicts import Seen
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.models import StoredFile
+from lookupsite.files.sets import file_set
 from lookupsite.files.uploads import new_file
 from lookupsite.jobs.attempts import Attempt
 
@@ -79,7 +80,7 @@ def _build_table(
         spec = replace(spec, key=version.spec.key or key)
     if version.file:
         version.file = own_copy(version.file)
-        source = version.file.source()
+        source = version.file.sources()
         return from_file(
             source,
             spec,
@@ -110,11 +111,14 @@ def own_copy(file: StoredFile) -> StoredFile:
     """A version keeps its original file, and an object in a bucket may be replaced."""
     if not file.address:
         return file
-    copy = new_file(file.name, file.size)
-    with file.source().open() as original, store.create(copy.key) as stored:
-        shutil.copyfileobj(original, stored, 8 << 20)
-    copy.save()
-    return copy
+    copies, paths = [], {}
+    for source in file.sources():
+        copies.append(copy := new_file(source.name, source.size))
+        with source.open() as original, store.create(copy.key) as stored:
+            shutil.copyfileobj(original, stored, 8 << 20)
+        copy.save()
+        paths[copy.id] = source.name.removeprefix("s3://")
+    return file_set(copies, paths)
 
 
 def _fill(version: LookupVersion, built: Built, ids: dict[str, str], attempt: Attempt) -> None:

@@ -1,7 +1,7 @@
 """What the head of a file says about the version that it would make."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -20,6 +20,7 @@ from lookupsite.engine.limits import LineFault
 from lookupsite.engine.names import find_name
 from lookupsite.engine.tables import columns
 from lookupsite.engine.tables.duplicates import RepeatedKeys, is_unique, likely_key
+from lookupsite.engine.tables.parts import lookup_parts
 from lookupsite.engine.tables.rows import cleaned
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.engine.tables.table import Table
@@ -50,18 +51,23 @@ class ImportPreview:
     sign_of_data: tuple[str, str] | None  # a first row's cell and type that speak against a header
 
 
-def preview(source: Source, spec: ImportSpec, base: LookupVersion | None = None) -> ImportPreview:
+def preview(
+    source: Source | Sequence[Source], spec: ImportSpec, base: LookupVersion | None = None
+) -> ImportPreview:
+    """Of several parts, the first is shown."""
     spec, limits = spec.completed(base), lookup_limits()
     known = empty_table_like(base).columns if base else {}
     usual = base.lookup.usual_options if base else FileOptions()
-    layout = columns.inspect_for_lookup(source, spec.options, usual, spec.key, list(known), limits)
-    head = first_rows_of(source, layout, limits, _SURVEYED_ROWS)
+    given = [source] if isinstance(source, Source) else source
+    with lookup_parts(given, spec, usual, list(known), limits) as parts:
+        number, layout = next(iter(parts.layouts.items()))
+        head = first_rows_of(parts.sources[number], layout, limits, _SURVEYED_ROWS)
     names = columns.known_names(layout.names, known)
     cells = {names[header]: cleaned(cells) for header, cells in head.cells.items()}
     problems = [LineFault(reject.line, reject.reason).message for reject in head.rejects[:1]]
     try:
         needed = spec.key if spec.mode == "update" and base else known
-        if columns.names_are_final(layout):
+        if columns.names_are_final(layout) and len(parts.layouts) == 1:
             columns.check_none_missing([name for name in needed if name in known], list(cells))
     except Refusal as refusal:
         problems.append(refusal.message + what_was_read(layout))

@@ -104,7 +104,7 @@ def _active_digest(refresh: Refresh, fetched: Fetched) -> str:
     """Of the active version's file, unless the refresh would read that in another way."""
     active, asked = refresh.lookup.active, msgspec.to_builtins(refresh.spec)
     file: StoredFile | None = active.file if active else None
-    if not (active and file and file.size == fetched.file.size):
+    if not (active and file and not file.listing and file.size == fetched.file.size):
         return ""
     had = msgspec.to_builtins(replace(active.spec, scheduled=True))
     is_alike = asked.items() <= had.items() and active.spec.mode == refresh.spec.mode

@@ -132,7 +132,7 @@ def _show(request: PageRequest, form: VersionForm, lookup: Lookup | None) -> Htt
 
 
 def _preview(file: StoredFile, form: VersionForm, base: LookupVersion | None) -> dict[str, Any]:
-    source, spec = file.source(), form.spec()
+    source, spec = file.sources(), form.spec()
     previewed = form.given("previewed")
     if previewed and previewed != form.file_mark():  # the switch was set for another file
         spec = _with_header(spec, None)

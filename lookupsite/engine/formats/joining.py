@@ -1,23 +1,31 @@
 """Reading several files as one table, whose columns are joined by name."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import cast
 
 from msgspec.structs import replace
 
 from lookupsite.engine.columns.column import ABSENT, Column, constant
+from lookupsite.engine.formats.archives import MARK_BYTES, compression_of, unpacked
 from lookupsite.engine.formats.base import needs_bom
 from lookupsite.engine.formats.blocks import Block, BlockPosition
+from lookupsite.engine.formats.encodings import is_wide
+from lookupsite.engine.formats.notes import Notes
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.reader import inspect_file
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Source
+from lookupsite.engine.formats.text import TextReader
+from lookupsite.engine.formats.window import TAIL_BYTES
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import loose, quoted
 from lookupsite.errors import Refusal
 
 _FETCHED_AT_ONCE = 8
+_SAMPLE_BYTES = 12 << 10
 
 
 class JoinedBlock(Block):
@@ -57,27 +65,95 @@ def in_part(refusal: Refusal, name: str) -> Refusal:
 def inspect_parts(
     sources: Sequence[Source], options: FileOptions, limits: Limits, expected: Expected
 ) -> list[Layout | None]:
-    """The layout of each, or None for one that is empty. They cannot all be."""
-    if len(sources) == 1:
-        return [inspect_file(sources[0], options, limits, expected)]
+    """The layout of each, or None for one that is empty."""
+    model: list[_Model] = []
 
-    def inspect(source: Source) -> Layout | None:
+    def inspect(source: Source) -> Layout:
+        if model and (alike := model[0].layout_of(source, limits)):
+            return alike
+        layout = inspect_file(source, options, limits, expected)
+        if len(sources) > 1 and not model and _Model.suits(source, layout):
+            model.append(_Model(layout, _start_of(source, layout, limits, layout.start)))
+        return layout
+
+    return layouts_of(sources, inspect)
+
+
+def layouts_of(
+    sources: Sequence[Source], inspect: Callable[[Source], Layout]
+) -> list[Layout | None]:
+    """None for a part that is empty. They cannot all be."""
+    if len(sources) == 1:
+        return [inspect(sources[0])]
+
+    def layout_of(source: Source) -> Layout | None:
         with naming_part(source.name):
             try:
-                return inspect_file(source, options, limits, expected)
+                return inspect(source)
             except Refusal as refusal:
                 if refusal.code != "empty":
                     raise
                 return None
+            finally:
+                source.loaded.clear()  # or every workbook would stay in memory
 
+    layouts = [layout_of(sources[0])]
     if all(source.is_on_disk for source in sources):
-        layouts = list(map(inspect, sources))
+        layouts += map(layout_of, sources[1:])
     else:  # most of the time goes in waiting for a bucket
         with ThreadPoolExecutor(_FETCHED_AT_ONCE) as pool:
-            layouts = list(pool.map(inspect, sources))
+            layouts += pool.map(layout_of, sources[1:])
     if not any(layouts):
         raise Refusal(f"All {len(sources):,} files are empty: none has a header or rows.", "empty")
     return layouts
+
+
+@dataclass(frozen=True)
+class _Model:
+    """A CSV part whose guesses serve for later parts that start with the same header.
+
+    Guessing takes several times as long as enriching a part of a megabyte.
+    """
+
+    layout: Layout
+    header: bytes
+
+    @staticmethod
+    def suits(source: Source, layout: Layout) -> bool:
+        is_plain = not (
+            layout.skipped or layout.comment or layout.member or is_wide(layout.encoding)
+        )
+        has_rows = source.size > layout.start + _SAMPLE_BYTES
+        is_csv = layout.delimiter and layout.has_header and "skip_footer" not in layout.given
+        return bool(is_csv and is_plain and has_rows and "".join(layout.names).isascii())
+
+    def layout_of(self, source: Source, limits: Limits) -> Layout | None:
+        """None if the part must be inspected by itself."""
+        model, is_packed = self.layout, bool(self.layout.compression)
+        if source.size <= (_SAMPLE_BYTES if is_packed else TAIL_BYTES):
+            return None
+        with source.open() as file:
+            if compression_of(file.read(MARK_BYTES)) != model.compression:
+                return None
+            file.seek(max(source.size - _SAMPLE_BYTES, 0))
+            tail = b"" if is_packed else file.read()
+        head = _start_of(source, model, limits, model.start + _SAMPLE_BYTES)
+        if not head.startswith(self.header) or head[model.start :].startswith((b"\n", b"#")):
+            return None
+        # Any other encoding is found at the first byte that is not ASCII.
+        encoding = model.encoding if model.has_bom or "encoding" in model.given else None
+        layout = replace(model, encoding=encoding, notes={}, end=None, skip_footer=None)
+        if is_packed:  # whose end is looked at when it is reached
+            return layout
+        reader, notes = cast(TextReader, format_of(layout).reader), cast(Notes, {})
+        if tail.endswith(b"\x1a") or reader.guess_footer(layout, notes, head, tail, False) or notes:
+            return None
+        return replace(layout, end=source.size, skip_footer=0)
+
+
+def _start_of(source: Source, layout: Layout, limits: Limits, size: int) -> bytes:
+    with source.open() as file, unpacked(file, layout, limits) as stream:
+        return bytes(stream.read(size))
 
 
 def first_spellings(

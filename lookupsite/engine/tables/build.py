@@ -51,19 +51,21 @@ class Built:
 
 
 def from_file(
-    source: Source,
+    source: Source | Sequence[Source],
     spec: ImportSpec,
     base: Base | None = None,
     limits: Limits = Limits(),
     report: Callable[[float], object] = float,
 ) -> Built:
-    """Load a file as a table, or as the version after `base`.
+    """Load a file, or several as one, as a table, or as the version after `base`.
 
     For example, `from_file(Source.at(path), ImportSpec(key=["code"])).table`. A file that cannot
     be read, a cell that does not fit its type and a repeated key each raise a `Refusal`.
     """
     known, usual = (base.table.columns, base.options) if base else ({}, FileOptions())
-    loaded = load(source, spec, known, usual, limits, report)
+    loaded = load(
+        [source] if isinstance(source, Source) else source, spec, known, usual, limits, report
+    )
     unique = _deduplicate(loaded.table, loaded.key, loaded.lines, spec.kept_rows)
     notes = _notes(unique) | {kind: note.count for kind, note in loaded.notes.items()}
     notes["skipped_lines"] = loaded.layout.skipped + sum(notes.get(k, 0) for k in SKIPPED_LINES)
@@ -177,7 +179,7 @@ def _deduplicate(table: Table, key: list[str], places: Lines, choice: str | None
     )
     cause = (
         f"The key {repeats.spell_key(row)} has different values on lines "
-        f"{', '.join(map(str, lines))}{more}.{also}"
+        f"{', '.join(map(places.place_of, shown))}{more}.{also}"
     )
     raise Refusal(
         f"{cause} Set duplicates to first, last or keep, or add a column to the key.",

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.spool import Spool
-from lookupsite.engine.formats.notes import Notes
-from lookupsite.engine.formats.options import Expected, FileOptions, Layout
-from lookupsite.engine.formats.reader import Rows, first_cursor, inspect_file, naming_guesses
+from lookupsite.engine.formats.joining import joined_names, naming_part
+from lookupsite.engine.formats.notes import Notes, merge_notes
+from lookupsite.engine.formats.options import FileOptions, Layout
+from lookupsite.engine.formats.reader import Rows, first_cursor, naming_guesses
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
-from lookupsite.engine.names import find_name
+from lookupsite.engine.names import find_name, quoted
 from lookupsite.engine.tables import columns
 from lookupsite.engine.tables.columns import hints_from
+from lookupsite.engine.tables.parts import lookup_parts
 from lookupsite.engine.tables.rows import cleaned, whole_rows
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.engine.tables.table import Table
@@ -31,12 +33,21 @@ class Lines:
 
     def __init__(self) -> None:
         self._runs: list[Sequence[int] | Array] = []
+        self._parts: list[tuple[int, str]] = []  # the first row and the name of each
         self.count = 0
 
     def extend(self, lines: Array) -> None:
         plain = len(lines) and lines[-1] - lines[0] == len(lines) - 1
         self._runs.append(range(lines[0], lines[-1] + 1) if plain else lines)
         self.count += len(lines)
+
+    def start_part(self, label: str) -> None:
+        self._parts.append((self.count, label))
+
+    def place_of(self, row: int) -> str:
+        """Its line, and its part if there are several."""
+        part = next((label for first, label in reversed(self._parts) if first <= row), "")
+        return f"{self.of(row)} of {quoted(part, 200)}" if part else str(self.of(row))
 
     def of(self, row: int) -> int:
         for run in self._runs:
@@ -68,7 +79,7 @@ class _Column:
 
 
 def load(
-    source: Source,
+    given: Sequence[Source],
     spec: ImportSpec,
     known: dict[str, TableColumn],
     usual: FileOptions,
@@ -76,26 +87,31 @@ def load(
     report: Callable[[float], object],
 ) -> Loaded:
     """`known` holds the columns of the version that this one is built on."""
-    if part := spec.template:
-        layout = inspect_file(source, spec.options, limits, Expected.columns(part.headers))
-    else:
-        layout = columns.inspect_for_lookup(
-            source, spec.options, usual, spec.key, list(known), limits
-        )
-    cursor = first_cursor(layout)
-    loader = _Loader(spec, known, layout)
-    loader.meet(list(dict(part.columns)) if part else layout.names)
-    if columns.names_are_final(layout):
-        loader.check_names()
-    # While one batch is checked and stored, the next is read.
-    with ThreadPoolExecutor(1) as pool:
-        storing: Future[None] = pool.submit(lambda: None)
-        for rows in whole_rows(source, layout, limits, cursor):
-            storing.result()
-            storing = pool.submit(loader.add, rows)
-            report(rows.progress)
-        storing.result()
-    return loader.finish(cursor.notes)
+    with lookup_parts(given, spec, usual, list(known), limits) as parts:
+        layouts = list(parts.layouts.values())
+        loader, counts = _Loader(spec, known, layouts[0]), {}
+        notes: Notes = {}
+        names = list(dict.fromkeys([*layouts[0].names, *joined_names(layouts)]))
+        loader.meet(list(dict(spec.template.columns)) if spec.template else names)
+        if all(map(columns.names_are_final, layouts)):
+            loader.check_names()
+        for number, layout in parts.layouts.items():
+            cursor, before = first_cursor(layout), loader.lines.count
+            loader.lines.start_part(label := parts.label_of(number))
+            # While one batch is checked and stored, the next is read.
+            with naming_part(label), ThreadPoolExecutor(1) as pool:
+                storing: Future[None] = pool.submit(lambda: None)
+                for rows in whole_rows(parts.sources[number], layout, limits, cursor):
+                    storing.result()
+                    storing = pool.submit(loader.add, rows)
+                    report((number + rows.progress) / len(parts.sources))
+                storing.result()
+            limits.check_columns(len(loader.columns))
+            merge_notes(notes, cursor.notes, part=label)
+            counts[number] = loader.lines.count - before
+        for promised in parts.row_counts:
+            promised.check([source.name for source in parts.sources], counts)
+    return loader.finish(notes)
 
 
 class _Loader:
@@ -135,6 +151,8 @@ class _Loader:
         self.meet(list(rows.cells))
         for header, cells in rows.cells.items():
             self.columns[self.names[header]].add(cells, rows.lines)
+        for header in self.names.keys() - rows.cells.keys():  # which only other parts have
+            self.columns[self.names[header]].add(arrays.blanks(len(rows.lines)), rows.lines)
         self.lines.extend(rows.lines)
 
     def finish(self, notes: Notes) -> Loaded:

@@ -69,7 +69,7 @@ def test_a_misspelt_field_or_a_second_file_is_not_passed_over(site):
     lookup = site.lookup(TABLE)
     refused(lambda: site.version(lookup, TABLE, Hold="true"), "“hold”")
     form = urllib3.encode_multipart_formdata([("file", (name, TABLE)) for name in ("a", "b")])
-    refused(lambda: site.send("POST", f"lookups/{lookup['id']}/versions/", *form), "one file")
+    refused(lambda: site.send("POST", "lookups/template/", *form), "one file")
 
 
 @pytest.mark.parametrize("path", ["/sign-in/", "/api/v1/runs/"])

@@ -166,3 +166,14 @@ def test_a_result_is_compressed_in_pieces(compression):
     assert plain == joined(PLAN, *texts).content
     with pytest.raises(Refusal, match="compressed already"):
         joined(PLAN, *texts, options=FileOptions(), format="parquet", compression=compression)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_part_with_the_first_ones_header_still_has_its_own_encoding_and_total(pack):
+    rows = "".join(f"a,item {n * n},{n}\n" for n in range(20_000))
+    last = f"in,name,cost\nb,Déjà payé à l'hôtel,1\n{rows}Total,,199990001\n"
+    contents = [f"in,name,cost\n{rows}".encode()] * 2 + [last.encode("cp1252")]
+    result = joined(PLAN, *map(pack, contents))
+    assert [part.rows for part in result.summary.parts] == [20_000, 20_000, 20_001]
+    assert "b,Déjà payé à l'hôtel,1,two\n".encode() in result.content
+    assert "“Total,,199990001”, in “part-3”" in result.summary.notices[0]

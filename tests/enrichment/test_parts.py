@@ -1,0 +1,36 @@
+import gzip
+
+from lookupsite.files.models import BucketGrant
+from tests.support.engine import zipped
+from tests.support.exports import delivery
+from tests.support.site import refused, rule
+
+
+def outs(site, lookup, *keys):
+    events = site.enrich(site.pipeline(rule(lookup)), [{"in": key} for key in keys])
+    return [event.get("out") for event in events]
+
+
+def test_a_version_takes_several_files_joined_by_name(site):
+    parts = {"1.csv": "k,note\na,x\n", "2.csv": "", "3.csv.gz": gzip.compress(b"V,K\nB,b\n")}
+    lookup = site.lookup({"0.csv": "k,v\nz,Z\n"} | parts)
+    assert outs(site, lookup, "z", "a", "b") == ["Z", None, "B"]
+    clash = {"1.csv": "k,v,note\na,1,\n", "2.csv": "k,v\nb,2\na,3\n"}
+    refused(lambda: site.version(lookup, clash), "2 of “1.csv”, 3 of “2.csv”")
+    bad = clash | {"2.csv": "k,v\nb,2\nc,3,4\nd,5\n"}
+    refused(lambda: site.version(lookup, bad), "In “2.csv”: Line 3")
+
+
+def test_an_archives_tables_are_joined_only_if_they_have_the_same_columns(site):
+    lookup = site.lookup(zipped({"a.csv": "k,v\na,A\n", "b.csv": "v,k\nB,b\n"}))
+    assert outs(site, lookup, "a", "b") == ["A", "B"]
+    mixed = zipped({"a.csv": "k,v\na,A\n", "places.csv": "id,city\n1,Oslo\n"})
+    refused(lambda: site.lookup(mixed), "Set member")
+
+
+def test_a_version_takes_a_manifest(site, s3, scope):
+    BucketGrant.objects.create(bucket=s3.bucket)
+    *_, manifest = [s3.put(*each) for each in delivery("data_exports", 1, ["ab", "c"]).items()]
+    lookup = site.post("lookups/", {"name": "Codes", "key": ["in"], "object": manifest})
+    site.wait(f"lookups/{lookup['id']}/versions/1/")
+    assert site.get(f"lookups/{lookup['id']}/versions/1/rows/")["count"] == 3

@@ -1,0 +1,36 @@
+from playwright.sync_api import expect
+
+from tests.ingestion.test_in_a_browser import follow, look, press
+from tests.support.site import rule
+
+
+def drop(page, folder):
+    """As the system does it: a script cannot put a folder into a drop event."""
+    box = page.locator(".drop-zone > label").bounding_box()
+    data = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+    browser = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        event = {"type": kind, "x": box["x"] + 20, "y": box["y"] + 20, "data": data}
+        browser.send("Input.dispatchDragEvent", event)
+
+
+def test_a_dropped_folder_is_previewed_part_by_part_and_run_as_one(page, live, tmp_path):
+    live.site.pipeline(rule(live.site.lookup("k,v\na,Storage\nb,Compute\n")))
+    (folder := tmp_path / "May").mkdir()
+    files = {"part-10.csv": "in,n,tag\nb,2,t\n", "part-2.csv": "in,n\na,1\n", "_SUCCESS": ""}
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    follow(page, "Runs")
+    follow(page, "Run a file")
+    expect(page.get_by_label("One run, with one result")).to_be_hidden()
+    drop(page, folder)
+    expect(page.get_by_text("part-2.csv lacks tag")).to_be_visible()
+    expect(page.get_by_label("One run, with one result")).to_be_checked()
+    page.get_by_label("2 parts. Show").select_option("part-10.csv")
+    expect(page.get_by_role("cell", name="Compute")).to_be_visible()
+    look(page, "parts-preview")
+    press(page, "Start run")
+    expect(page.get_by_role("cell", name="part-10.csv")).to_be_visible()
+    look(page, "parts-result")
+    [run] = live.site.get("runs/")["results"]
+    assert live.site.finish(run)["content"] == b"in,n,tag,out\na,1,,Storage\nb,2,t,Compute\n"
