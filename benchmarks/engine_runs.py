@@ -1,10 +1,12 @@
 """Runs in this process, cut into chunks as for two workers, and timed by the CPU time they use.
 
-That counts every thread, and changes little when the machine has other work. A run of several
-chunks keeps all workers busy, so its lead on the clock is about the same. A single chunk does not.
+That counts every thread and child, and changes little when the machine has other work. A run of
+several chunks keeps all workers busy, so its lead on the clock is about the same.
+A single chunk does not.
 """
 
 import io
+import resource
 import time
 from collections.abc import Callable
 from functools import partial
@@ -73,9 +75,9 @@ def race(
     def timer(job: Callable[[], object], out: Path) -> float:
         warm(path)
         out.unlink(missing_ok=True)
-        start = time.process_time()
+        start = _cpu_seconds()
         job()
-        return time.process_time() - start
+        return _cpu_seconds() - start
 
     timers = {
         n: partial(timer, partial(job, path, outputs[n]), outputs[n]) for n, job in jobs.items()
@@ -88,3 +90,8 @@ def race(
     for out in outputs.values():
         out.unlink()
     report_race(work, seconds, f"CPU, {path.stat().st_size / MB:.0f} MB, chunks: {ours.chunks}")
+
+
+def _cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime

@@ -11,6 +11,8 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from django.conf import settings
+
 from ingestion.services.streams import EventStream, read_start, rejects_file
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.document import LookupRule
@@ -32,6 +34,7 @@ from rules.models import Pipeline
 from rules.services.plans import current_plan
 
 _MISSES_SHOWN = 5
+_MOST_THREADS = 8  # each takes as much memory as a worker
 
 
 class Command(TenantCommand):
@@ -87,7 +90,8 @@ class Command(TenantCommand):
             spec = make_run_spec(sources, reading, plan, limits, *writing, row_counts)
             with _delivering(out) as output:
                 runner = Runner(sources, spec, plan, limits)
-                summary = runner.write(output, rejects, self._show_progress)
+                threads = min(settings.CORES, _MOST_THREADS)
+                summary = runner.write(output, rejects, self._show_progress, threads=threads)
             self._report(plan, summary)
             if summary.totals and options["totals"]:
                 _write_totals(summary.totals, options["totals"], {"Pipeline": plan.document.name})

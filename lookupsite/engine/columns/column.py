@@ -54,6 +54,19 @@ class Column:
         codes = np.arange(len(positions), dtype=np.int32)
         return Column(take(self.values, positions), self.kinds[positions], codes, normalized)
 
+    def compacted(self) -> "Column":
+        """Without the values that no record has."""
+        used, codes = renumbered(self.codes, len(self.values))
+        return self if codes is self.codes else self.only(used).at(codes)
+
+
+def renumbered(codes: Array, count: int) -> tuple[Array, Array]:
+    """Which of `count` positions are among `codes`, and the codes as positions in those."""
+    is_used = np.zeros(count, bool)
+    is_used[codes] = True
+    used = is_used.nonzero()[0]
+    return used, codes if len(used) == count else (is_used.cumsum(dtype=np.int32) - 1).take(codes)
+
 
 def _kinds(kind: int, size: int) -> Array:
     return np.frombuffer(bytearray([kind]) * size, np.uint8)

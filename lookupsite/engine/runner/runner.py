@@ -2,8 +2,11 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -19,6 +22,7 @@ from lookupsite.engine.runner.specs import RunSpec
 from lookupsite.engine.runner.summary import Summary, ending, summarize, write_rejects
 
 Files = TypeVar("Files")
+_WHOLE, _THREAD_CHUNK_BYTES = 1 << 62, 128 << 20
 
 
 class Runner:
@@ -47,7 +51,10 @@ class Runner:
         return enricher.run(output, rejects)
 
     def run(
-        self, chunks: Sequence[Assignment], enrich: Callable[[Assignment], tuple[Report, Files]]
+        self,
+        chunks: Sequence[Assignment],
+        enrich: Callable[[Assignment], tuple[Report, Files]],
+        map_: Callable[..., Iterable[tuple[Report, Files]]] = map,
     ) -> tuple[list[Report], list[Files]]:
         """Call `enrich` for each chunk until all agree, and give what each last wrote.
 
@@ -55,8 +62,8 @@ class Runner:
         """
         chunks, todo, done = list(chunks), dict(enumerate(chunks)), {}
         while todo:
-            for number, chunk in todo.items():
-                chunks[number], done[number] = chunk, enrich(chunk)
+            for number, result in zip(todo, map_(enrich, todo.values()), strict=True):
+                chunks[number], done[number] = todo[number], result
             reports = [report for report, _ in done.values()]
             todo = review(self.spec, chunks, reports)
         return reports, [files for _, files in done.values()]
@@ -66,9 +73,26 @@ class Runner:
         output: BinaryIO,
         rejects: BinaryIO,
         on_progress: Callable[[float], object] = float,
-        chunk_bytes: int = 1 << 62,
+        chunk_bytes: int = _WHOLE,
+        threads: int = 1,
     ) -> Summary:
         """Do the whole run in this process. `output` must be empty and seekable."""
+        # A whole text file has three threads anyway, and its result needs no joining.
+        is_text = all(each.is_text for each in self.spec.formats)
+        if any(each.loads_whole for each in self.spec.formats) or (is_text and threads <= 3):
+            threads = 1
+        if threads > 1:
+            chunks = self.chunks(min(chunk_bytes, _THREAD_CHUNK_BYTES), threads)
+        else:
+            chunks = self.chunks(chunk_bytes)
+        shares: dict[tuple[int, int | None], float] = {}
+        is_ending = threading.Event()
+
+        def advance(chunk: Assignment, share: float) -> None:
+            if is_ending.is_set():  # another chunk failed, or the user interrupted
+                raise CancelledError
+            shares[chunk.part, chunk.stop] = share
+            on_progress(min(1.0, sum(list(shares.values())) / len(chunks)))
 
         def enrich(chunk: Assignment) -> tuple[Report, Path]:
             folder = Path(tempfile.mkdtemp(dir=scratch))
@@ -77,13 +101,18 @@ class Runner:
                 output.truncate(output.seek(0))
             opened = nullcontext(output) if is_first else (folder / "output").open("wb")
             with opened as piece, (folder / "rejects").open("wb") as aside:
-                return self.enrich_chunk(chunk, piece, aside, on_progress), folder
+                return self.enrich_chunk(chunk, piece, aside, partial(advance, chunk)), folder
 
         with tempfile.TemporaryDirectory(prefix="chunks-") as scratch:
-            reports, folders = self.run(self.chunks(chunk_bytes), enrich)
+            with ThreadPoolExecutor(threads) as pool:
+                try:
+                    reports, folders = self.run(chunks, enrich, pool.map if threads > 1 else map)
+                finally:
+                    is_ending.set()
             for folder in folders[1:]:
                 with (folder / "output").open("rb") as piece:
-                    shutil.copyfileobj(piece, output)
+                    shutil.copyfileobj(piece, output, 1 << 20)
+                (folder / "output").unlink()
             output.write(ending(self.spec, reports))
             write_rejects(
                 self.spec, reports, lambda n: (folders[n] / "rejects").open("rb"), rejects

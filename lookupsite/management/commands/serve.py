@@ -1,6 +1,6 @@
 import socket
 from argparse import ArgumentParser
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from django.conf import settings
@@ -10,6 +10,7 @@ from lookupsite.common.database import migrate, retry_until_db_up
 from lookupsite.errors import Refusal
 from lookupsite.jobs.scheduler import run_scheduler
 from lookupsite.jobs.worker import CurrentJob, work_until_idle
+from lookupsite.server.starting_page import starting_page
 from lookupsite.server.startup import greeting, load_demo, preload
 from lookupsite.server.supervisor import Service, supervise, worker_service
 from lookupsite.server.web import WebServer, listen
@@ -36,12 +37,13 @@ class Command(BaseCommand):
             _adopt_address(host, listener.getsockname()[1])
             if host in EVERY_ADDRESS:
                 self.say("Set LOOKUPSITE_URL for people to open the site from other machines.")
-        if not only:
-            self.say("Starting. The first time, compiling for this machine can take a minute.")
-            retry_until_db_up(migrate)
-        preload()
-        if demo:
-            load_demo()
+        with starting_page(listener) if listener else nullcontext():
+            if not only:
+                self.say("Starting. The first time, compiling for this machine can take a minute.")
+                retry_until_db_up(migrate)
+            preload()
+            if demo:
+                load_demo()
         welcome = f"Running the {only}." if only else greeting(demo)
         services = [service for service in _services(listener) if only in (None, service.name)]
         supervise(services, on_ready=lambda: self.say(welcome))

@@ -24,7 +24,7 @@ from lookupsite.engine.formats.footers import is_named_total
 from lookupsite.engine.formats.headers import repeats_header
 from lookupsite.engine.formats.notes import KEPT_TOTAL, SHORT_ROWS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Layout
-from lookupsite.engine.kernels.intrinsics import LANES, copy, positions_of, prefetch
+from lookupsite.engine.kernels.intrinsics import LANES, copy, lowest_bit, positions_of, prefetch
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, kernel
 from lookupsite.engine.names import INVISIBLE
 
@@ -167,15 +167,17 @@ def _unquote(
             start, end = start + 1, end - 1
             while data[end] != QUOTE:
                 end -= 1
-            size = end - start
-            escaped = (
-                size >= LANES or positions_of(data, start, QUOTE, QUOTE) & ((1 << size) - 1) != 0
-            )
+            lane = start
+            marks = positions_of(data, lane, QUOTE, QUOTE)
+            while not marks and lane + LANES < end:
+                lane += LANES
+                marks = positions_of(data, lane, QUOTE, QUOTE)
+            escaped = marks != 0 and lane + lowest_bit(marks) < end
         if escaped:
             while start < end:
-                out[at] = data[start]
-                at += 1
-                start += 2 if data[start] == QUOTE else 1
+                byte = data[np.uint64(start)]
+                out[np.uint64(at)] = byte
+                at, start = at + 1, start + 1 + (byte == QUOTE)
         elif end - start <= LANES:
             copy(out, at, data, start, start + LANES)  # a fixed size needs no call
             at += end - start

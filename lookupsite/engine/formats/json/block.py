@@ -31,7 +31,7 @@ class JsonBlock(Block):
 
     def column(self, name: str) -> Column:
         if name not in self._columns:  # a typed result is surveyed before it is written
-            self._columns[name] = _column(self.objects.tokens(self.objects.find(name)))
+            self._columns[name] = _column(self.objects.tokens(self.objects.find_among_all(name)))
         return self._columns[name]
 
     def grid(self, names: Sequence[str]) -> Column:

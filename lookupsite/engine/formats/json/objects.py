@@ -54,7 +54,7 @@ class Objects:
     def take(self, rows: Array) -> "Objects":
         """Those objects, with no second scan."""
         taken, firsts, stops = copy(self), self.firsts[rows], self.firsts[rows + 1]
-        for cached in ("numbered_keys", "encoded_keys"):
+        for cached in ("numbered_keys", "encoded_keys", "_members_by_key"):
             vars(taken).pop(cached, None)
         taken.starts, taken.ends, taken.depths = (
             self.starts[rows],
@@ -99,11 +99,7 @@ class Objects:
         places = {key: place for place, key in enumerate(keys)}
         columns = np.array([places.get(loads(f'"{key}"'), -1) for key in written], np.int32)
         # After the members' values comes an empty one, for the keys that an object lacks.
-        starts, ends = (arrays.empty(len(codes) + 1, np.int64) for _ in range(2))
-        cells = arrays.empty(len(self.starts) * len(keys), np.int32)
-        cells.fill(len(codes))
-        _place(self.firsts, self._flat, codes, columns, len(keys), starts, ends, cells)
-        return read_spans(self.buffer, starts, ends, cells.reshape(len(self.starts), len(keys)))
+        return read_spans(self.buffer, *self._placed(columns, len(keys), len(codes)))
 
     def find(self, key: str, marks: Array = _NO_MARKS) -> Array:
         """Each object's member with that key, or -1. Of repeats the last counts; all are marked."""
@@ -113,6 +109,28 @@ class Objects:
         for encoded in written:
             _find(self.buffer, self.firsts, self._flat, self._tags, encoded, found, marks)
         return found
+
+    def find_among_all(self, key: str) -> Array:
+        """`find`, for one who will ask for every key."""
+        found = self._members_by_key.get(key)
+        return self.find(key) if found is None else found.astype(np.int64)
+
+    @cached_property
+    def _members_by_key(self) -> dict[str, Array]:
+        """Empty if most objects lack most keys, which would make it large."""
+        (keys, codes), size = self.numbered_keys, len(self.starts)
+        if self._has_escaped_keys or len(keys) * size > 4 * len(codes):
+            return {}
+        columns = np.arange(len(keys), dtype=np.int32)
+        return dict(zip(keys, self._placed(columns, len(keys), -1)[2].T, strict=True))
+
+    def _placed(self, columns: Array, width: int, missing: int) -> tuple[Array, Array, Array]:
+        """Where the members' values lie, and each object's member in each column."""
+        codes, size = self.numbered_keys[1], len(self.starts)
+        starts, ends = (arrays.empty(len(codes) + 1, np.int64) for _ in range(2))
+        (cells := arrays.empty(size * width, np.int32)).fill(missing)
+        _place(self.firsts, self._flat, codes, columns, width, starts, ends, cells)
+        return starts, ends, cells.reshape(size, width)
 
     def spans(self, members: Array) -> tuple[Array, Array]:
         """Where the values of `members` lie. -1 gives an empty span."""

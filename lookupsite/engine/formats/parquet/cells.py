@@ -48,11 +48,9 @@ def column_from(values: pa.Array) -> Column:
         codes = np.where(arrays.to_mask(values.indices.is_null()), len(distinct), codes)
         distinct = pa.concat_arrays([distinct, pa.nulls(1, distinct.type)])
     # A dictionary can hold more than these records have, and that must not sway any guess.
-    is_used = np.zeros(len(distinct), bool)
-    is_used[codes] = True
-    if not is_used.all():
-        distinct = distinct.filter(arrays.to_arrow(is_used))
-        codes = (is_used.cumsum(dtype=np.int32) - 1).take(codes)
+    used, codes = column.renumbered(codes, len(distinct))
+    if len(used) < len(distinct):
+        distinct = distinct.take(arrays.to_arrow(used))
     return _formatted(distinct, column.column_of).at(codes)
 
 
@@ -99,9 +97,9 @@ def _format(values: pa.Array, kind: int) -> Text:
     if kind in (column.DATE, column.DATETIME):
         return _format_times(values)
     if kind in (column.LIST, column.OBJECT):
-        return pc.if_else(
-            values.is_valid(), _format_nested(values), pa.nulls(len(values), arrays.TEXT)
-        )
+        nested = _format_nested(values)
+        nulls = pa.nulls(len(values), arrays.TEXT)
+        return pc.if_else(values.is_valid(), nested, nulls) if values.null_count else nested
     if values.type == _INTERVAL:
         return arrays.texts(map(_format_interval, values.storage.to_pylist()))
     if isinstance(values.type, pa.BaseExtensionType) and values.type != pa.uuid():
@@ -168,8 +166,10 @@ def _format_nested(values: pa.Array) -> Text:
 
 
 def _tokens(values: pa.Array) -> Text:
-    read = column_from(values)
-    return arrays.take(write_tokens(read), read.codes)
+    is_encoded = pa.types.is_dictionary(values.type)
+    read = column_from(values) if is_encoded else _formatted(values, column.column_of)
+    tokens = write_tokens(read)
+    return arrays.take(tokens, read.codes) if is_encoded or values.null_count else tokens
 
 
 def _in_full(cells: Text, floats: pa.Array) -> Text:

@@ -21,6 +21,8 @@ from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.limits import Limits, refusing_damage
 
 BLOCK_ROWS = 1 << 16
+_PLAIN_TEXT = pa.string(), pa.large_string()
+_REPEATING_BYTES = 4  # a row, in a column that is little more than its codes
 _DAMAGE = (
     *(pa.ArrowException, OSError, ValueError, TypeError, LookupError, StopIteration),
     *(AttributeError, OverflowError, RecursionError),
@@ -31,9 +33,16 @@ class RowGroup:
     """Gives any column's next batch, so long as the batches are asked for in order."""
 
     def __init__(
-        self, file: pq.ParquetFile, number: int, step: int, finer: pq.ParquetFile | None = None
+        self,
+        file: pq.ParquetFile,
+        number: int,
+        step: int,
+        finer: pq.ParquetFile | None = None,
+        dictionaries: pq.ParquetFile | None = None,
     ) -> None:
-        """`finer` is the same file with its INT96 times in nanoseconds, if it has any."""
+        """The other two are the same file: with any INT96 times in nanoseconds, and with its text
+        as it is encoded."""
+        self._dictionaries, self.types = dictionaries, file.schema_arrow.types
         self.file, self.number, self.finer = file, number, finer and RowGroup(finer, number, step)
         self.size: int = file.metadata.row_group(number).num_rows
         self.step = step
@@ -51,7 +60,9 @@ class RowGroup:
                 batches, at, values = self._readers[position]
             else:
                 leaves = [n for n, owner in enumerate(self._owners) if owner == position]
-                batches = self.file.reader.iter_batches(self.step, [self.number], leaves, False)
+                is_encoded = self.types[position] in _PLAIN_TEXT and self._repeats(leaves[0])
+                file = (is_encoded and self._dictionaries) or self.file
+                batches = file.reader.iter_batches(self.step, [self.number], leaves, False)
                 at, values = -self.step, pa.nulls(0)
             while at < start:
                 at, values = at + self.step, next(batches).column(0)
@@ -61,23 +72,30 @@ class RowGroup:
         self._readers[position] = batches, at, values
         return values
 
+    def _repeats(self, leaf: int) -> bool:
+        chunk = self.file.metadata.row_group(self.number).column(leaf)
+        is_small = chunk.total_uncompressed_size < _REPEATING_BYTES * self.size
+        return is_small and all("DELTA" not in encoding for encoding in chunk.encodings)
+
 
 class ParquetBlock(Block):
     def __init__(self, group: RowGroup, start: int, layout: Layout, before: int) -> None:
         self.group, self.start, self.names = group, start, layout.names
         self.lines = np.arange(min(group.step, group.size - start)) + (before + 1)
 
-    def array(self, name: str) -> pa.Array:
+    def array(self, name: str, may_be_encoded: bool = False) -> pa.Array:
         values, finer = (
             self.group.read(position := self.names.index(name), self.start),
             self.group.finer,
         )
         if finer and pa.types.is_timestamp(values.type) and position in int96_fields(finer.file):
             return _finest(values, finer.read(position, self.start))
+        if not may_be_encoded and (type_ := self.group.types[position]) in _PLAIN_TEXT:
+            return values.cast(type_)
         return values
 
     def column(self, name: str) -> Column:
-        values = self.array(name)
+        values = self.array(name, may_be_encoded=True)
         if any(leaves := self.group.interval_leaves(self.names.index(name))):
             values = values.view(with_intervals(values.type, iter(leaves)))
         check_cells(read := column_from(values), self.lines, self.limits)
@@ -134,6 +152,7 @@ def _open_as_dictionaries(source: Source, file: pq.ParquetFile) -> Iterator[pq.P
             metadata=file.metadata,
             read_dictionary=leaves,
             buffer_size=64 << 10,
+            page_checksum_verification=True,
             pre_buffer=False,
         )
 
@@ -197,7 +216,7 @@ class ParquetReader(Reader):
             for done, number in enumerate(numbers):
                 with refusing_parquet_damage():
                     step = rows_at_once(file, dictionaries, number, BLOCK_ROWS)
-                group = RowGroup(file, number, step, finer)
+                group = RowGroup(file, number, step, finer, dictionaries)
                 for start in range(0, group.size, group.step):
                     block = ParquetBlock(group, start, layout, cursor.lines)
                     cursor.lines += block.size

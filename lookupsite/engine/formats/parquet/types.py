@@ -96,8 +96,7 @@ def decimal_size(values: Column, type_: pa.DataType) -> tuple[int, int] | None:
 def to_array(values: Column, type_: pa.DataType) -> pa.Array:
     """For values that fit. Those that no record has may not, and are left out."""
     if type_ != pa.string():
-        used, codes = np.unique(values.codes, return_inverse=True)
-        values = values.only(used).at(codes)
+        values = values.compacted()
     present = (values.kinds != column.ABSENT) & (values.kinds != column.NULL)
     if type_ == pa.string():
         typed = values.values
@@ -115,6 +114,14 @@ def to_array(values: Column, type_: pa.DataType) -> pa.Array:
         present &= arrays.lengths(values.plain) > 0
         typed = _or_null(format_numbers(values.plain), present)
     return _or_null(typed, present).cast(type_).take(arrays.to_arrow(values.codes))
+
+
+def to_dictionary(values: Column) -> pa.DictionaryArray:
+    """As text. What no record has is left out, or a dropped row's value would be in the file."""
+    values = values.compacted()
+    present = ((values.kinds != column.ABSENT) & (values.kinds != column.NULL)).take(values.codes)
+    codes = _or_null(arrays.to_arrow(values.codes.astype(np.int32, copy=False)), present)
+    return pa.DictionaryArray.from_arrays(codes, values.values, safe=False)
 
 
 def without_views(type_: pa.DataType) -> pa.DataType:

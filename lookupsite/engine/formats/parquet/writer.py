@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.base import Target, Writer
 from lookupsite.engine.formats.blocks import Block, Changes, result_column
 from lookupsite.engine.formats.growth import check_growth
@@ -30,6 +31,7 @@ from lookupsite.engine.formats.parquet.types import (
     decimal_size,
     fits,
     to_array,
+    to_dictionary,
     without_views,
 )
 from lookupsite.engine.formats.source import Source
@@ -38,6 +40,8 @@ from lookupsite.errors import Refusal
 _GROUP_BYTES = 64 << 20
 _MOST_GROUP_ROWS = 64 << 20  # Arrow would split a larger one
 _MOST_GROWTH = 256 << 20
+_ENCODED_TEXT = pa.dictionary(pa.int32(), pa.large_string())
+_FEW_ROWS, _BATCH_ROWS, _DICTIONARY_BYTES = 1024, 8192, 4 << 20
 _COPY_BYTES = 8 << 20
 
 
@@ -56,13 +60,23 @@ class _Field:
     def encode(self) -> tuple[pa.Buffer, Struct]:
         """A Parquet file of the values that are held, and its footer."""
         type_ = self.held[0].type if self.held else without_views(self.described.type)
-        schema = pa.schema([self.described.with_type(type_)])
-        table = pa.Table.from_arrays([pa.chunked_array(self.held, type_)], schema=schema)
+        values, repeats = pa.chunked_array(self.held, type_), True
+        if self.held and type_ == _ENCODED_TEXT != self.described.type:
+            distinct = [each.dictionary for each in self.held]
+            repeats = 2 * sum(map(len, distinct)) <= len(values) or len(values) < _FEW_ROWS
+            is_small = sum(each.nbytes for each in distinct) < _DICTIONARY_BYTES
+            values = (
+                values.combine_chunks() if repeats and is_small else values.cast(type_.value_type)
+            )
+        schema = pa.schema([self.described.with_type(values.type)])
+        table = pa.Table.from_arrays([values], schema=schema)
         out, self.held = pa.BufferOutputStream(), []
         pq.write_table(
             table,
             out,
             row_group_size=_MOST_GROUP_ROWS,
+            use_dictionary=repeats,
+            write_batch_size=_BATCH_ROWS,
             use_deprecated_int96_timestamps=self.is_int96,
         )
         data = out.getvalue()
@@ -79,6 +93,7 @@ class ParquetWriter(Writer):
             )
         # Every piece counts as if it were the first, since an offset of 0 means that there is none.
         self._target, self._size, self._rows = target, len(footers.MAGIC), 0
+        self._held_bytes = 0
         self._groups: list[Struct] = []
         self._source: Struct = {}
         self._fields = [
@@ -106,11 +121,12 @@ class ParquetWriter(Writer):
             self._flush({})  # INT96 times come in the unit that holds them
         for each, values in pairs:
             each.held += [] if each.is_copied else [values]
+            self._held_bytes += 0 if each.is_copied else _decoded_size(values)
         self._rows += len(pairs[0][1])
         if self._copies and isinstance(block, ParquetBlock):
             if block.start + block.size == block.group.size:
                 self._flush(items(self._source, footers.ROW_GROUPS)[block.group.number])
-        elif sum(values.nbytes for each in self._fields for values in each.held) > _GROUP_BYTES:
+        elif self._held_bytes > _GROUP_BYTES:
             self._flush({})
 
     def finish(self) -> bytes:
@@ -193,7 +209,7 @@ class ParquetWriter(Writer):
 
     def _array(self, block: Block, changes: Changes, each: _Field) -> pa.Array:
         if isinstance(block, ParquetBlock) and each.stored:
-            values = block.array(each.name)
+            values = block.array(each.name, may_be_encoded=each.is_copied)
             if not each.is_copied and (plain := without_views(values.type)) != values.type:
                 values = values.cast(plain)
             return values if changes.rows is None else values.take(changes.rows)
@@ -208,7 +224,8 @@ class ParquetWriter(Writer):
         elif each.is_cast:
             return pa.nulls(len(changes.input_rows(block)), each.described.type)
         elif fits(cells := result_column(block, changes, each.name), each.described.type):
-            return to_array(cells, each.described.type)
+            is_text = each.described.type == pa.string()
+            return to_dictionary(cells) if is_text else to_array(cells, each.described.type)
         elif size := decimal_size(cells, each.described.type):
             shape = self._target.shape[each.name]
             shape.digits, shape.places = max(shape.digits, size[0]), max(shape.places or 0, size[1])
@@ -217,6 +234,7 @@ class ParquetWriter(Writer):
         return pa.nulls(len(changes.input_rows(block)), each.described.type)
 
     def _flush(self, original: Struct) -> None:
+        self._held_bytes = 0
         if not self._rows:
             for each in self._fields:
                 each.held = []
@@ -264,6 +282,13 @@ class ParquetWriter(Writer):
         if footers.COLUMN_ORDERS in footer:
             footer[footers.COLUMN_ORDERS] = struct_list(orders)
         return footer
+
+
+def _decoded_size(values: pa.Array) -> int:
+    if values.type != _ENCODED_TEXT:
+        return int(values.nbytes)
+    lengths = arrays.to_arrow(arrays.lengths(values.dictionary)).take(values.indices)
+    return int(values.indices.nbytes + (lengths.sum().as_py() or 0))
 
 
 def _footer_of(source: Source) -> Struct:

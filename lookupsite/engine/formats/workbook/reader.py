@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, TypeAlias, cast
 from xml.parsers.expat import ExpatError
 
@@ -213,7 +213,8 @@ def _block(batch: list[_NumberedRow], layout: Layout, notes: Notes, limits: Limi
             rows.append(row)
         else:
             rejects.append(_reject(line, _texts(row)))
-    columns = {name: _column([row[n] for row in rows]) for n, name in enumerate(names)}
+    by_column = zip(*rows, strict=False) if rows else repeat(())
+    columns = dict(zip(names, map(_column, by_column), strict=False))
     block = ColumnBlock(columns, np.array(lines, np.int64))
     for cells in columns.values():
         check_cells(cells, block.lines, limits)
@@ -307,10 +308,17 @@ def _texts(row: Sequence[Any]) -> Row:
 
 
 def _column(values: Sequence[Any]) -> Column:
-    distinct: dict[tuple[str, int], int] = {}
-    codes = np.array([distinct.setdefault(_format(v), len(distinct)) for v in values], np.int32)
-    cells, kinds = arrays.texts(text for text, _ in distinct), [kind for _, kind in distinct]
-    return Column(cells, np.array(kinds, np.uint8), codes)
+    """A value that repeats is formatted once."""
+    # True equals 1, and 0 equals -0, but they are not written alike.
+    is_plain = set(map(type, values)) <= {str, float, int, dt.date, dt.datetime}
+    is_plain = is_plain and len({repr(value) for value in values if value == 0}) < 2
+    keys = values if is_plain else [(type(value), str(value)) for value in values]
+    distinct = dict(zip(keys, values, strict=True))
+    places = dict(zip(distinct, range(len(distinct)), strict=True))
+    codes = np.fromiter(map(places.__getitem__, keys), np.int32, len(keys))
+    read = list(map(_format, distinct.values()))
+    kinds = np.array([kind for _, kind in read], np.uint8)
+    return Column(arrays.texts(text for text, _ in read), kinds, codes)
 
 
 def _format(value: Any) -> tuple[str, int]:
@@ -321,6 +329,8 @@ def _format(value: Any) -> tuple[str, int]:
             return str(value).lower(), column.BOOLEAN
         case int() | float():
             # A spreadsheet shows 15 digits. What lies beyond them in a fraction is binary noise.
+            if "e" not in (shown := f"{value:.15g}"):
+                return shown, column.NUMBER
             exact = float(value).is_integer() and abs(value) < 1e21
             shown = np.format_float_positional(float(value if exact else f"{value:.15g}"), trim="-")
             return shown if len(shown) < 32 else f"{value:.15g}", column.NUMBER
