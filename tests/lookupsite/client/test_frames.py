@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+from contextvars import ContextVar
 from decimal import Decimal
 from functools import partial
 
@@ -197,7 +198,8 @@ def test_the_parts_of_a_split_row_share_its_index_and_add_up():
 
 
 def test_a_frame_is_not_refused_where_a_runs_smaller_blocks_would_pass(monkeypatch):
-    monkeypatch.setattr("lookupsite.engine.columns.arrays._LARGEST", 400_000)
+    small = ContextVar("largest", default=400_000)  # a default, so that it holds in every thread
+    monkeypatch.setattr("lookupsite.engine.columns.arrays._largest", small)
     plan = plan_of(lookup(), t="k,v\na,12345\n")
     assert set(enrich(plan, pd.DataFrame({"in": ["a"] * 100_000}))["out"]) == {"12345"}
 
