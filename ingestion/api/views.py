@@ -313,7 +313,8 @@ class WatchViewSet(TenantViewSet):
         """Each object that arrives there is run once, and its result written to `destination`."""
         given = serializers.NewWatchSerializer.check(request.data)
         given.update(format=given.get("format") or "", existing=given["existing"] is not False)
-        watch = add_watch(**given | {"compression": given.get("compression") or ""})
+        given.update(compression=given.get("compression") or "")
+        watch = add_watch(**given)
         return Response(serializers.WatchSerializer(watch).data, 201)
 
     @extend_schema(summary="Read a watch")

@@ -155,7 +155,7 @@ def read_manifest(path: str, size: int, read: Callable[[], bytes]) -> Manifest |
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         problem = f"{name} is cut off or damaged ({str(error)[:200]})."
         raise Refusal(f"{problem} Have it delivered again.", "manifest") from None
-    if content.report_keys is content.data_files is content.blobs is None:
+    if (content.report_keys, content.data_files, content.blobs) == (None, None, None):
         return None
     listed: list[tuple[str, int | None]] = [
         *((address, None) for address in content.report_keys or content.data_files or ()),
