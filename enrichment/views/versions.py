@@ -1,5 +1,6 @@
 """A version's page, and its buttons."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -93,8 +94,10 @@ def detail(request: PageRequest, id: str) -> HttpResponseBase:
 def version(request: PageRequest, id: str, number: int) -> HttpResponse:
     """A held version opens on its changes, which are what there is to decide about."""
     shown = version_or_404(id, number)
-    is_under_review = shown.status == VersionStatus.HELD and not request.GET
-    return _changes(request, shown) if is_under_review else _rows(request, shown)
+    if shown.status == VersionStatus.HELD and not request.GET:
+        with suppress(DamagedFile):  # it may be there to replace a damaged one
+            return _changes(request, shown)
+    return _rows(request, shown)
 
 
 @page()

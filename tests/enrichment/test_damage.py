@@ -50,7 +50,10 @@ def test_a_table_damaged_while_in_use_is_named_and_can_be_replaced(site, cast, p
     assert "is damaged" in page
     assert "Create version" in page
     site.upload("lookups/preview/", "k,v,w\na,new,\n", lookup=lookup["id"])
-    site.version(lookup, "k,v,w\na,new,\n")
+    number = site.version(lookup, "k,v,w\na,new,\n", hold=True)["number"]
+    held = pages(cast.editor).get(pages.url("enrichment:version", lookup["id"], number))
+    assert "Activate" in held.text
+    site.post(f"lookups/{lookup['id']}/versions/{number}/activate/")
     compact()
     assert site.enrich(pipeline, {"in": "a"})["out"] == "new"
 
