@@ -15,7 +15,7 @@ router.register(
 totals = [
     path(
         f"runs/<slug:id>/totals{ending}",
-        RunTotalsViewSet.as_view(actions),
+        RunTotalsViewSet.as_view({**actions}),
         name=f"run-totals{name}",
     )
     for ending, name, actions in (

@@ -141,12 +141,12 @@ def _rows_url(run: Run, values: dict[str, str]) -> str:
 def _bars(lines: list[GroupLine]) -> list[dict[str, Any]]:
     """In percent of the chart's width. A credit reaches left from zero."""
     sizes = [Decimal(line.sums[0] if line.sums else line.rows) for line in lines]
-    low, high = min([*sizes, 0]), max([*sizes, 0])
+    low, high = min([*sizes, Decimal()]), max([*sizes, Decimal()])
     scale = Decimal(100) / (high - low or 1)
     return [
         {
             "line": line,
-            "x": f"{(min(size, 0) - low) * scale:.2f}",
+            "x": f"{(min(size, Decimal()) - low) * scale:.2f}",
             "width": f"{abs(size) * scale:.2f}",
         }
         for line, size in zip(lines, sizes, strict=True)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from lookupsite.errors import Refusal
 
+# Of any amount, and of each step of a formula.
+MOST_WHOLE_DIGITS, MOST_PLACES = 38, 76
 # Unicode, and the code pages in which Windows saves text.
 ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251", "cp1253"),

@@ -63,6 +63,13 @@ class Plan:
             needed += _not_among(written, [*self.totals.by, *self.totals.sum])
         return list(dict.fromkeys(needed))
 
+    @cached_property
+    def wanted_fields(self) -> list[str]:
+        """`input_fields`, and those that only have a type, whose absence is worth a notice."""
+        written = [output.field for stage in self.stages for output in stage.step.outputs]
+        typed = [] if self.document.bypass else _not_among(written, list(self.document.types))
+        return list(dict.fromkeys([*self.input_fields, *typed]))
+
     @property
     def notices(self) -> list[str]:
         notices = [notice for stage in self.stages for notice in stage.step.notices]

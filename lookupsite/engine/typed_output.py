@@ -39,7 +39,7 @@ def typed_changes(outcome: Outcome, result: Format, with_dropped: bool = False) 
             if field not in types and field not in _formulas(plan):
                 _restore_text(fields, field)
         for field, type_ in types.items():
-            if fields.name_of(field) is None:
+            if not _is_in_result(fields, field):
                 continue
             given, is_asked = outcome.fields.read(field), field in plan.document.types
             typed, fits = _convert(given, type_, is_asked)
@@ -96,6 +96,13 @@ def _types(plan: Plan, result: Format, is_nested: bool) -> dict[str, str]:
         fields += filter(None, [document.weight])
     unasked = (field for field in fields if not alike_names(field, document.types))
     return dict.fromkeys(unasked, "number") | document.types
+
+
+def _is_in_result(fields: Fields, field: str) -> bool:
+    """Or giving it a type would add a column."""
+    if fields.block.nested:
+        return bool(fields.read(field).column.present.any())
+    return (name := fields.name_of(field)) in fields.written or name in fields.block.names
 
 
 def _restore_text(fields: Fields, field: str) -> None:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from lookupsite.engine.limits import MOST_PLACES, MOST_WHOLE_DIGITS
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
 
 MOST_CHARACTERS, MOST_LEVELS = 1000, 20
-# Of any amount, and of each step towards it.
-MOST_WHOLE_DIGITS, MOST_PLACES = 38, 76
 _TOKEN = re.compile(
     r"(?P<field>\{[^{}]*\})|(?P<number>[0-9]+\.?[0-9]*|\.[0-9]+)|(?P<sign>[-+*/()])|\w+|\S"
 )

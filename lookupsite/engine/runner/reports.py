@@ -109,7 +109,7 @@ class Report(msgspec.Struct):
             total.add(counts)
         self._note_unreadable(outcome, unsummed, label)
         if block.size:
-            unseen = outcome.plan.input_fields if self.absent is None else self.absent
+            unseen = outcome.plan.wanted_fields if self.absent is None else self.absent
             self.absent = [field for field in unseen if not outcome.fields.is_in_block(field)]
 
     def _note_unreadable(

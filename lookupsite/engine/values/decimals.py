@@ -8,8 +8,8 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
-from lookupsite.engine.documents.formulas import MOST_PLACES, MOST_WHOLE_DIGITS
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, kernel
+from lookupsite.engine.limits import MOST_PLACES, MOST_WHOLE_DIGITS
 from lookupsite.engine.values import long_integers
 from lookupsite.engine.values.long_integers import BASE, LIMB_DIGITS
 from lookupsite.engine.values.numbers import COMMA, IN_DOUBT, Numbers
@@ -218,7 +218,7 @@ def _measure(
         while at < stop <= first + _SHORT_DIGITS:
             digit = np.int64(data[np.uint64(at)]) - _ZERO
             if 0 <= digit <= 9:
-                value = value * 10 + digit
+                value = value * 10 + int(digit)
             elif digit + _ZERO == marks[i]:
                 mark_at = at
             else:

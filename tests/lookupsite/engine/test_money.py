@@ -372,3 +372,10 @@ def test_a_sheet_has_the_weight_as_a_number_unasked_and_keeps_what_it_would_alte
     _, first, second = openpyxl.load_workbook(io.BytesIO(result.content)).active.values
     assert first == (1234.5, datetime(2026, 1, 31), "007", "3", 1 / 3, "12345678901234570,89")
     assert second[:2] == (None, None)
+
+
+@pytest.mark.parametrize("content", ["cost,b\n1,x\n", '{"cost": "1", "b": "x"}\n'])
+def test_a_type_for_a_field_that_is_not_there_adds_no_column_and_gets_a_notice(content):
+    result = run(plan_of(types={"costs": "number"}), content, format="parquet")
+    assert pq.read_table(io.BytesIO(result.content)).column_names == ["cost", "b"]
+    assert "No record had the field “costs”" in result.summary.notices[0]

@@ -44,7 +44,7 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 class ExactNumber(Decimal):
     """Goes into the file with every digit, where XlsxWriter would keep 16."""
 
-    def __format__(self, specifier: str, /, *others: Any) -> str:  # type: ignore[override]
+    def __format__(self, specifier: str, /, *others: Any) -> str:
         return super().__format__("f")
 
 
