@@ -233,6 +233,7 @@ class Revision(TenantModel):
     author = models.TextField(blank=True)
     summary = models.TextField()
     lookup_ids = models.JSONField(default=list)  # one for each rule, or null
+    column_ids = models.JSONField(default=dict)  # of each of those lookups, by its id
     changes_data = models.TextField()
     document_data = models.TextField()
 

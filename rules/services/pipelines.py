@@ -151,6 +151,7 @@ def _record(pipeline: Pipeline, checked: Checked, changes: list[Change], note: s
         author=current_name(),
         summary="; ".join(filter(None, ["created the pipeline" * is_new, summary])),
         lookup_ids=[lookup and lookup.id for lookup in checked.lookups],
+        column_ids={each.id: each.current.column_ids for each in checked.lookups if each},
         changes_data=msgspec.json.encode(changes).decode(),
         document_data=msgspec.json.encode(pipeline.document).decode(),
     )

@@ -89,6 +89,20 @@ def test_a_lookups_rename_is_nobodys_change_and_a_restore_follows_it(site, pipel
     assert site.enrich(pipeline, {"in": "b"})["out"] == "B"
 
 
+@pytest.mark.parametrize("renames", [{"v": "Value", "k": "Key"}, {"v": "w", "w": "v"}])
+def test_a_restore_follows_renamed_columns(site, renames):
+    lookup = site.lookup("k,first,w\na,V,W\n")
+    edits = f"lookups/{lookup['id']}/edits/"
+    site.post(edits, {"rename_columns": {"first": "v"}})
+    pinned = rule(lookup) | {"version": 2, "output": [{"field": "pinned", "column": "v"}]}
+    pipeline = site.pipeline(rule(lookup), pinned | {"name": "Pinned"})
+    path = f"pipelines/{pipeline['id']}/"
+    site.post(path, {"rules": []}, "PATCH")
+    site.post(edits, {"rename_columns": renames})
+    site.post(f"{path}revisions/1/restore/")
+    assert site.enrich(pipeline, {"in": "a"}) == {"in": "a", "out": "V", "pinned": "V"}
+
+
 def test_a_revision_whose_lookup_is_gone_is_refused(site, path, lookup):
     site.post(path, {"rules": []}, "PATCH")
     site.send("DELETE", f"lookups/{lookup['id']}/")
