@@ -17,6 +17,7 @@ GROUPS = (
     "scaling",
     "importing",
     "events",
+    "feeds",
     "pages",
     "large_table",
     "history",

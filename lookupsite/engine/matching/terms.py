@@ -81,7 +81,8 @@ class TermOperator(Searcher):
             also = self.find(given.as_written())
             values, terms = np.append(values, also[0]), np.append(terms, also[1])
         pairs = arrays.distinct(values.astype(np.int64) * len(self.terms) + terms)
-        return Found(pairs, pairs.searchsorted(np.arange(len(inputs) + 1) * len(self.terms)))
+        counts = np.bincount(pairs // max(len(self.terms), 1) + 1, minlength=len(inputs) + 1)
+        return Found(pairs, counts.cumsum())
 
     def rank(self, read: Found, values: Array, rows: Array) -> Array:
         return np.asarray(self.stored["ranks"][self.stored["term_of_row"][rows]])
