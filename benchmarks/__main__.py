@@ -11,6 +11,7 @@ QUICK_GROUPS = ("formats", "rule_types")
 GROUPS = (
     *QUICK_GROUPS,
     "runs",
+    "money",
     "parts",
     "command",
     "small_run",
