@@ -206,6 +206,7 @@ class ShapeSurvey:
     """Sees the result of every block. What it gives does not depend on where they were cut."""
 
     typed: bool
+    blank_is_text: bool = False  # the type of a column with no values, unless a schema gives one
     columns: Shape = field(default_factory=dict)
     read: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
@@ -217,7 +218,13 @@ class ShapeSurvey:
         return {name: replace(each, kinds=set(each.kinds)) for name, each in pairs}
 
     def agrees(self, other: "ShapeSurvey") -> bool:
-        return list(self.shape.items()) == list(other.shape.items())
+        """Whether both give the same file."""
+        unseen = {TEXT} if self.blank_is_text else set()
+        mine, theirs = (
+            [(name, replace(each, kinds=each.kinds or unseen)) for name, each in s.shape.items()]
+            for s in (self, other)
+        )
+        return mine == theirs
 
     def add(self, block: Block, changes: Changes) -> None:
         block = block.without(changes.removed)

@@ -203,7 +203,7 @@ class ChunkEnricher:
     def _head_survey(self) -> ShapeSurvey:
         """Of the run's first records, which put most columns in their order."""
         result, first = self.spec.result_format, self.spec.filled[0]
-        survey = ShapeSurvey(result.is_typed)
+        survey = ShapeSurvey(result.is_typed, blank_is_text=not self.spec.schema)
         if not (self.assignment.is_first and self.assignment.part == first):
             with suppress(Refusal):  # the first chunk reports it
                 outcome = self._given.part(first).enrich_head(self.plan)
