@@ -13,7 +13,7 @@ const added = []; // the new rows' own elements
 const boxesOf = (row) => [...row.querySelectorAll("textarea")];
 const idOf = (row) => Number(row.dataset.row);
 const columnOf = (element) => columns[element.closest("td, th").cellIndex - 1];
-const copyOf = (name) => editor.querySelector(`template[data-${name}]`).content.firstElementChild.cloneNode(true);
+const copyOf = (name) => editor.querySelector(`template[data-new-${name}]`).content.firstElementChild.cloneNode(true);
 const isKept = (column) => !column.dropped;
 
 function widen(row) {
