@@ -10,7 +10,7 @@ import xlsxwriter
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.csv.writer import csv_bytes
-from lookupsite.engine.formats.workbook.writer import MOST_CHARACTERS, ExactNumber, write_text
+from lookupsite.engine.formats.workbook.writer import MOST_CHARACTERS
 from lookupsite.engine.names import free_name
 from lookupsite.engine.runner.totals import Groups, StoredTotals
 
@@ -19,6 +19,24 @@ EXACT = Context(prec=200)
 _AT_ONCE = 10_000
 _LARGEST = 10**13  # past which a sheet would not show the cents, so it gets text
 _MONEY, _COUNT = "#,##0.00;-#,##0.00", "#,##0"
+
+
+class ExactNumber(Decimal):
+    """Goes into the file with every digit, where XlsxWriter would keep 16."""
+
+    def __format__(self, specifier: str, /, *others: Any) -> str:
+        return super().__format__("f")
+
+
+def write_text(sheet: Any, row: int, position: int, value: str, style: Any = None) -> None:
+    if value.startswith("<r>") and value.endswith("</r>"):  # or it would be taken for XML
+        sheet.write_rich_string(
+            row, position, value[0], value[1], value[2:], *filter(None, [style])
+        )
+    elif value:
+        sheet.write_string(row, position, value, style)
+    elif style:
+        sheet.write_blank(row, position, None, style)
 
 
 class Line(NamedTuple):

@@ -244,7 +244,7 @@ def _measure(
                 sign = -1 if data[at] == _MINUS else 1
                 at += not _ZERO <= data[at] <= _NINE
                 while at < stop and _ZERO <= data[at] <= _NINE:
-                    exponent = exponent * 10 + sign * (np.int64(data[at]) - _ZERO)
+                    exponent = exponent * 10 + sign * (np.int64(data[at]) - _ZERO)  # type: ignore[assignment]
                     at += 1
             else:
                 is_negative |= byte in (_MINUS, _OPEN, _MINUS_SIGN_END)

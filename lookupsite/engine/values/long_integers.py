@@ -81,7 +81,7 @@ def divide(dividends: Array, divisors: Array) -> tuple[Array, Array]:
     size, width = dividends.shape[1], max(len(dividends), len(divisors))
     quotients, remainders = np.zeros((width, size), np.int64), widened(abs(dividends), width)
     scratch = np.empty(width + 1, np.int64), np.empty(len(divisors), np.int64)
-    _divide(remainders.ravel(), abs(divisors).ravel(), size, quotients.ravel(), *scratch)
+    _divide(remainders.ravel(), np.abs(divisors).ravel(), size, quotients.ravel(), *scratch)
     return _trimmed(quotients), _trimmed(remainders)
 
 

@@ -5,10 +5,8 @@ Arrow makes the XML a column at a time, where a library that takes cells is ten 
 
 import re
 import tempfile
-from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -39,24 +37,6 @@ _OTHER_FORMATS = "Choose CSV, JSON Lines or Parquet as the format."
 _UNWRITABLE = "\x00-\x08\x0b-\x1f\ufffe\uffff"
 _ESCAPED = re.compile(f"[{_UNWRITABLE}]|_(?=x[0-9A-Fa-f]{{4}}[_{_UNWRITABLE}])")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-
-
-class ExactNumber(Decimal):
-    """Goes into the file with every digit, where XlsxWriter would keep 16."""
-
-    def __format__(self, specifier: str, /, *others: Any) -> str:
-        return super().__format__("f")
-
-
-def write_text(sheet: Any, row: int, position: int, value: str, style: Any = None) -> None:
-    if value.startswith("<r>") and value.endswith("</r>"):  # or it would be taken for XML
-        sheet.write_rich_string(
-            row, position, value[0], value[1], value[2:], *filter(None, [style])
-        )
-    elif value:
-        sheet.write_string(row, position, value, style)
-    elif style:
-        sheet.write_blank(row, position, None, style)
 
 
 class WorkbookWriter(Writer):
