@@ -78,8 +78,17 @@ class Names(serializers.JSONField):
         return dict(texts.run_validation(super().to_internal_value(data)))
 
 
+class CellField(serializers.CharField):
+    """It takes null and booleans too, which `table.jsonl` gives."""
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        if isinstance(data, bool):
+            data = str(data).lower()
+        return super().run_validation("" if data is None else data)
+
+
 class CellsField(serializers.DictField):
-    child = serializers.CharField(allow_blank=True)
+    child = CellField(allow_blank=True)
 
 
 class WithEmptyValues(StrictSerializer):

@@ -34,3 +34,17 @@ def test_a_version_takes_a_manifest(site, s3, scope):
     lookup = site.post("lookups/", {"name": "Codes", "key": ["in"], "object": manifest})
     site.wait(f"lookups/{lookup['id']}/versions/1/")
     assert site.get(f"lookups/{lookup['id']}/versions/1/rows/")["count"] == 3
+
+
+def test_an_update_in_parts_does_not_empty_the_cells_that_a_part_lacks(site):
+    lookup = site.lookup("k,v,w\na,A,1\nb,B,2\n")
+    parts = {"1.csv": "k,v\na,new\n", "2.csv": "k,w\nb,3\n"}
+    refused(lambda: site.version(lookup, parts, mode="update"), "same columns")
+    site.version(lookup, parts | {"2.csv": "v,k\nnewer,b\n"}, mode="update")
+    assert [(row["v"], row["w"]) for row in site.current(lookup)] == [("new", "1"), ("newer", "2")]
+
+
+def test_one_parts_decimal_comma_is_not_applied_to_a_part_of_another_kind(site):
+    parts = {"1.csv": "k;v\na;1,5\nc;2,5\n", "2.csv": "k,v\nb,2.125\n"}
+    refused(lambda: site.lookup(parts), "decimal commas")
+    assert outs(site, site.lookup(parts, decimal=","), "b") == [2125]

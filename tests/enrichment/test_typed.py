@@ -69,3 +69,9 @@ def test_the_page_takes_pasted_or_typed_cells(site, cast, pages, text):
         {"Code": "007", "Name": "two\nlines"},
         {"Code": "Total", "Name": "#1, a"},
     ]
+
+
+def test_a_cell_may_be_null_or_a_boolean(site):
+    lookup = create(site, rows=[{"k": "a", "v": True}, {"k": "b", "v": None}])
+    site.post(f"lookups/{lookup['id']}/edits/", {"add": [{"k": "c", "v": False}]})
+    assert [row["v"] for row in site.current(lookup)] == ["true", "", "false"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from lookupsite.engine.documents.document import Document, Filter, Rule
+from lookupsite.engine.documents.document import Document, Filter, Rule, SetRule
 from lookupsite.engine.formats.json.paths import splits
 from lookupsite.engine.formats.options import Expected
 from lookupsite.engine.names import alike_names, find_name, loose
@@ -66,3 +66,9 @@ def aliases_of(document: Document, field: str) -> list[str]:
 
 def expected_by(document: Document, fields: Iterable[str]) -> Expected:
     return Expected([[field, *aliases_of(document, field)] for field in fields])
+
+
+def is_operand(document: Document, field: str) -> bool:
+    """Whether some formula reads it."""
+    formulas = (r for r in document.rules if isinstance(r, SetRule) and r.enabled and r.formula)
+    return any(alike_names(field, rule.fields_used) for rule in formulas)

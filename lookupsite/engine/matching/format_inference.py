@@ -33,6 +33,7 @@ class InferredFormat(msgspec.Struct):
     assumed: set[str] = set()  # for values that could be read either way
     leaned: bool = False  # an assumption rested on the evidence seen until then
     doubt: str | None = None  # a value on which nothing but a guess decided the result
+    decided: str | None = None  # a value that other values, or the delimiter, decided
 
 
 InferredFormats: TypeAlias = dict[str, InferredFormat]  # by "setting:field"
@@ -85,6 +86,8 @@ class FormatInference:
         if not choice and setting not in self._hints:
             self._hints[setting] = _said_by(self._head(), setting) or ""
         choice = choice or self._hints[setting]
+        if vital and choice and not inferred.decided:
+            inferred.decided = cells[int(doubtful.argmax())].as_py()
         if vital and not choice and not inferred.doubt:
             self.guesses[key] = cells[int(doubtful.argmax())].as_py()
         inferred.assumed.add(choice or usual)
@@ -98,6 +101,7 @@ def merge_inferred(parts: Iterable[InferredFormats]) -> InferredFormats:
             merged = whole.setdefault(key, InferredFormat())
             merged.evidence |= inferred.evidence
             merged.doubt = merged.doubt or inferred.doubt
+            merged.decided = merged.decided or inferred.decided
     return whole
 
 
@@ -121,6 +125,24 @@ def check_unambiguous(whole: InferredFormats) -> None:
             raise Refusal(
                 f"{quoted(inferred.doubt)} in field {quoted(field)} can be read in two ways, and "
                 f"{others}. Set the pipeline's {SETTING_IN_WORDS[setting]}.",
+                "undecided",
+                setting=setting,
+                field=field,
+            )
+
+
+def check_parts_agree(whole: InferredFormats, marks_differ: bool) -> None:
+    """One part says nothing of another's values if a field is written in both ways, or if
+    `marks_differ`: some have the semicolons that go with a decimal comma, and some do not.
+    """
+    for key, inferred in whole.items():
+        setting, _, field = key.partition(":")
+        differ = len(inferred.evidence) > 1 or (marks_differ and setting == "decimal")
+        if inferred.decided and differ:
+            raise Refusal(
+                f"{quoted(inferred.decided)} in field {quoted(field)} can be read in two ways, "
+                "and the parts are not written alike. Run the parts that differ apart, or set "
+                f"the pipeline's {SETTING_IN_WORDS[setting]}.",
                 "undecided",
                 setting=setting,
                 field=field,

@@ -12,7 +12,12 @@ from lookupsite.engine.formats.blocks import ShapeSurvey
 from lookupsite.engine.formats.joining import in_part
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.limits import LineFault
-from lookupsite.engine.matching.format_inference import agrees, check_unambiguous, merge_inferred
+from lookupsite.engine.matching.format_inference import (
+    agrees,
+    check_parts_agree,
+    check_unambiguous,
+    merge_inferred,
+)
 from lookupsite.engine.runner.reports import Assignment, Fault, Report
 from lookupsite.engine.runner.specs import RunSpec
 from lookupsite.engine.steps.base import Spend
@@ -71,6 +76,9 @@ def review(
     if redo:
         return redo
     check_unambiguous(readings)
+    if spec.has_parts:
+        marks = {part.decimal for part in spec.parts if part and part.delimiter}
+        check_parts_agree(readings, marks_differ=len(marks) > 1)
     if (rule := done[0].surveyed) is not None:  # every chunk comes again, knowing the spend
         spend: Spend = {}
         for report in done:

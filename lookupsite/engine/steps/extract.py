@@ -21,7 +21,7 @@ from lookupsite.engine.matching.queries import elements_of, queries_of
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.steps.base import Effect, Step
 from lookupsite.engine.steps.fields import Fields
-from lookupsite.engine.steps.outputs import fallback_for, fold_lists, or_fallback
+from lookupsite.engine.steps.outputs import fold_lists, or_fallback, rule_constant
 from lookupsite.engine.values.patterns import compile_pattern
 from lookupsite.engine.values.text import trim
 
@@ -36,7 +36,7 @@ _PYTHON_WORD = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\b(?:None|Tr
 class ExtractStep(Step[ExtractRule]):
     def __init__(self, rule: ExtractRule, document: Document, tables: Tables) -> None:
         super().__init__(rule, document, tables)
-        self._fallback = fallback_for(rule.default)
+        self._fallback = rule_constant(rule.default, rule.field, document)
         if rule.pattern:
             group = "?:" if compile_pattern(rule.pattern).groups else ""
             self._whole = f"^(?s:.*?)({group}{rule.pattern})(?s:.*)$"

@@ -16,11 +16,10 @@ from lookupsite.engine.names import quoted
 from lookupsite.engine.steps.amounts import amount_column, amounts_at
 from lookupsite.engine.steps.base import Effect, RuleReport, Step
 from lookupsite.engine.steps.fields import Fields
-from lookupsite.engine.steps.outputs import fallback_for
+from lookupsite.engine.steps.outputs import PLAIN_NUMBER, fallback_for
 from lookupsite.engine.values.decimals import Decimals, overflow, read_plain
 
 QUOTIENT_PLACES = 18
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 class FormulaStep(Step[SetRule]):
@@ -97,7 +96,7 @@ class FormulaStep(Step[SetRule]):
     def _fallback(self, fields: Fields) -> Column:
         """A default such as `0.00` is a number, though a document has it as text."""
         fallback = fallback_for(self.rule.default)
-        if not _PLAIN_NUMBER.fullmatch(text := fallback.cell(0)):
+        if not PLAIN_NUMBER.fullmatch(text := fallback.cell(0)):
             return fallback
         shown = constant(text.replace(".", fields.decimal_mark), 1, NUMBER)
         return shown if fields.decimal_mark == "." else replace(shown, normalized=fallback.values)

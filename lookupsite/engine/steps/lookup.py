@@ -49,7 +49,10 @@ class LookupStep(Step[LookupRule]):
             for output, name in zip(outputs, names, strict=True)
             if output.column and not name
         ]
-        self._outputs = [OutputValues(table, *pair) for pair in zip(outputs, names, strict=True)]
+        self._outputs = [
+            OutputValues(table, output, name, document)
+            for output, name in zip(outputs, names, strict=True)
+        ]
         self._constants = [
             None if m.value is None else constant_input([m.value], document) for m in rule.match
         ]

@@ -1,5 +1,6 @@
 """From what a rule found for each query to the column that it writes."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -7,8 +8,17 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays, spool
 from lookupsite.engine.columns.arrays import Array, Mask, Text
-from lookupsite.engine.columns.column import KIND_OF_TYPE, NOTHING, TEXT, Column, column_of, pool
-from lookupsite.engine.documents.document import Output, Scalar
+from lookupsite.engine.columns.column import (
+    KIND_OF_TYPE,
+    NOTHING,
+    NUMBER,
+    TEXT,
+    Column,
+    column_of,
+    pool,
+)
+from lookupsite.engine.documents.document import Document, Output, Scalar
+from lookupsite.engine.documents.field_names import is_operand
 from lookupsite.engine.formats.json.tokens import join_lists
 from lookupsite.engine.matching.inputs import constants
 from lookupsite.engine.matching.queries import Elements
@@ -18,14 +28,19 @@ from lookupsite.engine.values.numbers import format_numbers, widest_number
 from lookupsite.engine.values.text import clean, clear_empty
 from lookupsite.engine.values.types import loses_characters
 
+PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+
 
 class OutputValues:
     """One output of a lookup rule. `name` is its column, if it has one and the table has it."""
 
-    def __init__(self, table: Table, output: Output, name: str | None) -> None:
+    def __init__(
+        self, table: Table, output: Output, name: str | None, document: Document | None = None
+    ) -> None:
         self.output, self._table, self._name = output, table, name
-        self.fallback = fallback_for(output.default)
-        self._constant = constants(["" if output.value is None else output.value])
+        self.fallback = rule_constant(output.default, output.field, document)
+        value = "" if output.value is None else output.value
+        self._constant = rule_constant(value, output.field, document)
         self._has_codes = name is not None and self._find_codes(name)
         if name:
             # An unused value, so that even a batch of no records shows what the column can hold.
@@ -103,6 +118,15 @@ class OutputValues:
 
 def fallback_for(default: Scalar | None) -> Column:
     return NOTHING if default is None else constants([default])
+
+
+def rule_constant(value: Scalar | None, field: str, document: Document | None) -> Column:
+    """A rate such as `1.250` is text in a document, and a file's habits could make it 1,250."""
+    column = fallback_for(value)
+    is_number = isinstance(value, str) and PLAIN_NUMBER.fullmatch(value)
+    if is_number and document and document.decimal != "," and is_operand(document, field):
+        return replace(column, kinds=np.full(1, NUMBER, np.uint8))
+    return column
 
 
 def or_fallback(found: Column, real: Mask, fallback: Column) -> Column:

@@ -10,11 +10,12 @@ from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.columns.column import Column, column_of, constant, pool
 from lookupsite.engine.documents.document import Document, SetRule
 from lookupsite.engine.limits import Limits, format_size
-from lookupsite.engine.matching.inputs import Input, constants
+from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.queries import queries_of
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.steps.base import Effect, Step
 from lookupsite.engine.steps.fields import Fields
+from lookupsite.engine.steps.outputs import rule_constant
 from lookupsite.errors import Refusal
 
 
@@ -24,6 +25,7 @@ class SetStep(Step[SetRule]):
         literals, self._fields = rule.template
         self._literals = arrays.texts([*literals, ""])
         self._copies = len(self._fields) == 1 and not any(literals)
+        self._constant = rule_constant(rule.value, rule.field, document)
 
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
         if self._copies:
@@ -31,8 +33,7 @@ class SetStep(Step[SetRule]):
         elif self._fields:
             column = self._fill_in(fields)
         else:
-            assert self.rule.value is not None
-            column = replace(constants([self.rule.value]), codes=np.zeros(fields.size, np.int32))
+            column = replace(self._constant, codes=np.zeros(fields.size, np.int32))
         real = (arrays.lengths(column.values) > 0).take(column.codes)
         return Effect(
             active, [fields.write(self.rule.field, column, real, active, self.rule.write)]

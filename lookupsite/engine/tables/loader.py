@@ -111,7 +111,22 @@ def load(
             counts[number] = loader.lines.count - before
         for promised in parts.row_counts:
             promised.check([source.name for source in parts.sources], counts)
-    return loader.finish(notes)
+    loaded = loader.finish(notes)
+    _check_decimal_marks(loaded.table, layouts)
+    return loaded
+
+
+def _check_decimal_marks(table: Table, layouts: Sequence[Layout]) -> None:
+    """A column has one mark, and by one part's comma another's `2.125` would be 2,125."""
+    if len({layout.decimal for layout in layouts}) == 1:
+        return
+    for column in table.columns.values():
+        if column.type == "number" and column.format == ",":
+            raise Refusal(
+                f"Column {quoted(column.name)} has decimal commas, but only some of the parts have "
+                "semicolons between their cells. Write all parts alike, or set decimal.",
+                "undecided",
+            )
 
 
 class _Loader:

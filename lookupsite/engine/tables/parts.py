@@ -13,6 +13,7 @@ from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.tables.columns import inspect_for_lookup
 from lookupsite.engine.tables.specs import ImportSpec
+from lookupsite.errors import Refusal
 
 
 @dataclass(frozen=True)
@@ -49,4 +50,9 @@ def lookup_parts(
         are_alike = len({frozenset(each.names) for each in layouts.values()}) == 1
         if len(given) == 1 and not (are_alike or member or row_counts):
             inspect(given[0])  # an archive of different tables, so this asks which one is meant
+        if spec.mode == "update" and not are_alike:
+            raise Refusal(
+                "The parts of an update must have the same columns, or the cells that one lacks "
+                "would be emptied. Send them one at a time."
+            )
         yield LookupParts(sources, layouts, row_counts)

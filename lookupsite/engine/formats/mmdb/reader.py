@@ -67,6 +67,8 @@ class MmdbReader(Reader):
             language = _language(options.language, database.languages)
         layout = replace(layout, language=language, has_header=True, names=[NETWORK])
         names = next((each.names for each in self.read(source, layout, limits, Cursor(0), 0)), [])
+        if options.language:
+            _check_language(language, database.languages, names)
         # Next week's database may have no place with a third subdivision. That column then stays.
         shapes = {_without_positions(name) for name in names}
         rare = [each[0] for each in expected.names if _without_positions(each[0]) in shapes]
@@ -162,12 +164,16 @@ def _database(source: Source, layout: Layout, limits: Limits) -> _Database:
 
 
 def _language(wanted: str | None, offered: list[str]) -> str:
-    if not wanted or not offered:
-        return wanted or ENGLISH
-    if found := next((each for each in offered if each.lower() == wanted.lower()), None):
-        return found
-    problem = f"The database has no names in the language {quoted(wanted)}."
-    raise Refusal(f"{problem} Set language to one of {', '.join(offered[:30])}.", "language")
+    wanted = wanted or ENGLISH
+    return next((each for each in offered if each.lower() == wanted.lower()), wanted)
+
+
+def _check_language(language: str, offered: list[str], columns: list[str]) -> None:
+    """Records may have more languages than the database lists, as in MaxMind's own samples."""
+    is_found = any(name.endswith(f"names.{language}") for name in columns)
+    if offered and language not in offered and not is_found:
+        problem = f"The database has no names in the language {quoted(language)}."
+        raise Refusal(f"{problem} Set language to one of {', '.join(offered[:30])}.", "language")
 
 
 def _without_positions(name: str) -> str:

@@ -53,6 +53,11 @@ def test_the_language_is_an_option():
         rows(CITY, language="xx")
 
 
+def test_a_language_that_only_the_records_have_is_found():
+    names = {"10.0.0.0/8": {"city": {"names": {"en": "London", "fr": "Londres"}}}}
+    assert rows(mmdb(names), language="fr")[0]["city.names.fr"] == "Londres"
+
+
 def test_odd_records_are_kept():
     odd = {"10.0.0.0/8": "word", "11.0.0.0/8": {"network": "n", "id": 2**100, "raw": b"\1\xff"}}
     assert rows(mmdb(odd, ip_version=4)) == [

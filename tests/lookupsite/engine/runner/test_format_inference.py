@@ -1,7 +1,7 @@
 import pytest
 
 from lookupsite.errors import Refusal
-from tests.support.engine import events, lookup, plan_of, run, table_of
+from tests.support.engine import events, lookup, plan_of, run, run_parts, source_of, table_of
 
 MONTHS = "k,to,v\n2026-03-01,2026-03-31,march\n2026-04-01,2026-04-30,april\n"
 MONTH = lookup("range", end_column="to")
@@ -58,3 +58,31 @@ def test_numbers_in_json_and_from_earlier_rules_are_never_in_doubt():
         {"in": "a", "cost": 1234, "out": "large"},
         {"in": "b", "cost": 1.234},
     ]
+
+
+@pytest.mark.parametrize("chunk", [12, 1 << 30])
+def test_one_parts_habits_do_not_decide_the_values_of_another_that_differs(chunk):
+    german = source_of("cost;n\n1,5;1\n2,5;1\n", "a.csv")
+    for other in ("cost,n\n2.125,1\n", "cost;n\n10.5;1\n2.125;1\n"):
+        with pytest.raises(Refusal, match=r"2\.125.*not written alike"):
+            run_parts(plan_of(LARGE), [german, source_of(other, "b.csv")], chunk=chunk)
+    parts = [german, source_of("cost,n\n3.5,1\n2125.5,1\n", "b.csv")]
+    result = run_parts(plan_of(LARGE), parts, chunk=chunk)
+    assert result.column(delimiter=";") == ["", "", "", "large"]
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        {"name": "r", "type": "set", "field": "rate", "value": "1.250"},
+        lookup() | {"output": [{"field": "rate", "column": "v", "default": "1.250"}]},
+        lookup() | {"output": [{"field": "rate", "value": "1.250", "default": "1.250"}]},
+        {"name": "r", "type": "extract", "from": "in", "pattern": "(9)", "field": "rate"}
+        | {"default": "1.250"},
+    ],
+)
+def test_a_rate_typed_into_a_rule_does_not_follow_the_files_decimal_comma(rate):
+    convert = {"name": "f", "type": "set", "field": "out", "formula": "{cost} * {rate}"}
+    plan = plan_of(rate, convert, t="k,v\na,1.25\n")
+    result = run(plan, "in;cost\na;10,5\nb;2,5\n")
+    assert result.column(delimiter=";") == ["13,125", "3,125"]
