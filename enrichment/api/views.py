@@ -9,6 +9,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import mixins
 from rest_framework.decorators import action
+from rest_framework.parsers import FormParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -31,6 +32,7 @@ from enrichment.services.versions import (
     discard_version,
     retry_version,
 )
+from lookupsite.common.api import ExactJSONParser
 from lookupsite.common.pages import text_download
 from lookupsite.errors import Conflict, Forbidden
 from lookupsite.files.downloads import download_response, stored_file_response
@@ -43,6 +45,7 @@ from lookupsite.tenants.models import Role
 class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantViewSet):
     """Named tables, each with its versions."""
 
+    parser_classes = [ExactJSONParser, FormParser, MultiPartParser]
     queryset = Lookup.objects.for_listing()
     serializer_class = serializers.LookupSerializer
     query_keys = ("confirm",)

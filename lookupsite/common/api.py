@@ -1,20 +1,32 @@
 """What every API route shares."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 from rest_framework import serializers
-from rest_framework.exceptions import UnsupportedMediaType
+from rest_framework.exceptions import ParseError, UnsupportedMediaType
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.parsers import BaseParser, JSONParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
+from rest_framework.utils.json import strict_constant
 
 from lookupsite.engine.names import suggest_name
 
 # What `curl -d` and `fetch` call any body, unless they are told otherwise.
 _HABITUAL = ("application/x-www-form-urlencoded", "text/plain", "")
+
+
+class ExactJSONParser(JSONParser):
+    """For cells. A number with a fraction stays the text that was sent, so no digit is lost."""
+
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
+        try:
+            return json.load(stream, parse_float=str, parse_constant=strict_constant)
+        except ValueError as error:
+            raise ParseError(f"JSON parse error - {error}") from None
 
 
 class Negotiation(DefaultContentNegotiation):
@@ -23,7 +35,7 @@ class Negotiation(DefaultContentNegotiation):
     def select_parser(self, request: Request, parsers: Any) -> BaseParser:
         kind = request.content_type.partition(";")[0].strip().lower()
         if kind in _HABITUAL and request._request.body.lstrip().startswith(b"{"):
-            return JSONParser()
+            return next((each for each in parsers if isinstance(each, JSONParser)), JSONParser())
         if parser := super().select_parser(request, parsers):
             return parser
         hint = "Send JSON, or a multipart form with any file as its `file`."

@@ -75,3 +75,11 @@ def test_a_cell_may_be_null_or_a_boolean(site):
     lookup = create(site, rows=[{"k": "a", "v": True}, {"k": "b", "v": None}])
     site.post(f"lookups/{lookup['id']}/edits/", {"add": [{"k": "c", "v": False}]})
     assert [row["v"] for row in site.current(lookup)] == ["true", "", "false"]
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "text/plain"])
+def test_a_json_number_keeps_every_digit(site, content_type):
+    lookup = create(site, rows=[])
+    body = b'{"add": [{"k": "a", "v": 12.50}, {"k": "b", "v": 0.12345678901234567891}]}'
+    site.send("POST", f"lookups/{lookup['id']}/edits/", body, content_type)
+    assert [row["v"] for row in site.current(lookup)] == ["12.50", "0.12345678901234567891"]
