@@ -120,8 +120,9 @@ def test_changes_made_before_a_rename_are_laid_over_it(site, lookup):
 
 
 def test_an_update_changes_only_its_columns_and_adds_new_keys(site, lookup):
-    site.version(lookup, "Note,k,owner\nnew,c,\n,b,me\n", mode="update")
-    assert cells(site, lookup) == ["a,007,x,", "b,B,,me", "c,,new,"]
+    site.version(lookup, "Note,k\nnew,c\n,b\n", mode="update")
+    assert cells(site, lookup) == ["a,007,x", "b,B,", "c,,new"]
+    refused(lambda: site.version(lookup, "k,notes\na,1\n", mode="update"), "“notes”", "“note”")
     assert (
         site.upload("lookups/preview/", "k,v\na,1\n", lookup=lookup["id"], mode="update")[
             "problems"

@@ -12,7 +12,7 @@ from lookupsite.engine.formats.notes import SKIPPED_LINES
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
-from lookupsite.engine.names import quoted
+from lookupsite.engine.names import quoted, suggest_name
 from lookupsite.engine.tables.changes import (
     alter_columns,
     apply_edits,
@@ -96,6 +96,11 @@ def _updated(base: Base, new: Table, key: list[str], spec: ImportSpec) -> Repeat
             "choose another key, change it first.",
             "rekeyed",
         )
+    for name in new.names:
+        if name not in base.table.columns:  # perhaps misspelt, or renamed since the file was made
+            nearest = suggest_name(name, base.table.names)
+            problem = f"The lookup has no column {quoted(name)}, and an update adds none."
+            raise Refusal(f"{problem} {nearest or 'Add the column first.'}", "unknown_column")
     if len((repeats := RepeatedKeys(new, key)).clashes):
         raise Refusal(
             f"The file has several rows for the key {repeats.spell_key(int(repeats.clashes[0]))}, "

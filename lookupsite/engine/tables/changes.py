@@ -208,5 +208,5 @@ def _checked(column: TableColumn, cells: Text, table: Table) -> TableColumn:
             message = lossy_cell(refusal.details["value"], column.name, column.type)
             raise Refusal(message, "misfit", column=column.name, type=column.type) from None
         problem = f"{cell} does not fit its type, {column.type}."
-        mend = "Correct the cell, or make the column text."
-        raise Refusal(f"{problem} {mend}", "misfit", column=column.name) from None
+        fix = "Correct the cell, or make the column text."
+        raise Refusal(f"{problem} {fix}", "misfit", column=column.name) from None
