@@ -23,6 +23,7 @@ from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.steps.filters import CONDITIONS
 
 _ROWS, _FEW = 1_000_000, 200
+_MOST_SEARCHED = 100_000  # that operator's limit
 _NAME, _AMOUNT = pl.col("Name"), pl.col("Amount").cast(pl.Float64)
 _LISTED = [f"host-{letter}" for letter in "abcdefghij"]
 
@@ -160,6 +161,8 @@ def _lookup(operator: str, values: pl.DataFrame) -> Case:
         ),
     }.get(operator, (by_name, {"key": part}))
     parts = values.select(part=polars).unique(maintain_order=True)
+    if operator == "key_contains_input":
+        parts = parts.head(_MOST_SEARCHED)
     parts = parts.with_columns(out="team-" + (pl.int_range(pl.len()) % 5000).cast(pl.String))
     match = {"field": field, "column": "key", "op": operator}
     match |= {"end_column": "end"} if "end" in cells else {}
