@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.fields import empty
 
 from enrichment.filters import STATUSES
 from enrichment.models import (
@@ -47,6 +48,17 @@ def _number(help_text: str) -> serializers.IntegerField:
     return serializers.IntegerField(
         required=False, allow_null=True, min_value=1, max_value=_LARGEST, help_text=help_text
     )
+
+
+class OptionalList(serializers.ListField):
+    """A form that leaves it blank has not given it."""
+
+    def __init__(self, **more: Any) -> None:
+        super().__init__(required=False, **more)
+
+    def get_value(self, dictionary: Any) -> Any:
+        given = super().get_value(dictionary)
+        return empty if hasattr(dictionary, "getlist") and given == [""] else given
 
 
 class Words(serializers.ListField):
@@ -123,10 +135,10 @@ class NewLookupSerializer(ImportSpecSerializer, FileInputSerializer):
     description = _text()
     tags = Words(TAG_LENGTH)
     version_description = _text()
-    columns = serializers.ListField(
-        child=serializers.CharField(), required=False, help_text="In place of a file: their names."
+    columns = OptionalList(
+        child=serializers.CharField(), help_text="In place of a file: their names."
     )
-    rows = serializers.ListField(child=CellsField(), required=False, help_text="With `columns`.")
+    rows = OptionalList(child=CellsField(), help_text="With `columns`.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if not {"columns", "rows"} & attrs.keys():

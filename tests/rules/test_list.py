@@ -39,5 +39,9 @@ def test_lists_make_a_fixed_number_of_queries(site, pages, cast):
 def test_the_api_counts_the_records_that_a_pipeline_enriched(site):
     used, idle = site.pipeline(rule(site.lookup("k,v\na,1\n"))), site.pipeline()
     site.run(used, "in\na\nb\n")
-    assert site.get(f"pipelines/{used['id']}/usage/") == {"days": 30, "records": 2}
+    assert site.get(f"pipelines/{used['id']}/usage/") == {
+        "days": 30,
+        "records": 2,
+        "rules": [{"name": "r", "matched": 1, "unmatched": 1}],
+    }
     assert site.get(f"pipelines/{idle['id']}/usage/")["records"] == 0

@@ -193,7 +193,7 @@ def test_set_fills_in_fields_and_nothing_else():
 def test_rules_cannot_make_a_record_grow_without_end(monkeypatch):
     with pytest.raises(Refusal, match="cell that is over the limit of 1 MB"):
         events(plan_of(*[setting("a", "{a}{a}")] * 60), {"a": "x"})
-    with pytest.raises(Refusal, match="limit of 128 MB"):
+    with pytest.raises(Refusal, match="limit of 64 MB"):
         events(plan_of(setting("a", "x" * 500_000)), [{}] * 3000)
     monkeypatch.setattr("lookupsite.engine.matching.matcher.MOST_PICKED", 3)
     with pytest.raises(Refusal, match="limit of 3 rows"):
