@@ -58,7 +58,9 @@ def s3_answers_503_for_a_while(stack, release):
 
 
 def messages_arrive_twice(stack, release):
-    stack.command("shell", "-c", "from lookupsite.jobs.bell import ring; ring(9)", check=True)
+    stack.command(
+        "shell", "-c", "from lookupsite.jobs.queue import wake_workers; wake_workers(9)", check=True
+    )
 
 
 def a_stalled_worker_wakes_after_its_lease(stack, release):
