@@ -1,5 +1,7 @@
+import os
 import signal
 
+import psycopg
 import pytest
 
 from lookupsite.tenants.scope import acting
@@ -70,9 +72,15 @@ def either_store(request, settings):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def server(tmp_path_factory, worker_id):
     """One real `lookupsite serve`, with its web processes, workers and scheduler."""
-    with Server(tmp_path_factory.mktemp("server"), CHUNK_BYTES=16 << 10) as running:
+    if url := os.environ["LOOKUPSITE_TEST_DATABASE_URL"]:
+        # Each of pytest's processes has a server, and they would take each other's jobs.
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE site_{worker_id}")
+        url = f"{url.rpartition('/')[0]}/site_{worker_id}"
+    folder = tmp_path_factory.mktemp("server")
+    with Server(folder, DATABASE_URL=url, CHUNK_BYTES=16 << 10) as running:
         running.start()
         yield running
 

@@ -287,6 +287,7 @@ def test_an_uploaded_file_is_still_there_after_a_reload_or_back(page, live):
         page.reload()
         expect(cell(page, "CDN")).to_be_visible()
         follow(page, "Pipelines")
+        page.wait_for_url("**/pipelines/")
         page.go_back()
         expect(cell(page, "CDN")).to_be_visible()
     assert [each["latest_version"] for each in live.site.get("lookups/")["results"]] == [1]

@@ -187,6 +187,7 @@ def test_answers_outlive_paging_back_an_ended_sign_in_and_another_editor(page, l
     box(page, 101).fill("second")
     box(page, 102).fill("mine")
     follow(page, "Result")
+    expect(page.locator("#rows")).to_be_visible()
     page.go_back()
     expect(box(page, 101)).to_have_value("second")
 

@@ -22,7 +22,8 @@ class Server:
         self.folder, self.port = folder, free_port()
         self.address = f"http://127.0.0.1:{self.port}"
         self.mail_folder = folder / "data" / "mail"
-        settings = {"DATA_DIR": folder / "data", "WORKERS": 2, "WEB_PROCESSES": 2, **settings}
+        usual = {"DATA_DIR": folder / "data", "DATABASE_URL": "", "WORKERS": 2, "WEB_PROCESSES": 2}
+        settings = usual | settings
         self.env = os.environ | {f"LOOKUPSITE_{name}": str(v) for name, v in settings.items()}
         self.env["DJANGO_SETTINGS_MODULE"] = "lookupsite.settings"
         del self.env["DJANGO_ALLOW_ASYNC_UNSAFE"]
