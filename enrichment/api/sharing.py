@@ -13,8 +13,8 @@ from rest_framework.response import Response
 
 from enrichment.api.serializers import TableQuery
 from enrichment.models import Lookup, ReadLink
-from enrichment.services.downloads import table_response
 from enrichment.services.links import create_link, end_link
+from enrichment.views.downloads import table_response
 from lookupsite.common.api import StrictSerializer
 from lookupsite.tenants.api_views import TenantAPIView, TenantViewSet
 

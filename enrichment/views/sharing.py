@@ -8,8 +8,8 @@ from django.views.decorators.http import require_POST, require_safe
 
 from enrichment.forms import LinkForm
 from enrichment.recipes import recipes_for
-from enrichment.services.downloads import table_response
 from enrichment.services.links import create_link, end_link, use_link
+from enrichment.views.downloads import table_response
 from enrichment.views.shortcuts import go_to, lookup_or_404
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.errors import Refusal
