@@ -62,6 +62,7 @@ class Target:
     misfits: set[str] = field(default_factory=set)
     has_parts: bool = False
     schema: bytes = b""  # from `Writer.joined_schema`
+    decimal_mark: str = "."  # for typed numbers, in a format that has only text
 
 
 class Writer(ABC):

@@ -148,6 +148,7 @@ class ChunkEnricher:
             misfits=self.report.misfits,
             has_parts=spec.has_parts,
             schema=spec.schema,
+            decimal_mark=self._given.decimal_mark(self.plan),
         )
         return spec.result_format.writer(target)
 

@@ -35,6 +35,14 @@ class RunInput:
     def inference(self, plan: Plan, known: InferredFormats | None = None) -> FormatInference:
         return inference_for(plan, lambda: self.head, self.spec.layout, known)
 
+    def decimal_mark(self, plan: Plan) -> str:
+        """That of the first CSV part, where typed parts lie beside it in one CSV result."""
+        spec = self.spec
+        if spec.result_format.is_typed or not any(each.is_typed for each in spec.formats):
+            return "."
+        first = next((n for n, part in enumerate(spec.parts) if part and part.delimiter), None)
+        return "." if first is None else self.part(first).inference(plan).decimal_mark
+
     @cached_property
     def head(self) -> Block:
         """The first records, from as many parts as they fill."""

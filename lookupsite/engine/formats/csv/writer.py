@@ -2,12 +2,14 @@
 
 import codecs
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.column import ABSENT, Column
+from lookupsite.engine.columns.column import ABSENT, NUMBER, Column
 from lookupsite.engine.formats.base import Target, Writer, needs_bom
 from lookupsite.engine.formats.blocks import Block, Changes, result_names
 from lookupsite.engine.formats.csv.block import DelimitedBlock
@@ -19,6 +21,7 @@ from lookupsite.engine.formats.growth import in_slices
 from lookupsite.engine.formats.options import NONE, Layout
 from lookupsite.engine.kernels.intrinsics import copy
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, kernel
+from lookupsite.engine.values.numbers import format_numbers
 
 _COPIED = -1
 
@@ -39,6 +42,9 @@ class CsvWriter(Writer):
                 self._write_cells(block, some)
             return
         names = list(target.shape) if target.has_parts else result_names(block.names, changes)
+        if target.decimal_mark == ",":
+            written = {name: _with_commas(each) for name, each in changes.written.items()}
+            changes = replace(changes, written=written)
         piece = None
         for piece in _spliced(read, changes, names, target.raw):
             target.write(piece)
@@ -52,6 +58,7 @@ class CsvWriter(Writer):
         is_csv = isinstance(block.as_read(), DelimitedBlock)  # whose own cells stay as they are
 
         def guarded(cells: Column, is_written: bool) -> Text:
+            cells = _with_commas(cells) if target.decimal_mark == "," else cells
             is_raw = target.raw or (is_csv and not is_written)
             return cells.values if is_raw else guard(cells.values)
 
@@ -72,6 +79,14 @@ class CsvWriter(Writer):
 def _dialect(layout: Layout) -> tuple[object, ...]:
     """Rows can be copied between files that agree in this."""
     return layout.delimiter, layout.quote, layout.padded, layout.newline
+
+
+def _with_commas(cells: Column) -> Column:
+    """Its numbers with a decimal comma. Text stays as it is, whatever it looks like."""
+    has_point = arrays.to_mask(pc.match_substring(cells.plain, "."))
+    rows = ((cells.kinds == NUMBER) & has_point).nonzero()[0]
+    numbers = pc.replace_substring(format_numbers(arrays.take(cells.plain, rows)), ".", ",")
+    return Column(arrays.replace(cells.values, rows, numbers), cells.kinds, cells.codes)
 
 
 def csv_bytes(

@@ -153,6 +153,21 @@ def test_parquet_parts_keep_their_types_or_take_one_that_holds_all(chunk):
     }
 
 
+@pytest.mark.parametrize("chunk", [12, 1 << 30])
+@pytest.mark.parametrize("typed", ['{"cost":2.125,"v":"1.2"}\n', parquet(cost=[2.125], v=["1.2"])])
+def test_typed_numbers_get_the_decimal_mark_of_the_csv_parts_beside_them(typed, chunk):
+    plan = plan_of({"name": "f", "type": "set", "field": "twice", "formula": "{cost} * 2"})
+
+    def lines(*contents, format="csv"):
+        return joined(plan, *contents, chunk=chunk, format=format).content.decode().splitlines()
+
+    commas = "cost;v\n1,5;a\n"
+    assert lines(commas, typed)[1:] == ["1,5;a;3", "2,125;1.2;4,25"]
+    assert lines(typed, "cost;v\n1,25;a\n")[1:] == ['"2,125",1.2,"4,25"', '"1,25",a,"2,5"']
+    assert lines("cost;v\n1.25;a\n", typed)[1:] == ["1.25;a;2.5", "2.125;1.2;4.25"]
+    assert lines(commas, typed, format="jsonl")[1] == '{"cost":2.125,"v":"1.2","twice":4.25}'
+
+
 def test_json_documents_are_joined_as_json_lines():
     result = joined(plan_of(), '{"Records": [{"a":\n1}]}', '[{"b": 2}]')
     assert result.content == b'{"a":1}\n{"b": 2}\n'
