@@ -34,7 +34,7 @@ from lookupsite.engine.runner.summary import Miss
 from lookupsite.engine.runner.totals import records_in_group
 from lookupsite.engine.tables.search import matching
 from lookupsite.errors import Conflict, Refusal
-from rules.services.plans import plan_of_text
+from rules.services.plans import plan_of
 
 SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
 # These two cannot be entered in the middle, so each page costs all that comes before it.
@@ -88,7 +88,7 @@ def group_values(values: str) -> dict[str, str]:
 def browse(
     run: Run, search: str = "", cursor: str = "", size: int = 50, only: Sequence[Narrowing] = ()
 ) -> EnrichedRows:
-    plan = (replay := _replay(run)).as_run(plan_of_text(run.saved).at(run.now))
+    plan = (replay := _replay(run)).as_run(plan_of(run.snapshot).at(run.now))
     start, offset = _decode(cursor) if cursor else (replay.top, 0)
     found = EnrichedRows(previous=_encode(start, max(offset - size, 0)) if offset else None)
     to_pass, deadline, line = offset, None, 0
@@ -132,7 +132,7 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
                 break
             if record < block.size:
                 plan, readings = (
-                    replay.as_run(plan_of_text(run.saved).at(run.now)),
+                    replay.as_run(plan_of(run.snapshot).at(run.now)),
                     replay.summary.readings,
                 )
                 return int(block.lines[record]), explain(plan, block, record, readings)

@@ -16,7 +16,7 @@ from lookupsite.engine.steps.lookup import LookupStep
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.errors import Conflict, Refusal
 from rules.models import Snapshot
-from rules.services.plans import plan_of, plan_of_text
+from rules.services.plans import plan_of
 
 _RUN_AGAIN = "Run the file again to see what is missing now."
 
@@ -183,7 +183,7 @@ class RunAnalysis:
     def testers(self) -> dict[int, RuleTester]:
         """None at all once a version of the run has been purged: the lists then stand alone."""
         try:
-            plan = plan_of_text(self.run.saved).at(self.run.now)
+            plan = plan_of(self.run.snapshot).at(self.run.now)
         except Refusal:
             return {}
         spec, readings = spec_of(self.run), self.summary.readings

@@ -39,6 +39,12 @@ def link(document: Document, lookups: Sequence[Lookup | None]) -> Snapshot:
 
 def plan_of(snapshot: Snapshot) -> Plan:
     """Builds any index that is missing, which is slow on a large table."""
+    # A plan that this process has kept would outlive a version that was deleted for good.
+    wanted = [used.version_id for used in snapshot.versions]
+    stored = set(LookupVersion.objects.filter(id__in=wanted).values_list("id", flat=True))
+    for used in snapshot.versions:
+        if used.version_id not in stored:
+            raise _version_gone(used.lookup)
     return plan_of_text(snapshot.dumps())
 
 
@@ -68,11 +74,12 @@ def tables_of(snapshot: Snapshot, *unsaved: LookupVersion) -> Tables:
     def table_for(rule: LookupRule) -> VersionTable:
         used = snapshot.version_of(rule)
         if used is None or used.version_id not in versions:
-            raise Refusal(
-                f"Its version of {quoted(rule.lookup)} has been removed. Use today's rules and "
-                "versions instead.",
-                "version_gone",
-            )
+            raise _version_gone(rule.lookup)
         return VersionTable(used.lookup, used.number, table_of(versions[used.version_id]))
 
     return table_for
+
+
+def _version_gone(lookup: str) -> Refusal:
+    problem = f"The version of {quoted(lookup)} that was used has been deleted."
+    return Refusal(f"{problem} Use today's rules and versions instead.", "version_gone")

@@ -4,7 +4,7 @@ from ingestion.display import percent
 from ingestion.services import suggestions
 from ingestion.services.suggestions import Keys, all_bare, bare, differences
 from lookupsite.engine.runner import misses as misses_module
-from tests.support.site import rule, table
+from tests.support.site import LocalSite, refused, rule, table
 
 
 def missed(site, run, **query):
@@ -137,3 +137,15 @@ def test_keys_that_are_bared_together_do_not_affect_their_neighbours():
     keys = ["a", "-5", "1.", "007", "x-", "5", " ", "Zürich-01", "1.05"]
     expected = ["a", "-5", "1", "7", "x", "5", "", "zurich1", "1.05"]
     assert all_bare(keys) == [bare(key) for key in keys] == expected
+
+
+def test_misses_outlive_a_version_that_is_deleted_while_its_plan_is_kept(cast):
+    site = LocalSite.of(cast.admin)
+    lookup = site.lookup("k,v\nDisks,Store\n")
+    run = site.run(site.pipeline(rule(lookup)), "in,n\nDisk,1\n")
+    assert missed(site, run)[0]["suggestion"] == ["Disks"]
+    site.version(lookup, "k,v\nOtter,Zoo\n")
+    assert site.post(f"lookups/{lookup['id']}/prune/", {"before": 2})["deleted"] == [1]
+    assert [(m["values"], m["suggestion"]) for m in missed(site, run)] == [(["Disk"], None)]
+    refused(lambda: site.get(f"runs/{run['id']}/worksheet/"), "version_gone", status=[409])
+    refused(lambda: site.get(f"runs/{run['id']}/rows/"), "version_gone")

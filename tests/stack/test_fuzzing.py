@@ -22,7 +22,9 @@ def test_schemathesis_finds_no_server_error(stack, live, tmp_path):
         command += ["--checks", "not_a_server_error", "--phases", "fuzzing"]
         command += ["--max-examples", "25", "--seed", "1", "--suppress-health-check", "all"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        log = stack.machines["web"].output().splitlines()
+        faults = {json.loads(line)["traceback"] for line in log if "Traceback" in line}
+        assert done.returncode == 0, "\n".join(map(str, [done.stdout, done.stderr, *faults]))
         assert "Tested:" in done.stdout
 
     fuzz("--exclude-method", "DELETE")
