@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from typing import Any
 
 COMMANDS = (
     "serve",
@@ -20,7 +21,9 @@ COMMANDS = (
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # collecting every module on the way out takes a fifth of a second
+    # Collecting garbage among modules takes a tenth of a second on the way in, and more going out.
+    gc.disable()
+    atexit.register(gc.freeze)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lookupsite.settings")
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
@@ -36,8 +39,12 @@ def main() -> None:
         sys.exit(f"Lookupsite cannot start: {error}")
     if sys.argv[1:] in ([], ["-h"], ["--help"]):
         _print_usage()
-    else:
-        execute_from_command_line(sys.argv)
+        return
+    if sys.argv[1] in COMMANDS:
+        _load_command(sys.argv[1])
+    gc.freeze()
+    gc.enable()
+    execute_from_command_line(sys.argv)
 
 
 def _load_settings() -> None:
@@ -47,12 +54,16 @@ def _load_settings() -> None:
     settings.INSTALLED_APPS  # noqa: B018
 
 
-def _print_usage() -> None:
+def _load_command(name: str) -> Any:
     import django
     from django.core.management import get_commands, load_command_class
 
     django.setup()
+    return load_command_class(get_commands()[name], name)
+
+
+def _print_usage() -> None:
     print("usage: lookupsite COMMAND [--help]\n")
     for name in COMMANDS:
-        print(f"  {name:16}{load_command_class(get_commands()[name], name).help}")
+        print(f"  {name:16}{_load_command(name).help}")
     print("\n`lookupsite help` lists Django's commands too.")
