@@ -153,7 +153,7 @@ def _enrich(
 ) -> tuple[Report, ChunkFiles]:
     key, rejects_key = store.new_key(run.folder), ""
     with tempfile.SpooledTemporaryFile(_REJECTS_IN_MEMORY) as rejects:
-        with store.create(key) as output:
+        with store.create(key, is_result=True) as output:
             report = runner.enrich_chunk(chunk, output, cast(BinaryIO, rejects), attempt.progress)
             size = output.tell()
         if rejects.tell():

@@ -14,6 +14,7 @@ from django.core.files.storage import storages
 
 from lookupsite.engine.formats.source import Source
 from lookupsite.files.backends.base import Backend
+from lookupsite.files.direct_io import DirectWriter
 from lookupsite.jobs.queue import enqueue
 from lookupsite.tenants.scope import current_tenant
 
@@ -34,12 +35,13 @@ def new_key(folder: str, suffix: str = "") -> str:
 
 
 @contextmanager
-def create(key: str) -> Iterator[BinaryIO]:
-    """The file appears whole, or not at all."""
+def create(key: str, is_result: bool = False) -> Iterator[BinaryIO]:
+    """The file appears whole, or not at all. A result on this machine skips the page cache."""
+    is_direct = is_result and not backend().address
     descriptor, name = tempfile.mkstemp()
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
+        with DirectWriter(descriptor) if is_direct else os.fdopen(descriptor, "wb") as file:
+            yield cast(BinaryIO, file)
         backend().put(key, Path(name))
     finally:
         Path(name).unlink(missing_ok=True)
