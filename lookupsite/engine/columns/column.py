@@ -1,6 +1,7 @@
 """A field of many records, in which a value that repeats can be held once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,8 @@ KIND_OF_TYPE = {
     "date": DATE,
     "datetime": DATETIME,
 }
+# In a column's cache: the `Amounts` that a rule wrote it from, or the columns that it pools.
+WORKED_OUT, PIECES = "worked out", "pieces"
 _TRIAL_CELLS = 1024
 
 
@@ -28,6 +31,8 @@ class Column:
     codes: Array  # for each record, its value's position
     # The values again where their format needs a setting to be read: 1.5 for "1,5".
     normalized: Text | None = None
+    # What has been worked out about the values. A copy made with `replace` starts without it.
+    cache: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def plain(self) -> Text:
@@ -45,8 +50,13 @@ class Column:
         return str(self.values[int(self.codes[record])].as_py())
 
     def at(self, records: Array) -> "Column":
-        codes = self.codes[records] if records.dtype == bool else self.codes.take(records)
-        return Column(self.values, self.kinds, codes, self.normalized)
+        is_mask = records.dtype == bool
+        return self.with_codes(self.codes[records] if is_mask else self.codes.take(records))
+
+    def with_codes(self, codes: Array) -> "Column":
+        column = Column(self.values, self.kinds, codes, self.normalized)
+        column.cache = self.cache
+        return column
 
     def only(self, positions: Array) -> "Column":
         """One record for each of the values at `positions`."""
@@ -105,12 +115,15 @@ NOTHING = constant("", 1, ABSENT)
 def pool(columns: list[Column], codes: Array) -> Column:
     """A column whose `codes` count through the values of all `columns`, one after another."""
     normalized = any(column.normalized is not None for column in columns)
-    return Column(
+    pooled = Column(
         concat([column.values for column in columns]),
         np.concatenate([column.kinds for column in columns]),
         codes,
         concat([column.plain for column in columns]) if normalized else None,
     )
+    if any(WORKED_OUT in column.cache or PIECES in column.cache for column in columns):
+        pooled.cache[PIECES] = [p for each in columns for p in each.cache.get(PIECES, [each])]
+    return pooled
 
 
 def overlay(under: Column, over: Column) -> Column:

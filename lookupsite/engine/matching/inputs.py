@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from lookupsite.engine.columns.column import (
     NOTHING,
     NULL,
     NUMBER,
+    PIECES,
     TEXT,
+    WORKED_OUT,
     Column,
     column_of,
     pool,
@@ -30,7 +32,7 @@ from lookupsite.engine.names import SETTING_IN_WORDS, quoted
 from lookupsite.engine.tables.points import number_points
 from lookupsite.engine.values.addresses import Addresses, parse_addresses
 from lookupsite.engine.values.dates import Dates, parse_dates
-from lookupsite.engine.values.decimals import Amounts, read_amounts
+from lookupsite.engine.values.decimals import Amounts, concat_amounts, read_amounts
 from lookupsite.engine.values.numbers import COMMA, IN_DOUBT, POINT, Numbers, parse_numbers
 from lookupsite.engine.values.text import clean, compared, normalize, trim
 from lookupsite.errors import Refusal
@@ -145,19 +147,46 @@ class Input:
 
     def amounts(self, vital: bool = True, decisive: bool = False) -> Amounts:
         """The numbers with every digit. If `decisive`, a guess at their format is never enough."""
-        mark = self.inference.choose("decimal", self.name, self._numbers, self.plain, vital)
+        mark = self.inference.choose("decimal", self.name, self._spellings, self.plain, vital)
         if decisive:
             self.inference.doubt_guess("decimal", self.name)
-        if mark not in self._amounts:
-            self._amounts[mark] = read_amounts(self.plain, self._numbers, mark)
-        return self._amounts[mark]
+        return self._amounts(mark)
 
     @cached_property
-    def _amounts(self) -> dict[str, Amounts]:
-        return {}
+    def _cache(self) -> dict[str, Any]:
+        """The column's own, so that a value is read once, whatever rules write beside it."""
+        return {} if self.empty_values else self.column.cache
 
     @cached_property
+    def _pieces(self) -> list["Input"]:
+        return [replace(self, column=piece) for piece in self._cache.get(PIECES, ())]
+
+    def _amounts(self, mark: str) -> Amounts:
+        if (amounts := self._cache.get(WORKED_OUT) or self._cache.get(mark)) is None:
+            self._cache[mark] = amounts = (
+                concat_amounts([piece._amounts(mark) for piece in self._pieces])
+                if self._pieces
+                else read_amounts(self.plain, self._numbers, mark)
+            )
+        return amounts
+
+    @cached_property
+    def _spellings(self) -> Numbers:
+        """Which values are numbers, and how each is written. Their sizes may be left at zero."""
+        if WORKED_OUT in self._cache:
+            return Numbers(np.zeros(size := len(self.column.kinds)), np.zeros(size, np.uint8))
+        return (
+            _joined([each._spellings for each in self._pieces]) if self._pieces else self._numbers
+        )
+
+    @property
     def _numbers(self) -> Numbers:
+        if (numbers := self._cache.get("numbers")) is None:
+            pieces = [piece._numbers for piece in self._pieces]
+            self._cache["numbers"] = numbers = _joined(pieces) if pieces else self._parse_numbers()
+        return numbers
+
+    def _parse_numbers(self) -> Numbers:
         parsed = parse_numbers(self.plain)
         if not (typed := self.column.kinds == NUMBER).any():
             return parsed
@@ -205,7 +234,7 @@ class Input:
         if self._parsed and needed == (A_DATE if isinstance(self._parsed, Dates) else A_NUMBER):
             return np.zeros(len(self.filled), bool)
         if needed in (A_NUMBER, A_DATE):
-            return self.filled & ~(self._numbers if needed == A_NUMBER else self.dates).valid
+            return self.filled & ~(self._spellings if needed == A_NUMBER else self.dates).valid
         return self.filled & ~self.addresses(needed == AN_ADDRESS_OR_INTEGER).valid
 
     @cached_property
@@ -217,6 +246,11 @@ class Input:
         starts[lists], counts[lists] = size + sizes.cumsum() - sizes, sizes
         column = pool([self.column, elements, NOTHING], starts)
         return Unpacked(replace(self, column=column), starts, counts)
+
+
+def _joined(pieces: Sequence[Numbers]) -> Numbers:
+    values, flags = [each.values for each in pieces], [each.flags for each in pieces]
+    return Numbers(np.concatenate(values), np.concatenate(flags))
 
 
 def constants(values: Sequence[Scalar]) -> Column:

@@ -42,16 +42,13 @@ class Elements:
 def queries_of(inputs: Sequence[Input], records: int) -> tuple[Queries, Array]:
     """The queries, and each record's query. An input of one value is the same for all records."""
     varied = [given for given in inputs if len(given.column.kinds) != 1]
-    if len(varied) > 1:
-        codes = varied[0].column.codes
-        for given in varied[1:]:
-            combined = codes.astype(np.int64) * len(given.column.kinds) + given.column.codes
-            leaders, codes = group_numbers(combined)
+    codes = varied[0].column.codes if varied else np.zeros(records, np.int32)
+    leaders, size = None, len(varied[0].column.kinds) if varied else 1
+    for given in varied[1:]:
+        count = len(given.column.kinds)
+        combined = codes.astype(np.int64) * count + given.column.codes
+        leaders, codes = group_numbers(combined, size * count)
         size = len(leaders)
-    else:
-        leaders = None
-        size = len(varied[0].column.kinds) if varied else 1
-        codes = varied[0].column.codes if varied else np.zeros(records, np.int32)
 
     def chosen(given: Input) -> Array | None:
         if len(given.column.kinds) == 1:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.column import encode
 from lookupsite.engine.columns.hash_index import first_rows, join_keys, number_groups
 from lookupsite.engine.documents.document import TotalsSpec
 from lookupsite.engine.limits import format_size
@@ -239,7 +240,7 @@ def groups_of(outcome: Outcome, spec: TotalsSpec) -> Groups:
     """Of the records in a block's result. A group may come more than once."""
     fields, kept = outcome.fields, outcome.kept
     records = np.arange(fields.size) if kept is None else kept.nonzero()[0]
-    queries, codes = queries_of([fields.read(field) for field in spec.by], fields.size)
+    queries, codes = queries_of([_distinct(fields.read(by)) for by in spec.by], fields.size)
     codes = (codes if kept is None else codes.take(records)).astype(np.intp)
     rows = np.bincount(codes, minlength=queries.size)
     used, sums = rows.nonzero()[0], []
@@ -260,6 +261,13 @@ def records_in_group(outcome: Outcome, values: dict[str, str]) -> Mask:
         same = arrays.to_mask(pc.equal(given.trimmed, arrays.texts([value])[0]))
         records &= same.take(given.column.codes)
     return records
+
+
+def _distinct(given: Input) -> Input:
+    """With each value once. A lookup writes one for each of its queries, and many are the same."""
+    values = encode(given.trimmed).at(given.column.codes)
+    vars(distinct := replace(given, column=values))["trimmed"] = values.values
+    return distinct
 
 
 def _sum(given: Input, records: Array) -> Decimals:

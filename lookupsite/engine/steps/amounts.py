@@ -1,9 +1,7 @@
 """Between a block's fields and exact decimals."""
 
-from dataclasses import replace
-
 from lookupsite.engine.columns.arrays import Array
-from lookupsite.engine.columns.column import NUMBER, Column, column_of
+from lookupsite.engine.columns.column import NUMBER, WORKED_OUT, Column, column_of
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.names import quoted
 from lookupsite.engine.steps.fields import Fields
@@ -22,7 +20,9 @@ def amounts_at(given: Input, records: Array) -> Amounts:
 
 def amount_column(numbers: Decimals, places: int | Array, fields: Fields) -> Column:
     """A record for each number, with at least `places` places and the file's decimal mark."""
-    column = column_of(numbers.text(places, fields.decimal_mark), NUMBER)
-    return (
-        column if fields.decimal_mark == "." else replace(column, normalized=numbers.text(places))
-    )
+    cells, amounts = numbers.written(places, fields.decimal_mark)
+    column = column_of(cells, NUMBER)
+    if fields.decimal_mark != ".":
+        column.normalized = numbers.text(places)
+    column.cache[WORKED_OUT] = amounts
+    return column

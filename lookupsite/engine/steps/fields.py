@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Self
@@ -293,7 +293,7 @@ def where(column: Column, chosen: Mask | None) -> Column:
         return column
     if (absent := column.kinds.tobytes().rfind(ABSENT)) < 0:
         absent, column = len(column.values), pool([column, NOTHING], column.codes)
-    return replace(column, codes=np.where(chosen, column.codes, absent))
+    return column.with_codes(np.where(chosen, column.codes, absent))
 
 
 def is_filled(given: Input) -> Mask:

@@ -68,18 +68,7 @@ class Decimals:
         """With just that many places. A half goes away from zero."""
         if places >= self.scale:
             return Decimals(long_integers.shift_left(self.units, places - self.scale), places)
-        limbs, digits = divmod(self.scale - places - 1, LIMB_DIGITS)
-        # Only the first digit that is lost decides, so the limbs below it can go.
-        kept = long_integers.widened(self.units, max(len(self.units), limbs + 1))[limbs:]
-        sizes = abs(kept)
-        sizes[0] += 5 * 10**digits
-        divisor, carry = 10 ** (digits + 1), 0
-        sizes = long_integers.carried(sizes)
-        for limb in sizes[::-1]:
-            value = carry * BASE + limb
-            limb[:] = value // divisor
-            carry = value - limb * divisor
-        return Decimals(sizes * self.signs, places)
+        return Decimals(long_integers.shift_right_rounding(self.units, self.scale - places), places)
 
     def within_limits(self) -> tuple["Decimals", Mask]:
         """The numbers with no more than the most places, and which of them have too many digits."""
@@ -99,6 +88,17 @@ class Decimals:
 
     def text(self, places: int | Array | None = None, mark: str = ".") -> Text:
         """With no exponent. Zeros at the end are left out, but for the first `places`, or all."""
+        return self._text(places, mark)[0]
+
+    def written(self, places: int | Array, mark: str) -> tuple[Text, "Amounts"]:
+        """`text`, and what reading it again would give."""
+        cells, shown = self._text(places, mark)
+        too_long = long_integers.has_more_digits(self.units, MOST_WHOLE_DIGITS + self.scale)
+        too_long |= shown > MOST_PLACES
+        numbers = self.only(~too_long) if too_long.any() else self
+        return cells, Amounts(numbers, shown * ~too_long, np.ones(self.size, bool), too_long)
+
+    def _text(self, places: int | Array | None, mark: str) -> tuple[Text, Array]:
         least = np.empty(self.size, np.int64)
         least[:] = self.scale if places is None else places
         limbs = self.units
@@ -108,7 +108,7 @@ class Decimals:
         offsets = arrays.empty(self.size + 1, np.int64)
         out = arrays.empty(self.size * (len(digits) + 2), np.uint8)
         _write(limbs.ravel(), self.scale, least, ord(mark), digits, offsets, out)
-        return arrays.text_of(offsets, out)
+        return arrays.text_of(offsets, out), least
 
 
 class Amounts(NamedTuple):
@@ -140,8 +140,15 @@ def read_plain(cells: Text) -> Decimals:
 def concat_decimals(pieces: Sequence[Decimals]) -> Decimals:
     scale = max(each.scale for each in pieces)
     units = [each.rounded(scale).units for each in pieces]
-    width = max(map(len, units))
-    return Decimals(np.hstack([long_integers.widened(each, width) for each in units]), scale)
+    joined, at = np.zeros((max(map(len, units)), sum(each.size for each in pieces)), np.int64), 0
+    for each in units:
+        joined[: len(each), at : (at := at + each.shape[1])] = each
+    return Decimals(joined, scale)
+
+
+def concat_amounts(pieces: Sequence[Amounts]) -> Amounts:
+    numbers, *others = zip(*pieces, strict=True)
+    return Amounts(concat_decimals(numbers), *map(np.concatenate, others))
 
 
 def overflow(what: str) -> Refusal:
@@ -165,7 +172,7 @@ def apportion(
     spare = scale - places
     units = amounts.rounded(scale).units
     if spare.any():
-        steps = long_integers.shift_left(long_integers.repeated(1, amounts.size), spare)
+        steps = long_integers.shift_left(np.ones((1, amounts.size), np.int64), spare)
         units, _ = long_integers.divide(units, steps)
     units = abs(units)
     wholes = shares.sum_groups(owners, amounts.size).units.take(owners, axis=1)
@@ -176,11 +183,12 @@ def apportion(
     left = long_integers.add(units, -long_integers.sum_groups(parts, owners, amounts.size))[0]
     counts = np.bincount(owners, minlength=amounts.size)
     open_ = left.take(owners).nonzero()[0]
-    order = open_[np.lexsort((*-remainders[:, open_], owners[open_]))]
-    ranks = open_ - (counts.cumsum() - counts)[owners[open_]]
-    parts[0, order] += ranks < left[owners[open_]]
+    keys, holders = -remainders.take(open_, axis=1), owners.take(open_)
+    keys[-1] += holders * BASE  # most often the only key, and nearly in order already
+    ranks = open_ - (counts.cumsum() - counts).take(holders)
+    parts[0, open_.take(np.lexsort(keys))] += ranks < left.take(holders)
     parts = long_integers.carried(parts) * amounts.signs.take(owners)
-    return Decimals(long_integers.shift_left(parts, spare[owners]), scale), places[owners]
+    return Decimals(long_integers.shift_left(parts, spare.take(owners)), scale), places.take(owners)
 
 
 def _read(cells: Text, marks: Array, valid: Mask, limited: bool = True) -> Amounts:
@@ -290,12 +298,13 @@ def _fill(
 def _write(
     limbs: Longs,
     scale: int,
-    least: Longs,
+    least: OutLongs,
     mark: int,
     digits: OutBytes,
     ends: OutLongs,
     out: OutBytes,
 ) -> None:
+    """`least` is raised to the places that each number was written with."""
     size = len(least)
     ends[0] = at = 0
     for i in range(size):
@@ -313,7 +322,7 @@ def _write(
             first -= 1
         while last < scale - least[i] and not digits[last]:
             last += 1
-        out[at] = _MINUS
+        least[i], out[at] = scale - last, _MINUS
         at += is_negative
         for place in range(first, last - 1, -1):
             if place == scale - 1:

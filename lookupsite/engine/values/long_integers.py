@@ -5,8 +5,6 @@ decimal digits, and has the sign of its integer. So `-integers` and `abs(integer
 limbs can be added up for billions of records before they must be `carried`.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from lookupsite.engine.columns.arrays import Array, Mask
@@ -14,19 +12,6 @@ from lookupsite.engine.kernels.jit import Longs, OutLongs, kernel
 
 LIMB_DIGITS = 9
 BASE = 10**LIMB_DIGITS
-
-
-def integers_of(values: Sequence[int]) -> Array:
-    width = len(str(max(map(abs, values), default=0))) // LIMB_DIGITS + 1
-    limbs = [
-        [abs(value) // BASE**limb % BASE * (-1 if value < 0 else 1) for value in values]
-        for limb in range(width)
-    ]
-    return _trimmed(np.array(limbs, np.int64))
-
-
-def repeated(value: int, size: int) -> Array:
-    return integers_of([value]).repeat(size, axis=1)
 
 
 def widened(integers: Array, width: int) -> Array:
@@ -39,8 +24,7 @@ def widened(integers: Array, width: int) -> Array:
 def carried(sums: Array) -> Array:
     """Integers again, from limbs that were added up and so may be too large or differ in sign."""
     integers = widened(sums, len(sums) + 2)
-    _carry(integers.ravel(), len(integers))
-    return _trimmed(integers)
+    return integers[: _carry(integers.ravel(), len(sums), sums.shape[1])]
 
 
 def signs(integers: Array) -> Array:
@@ -71,9 +55,20 @@ def shift_left(integers: Array, digits: int | Array) -> Array:
     if not np.any(digits):
         return integers
     limbs, rest = np.divmod(digits, LIMB_DIGITS)
-    powers = np.zeros((int(np.max(limbs)) + 1, integers.shape[1]), np.int64)
-    powers[limbs, slice(None) if isinstance(digits, int) else np.arange(len(digits))] = 10**rest
+    if isinstance(digits, int):
+        return carried(np.vstack([np.zeros((limbs, integers.shape[1]), int), integers * 10**rest]))
+    powers = np.zeros((int(limbs.max()) + 1, len(digits)), np.int64)
+    powers[limbs, np.arange(len(digits))] = 10**rest
     return multiply(integers, powers)
+
+
+def shift_right_rounding(integers: Array, digits: int) -> Array:
+    """Over ten to the power of `digits`, which is above zero. A half goes away from zero."""
+    shifted, lost = shift_left(integers, -digits % LIMB_DIGITS), -(-digits // LIMB_DIGITS)
+    shifted = widened(shifted, max(len(shifted), lost + 1))
+    shifted[lost] += shifted[lost - 1] >= BASE // 2
+    shifted[lost] -= shifted[lost - 1] <= -BASE // 2
+    return carried(shifted[lost:])
 
 
 def divide(dividends: Array, divisors: Array) -> tuple[Array, Array]:
@@ -107,17 +102,39 @@ def _trimmed(integers: Array) -> Array:
 
 
 @kernel
-def _carry(limbs: OutLongs, width: int) -> None:
-    size = len(limbs) // width
-    for i in range(size):
-        carry = 0
-        for limb in range(width):  # only to find the sign
-            carry = (limbs[limb * size + i] + carry) // BASE
-        sign, carry = -1 if carry < 0 else 1, 0
-        for limb in range(width):
-            value = limbs[limb * size + i] * sign + carry
-            carry = value // BASE
-            limbs[limb * size + i] = (value - carry * BASE) * sign
+def _carry(limbs: OutLongs, width: int, size: int) -> int:
+    """There is room for two limbs more than `width`. Gives the number that are then in use."""
+    has_positive = has_negative = False
+    limb = 0
+    while limb < width:
+        row, above = limbs[limb * size : (limb + 1) * size], limbs[(limb + 1) * size :]
+        low = high = 0
+        for i in range(size):
+            low, high = min(low, row[i]), max(high, row[i])
+        has_positive, has_negative, limb = (
+            has_positive or high > 0,
+            has_negative or low < 0,
+            limb + 1,
+        )
+        if high >= BASE or low <= -BASE:
+            width = max(width, limb + 1)
+            for i in range(size):
+                carry = np.int64(np.uint64(abs(row[i])) // np.uint64(BASE))
+                carry = -carry if row[i] < 0 else carry
+                row[i] -= carry * BASE
+                above[i] += carry
+    for i in range(size if has_positive and has_negative else 0):
+        top = width - 1
+        while top and not limbs[top * size + i]:
+            top -= 1
+        sign = -1 if limbs[top * size + i] < 0 else 1
+        for limb in range(top):  # one of the other sign borrows from the next
+            if limbs[limb * size + i] * sign < 0:
+                limbs[limb * size + i] += sign * BASE
+                limbs[(limb + 1) * size + i] -= sign
+    while width > 1 and not limbs[(width - 1) * size : width * size].any():
+        width -= 1
+    return width
 
 
 @kernel

@@ -28,7 +28,7 @@ def as_ints(units):
 @seeded(300)
 @given(st.lists(st.tuples(INTEGERS, INTEGERS), max_size=8))
 def test_long_integers_agree_with_pythons(pairs):
-    left, right = (long_integers.integers_of([pair[n] for pair in pairs]) for n in (0, 1))
+    left, right = (read_plain(arrays.texts(str(pair[n]) for pair in pairs)).units for n in (0, 1))
     assert as_ints(long_integers.add(left, right)) == [a + b for a, b in pairs]
     assert as_ints(long_integers.multiply(left, right)) == [a * b for a, b in pairs]
     divided = zip(*map(as_ints, long_integers.divide(left, right)), strict=True)
@@ -81,3 +81,14 @@ def test_a_number_of_too_many_digits_is_marked_and_costs_the_others_nothing():
     cells = arrays.texts(["1e300", "1e-300", "9" * 38, "9" * 39])
     read = read_amounts(cells, parse_numbers(cells))
     assert (read.too_long.tolist(), read.numbers.scale) == ([True, True, False, True], 0)
+
+
+@seeded(200)
+@given(st.lists(st.tuples(INTEGERS, st.integers(0, 80)), max_size=6), st.integers(0, 12))
+def test_written_amounts_are_what_reading_their_text_gives(numbers, places):
+    cells = (f"{Decimal(units).scaleb(-scale, Context(prec=200)):f}" for units, scale in numbers)
+    given = read_plain(arrays.texts(cells))
+    text, kept = given.rounded(max(given.scale, places)).written(places, ".")
+    read = read_amounts(text, parse_numbers(text))
+    assert kept.numbers.text(0) == read.numbers.text(0)
+    assert [each.tolist() for each in kept[1:]] == [each.tolist() for each in read[1:]]
