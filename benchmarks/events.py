@@ -60,7 +60,11 @@ def measure(bench: Bench) -> None:
                 assert site.enrich(pipeline, events) == [event | added for event, added in pairs]
                 batches = [events[n : n + size] for n in range(0, len(events), size)]
                 bodies = [json.dumps(each if size > 1 else each[0]).encode() for each in batches]
-                paths = f"pipelines/{pipeline['id']}/enrich/", "echo/"
+                paths = (
+                    f"pipelines/{pipeline['id']}/enrich/",
+                    "echo/",
+                    f"unpooled/{pipeline['id']}/",
+                )
                 rounds = [
                     _round(server.port, site.token, paths, bodies, clients, count)
                     for _ in range(bench.repeats + 1)
@@ -104,10 +108,10 @@ def event_of(chance: random.Random, hosts: int, ranges: int) -> tuple[Any, dict[
 
 
 def _round(
-    port: int, token: str, paths: tuple[str, str], bodies: list[bytes], clients: int, count: int
+    port: int, token: str, paths: tuple[str, ...], bodies: list[bytes], clients: int, count: int
 ) -> list[list[float]]:
-    """The two routes take short turns, so that they meet the same noise."""
-    seconds: list[list[float]] = [[], []]
+    """The routes take short turns, so that they meet the same noise."""
+    seconds: list[list[float]] = [[] for _ in paths]
     for turn in range(TURNS):
         fresh = bodies[turn * count :][:count] or bodies
         for side, path in zip(seconds, paths, strict=True):
@@ -141,7 +145,7 @@ async def _ask(
 
 
 def _report(label: str, rounds: list[list[list[float]]]) -> None:
-    ours, echo = (
+    ours, echo, unpooled = (
         {
             p: 1000 * statistics.median(statistics.quantiles(s, n=100)[p - 1] for s in side)
             for p in (50, 99)
@@ -151,5 +155,8 @@ def _report(label: str, rounds: list[list[list[float]]]) -> None:
     report(
         label,
         ", ".join(f"p{p} {ours[p]:.1f} ms ({ours[p] / echo[p]:.1f}× the echo)" for p in ours),
-        "echo " + ", ".join(f"p{p} {echo[p]:.1f} ms" for p in echo),
+        "; ".join(
+            f"{name} " + ", ".join(f"p{p} {ms:.1f} ms" for p, ms in times.items())
+            for name, times in (("echo", echo), ("without pooling", unpooled))
+        ),
     )

@@ -9,7 +9,9 @@ import re
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from django.db import connection
 from django.http import Http404
@@ -26,11 +28,10 @@ from lookupsite.engine.explanations import Explanation, explain
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Plan
-from lookupsite.engine.tables.cache import TableCache
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.tenants.scope import current_tenant
 from rules.models import Pipeline
-from rules.services.plans import plan_of_text, tables_in
+from rules.services.plans import plan_of_text
 from rules.services.usage import tally
 
 _GATHERING_SECONDS = 0.001
@@ -45,11 +46,13 @@ class _Request:
 
 
 class Pool:
-    def __init__(self, plan: Plan, limits: Limits) -> None:
-        self.plan, self.limits = plan, limits
+    """The events that wait for one pipeline in this process."""
+
+    def __init__(self, current_plan: Callable[[], Plan]) -> None:
+        self._current_plan = current_plan
         self._waiting: deque[_Request] = deque()
         self._turn = threading.Lock()
-        self._is_busy = False
+        self._senders = 1  # how many events came at once, last time
 
     def enrich(self, body: bytes) -> Enriched | None:
         """The answer, or None if the body has to go through the engine by itself."""
@@ -62,15 +65,19 @@ class Pool:
         return mine.answer
 
     def _serve_all(self) -> None:
-        if self._is_busy:
+        seen = 0
+        while seen < len(self._waiting) < self._senders:
+            seen = len(self._waiting)
             time.sleep(_GATHERING_SECONDS)  # the other threads use the time to get this far
         taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
         for request in taken:
             request.is_taken = True
-        answers = enrich_together(self.plan, [request.event for request in taken], self.limits)
+        # Read only now, so that it is as new as the last of these requests.
+        plan = self._current_plan()
+        answers = enrich_together(plan, [request.event for request in taken], run_limits())
         for request, answer in zip(taken, answers, strict=False):
             request.answer = answer
-        self._is_busy = len(taken) > 1 or bool(self._waiting)
+        self._senders = len(taken) + len(self._waiting)
 
 
 def enrich_together(plan: Plan, events: list[bytes], limits: Limits) -> list[Enriched]:
@@ -95,26 +102,27 @@ _READ = f"SELECT {', '.join(_STATE)} FROM rules_pipeline WHERE id = %s AND tenan
 
 
 def enrich(pipeline_id: str, body: bytes, lines: bool) -> bytes:
-    pool = _served_pool(pipeline_id)
-    pooled = None if lines else pool.enrich(body)
-    enriched = pooled or enrich_events(pool.plan, body, lines, run_limits())
+    pooled = None if lines else _pool_of(current_tenant().pk, pipeline_id).enrich(body)
+    enriched = pooled or enrich_events(served_plan(pipeline_id), body, lines, run_limits())
     tally.add(pipeline_id, enriched.records, enriched.counts)
     return enriched.body
 
 
+@lru_cache(maxsize=256)
+def _pool_of(tenant_id: str, pipeline_id: str) -> Pool:
+    """Another tenant that names the pipeline waits in a pool of its own, and does not find it."""
+    return Pool(lambda: served_plan(pipeline_id))
+
+
 def served_plan(pipeline_id: str) -> Plan:
-    return _served_pool(pipeline_id).plan
-
-
-def _served_pool(pipeline_id: str) -> Pool:
-    """The row is read for every request, so a save or an activation reaches all processes."""
+    """The row is read for every pass, so a save or an activation reaches all processes."""
     with connection.cursor() as cursor:
         cursor.execute(_READ, [pipeline_id, current_tenant().pk])
         if (row := cursor.fetchone()) is None:
             raise Http404
     pipeline = Pipeline.from_db(connection.alias, _STATE, row)
     pipeline.refuse_if_paused()
-    return _pool_of(_served(pipeline))
+    return plan_of_text(_served(pipeline))
 
 
 def explain_event(pipeline: Pipeline, body: bytes) -> Explanation:
@@ -124,13 +132,6 @@ def explain_event(pipeline: Pipeline, body: bytes) -> Explanation:
     if not body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         raise Refusal("An explanation is of one event. Send one JSON object, not an array.")
     return explain(plan_of_text(_served(pipeline)), block)
-
-
-def _new_pool(served: str) -> Pool:
-    return Pool(plan_of_text(served), run_limits())
-
-
-_pool_of = TableCache(_new_pool, lambda pool: tables_in(pool.plan), size=64)
 
 
 def _served(pipeline: Pipeline) -> str:

@@ -41,7 +41,7 @@ def test_one_event_never_settles_anothers_date_or_completes_its_json():
 
 
 def test_threads_that_share_a_pool_never_get_each_others_answers():
-    pool = Pool(PLAN, Limits())
+    pool = Pool(lambda: PLAN)
     events = [json.dumps({"n": n, "day": f"2026-0{n % 9 + 1}-01"}).encode() for n in range(300)]
     with ThreadPoolExecutor(8) as threads:
         answers = list(threads.map(pool.enrich, events))
