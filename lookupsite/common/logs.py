@@ -6,8 +6,11 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-LINK_PREFIX = "lkl_"  # of a read link's secret, which is in its path, and Django logs paths
-_LINK = re.compile(LINK_PREFIX + r"\w+")
+LINK_PREFIX = "lkl_"  # of a read link's secret
+# Django logs the path of a request that fails, and these paths let their holder in.
+_SECRET = re.compile(
+    rf"{LINK_PREFIX}\w+|(/(?:invitations|upload-parts|sign-in/\d+|password/reset/[\w-]+)/)[\w:.-]+"
+)
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "request", "data"}
 
 
@@ -17,7 +20,7 @@ def _facts(record: logging.LogRecord) -> dict[str, Any]:
 
 class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return _LINK.sub("[hidden]", super().format(record))
+        return _SECRET.sub(r"\1[hidden]", super().format(record))
 
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         facts = "".join(f" {name}={value!r}" for name, value in _facts(record).items())
@@ -35,4 +38,4 @@ class JsonFormatter(logging.Formatter):
         } | _facts(record)
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
-        return _LINK.sub("[hidden]", json.dumps(line, default=str))
+        return _SECRET.sub(r"\1[hidden]", json.dumps(line, default=str))
