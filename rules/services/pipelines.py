@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from msgspec.structs import replace
 
-from enrichment.models import Lookup, fold
+from enrichment.models import Lookup, LookupVersion, fold
 from enrichment.services.tags import tags_named
 from lookupsite.engine.documents.document import Document, LookupRule
 from lookupsite.engine.names import quoted
@@ -83,6 +83,9 @@ def _hold_lookups(checked: Checked) -> None:
     }
     rows = Lookup.objects.filter(id__in=seen).order_by("id").select_for_update(no_key=True)
     if {row.id: (row.name, row.active_id, row.removed_at) for row in rows} != seen:
+        raise _LookupChanged
+    pinned = {used.version_id for used in checked.snapshot.versions if used.pinned}
+    if LookupVersion.objects.filter(id__in=pinned).count() < len(pinned):  # one has been pruned
         raise _LookupChanged
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from enrichment.models import Lookup
 from enrichment.services import storage
+from enrichment.services.history import prune_versions
 from lookupsite.engine.tables import deltas
 from lookupsite.files import store
 from lookupsite.jobs.registry import PERIODIC_HANDLERS
@@ -146,3 +147,14 @@ def test_any_chain_of_deltas_gives_its_tables_back(tmp_path, monkeypatch, seed):
         chain, base = [deltas.open_delta(path), *chain], now
         found = deltas.table_from(chain)
         assert (found.columns, found.cells) == (now.columns, now.cells)
+
+
+def test_a_rule_cannot_pin_a_version_that_is_deleted_while_it_is_saved(site, monkeypatch):
+    site.version(lookup := site.lookup("k,v\na,1\n"), "k,v\na,2\n")
+
+    def delete_meanwhile(snapshot):
+        prune_versions(Lookup.objects.get(), before=2)
+        return set()
+
+    monkeypatch.setattr("rules.services.pipelines.waiting_rules", delete_meanwhile)
+    refused(lambda: site.pipeline(rule(lookup) | {"version": 1}), "no version 1")
