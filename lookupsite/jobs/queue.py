@@ -56,7 +56,7 @@ def enqueue_many(
     }
     turns = enumerate(arguments, _first_turn(tenant.pk if tenant else None))
     Job.everywhere.bulk_create(Job(args=args, turn=turn, **shared) for turn, args in turns)
-    _announce(subject, len(arguments))
+    announce(subject, len(arguments))
 
 
 def _first_turn(tenant_id: str | None) -> int:
@@ -89,7 +89,7 @@ def retry(subject: str) -> int:
     )
     for job in ended:
         Attempt(job).call(kind_named(job.kind).retry_handler)
-    _announce(subject, len(ended))
+    announce(subject, len(ended))
     return len(ended)
 
 
@@ -98,7 +98,8 @@ def progress_of(subjects: Iterable[str]) -> dict[str, float]:
     return dict(running.values_list("subject").annotate(Max("progress")))
 
 
-def _announce(subject: str, jobs: int) -> None:
+def announce(subject: str, jobs: int) -> None:
+    """Tell whoever is to do the subject's new jobs."""
     if (kept := kept_subjects.get()) is not None:
         kept.add(subject)
     else:

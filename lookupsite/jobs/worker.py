@@ -18,7 +18,7 @@ from lookupsite.errors import Outage, Refusal
 from lookupsite.jobs.attempts import Attempt, Superseded, lease_end
 from lookupsite.jobs.failures import handle_failure, requeue_expired, worker_stopped
 from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
-from lookupsite.jobs.queue import kept_subjects, wake_workers
+from lookupsite.jobs.queue import announce, kept_subjects, wake_workers
 from lookupsite.jobs.registry import kind_named
 from lookupsite.metrics import counters
 
@@ -112,21 +112,24 @@ def _log_failure(error: Exception, facts: dict[str, object]) -> None:
 
 
 @contextmanager
-def in_process() -> Iterator[None]:
+def in_process(follow_on: bool = True) -> Iterator[None]:
     """On leaving the block, do the jobs that it queued, and those that they queue.
 
-    This is how commands work without a server. They claim jobs just as workers do.
+    This is how commands work without a server. They claim jobs just as workers do. A request
+    turns `follow_on` off, since what a quick job queues may be a mail or a whole run.
     """
     subjects: set[str] = set()
-    token = kept_subjects.set(subjects)
+    ours, token = subjects, kept_subjects.set(subjects)
     try:
         yield
-        _work_off(subjects)
+        _work_off(ours := subjects if follow_on else set(subjects))
     except KeyboardInterrupt:
         worker_stopped(worker_name(os.getpid()))
         raise
     finally:
         kept_subjects.reset(token)
+        for subject in subjects - ours:
+            announce(subject, 1)
 
 
 def _work_off(subjects: set[str]) -> None:
