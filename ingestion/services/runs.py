@@ -192,9 +192,9 @@ def reopen(run_id: str) -> bool:
     return bool(failed.update(status=JobStatus.RUNNING, error="", error_code="", finished_at=None))
 
 
-def weigh_and_rerun(run: Run, field: str) -> Run:
-    """Give the run's pipeline a weight, and run the file again to rank its misses by it."""
+@transaction.atomic
+def change_and_rerun(run: Run, **keys: object) -> Run:
+    """Set keys of the pipeline's document, and run the file again. A refusal changes nothing."""
     pipeline, file = pipeline_of(run), input_today(run)
-    pipeline.refuse_if_paused()  # before the save, so that a refusal changes nothing
-    change_pipeline(pipeline, lambda now: to_data(now.document) | {"weight": field})
+    change_pipeline(pipeline, lambda now: to_data(now.document) | keys)
     return rerun(run, file=file)

@@ -5,19 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
-from django.db import transaction
 from django.utils import timezone
 
 from ingestion.display import stem
 from ingestion.models import Run, RunTotals
 from ingestion.services.results import check_done
-from ingestion.services.runs import input_today, pipeline_of, rerun
-from lookupsite.engine.documents.document import LookupRule, as_text, to_data
+from ingestion.services.runs import change_and_rerun
+from lookupsite.engine.documents.document import LookupRule, as_text
 from lookupsite.engine.names import alike_names, find_name, quoted, suggest_name
 from lookupsite.engine.runner.totals import Groups, StoredTotals, side_by_side
 from lookupsite.engine.runner.totals_files import totals_csv, totals_workbook
 from lookupsite.errors import Conflict, Refusal
-from rules.services.pipelines import change_pipeline
 
 _EARLIER_RUNS = 100
 
@@ -94,9 +92,10 @@ def has_totals(run: Run) -> bool:
 
 def earlier_runs(run: Run) -> list[Run]:
     """Those of the same pipeline that have totals, the latest first."""
-    with_totals = RunTotals.objects.values("run")
-    earlier = Run.objects.filter(
-        pipeline=run.pipeline_id, created_at__lt=run.created_at, id__in=with_totals
+    earlier = Run.objects.exclude(pipeline=None).filter(
+        pipeline=run.pipeline_id,
+        created_at__lt=run.created_at,
+        id__in=RunTotals.objects.values("run"),
     )
     return list(earlier.only("id", "file_name", "created_at")[:_EARLIER_RUNS])
 
@@ -107,15 +106,11 @@ def earlier_run(id: str) -> Run:
     return run
 
 
-@transaction.atomic
 def total_and_rerun(run: Run, by: Sequence[str], summed: Sequence[str]) -> Run:
     """Give the run's pipeline those totals, and run the file again to get them."""
-    pipeline, file = pipeline_of(run), input_today(run)
     if not (by or summed):
         raise Refusal("Name a field to group by, or one to add up.")
-    totals = {"by": list(by), "sum": list(summed)}
-    change_pipeline(pipeline, lambda now: to_data(now.document) | {"totals": totals})
-    return rerun(run, file=file)
+    return change_and_rerun(run, totals={"by": list(by), "sum": list(summed)})
 
 
 def _places(wanted: Sequence[str], fields: list[str]) -> list[int]:

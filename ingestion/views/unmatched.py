@@ -12,7 +12,7 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 from ingestion.forms import AnswerForm, WeightForm
 from ingestion.models import Fix
 from ingestion.services.fixes import fix_and_rerun
-from ingestion.services.runs import pipeline_of, weigh_and_rerun
+from ingestion.services.runs import change_and_rerun, pipeline_of
 from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
 from ingestion.services.worksheets import Worksheet
@@ -149,7 +149,7 @@ def weigh(request: PageRequest, id: str) -> HttpResponse:
     with showing_refusals(form):
         if form.is_valid():
             merge(form.seen, form.cleaned_data, now, labels={"weight": "The pipeline's weight"})
-            again = weigh_and_rerun(run, form.cleaned_data["weight"])
+            again = change_and_rerun(run, weight=form.cleaned_data["weight"])
             return HttpResponseClientRedirect(again.get_absolute_url())
     context = {"run": run, "form": form, "has_fields": bool(examples)}
     return render_form(request, "ingestion/_weigh.html", context)

@@ -131,3 +131,12 @@ def test_the_command_writes_totals(site, cast, pipeline, tmp_path):
     paths = ["-o", tmp_path / "out.csv", "--totals", totals := tmp_path / "totals.csv"]
     call_command("enrich", pipeline["name"], bill, *paths, "--tenant", cast.tenant.slug)
     assert totals.read_text().splitlines()[:2] == ["out,kind,rows,cost", "Shop,a,1,50.01"]
+
+
+def test_runs_of_deleted_pipelines_are_not_offered_to_compare(site, pipeline, teams, pages, cast):
+    other = site.pipeline(rule(teams), totals=TOTALS)
+    earlier, later = site.run(other, BILL), site.run(pipeline, BILL)
+    for each in (other, pipeline):
+        site.send("DELETE", f"pipelines/{each['id']}/")
+    page = pages(cast.editor).get(pages.url("ingestion:totals", later["id"]))
+    assert (page.status_code, earlier["id"] in page.text) == (200, False)

@@ -88,3 +88,15 @@ def test_an_operator_sets_the_limits_in_the_admin(pages, cast):
     )
     for name in ("storage_gb", "most_runs", "requests_per_minute"):
         assert f'name="{name}"' in page
+
+
+def test_a_refused_run_leaves_the_weight_as_it_was(site, pipeline, pages, cast):
+    run = site.run(pipeline, "in,cost\nx,1\n")
+    limit(cast, most_runs=1)
+    with site.jobs_held():
+        site.post(f"runs/{run['id']}/rerun/")
+        answer = pages(cast.editor).post(
+            pages.url("ingestion:weigh", run["id"]), {"weight": "cost"}
+        )
+    assert "limit on runs" in answer.text
+    assert site.get(f"pipelines/{pipeline['id']}/")["weight"] is None
