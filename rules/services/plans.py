@@ -81,5 +81,5 @@ def tables_of(snapshot: Snapshot, *unsaved: LookupVersion) -> Tables:
 
 
 def _version_gone(lookup: str) -> Refusal:
-    problem = f"The version of {quoted(lookup)} that was used has been deleted."
+    problem = f"The version of {quoted(lookup)} that was used has been removed."
     return Refusal(f"{problem} Use today's rules and versions instead.", "version_gone")
