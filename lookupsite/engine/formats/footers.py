@@ -13,6 +13,7 @@ from lookupsite.engine.values.numbers import parse_numbers
 from lookupsite.errors import Refusal
 
 MOST_GUESSED_ROWS = 40
+NOTED_ROWS = 5  # among the last, a row that is named like a total gets a notice
 _TOTAL_WORDS = (
     "totals?|totale?s?|totaal|totalt|sum|summe|suma|summa|somme|gesamt(summe|betrag|ergebnis)?|"
     "zwischensumme|insgesamt|razem|celkem|итого|всего|合计|总计|合計"
@@ -72,6 +73,20 @@ def count_footer(
     return len(tail) - filled[end - len(head)]
 
 
+def ends_in_records(first: Row, last: Sequence[Row]) -> bool:
+    """Whether it is plain from the first record and the last rows that there is no footer.
+
+    If so, `count_footer` would find nothing to skip or note, and would take twenty times as long.
+    """
+    row, label = last[-1], _label(last[-1])
+    is_full = _filled(row) > 1 and 2 * _filled(row) >= _filled(first)
+    is_sentence = all(cell.startswith(" ") for cell in row[1:])
+    is_mark = _COMMENT.match(label) or _END_MARK.fullmatch(label) or _TOTAL.fullmatch(label)
+    if is_mark or is_sentence or not is_full or not (row[0].strip() or _words(row)):
+        return False
+    return not any(map(is_named_total, last))
+
+
 def is_named_total(row: Row) -> bool:
     return any(_LIKE_TOTAL.fullmatch(cell.strip()) for cell in row) and bool(_numbers(row))
 
@@ -113,7 +128,7 @@ def _kept_totals(rows: Sequence[Row], first: int, is_whole: bool) -> list[Row]:
     """The last records that may be totals all the same."""
     return [
         rows[n]
-        for n in range(max(first, len(rows) - 5), len(rows))
+        for n in range(max(first, len(rows) - NOTED_ROWS), len(rows))
         if is_named_total(rows[n])
         and (
             _has_gaps(rows[n], rows[:n])

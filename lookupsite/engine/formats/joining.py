@@ -130,12 +130,13 @@ class _Model:
     def layout_of(self, source: Source, limits: Limits) -> Layout | None:
         """None if the part must be inspected by itself."""
         model, is_packed = self.layout, bool(self.layout.compression)
-        if source.size <= (_SAMPLE_BYTES if is_packed else TAIL_BYTES):
+        if source.size <= _SAMPLE_BYTES:
             return None
+        is_whole = source.size <= TAIL_BYTES
         with source.open() as file:
             if compression_of(file.read(MARK_BYTES)) != model.compression:
                 return None
-            file.seek(max(source.size - _SAMPLE_BYTES, 0))
+            file.seek(0 if is_whole or is_packed else source.size - _SAMPLE_BYTES)
             tail = b"" if is_packed else file.read()
         head = _start_of(source, model, limits, model.start + _SAMPLE_BYTES)
         if not head.startswith(self.header) or head[model.start :].startswith((b"\n", b"#")):
@@ -146,7 +147,11 @@ class _Model:
         if is_packed:  # whose end is looked at when it is reached
             return layout
         reader, notes = cast(TextReader, format_of(layout).reader), cast(Notes, {})
-        if tail.endswith(b"\x1a") or reader.guess_footer(layout, notes, head, tail, False) or notes:
+        if (
+            reader.guess_footer(layout, notes, head, tail, is_whole)
+            or notes
+            or tail[-1:] == b"\x1a"
+        ):
             return None
         return replace(layout, end=source.size, skip_footer=0)
 

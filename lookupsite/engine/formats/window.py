@@ -93,9 +93,9 @@ class Window:
         self._stream.seek(start + wanted)
 
     def _read(self, wanted: int) -> None:
-        buffer = arrays.empty(wanted + SLACK, np.uint8)
-        buffer[: self.size] = self.buffer[: self.size]
         most = wanted if self._end is None else min(wanted, self._end - self.cursor.position)
+        buffer = arrays.empty(max(most, self.size) + SLACK, np.uint8)
+        buffer[: self.size] = self.buffer[: self.size]
         while self.size < wanted and not self.ended:
             count = self._stream.readinto(buffer.data[self.size : max(most, 0)])
             self.size += count

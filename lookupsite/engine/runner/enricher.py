@@ -1,6 +1,6 @@
 """Enriching one chunk: reading its blocks, applying the plan, and writing its piece."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, nullcontext, suppress
 from copy import deepcopy
 from itertools import chain, islice
@@ -24,6 +24,7 @@ from lookupsite.engine.plan import Outcome, Plan, enrich_part
 from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.misses import Misses
 from lookupsite.engine.runner.reports import Assignment, Fault, Report
+from lookupsite.engine.runner.stacks import SMALL_PART_BYTES, Stack, stacked
 from lookupsite.engine.runner.totals import Totals
 from lookupsite.engine.steps.base import Counts
 from lookupsite.engine.steps.split import add_spend
@@ -31,6 +32,7 @@ from lookupsite.engine.typed_output import declare_types, typed_changes
 from lookupsite.errors import Refusal
 
 _WORTH_THREADS = 1 << 20
+_FEW_CHUNKS = 4
 
 
 class ChunkEnricher:
@@ -61,7 +63,9 @@ class ChunkEnricher:
         # Alone with large text files, one process can use more cores than one.
         is_whole = assignment.is_first and assignment.stop is None
         is_text = all(format_of(part.layout).is_text for part in self.parts.values())
-        self._has_threads = is_whole and is_text and self._bytes > _WORTH_THREADS * len(self.parts)
+        is_large = self._bytes > _WORTH_THREADS * len(self.parts)
+        is_alone = _FEW_CHUNKS * self._bytes > sum(each.size for each in given.sources)
+        self._has_threads = is_whole and is_text and is_large and is_alone
 
     def run(self, output: BinaryIO, rejects: BinaryIO) -> Report:
         """A fault in the data is reported, not raised: the chunk may have started wrongly."""
@@ -112,25 +116,20 @@ class ChunkEnricher:
                 self.report.decimals[name] = each.digits, each.places
 
     def _enrich(
-        self, writer: Writer, results: Iterable[tuple[Block, Outcome]], rejects: BinaryIO
+        self, writer: Writer, results: Iterable[tuple[Stack, Outcome]], rejects: BinaryIO
     ) -> Misses:
         misses, totals = Misses(), self.plan.totals and Totals(self.plan.totals)
         # A writer's fault must be raised while its part is still the one being read.
         is_behind = self._has_threads and (len(self.parts) == 1 or self.spec.result_format.is_text)
         writing = write_behind(writer.write) if is_behind else nullcontext(writer.write)
         with writing as write:
-            for block, outcome in results:
-                write(block, typed_changes(outcome, self.spec.result_format))
+            for stack, outcome in results:
+                write(stack.block, typed_changes(outcome, self.spec.result_format))
                 misses.add(outcome)
-                unsummed, label = (
-                    totals.add(outcome) if totals else [],
-                    self.spec.label_of(self.number),
-                )
-                self.report.count(block, outcome, self.number, label, unsummed)
-                for reject in block.rejects:
-                    reject.part = self.number
-                if block.rejects:
-                    rejects.write(msgspec.json.encode(block.rejects) + b"\n")
+                unsummed = totals.add(outcome) if totals else []
+                self.report.count(stack, outcome, self.spec.label_of, unsummed)
+                if stack.block.rejects:
+                    rejects.write(msgspec.json.encode(stack.block.rejects) + b"\n")
         self.report.totals = totals.stored() if totals else None
         return misses
 
@@ -161,22 +160,45 @@ class ChunkEnricher:
         start, notes = given.start - (not given.exact), layout.notes if given.is_first else {}
         return Cursor(start, given.stop, given.exact, lines, given.encoding, notes=dict(notes))
 
-    def _outcomes(self) -> Generator[tuple[Block, Outcome], None, None]:
-        before = 0
+    def _blocks(self) -> Generator[tuple[int, Block, bool], None, None]:
+        """Each with its part, and whether to stack it. A workbook's faults need their own part."""
+        before, rows = 0, self.report.part_rows
+        may_stack = len(self.parts) > 1 and self.spec.result_format.writes_in_pieces
         for number, part in self.parts.items():
             self.number = number
             self.cursors[number] = cursor = self._new_cursor(number)
             blocks = part.blocks(cursor)
             with closing(read_ahead(blocks) if self._has_threads else blocks) as coming:
                 for block in coming:
-                    yield block, enrich_part(self.plan, block, self.inference)
+                    rows[number] = rows.get(number, 0) + block.size + len(block.rejects)
+                    for reject in block.rejects:
+                        reject.part = number
+                    yield number, block, may_stack and part.source.size < SMALL_PART_BYTES
+                    self.number = number
                     done = (before + part.source.size * cursor.progress) / self._bytes
                     self._on_progress(done)
             before += part.source.size
             if len(self.parts) > 1:  # or every workbook would stay in memory
                 part.source.loaded.clear()
 
-    def _results(self) -> Generator[tuple[Block, Outcome], None, None]:
+    def _outcomes(self) -> Generator[tuple[Stack, Outcome], None, None]:
+        with closing(self._blocks()) as blocks:
+            for stack in stacked(blocks):
+                yield from self._outcomes_of(stack)
+
+    def _outcomes_of(self, stack: Stack) -> Iterator[tuple[Stack, Outcome]]:
+        self.number = stack.parts[0]
+        try:
+            outcome = enrich_part(self.plan, stack.block, self.inference)
+        except Refusal:
+            if len(stack.parts) == 1:
+                raise
+            for each in stack.apart():  # to find the part that is at fault
+                yield from self._outcomes_of(each)
+        else:
+            yield stack, outcome
+
+    def _results(self) -> Generator[tuple[Stack, Outcome], None, None]:
         """The blocks to write. Where the columns are a guess, they stop once it proves wrong.
 
         The rest is then only surveyed, and the chunk comes again, knowing the columns.
@@ -187,8 +209,8 @@ class ChunkEnricher:
         report, result = self.report, self.spec.result_format
         report.survey, report.written_as = ShapeSurvey(result.is_typed), self.assignment.survey
         with closing(self._outcomes()) as outcomes:
-            for number, (block, outcome) in enumerate(outcomes):
-                report.survey.add(block, typed_changes(outcome, result, with_dropped=True))
+            for number, (stack, outcome) in enumerate(outcomes):
+                report.survey.add(stack.block, typed_changes(outcome, result, with_dropped=True))
                 read = sum(not each.written for each in report.survey.columns.values())
                 self.first.limits.check_columns(read)
                 if not number and not report.written_as and read:
@@ -197,7 +219,7 @@ class ChunkEnricher:
                 if report.written_as:
                     (both := deepcopy(report.written_as)).merge(report.survey)
                     if both.agrees(report.written_as):
-                        yield block, outcome
+                        yield stack, outcome
                     else:
                         report.written_as = None
 

@@ -1,18 +1,19 @@
 """What a chunk is asked to do, and what it says that it did."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from lookupsite.engine.formats.blocks import Block, ShapeSurvey
+from lookupsite.engine.formats.blocks import ShapeSurvey
 from lookupsite.engine.formats.notes import Notes, add_note
 from lookupsite.engine.matching.format_inference import InferredFormats
 from lookupsite.engine.matching.inputs import Unreadable
 from lookupsite.engine.names import quoted
 from lookupsite.engine.plan import Outcome
 from lookupsite.engine.runner.misses import Misses, Share, StoredTally
+from lookupsite.engine.runner.stacks import Stack
 from lookupsite.engine.runner.totals import StoredTotals
 from lookupsite.engine.steps.base import Counts, Spend
 
@@ -95,11 +96,14 @@ class Report(msgspec.Struct):
         self.rows_in = self.rows_in or self.rows_out + self.rows_dropped + self.rows_rejected
 
     def count(
-        self, block: Block, outcome: Outcome, part: int, label: str, unsummed: Sequence[Unreadable]
+        self,
+        stack: Stack,
+        outcome: Outcome,
+        label_of: Callable[[int], str],
+        unsummed: Sequence[Unreadable],
     ) -> None:
-        size = outcome.fields.size
+        block, size = stack.block, outcome.fields.size
         dropped = 0 if outcome.kept is None else size - int(outcome.kept.sum())
-        self.part_rows[part] = self.part_rows.get(part, 0) + block.size + len(block.rejects)
         self.rows_in += block.size + len(block.rejects)
         self.rows_added += size - block.size
         self.rows_out += size - dropped
@@ -107,13 +111,13 @@ class Report(msgspec.Struct):
         self.rows_rejected += len(block.rejects)
         for total, counts in zip(self.rules, outcome.counts, strict=True):
             total.add(counts)
-        self._note_unreadable(outcome, unsummed, label)
+        self._note_unreadable(outcome, unsummed, lambda row: label_of(stack.part_at(row)))
         if block.size:
             unseen = outcome.plan.wanted_fields if self.absent is None else self.absent
             self.absent = [field for field in unseen if not outcome.fields.is_in_block(field)]
 
     def _note_unreadable(
-        self, outcome: Outcome, unsummed: Sequence[Unreadable], label: str
+        self, outcome: Outcome, unsummed: Sequence[Unreadable], label_at: Callable[[int], str]
     ) -> None:
         rules = outcome.plan.document.rules
         found = [
@@ -131,14 +135,14 @@ class Report(msgspec.Struct):
             merged[key] = replace(each, records=each.records | merged.get(key, each).records)
         for key, each in merged.items():
             if count := int(each.records.sum()):
-                first = int(each.records.argmax())
+                first, rows = int(each.records.argmax()), outcome.fields.rows
                 add_note(
                     self.unreadable,
                     key,
                     count,
                     int(outcome.fields.lines[first]),
                     each.given.column.cell(first),
-                    label,
+                    label_at(first if rows is None else int(rows[first])),
                 )
 
     def keep(self, misses: Misses) -> None:

@@ -18,7 +18,12 @@ from lookupsite.engine.formats.csv.reader import next_rows, read_delimited, seek
 from lookupsite.engine.formats.csv.rewriter import may_be_literal, may_escape, rewrite_rows
 from lookupsite.engine.formats.csv.scanner import WIDTH
 from lookupsite.engine.formats.encodings import to_text
-from lookupsite.engine.formats.footers import MOST_GUESSED_ROWS, count_footer
+from lookupsite.engine.formats.footers import (
+    MOST_GUESSED_ROWS,
+    NOTED_ROWS,
+    count_footer,
+    ends_in_records,
+)
 from lookupsite.engine.formats.headers import (
     Row,
     bare_name,
@@ -35,6 +40,7 @@ from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
 
 _ENOUGH_ROWS = 10
+_GLANCED_BYTES = 12 << 10
 _LONGEST_HEAD = 2 << 20
 _NEWLINE = re.compile(rb"\r\n?|\n|")
 
@@ -88,6 +94,8 @@ class CsvReader(TextReader):
         self, layout: Layout, notes: Notes, head: bytes, tail: bytes, is_whole: bool
     ) -> int:
         """The bytes of a total and notes at the end of `tail`."""
+        if _ends_in_records(layout, head, tail[layout.start if is_whole else 0 :]):
+            return 0
         lines = (tail[layout.start :] if is_whole else tail).splitlines(keepends=True)[
             not is_whole :
         ]
@@ -110,6 +118,17 @@ class CsvReader(TextReader):
             records, last, is_whole, notes, layout.delimiter or ",", layout.usual_footer
         )
         return sum(map(len, lines[len(lines) - count :]))
+
+
+def _ends_in_records(layout: Layout, head: bytes, tail: bytes) -> bool:
+    first = head[layout.start : layout.start + _GLANCED_BYTES].splitlines(keepends=True)[:-1][:1]
+    lines = first + tail[-_GLANCED_BYTES:].splitlines(keepends=True)[1:][-NOTED_ROWS:]
+    if layout.usual_footer or any(line.count(b'"') % 2 for line in lines):
+        return False
+    rows = _rows(to_text(b"".join(lines), layout.encoding), layout)
+    if len(rows) != 1 + NOTED_ROWS or _is_header(rows[0], layout):
+        return False
+    return ends_in_records(rows[0], rows[1:])
 
 
 def _rows(text: str, layout: Layout) -> list[Row]:

@@ -3,9 +3,12 @@
 import gzip
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from lookupsite.engine.formats.footers import NOTED_ROWS, count_footer, ends_in_records
 from tests.lookupsite.engine.formats.test_headers import workbook
-from tests.support.engine import MARK, plan_of, read, rows_of, run
+from tests.support.engine import MARK, plan_of, read, rows_of, run, seeded
 
 BILL = "name,day,cost\nShell,Mon,10\nBP,Tue,30.5\n"
 KEPT = rows_of(BILL.encode())
@@ -132,3 +135,31 @@ def test_skip_footer_overrules_the_guess(form, rows):
     body = "name,day,cost\n" + f"{'Shell' * 20},Mon,2\n" * rows
     assert len(read(FORMS[form](body + "TRAILER,x,1\nEND,x,2\n\n"), skip_footer=2)) == rows + 1
     assert len(read(FORMS[form](body + f"Total,,{2 * rows}\n"), skip_footer=0)) == rows + 2
+
+
+CELLS = st.sampled_from(
+    [
+        "",
+        "",
+        "Shell",
+        "BP",
+        "1",
+        "2",
+        "9",
+        " and so",
+        "Total",
+        "Net total",
+        "# END",
+        "Note: x",
+        "VAT",
+    ]
+)
+
+
+@seeded(300)
+@given(st.lists(st.lists(CELLS, min_size=1, max_size=5), min_size=6, max_size=8), st.booleans())
+def test_the_quick_look_at_the_last_rows_misses_no_footer(rows, is_whole):
+    notes = {}
+    rows = [row for row in rows if any(row)]
+    if len(rows) > NOTED_ROWS and ends_in_records(rows[0], rows[-NOTED_ROWS:]):
+        assert (count_footer(rows[:1], rows[1:], is_whole, notes, ","), notes) == (0, {})

@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 from decimal import Decimal
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,8 +13,20 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.plan import enrich_part
+from lookupsite.engine.runner import enricher
 from lookupsite.errors import Refusal
-from tests.support.engine import MARK, lookup, plan_of, rows_of, run, run_parts, seeded, source_of
+from tests.support.engine import (
+    MARK,
+    lookup,
+    plan_of,
+    rows_of,
+    run,
+    run_parts,
+    seeded,
+    source_of,
+    table_of,
+)
 
 NAMES = ["in", "b", "c"]
 CELLS = st.text('ab ,;"\né', max_size=4).map(lambda text: f"<{text}>") | st.sampled_from("ab")
@@ -192,3 +205,26 @@ def test_a_part_with_the_first_ones_header_still_has_its_own_encoding_and_total(
     assert [part.rows for part in result.summary.parts] == [20_000, 20_000, 20_001]
     assert "b,Déjà payé à l'hôtel,1,two\n".encode() in result.content
     assert "“Total,,199990001”, in “part-3”" in result.summary.notices[0]
+
+
+def test_small_parts_share_a_pass_through_the_rules_and_keep_their_own_lines():
+    split = {"pick": "split", "amounts": ["n"], "when": {"field": "n", "op": "gt", "value": 0}}
+    plan = plan_of(lookup() | split, t=table_of("k,v\na,A\na,B\n", key=["k", "v"]))
+    texts = ["in,n\na,2\na,4", "in,n\n\na,6\r", "in,n\n\na,8\na,x\na,1,2\n", "in,n\nb,1\n"]
+    with mock.patch.object(enricher, "enrich_part", wraps=enricher.enrich_part) as passes:
+        result = joined(plan, *texts)
+    assert passes.call_count == 1
+    apart = joined(plan, *texts, chunk=100)
+    assert (result.content, result.rejects) == (apart.content, apart.rejects)
+    assert result.summary == apart.summary
+    assert "“x” on line 4 of “part-3”" in result.summary.notices[0]
+
+
+def test_a_rule_that_refuses_rows_of_one_small_part_names_that_part():
+    def refuse(plan, block, inference):
+        if "bad" in block.cells("in").to_pylist():
+            raise Refusal("Too much.")
+        return enrich_part(plan, block, inference)
+
+    with mock.patch.object(enricher, "enrich_part", refuse), pytest.raises(Refusal, match="part-2"):
+        joined(PLAN, "in,n\na,1\n", "in,n\nbad,2\n", "in,n\nb,3\n")
