@@ -13,6 +13,7 @@ from lookupsite.engine.documents.document import Output
 from lookupsite.engine.formats.base import Target
 from lookupsite.engine.formats.blocks import Changes, ColumnBlock, ShapeSurvey
 from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.formats.parquet.types import fitting_type
 from lookupsite.engine.formats.registry import FORMATS
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.formats.workbook.writer import MOST_ROWS
@@ -39,6 +40,10 @@ def table_file(table: Table, format_name: str, raw: bool = False) -> Iterator[by
 
     survey = ShapeSurvey(format_.is_typed)
     survey.add(block(slice(0, 0)), Changes())
+    shape, slices = survey.shape, list(spool.row_slices(*table.cells.values()))
+    if format_.has_schema:  # a type cannot change once the first rows have been sent
+        for name, read in columns.items():
+            fitting_type(shape[name], None, partial(map, read, slices))
     source, layout = Source("table", 0, io.BytesIO), Layout(format="csv", names=table.names)
     with tempfile.SpooledTemporaryFile(_HELD_BYTES) as written:
         size = 0
@@ -51,13 +56,10 @@ def table_file(table: Table, format_name: str, raw: bool = False) -> Iterator[by
             written.seek(0)
             written.truncate()
 
-        target = Target(written.write, source, layout, survey.shape, is_first=True, raw=raw)
+        target = Target(written.write, source, layout, shape, is_first=True, raw=raw)
         writer = format_.writer(target)
-        for rows in spool.row_slices(*table.cells.values()):
+        for rows in slices:
             writer.write(block(rows), Changes())
-            if target.misfits:
-                problem = f"Some cells do not fit {format_.label}'s types."
-                raise Refusal(f"{problem} Ask for the table with raw=true.", "misfit")
             yield from take()
         ending = writer.finish()
         written.write(writer.file_ending([(size + written.tell(), ending)]))

@@ -30,8 +30,8 @@ from lookupsite.engine.formats.parquet.cells import column_from
 from lookupsite.engine.formats.parquet.reader import BLOCK_ROWS
 from lookupsite.engine.formats.parquet.types import (
     arrow_type,
-    decimal_size,
     fits,
+    fitting_type,
     to_array,
     without_views,
 )
@@ -229,12 +229,7 @@ def _typed(
     """Text, if some value does not fit the type that was expected. Decimals grow to fit."""
     if (type_ := arrow_type(shape, before)) != pa.string():
         distinct = list(threads.map(partial(_each_value, type_=type_), columns))
-        for digits, places in filter(
-            None, threads.map(partial(decimal_size, type_=type_), distinct)
-        ):
-            shape.digits, shape.places = max(shape.digits, digits), max(shape.places or 0, places)
-        type_ = arrow_type(shape, before)
-        if all(threads.map(partial(fits, type_=type_), distinct)):
+        if (type_ := fitting_type(shape, before, lambda: distinct)) != pa.string():
             typed = threads.map(partial(to_array, type_=type_), distinct)
             return pa.chunked_array(list(threads.map(_spread, typed, columns)), type_)
     return pa.chunked_array(list(threads.map(_as_text, columns)), arrays.TEXT)

@@ -5,6 +5,7 @@ import json
 import logging
 import shlex
 import subprocess
+from decimal import Decimal
 
 import duckdb
 import openpyxl
@@ -45,6 +46,12 @@ def test_each_format_has_the_columns_types_and_keeps_codes(site):
     sheet = openpyxl.load_workbook(io.BytesIO(site.send("GET", address(lookup, "xlsx")))).active
     assert [cell.value for cell in sheet[2]][:4] == ["a", "007", 1.5, True]
     assert sheet["B3"].data_type == "s"
+
+
+def test_parquet_has_every_digit_of_a_long_fraction(site):
+    lookup = site.lookup("k,rate\na,1.5\nb,0.1234567890123456789\n")
+    stored = pd.read_parquet(io.BytesIO(site.send("GET", address(lookup, "parquet"))))
+    assert stored["rate"].tolist() == [Decimal("1.5"), Decimal("0.1234567890123456789")]
 
 
 def test_raw_gives_every_cell_as_it_is_stored(site):

@@ -15,7 +15,7 @@ from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import find_name
-from lookupsite.engine.values.numbers import WHOLE, number_widths, parse_numbers
+from lookupsite.engine.values.numbers import WHOLE, number_widths
 
 
 class Reject(msgspec.Struct, array_like=True):
@@ -185,8 +185,8 @@ class ColumnShape:
     width: int = WHOLE  # what its widest number needs
     written: bool = False
     is_declared: bool = False  # the pipeline gives its type, whatever the input's was
-    # Of a column of amounts, which is stored as decimals. A writer raises them if they fall short,
-    # and its piece is then void.
+    # Of a column that is stored as decimals: amounts, or numbers that a float would round. A writer
+    # raises them if they fall short, and its piece is then void.
     digits: int = 38
     places: int | None = None
 
@@ -194,7 +194,7 @@ class ColumnShape:
         present = column.kinds.tobytes()
         self.kinds |= {kind for kind in range(TEXT, OBJECT + 1) if kind in present}
         if NUMBER in present:
-            numbers = parse_numbers(arrays.only(column.plain, column.kinds == NUMBER))
+            numbers = arrays.only(column.plain, column.kinds == NUMBER)
             self.width = int(number_widths(numbers).max(initial=self.width))
 
 

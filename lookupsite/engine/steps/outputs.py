@@ -111,7 +111,7 @@ class OutputValues:
         widest = partial(widest_number, mark=described.format or ".")
         cells = self._table.cells[described.name]
         found = self._table.index(
-            ["example", described.name], lambda: {"example": widest(spool.transform(widest, cells))}
+            ["widest", described.name], lambda: {"example": widest(spool.transform(widest, cells))}
         )
         return found["example"]
 

@@ -16,7 +16,7 @@ from lookupsite.engine.values.text import rewrite
 # What a cell says about the decimal mark. IN_DOUBT is added when its one separator could as
 # well group thousands. CODE_LIKE cells read as numbers, but a column of them is not inferred so.
 POINT, COMMA, IN_DOUBT, CODE_LIKE, LONG, FRACTION = 1, 2, 4, 8, 16, 32
-WHOLE, REAL, HUGE = range(3)
+WHOLE, REAL, EXACT, HUGE = range(4)
 _FLAG_OF_MARK = {".": POINT, ",": COMMA}
 _EXACT_DIGITS = 15
 _LONG_MANTISSA, _FULL_MANTISSA = 10**_EXACT_DIGITS, 10**17
@@ -80,16 +80,43 @@ def number_keys(trimmed: Text, numbers: Numbers, values: Array) -> Text:
     return arrays.only(keys, valid)
 
 
-def number_widths(numbers: Numbers, mark: str = ".") -> Array:
-    """What each number needs: WHOLE for a 64-bit integer, REAL for a float, and else HUGE."""
+def number_widths(cells: Text, mark: str = ".") -> Array:
+    """What each number needs if it is to keep every digit.
+
+    That is WHOLE for a 64-bit integer, REAL for a float, EXACT for a fraction that a float would
+    round, and HUGE for a longer integer.
+    """
+    numbers = parse_numbers(cells)
     values = numbers.read(mark)
     fraction = ((numbers.flags & FRACTION) != 0) & (values == numbers.values)
-    return np.where(fraction, REAL, np.where(np.abs(values) >= 2.0**63, HUGE, WHOLE))
+    widths = np.where(fraction, REAL, np.where(np.abs(values) >= 2.0**63, HUGE, WHOLE))
+    if len(far := (~numbers.valid & (arrays.lengths(cells) > 0)).nonzero()[0]):  # such as 1e-400
+        is_number = pc.match_substring_regex(arrays.take(cells, far), _JSON_NUMBER)
+        widths[far[arrays.to_mask(is_number)]] = REAL
+    is_long = ((numbers.flags & LONG) != 0) | ~numbers.valid
+    if len(long := ((widths == REAL) & is_long).nonzero()[0]):
+        widths[long[rounds_as_float(format_numbers(arrays.take(cells, long), mark))]] = EXACT
+    return widths
+
+
+def rounds_as_float(numbers: Text) -> Mask:
+    """The JSON numbers whose digits a float would not give back. 0.30000000000000004 is not one."""
+    back = numbers.cast(pa.float64()).cast(arrays.TEXT)
+    rounds = arrays.to_mask(pc.not_equal(numbers, back))
+    if len(rows := rounds.nonzero()[0]):  # they may only be spelled differently
+        digits = (
+            pc.utf8_trim(
+                pc.replace_substring_regex(arrays.take(each, rows), r"\.|[eE].*", ""), "-0"
+            )
+            for each in (numbers, back)
+        )
+        rounds[rows] = arrays.to_mask(pc.not_equal(*digits))
+    return rounds
 
 
 def widest_number(cells: Text, mark: str) -> Text:
     """The one cell that needs the most."""
-    return arrays.take(cells, number_widths(parse_numbers(cells), mark).argmax(0, keepdims=True))
+    return arrays.take(cells, number_widths(cells, mark).argmax(0, keepdims=True))
 
 
 def loses_characters(trimmed: Text, numbers: Numbers) -> Mask:

@@ -1,5 +1,7 @@
 """Columns as typed Arrow arrays."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +14,7 @@ from lookupsite.engine.values.dates import DAY, NO_DATE, parse_dates
 from lookupsite.engine.values.decimals import read_amounts
 from lookupsite.engine.values.long_integers import has_more_digits
 from lookupsite.engine.values.numbers import (
-    FRACTION,
+    EXACT,
     HUGE,
     LONG,
     REAL,
@@ -20,10 +22,12 @@ from lookupsite.engine.values.numbers import (
     format_numbers,
     number_widths,
     parse_numbers,
+    rounds_as_float,
 )
 from lookupsite.engine.values.types import parse_booleans
 
 _DIGITS_128, _DIGITS_256 = 38, 76
+_LEAST_DECIMAL = pa.decimal128(_DIGITS_128, 18)  # for numbers that a float would round
 _BELOW_MICROSECONDS = r":\d\d[.,]\d{6}0*[1-9]"
 
 
@@ -39,7 +43,7 @@ def arrow_type(shape: ColumnShape, before: pa.DataType | None) -> pa.DataType:
             shape.digits, shape.places
         )
     if kinds == {column.NUMBER} and width != HUGE:
-        return pa.int64() if width == WHOLE else pa.float64()
+        return {WHOLE: pa.int64(), REAL: pa.float64(), EXACT: _LEAST_DECIMAL}[width]
     if kinds == {column.BOOLEAN}:
         return pa.bool_()
     if kinds and kinds <= {column.DATE, column.DATETIME}:
@@ -60,18 +64,38 @@ def fits(values: Column, type_: pa.DataType) -> bool:
         return False
     if kind == column.NUMBER:
         if pa.types.is_decimal(type_):
-            return decimal_size(values, type_) == (type_.precision, type_.scale)
-        numbers = parse_numbers(cells)
+            return _decimal_size(values, type_) == (type_.precision, type_.scale)
         if type_ == pa.int64():
-            return not (number_widths(numbers) != WHOLE).any()
-        return not ((numbers.flags & (LONG | FRACTION)) == LONG).any()
+            return not (number_widths(cells) != WHOLE).any()
+        numbers = parse_numbers(cells)
+        is_long = ((numbers.flags & LONG) != 0) | (~numbers.valid & (arrays.lengths(cells) > 0))
+        return not rounds_as_float(format_numbers(arrays.take(cells, is_long.nonzero()[0]))).any()
     return not arrays.to_mask(pc.match_substring_regex(cells, _BELOW_MICROSECONDS)).any()
 
 
-def decimal_size(values: Column, type_: pa.DataType) -> tuple[int, int] | None:
+def widen(shape: ColumnShape, values: Column, type_: pa.DataType) -> bool:
+    """For values that do not fit: give the shape decimals that hold them, if there are any."""
+    type_ = _LEAST_DECIMAL if type_ == pa.float64() else type_
+    if not pa.types.is_decimal(type_) or not (size := _decimal_size(values, type_)):
+        return False
+    shape.digits, shape.places = max(shape.digits, size[0]), max(shape.places or 0, size[1])
+    return True
+
+
+def fitting_type(
+    shape: ColumnShape, before: pa.DataType | None, pieces: Callable[[], Iterable[Column]]
+) -> pa.DataType:
+    """`arrow_type`, once the shape has grown to hold all pieces of a column: at worst, as text."""
+    while (type_ := arrow_type(shape, before)) != pa.string():
+        if (misfit := next((each for each in pieces() if not fits(each, type_)), None)) is None:
+            break
+        if not widen(shape, misfit, type_):
+            shape.kinds.add(column.TEXT)
+    return type_
+
+
+def _decimal_size(values: Column, type_: pa.DataType) -> tuple[int, int] | None:
     """The digits and places of a decimal type, no smaller than this, that holds the values."""
-    if not pa.types.is_decimal(type_):
-        return None
     used = arrays.distinct(values.codes)
     kinds = values.kinds[used]
     cells = arrays.take(values.plain, used[kinds == column.NUMBER])
@@ -81,6 +105,7 @@ def decimal_size(values: Column, type_: pa.DataType) -> tuple[int, int] | None:
         places += 1
     if (
         amounts.too_long.any()
+        or (~amounts.valid & (arrays.lengths(cells) > 0)).any()
         or not np.isin(kinds, (column.NUMBER, column.ABSENT, column.NULL)).all()
     ):
         return None

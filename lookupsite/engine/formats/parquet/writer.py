@@ -28,10 +28,10 @@ from lookupsite.engine.formats.parquet.reader import (
 )
 from lookupsite.engine.formats.parquet.types import (
     arrow_type,
-    decimal_size,
     fits,
     to_array,
     to_dictionary,
+    widen,
     without_views,
 )
 from lookupsite.engine.formats.source import Source
@@ -226,9 +226,7 @@ class ParquetWriter(Writer):
         elif fits(cells := result_column(block, changes, each.name), each.described.type):
             is_text = each.described.type == pa.string()
             return to_dictionary(cells) if is_text else to_array(cells, each.described.type)
-        elif size := decimal_size(cells, each.described.type):
-            shape = self._target.shape[each.name]
-            shape.digits, shape.places = max(shape.digits, size[0]), max(shape.places or 0, size[1])
+        elif widen(self._target.shape[each.name], cells, each.described.type):
             return pa.nulls(len(cells.codes), each.described.type)
         self._target.misfits.add(each.name)
         return pa.nulls(len(changes.input_rows(block)), each.described.type)

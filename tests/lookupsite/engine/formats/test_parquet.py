@@ -4,6 +4,7 @@ import datetime as dt
 import io
 import json
 import random
+from decimal import Decimal
 
 import duckdb
 import pandas as pd
@@ -12,8 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from lookupsite.client.frames import adapter_for
+from lookupsite.engine.downloads import table_file
+from lookupsite.engine.frames import enrich_frame
 from lookupsite.errors import Refusal
-from tests.support.engine import MARK, lookup, plan_of, read, run
+from tests.support.engine import MARK, lookup, plan_of, read, run, table_of
 
 DROP = {"name": "drop", "type": "drop", "when": {"field": "in", "op": "equals", "value": "b"}}
 EXOTIC = """
@@ -161,3 +165,41 @@ def test_an_interval_is_spelled_as_a_duration(tmp_path):
     duckdb.sql(f"copy ({query}) to '{tmp_path / 'i.parquet'}'")
     [_, row] = read((tmp_path / "i.parquet").read_bytes())
     assert row == ["P1M3DT1.5S", "", '["P2D"]', '{"a":"x","b":"PT0S"}', '{"a":"P1D"}']
+
+
+NUMBERS = [
+    (["0.5", "0.30000000000000004", "2.2250738585072014e-308"], pa.float64()),
+    (["0.5", "1.50000000000000000000", "1e300"], pa.float64()),
+    (["0.5", "0.12345678901234567891"], pa.decimal128(38, 20)),
+    (["0.5", "1234567890.123456789"], pa.decimal128(38, 18)),
+    (["0.5", "9007199254740993"], pa.decimal128(38, 18)),
+    (["0.5", "9" * 30 + ".5"], pa.decimal256(76, 18)),
+    (["0.5", "0." + "123" * 30], pa.string()),
+    (["1", "1e400"], pa.string()),
+    (["1e300", "0.12345678901234567891"], pa.string()),
+]
+
+
+@pytest.mark.parametrize(("numbers", "type_"), NUMBERS)
+@pytest.mark.parametrize("way", ["download", "lookup", "frame", "json"])
+def test_no_digit_of_a_number_is_lost(numbers, type_, way, monkeypatch):
+    monkeypatch.setattr("lookupsite.engine.columns.spool.SLICE_ROWS", 1)
+    table = table_of([("k", "v"), *zip(numbers, numbers, strict=True)], v="number")
+    plan, given = plan_of(lookup(), t=table), pa.table({"in": numbers})
+    if way == "download":
+        got = pq.read_table(io.BytesIO(b"".join(table_file(table, "parquet"))))["v"]
+    elif way == "frame":
+        got = enrich_frame(plan, adapter_for(given).for_engine()).added["out"]
+    elif way == "lookup":
+        got = pq.read_table(io.BytesIO(run(plan, stored(given)).content))["out"]
+    else:
+        lines = "".join(f'{{"out": {number}}}\n' for number in numbers)
+        got = pq.read_table(io.BytesIO(run(plan_of(MARK), lines, format="parquet").content))["out"]
+    assert [Decimal(str(each)) for each in got.to_pylist()] == list(map(Decimal, numbers))
+    assert got.type in (type_, pa.large_string() if type_ == pa.string() else None)
+
+
+def test_a_written_column_has_one_type_whichever_rows_match():
+    table = table_of([("k", "v"), ("a", "0,5"), ("b", "0,123456789012345678")], v=("number", ","))
+    result = run(plan_of(lookup(), t=table), stored(pa.table({"in": ["a"]}))).content
+    assert pq.read_table(io.BytesIO(result))["out"].type == pa.decimal128(38, 18)

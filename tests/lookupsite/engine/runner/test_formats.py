@@ -264,7 +264,6 @@ TAG = {"name": "e", "type": "extract", "from": "tags", "json_key": "x", "field":
         ([writing_out("z")], {"out": pa.array([None, None], pa.float64())}),
         ([FILL | {"value": "{in}", "write": "always"}], {"out": [True, False]}),
         ([writing_out("n")], {"in": [["a"], ["a", "a"]]}),
-        ([writing_out("f")], {"out": [1, 2**62 + 1]}),
         ([writing_out("d")], {"out": pa.array([0, 1], pa.timestamp("ns"))}),
     ],
 )
