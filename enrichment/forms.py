@@ -21,7 +21,7 @@ from lookupsite.files.forms import (
     option_entries,
 )
 from lookupsite.files.models import StoredFile
-from lookupsite.files.sets import files_at
+from lookupsite.files.sets import file_set, files_at
 from lookupsite.files.uploads import finished_upload
 from lookupsite.files.web_addresses import is_url
 
@@ -123,8 +123,9 @@ class ManyField(forms.Field):
 class FileForm(FileOptionsForm):
     usual_mode: Mode = "replace"
     _copy: StoredFile | None = None  # of a URL
+    _uploaded: StoredFile | None = None
 
-    upload = forms.CharField(required=False)
+    upload = ManyField(required=False)  # several are the parts of one table
     object = forms.CharField(
         label="Or a URL, or an object in a bucket",
         required=False,
@@ -142,8 +143,10 @@ class FileForm(FileOptionsForm):
         return getattr(self, "cleaned_data", {}).get(name)
 
     def stored_file(self) -> StoredFile | None:
-        if upload := self.given("upload"):
-            return finished_upload(upload)
+        if ids := list(filter(None, self.given("upload") or [])):
+            paths = {each: self.data.get(f"path-{each}", "") for each in ids}
+            self._uploaded = self._uploaded or file_set(list(map(finished_upload, ids)), paths)
+            return self._uploaded
         if not (address := self.given("object")):
             return None
         # A URL is downloaded once, however often it is previewed: some allow few downloads a day.
@@ -159,7 +162,10 @@ class FileForm(FileOptionsForm):
         """Tells the chosen file from one that was previewed before it."""
         if self._copy:
             return f"{self._copy.id} {self.given('object')}"
-        return str(self.given("upload") or self.given("object"))
+        if self._uploaded:  # a set gets a new id at each preview
+            members = sorted(self._uploaded.members.values_list("id", flat=True))
+            return "+".join(members) or self._uploaded.id
+        return str(self.given("object"))
 
     def required_file(self) -> StoredFile:
         if (file := self.stored_file()) is None:

@@ -40,6 +40,7 @@ pre_activate = Signal()  # version
 
 # Sent inside the transaction that makes the change.
 post_activate = Signal()  # version, before: the one that was active, or None
+pre_discard = Signal()  # version, comment
 lookup_changed = Signal()  # lookup, which was renamed, removed or restored
 tag_deleted = Signal()  # tag
 

@@ -6,9 +6,9 @@ from django.db.models import Q
 from django.dispatch import receiver
 
 from enrichment.models import Lookup, LookupVersion
-from enrichment.signals import Pin, check_needed, find_pins, held_panels, post_activate
+from enrichment.signals import Pin, check_needed, find_pins, held_panels, post_activate, pre_discard
 from ingestion.models import Impact, Run
-from ingestion.services.held_fixes import resume_fixes
+from ingestion.services.held_fixes import end_fixes, resume_fixes
 from lookupsite.engine.names import quoted
 from lookupsite.jobs.models import UNFINISHED
 from lookupsite.signals import count_runs, demo_requested
@@ -38,6 +38,11 @@ def pins_of(lookup: Lookup, **_: object) -> Iterator[Pin]:
 @receiver(post_activate)
 def on_activated(version: LookupVersion, **_: object) -> None:
     resume_fixes(version)
+
+
+@receiver(pre_discard)
+def on_discarded(version: LookupVersion, comment: str, **_: object) -> None:
+    end_fixes(version, comment)
 
 
 @receiver(count_runs)

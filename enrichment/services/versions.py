@@ -250,6 +250,7 @@ def discard_version(version: LookupVersion, comment: str = "") -> None:
     audit("discarded version", version, comment)
     if version.status == VersionStatus.HELD and (lookup.review or comment):
         tell_authors(version, "turned down", current_name(), comment)
+    signals.pre_discard.send(None, version=version, comment=comment)
     store.delete_later(version_folder(version))
     version.delete()
 

@@ -89,8 +89,9 @@ def _entries(request: PageRequest, lookup: Lookup) -> QueryDict:
     failed = lookup.versions.filter(status=VersionStatus.FAILED)
     earlier = get_object_or_404(failed, number=number) if number.isdecimal() else None
     entries = entries_of(earlier or lookup.current, bool(earlier), "fix" in request.GET)
-    if upload := request.GET.get("upload"):
-        entries["upload"] = upload
+    for name in request.GET:  # the files that were chosen before a reload
+        if name == "upload" or name.startswith("path-"):
+            entries.setlist(name, request.GET.getlist(name))
     return entries
 
 

@@ -157,11 +157,18 @@ def chart(
 
 @register.inclusion_tag("ui/drop_zone.html")
 def drop_zone(
-    name: str = "upload", multiple: bool = False, uploaded: Any = None, value: str = ""
+    name: str = "upload",
+    multiple: bool = False,
+    uploaded: Any = None,
+    value: str = "",
+    parts: bool = False,
 ) -> Values:
-    """`uploaded` is what is there already, as after an error: a file, or with `multiple` a list."""
+    """`uploaded` is what is there already, as after an error: a file, or with `multiple` a list.
+
+    With `multiple`, each drop adds files. With `parts`, one drop of any number replaces another.
+    """
     files = (uploaded if multiple else [uploaded]) if uploaded else []
-    return {"name": name, "multiple": multiple, "files": files, "value": value}
+    return {"name": name, "multiple": multiple, "parts": parts, "files": files, "value": value}
 
 
 @register.inclusion_tag("ui/file_options.html")

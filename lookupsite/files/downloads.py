@@ -2,17 +2,26 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import IO
 
 from django.conf import settings
 from django.db.models import ForeignObjectRel, QuerySet
-from django.http import FileResponse, HttpRequest, HttpResponseBase, HttpResponseRedirect
+from django.http import (
+    FileResponse,
+    HttpRequest,
+    HttpResponseBase,
+    HttpResponseRedirect,
+    StreamingHttpResponse,
+)
+from django.utils.http import content_disposition_header
 
 from lookupsite.common.pages import Handler
 from lookupsite.engine.formats.registry import FORMATS
 from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Conflict
 from lookupsite.files import store
+from lookupsite.files.archives import zipped
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.files.pieces import Piece
 from lookupsite.files.store import clean_name
@@ -95,7 +104,13 @@ def download_response(download: Download) -> HttpResponseBase:
 
 
 def stored_file_response(file: StoredFile) -> HttpResponseBase:
-    return _respond(file.key, file.source(), file.id)
+    if not file.listing:
+        return _respond(file.key, file.source(), file.id)
+    blocks = zipped(file.sources())
+    first = next(blocks)  # a set that is gone or changed is refused now, and not in mid-answer
+    response = StreamingHttpResponse(chain([first], blocks), content_type="application/zip")
+    response["Content-Disposition"] = content_disposition_header(True, f"{file.name}.zip") or ""
+    return response
 
 
 def _respond(key: str, source: Source, identity: str) -> HttpResponseBase:

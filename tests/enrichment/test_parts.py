@@ -48,3 +48,9 @@ def test_one_parts_decimal_comma_is_not_applied_to_a_part_of_another_kind(site):
     parts = {"1.csv": "k;v\na;1,5\nc;2,5\n", "2.csv": "k,v\nb,2.125\n"}
     refused(lambda: site.lookup(parts), "decimal commas")
     assert outs(site, site.lookup(parts, decimal=","), "b") == [2125]
+
+
+def test_the_originals_come_back_as_a_zip_that_can_be_given_again(site):
+    lookup = site.lookup({"1.csv": "k,v\na,A\n", "2.csv": "k,v\nb,B\n"})
+    original = site.send("GET", f"lookups/{lookup['id']}/versions/1/original/")
+    assert site.current(site.lookup(original)) == site.current(lookup)

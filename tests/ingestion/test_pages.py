@@ -137,7 +137,7 @@ def test_wherever_weights_are_added_up_the_page_says_how_credits_count(site, cas
     held = LookupVersion.objects.get(number=2).id
     viewer.get(pages.url("ingestion:impact", held))  # starts the replay
     for name, id in (("detail", run), ("unmatched", run), ("impact", held)):
-        assert "Credits count as positive" in viewer.get(pages.url(f"ingestion:{name}", id)).text
+        assert "A credit counts as a positive" in viewer.get(pages.url(f"ingestion:{name}", id)).text
 
 
 def test_an_empty_value_leads_to_its_rows_and_to_a_new_rule_and_has_nothing_to_save(

@@ -1,3 +1,5 @@
+from zipfile import ZipFile
+
 from playwright.sync_api import expect
 
 from tests.ingestion.test_in_a_browser import follow, look, press
@@ -34,3 +36,35 @@ def test_a_dropped_folder_is_previewed_part_by_part_and_run_as_one(page, live, t
     look(page, "parts-result")
     [run] = live.site.get("runs/")["results"]
     assert live.site.finish(run)["content"] == b"in,n,tag,out\na,1,,Storage\nb,2,t,Compute\n"
+    press(page, "More actions")
+    with page.expect_download() as download:
+        follow(page, "Download the originals, as a zip")
+    with ZipFile(download.value.path()) as archive:
+        assert {name: archive.read(name).decode() for name in archive.namelist()} == {
+            name: files[name] for name in ("part-2.csv", "part-10.csv")
+        }
+
+
+def test_a_lookup_takes_loose_files_and_a_new_choice_replaces_the_last(page, live, tmp_path):
+    files = {"wrong.csv": "k,v\nx,X\n", "map-1.csv": "k,v\na,A\n", "map-2.csv": "v,k\nB,b\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    follow(page, "Upload a table")
+    page.locator("[type=file]").set_input_files(tmp_path / "wrong.csv")
+    expect(page.get_by_role("cell", name="X", exact=True)).to_be_visible()
+    page.locator("[type=file]").set_input_files(sorted(tmp_path.glob("map-*")))
+    expect(page.get_by_text("The files become one table")).to_be_visible()
+    press(page, "Create lookup")
+    expect(page.get_by_text("2 rows")).to_be_visible()
+    [lookup] = live.site.get("lookups/")["results"]
+    assert live.site.current(lookup) == [{"k": "a", "v": "A"}, {"k": "b", "v": "B"}]
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    follow(page, lookup["name"])
+    follow(page, "Create version")
+    page.locator("[type=file]").set_input_files([tmp_path / "wrong.csv", tmp_path / "map-2.csv"])
+    expect(page.get_by_text("The files become one table")).to_be_visible()
+    page.goto(page.url)
+    press(page, "Create version")
+    expect(page.get_by_role("link", name="Edit rows")).to_be_visible()
+    assert [row["k"] for row in live.site.current(lookup)] == ["x", "b"]

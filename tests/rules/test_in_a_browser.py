@@ -319,6 +319,26 @@ def test_is_one_of_offers_the_values_of_the_sample(page, live):
     assert save(page, live)["rules"][0]["when"]["value"] == ["Azure", "AWS"]
 
 
+def test_a_pasted_sample_outlives_escape_and_a_reload_but_not_cancel_or_saving(page, live):
+    page.goto(live.url(f"pipelines/{live.site.pipeline()['id']}/"))
+    box = page.locator("#dialog textarea")
+    control(page, "button", "Give a sample").click()
+    box.fill('{"host": "a"}')
+    page.keyboard.press("Escape")
+    page.reload()
+    control(page, "button", "Give a sample").click()
+    expect(box).to_have_value('{"host": "a"}')
+    control(page, "button", "Cancel").click()
+    control(page, "button", "Give a sample").click()
+    expect(box).to_be_visible()
+    expect(box).to_have_value("")
+    box.fill('{"host": "b"}')
+    control(page, "button", "Use this sample").click()
+    expect(page.get_by_text("Learnt from events")).to_be_visible()
+    control(page, "button", "Give a sample").click()
+    expect(box).to_have_value("")
+
+
 def test_settings_outlive_a_reload_and_a_clash(page, live):
     path = f"pipelines/{live.site.pipeline()['id']}/"
     page.expected_errors.append("400")

@@ -4,18 +4,20 @@ const name = document.querySelector("#id_name");
 
 document.addEventListener("chosen", ({ detail: [file] }) => {
   if (!name || (name.value && name.value !== name.dataset.proposed)) return;
-  const words = file.name.replace(/(\.\w{2,7}){1,2}$/, "").replaceAll(/[_-]+/g, " ").trim();
+  const words = (file.path?.split("/")[0] ?? file.name).replace(/(\.\w{2,7}){1,2}$/, "").replaceAll(/[_-]+/g, " ").trim();
   name.value = name.dataset.proposed = words.charAt(0).toUpperCase() + words.slice(1);
 });
 
 // The address names the uploaded file, so that a reload or Back does not mean sending it again.
 
+const MOST_REMEMBERED = 20; // an address has a limited length
+
 function remember() {
   const url = new URL(location);
-  const upload = document.querySelector(".drop-zone li input:enabled")?.value;
-  for (const [key, value] of Object.entries({ upload, name: upload && name?.value })) {
-    if (value) url.searchParams.set(key, value);
-    else url.searchParams.delete(key);
+  const given = [...document.querySelectorAll(".drop-zone li input:enabled")];
+  for (const key of [...url.searchParams.keys()]) if (/^(upload|name|path-.*)$/.test(key)) url.searchParams.delete(key);
+  if (given.length && given.length <= MOST_REMEMBERED) {
+    for (const input of [...given, name]) if (input?.value) url.searchParams.append(input.name, input.value);
   }
   history.replaceState(history.state, "", url);
 }

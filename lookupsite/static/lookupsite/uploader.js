@@ -119,7 +119,7 @@ function remove(item) {
 function accept(zone, files) {
   if (!files.length) return;
   const { multiple } = zone.querySelector("[type=file]");
-  if (!multiple) zone.querySelectorAll("li").forEach(remove);
+  if (!zone.matches("[data-adds]")) zone.querySelectorAll("li").forEach(remove);
   for (const file of multiple ? files : files.slice(0, 1)) {
     const item = zone.querySelector("template").content.firstElementChild.cloneNode(true);
     item.querySelector("[data-name]").textContent = file.path ?? file.name;
