@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.releases.record import EVENT, read
+from tests.releases.record import EVENT, SECRET_KEY, read
 from tests.releases.record_unfinished import ROWS
 from tests.support.server import Server
 from tests.support.site import Site, records
@@ -26,18 +26,20 @@ def as_far_as(then, now):
 def test_a_releases_data_folder_opens_whole_and_works(release, tmp_path):
     subprocess.run(["tar", "--no-same-owner", "-xf", release, "-C", tmp_path], check=True)
     kept = json.loads((tmp_path / "answers.json").read_text())
-    with Server(tmp_path, DATABASE_URL="", RESULT_DAYS=36500) as server:
+    with Server(tmp_path, DATABASE_URL="", RESULT_DAYS=36500, SECRET_KEY=SECRET_KEY) as server:
         server.start()
         site = Site(server.address, server.command("create_token", kept["tenant"]).stdout.strip())
         for path, then in kept["answers"].items():
             assert as_far_as(then, read(site, path)) == then, path
-        [run], [pipeline] = site.get("runs/")["results"], site.get("pipelines/")["results"]
+        [pipeline] = site.get("pipelines/", name="Bills")["results"]
+        [run] = site.get("runs/", pipeline=pipeline["id"])["results"]
         again = site.finish(site.post(f"runs/{run['id']}/rerun/"))
         assert again["content"].decode() == kept["answers"][f"runs/{run['id']}/output/"]
         assert site.enrich(pipeline, EVENT)["note"] == "Zürich, CH"
         path = f"pipelines/{pipeline['id']}/"
         [first] = site.get(f"{path}revisions/")["results"]
-        assert (first["number"], run["revision"], again["revision"]) == (1, None, 1)
+        recorded = kept["answers"][f"runs/{run['id']}/"].get("revision")
+        assert (first["number"], run["revision"], again["revision"]) == (1, recorded, 1)
         assert site.post(path, {"rules": []}, "PATCH")["revision"] == 2
         assert site.post(f"{path}revisions/1/restore/")["rules"] == pipeline["rules"]
 
