@@ -11,7 +11,7 @@ from django.utils import timezone
 from enrichment.models import VersionStatus
 from enrichment.services.versions import withdraw_version
 from ingestion.models import Fix, Impact, Run, RunSummary, Watch
-from ingestion.services import completion, execution
+from ingestion.services import completion, execution, unpacked_text
 from ingestion.services.arrivals import run_new_objects
 from ingestion.services.held_fixes import wait_for_review
 from ingestion.services.impact import effect_of
@@ -55,6 +55,12 @@ def clean_up_run(attempt: Attempt) -> None:
     runs = Run.objects.select_related("pipeline", "input", "output", "rejects")
     if run := runs.filter(id=attempt.subject).first():
         completion.clean_up(run)
+
+
+@job("runs.unpack")
+def copy_text(attempt: Attempt) -> None:
+    if run := Run.objects.filter(id=attempt.args["run"], input__isnull=False).first():
+        unpacked_text.make_copy(attempt, run, attempt.args["part"])
 
 
 @begin_run.on_failure

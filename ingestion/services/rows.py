@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 import msgspec
@@ -13,6 +14,7 @@ import numpy as np
 from ingestion.models import Run
 from ingestion.services.inputs import sources_of
 from ingestion.services.results import spec_of, summary_of
+from ingestion.services.unpacked_text import NotUnpackedYet, copy_for
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.explanations import Explanation, explain
@@ -37,8 +39,8 @@ from lookupsite.errors import Conflict, Refusal
 from rules.services.plans import plan_of
 
 SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
-# These two cannot be entered in the middle, so each page costs all that comes before it.
-FURTHEST_PACKED_BLOCK = 128
+# Workbooks, and arrays inside JSON objects, cannot be entered in the middle.
+FURTHEST_BLOCK = 128
 LARGEST_WORKBOOK = 10 << 20
 _MOST_CUTS = 64
 
@@ -91,34 +93,33 @@ def browse(
     plan = (replay := _replay(run)).as_run(plan_of(run.snapshot).at(run.now))
     start, offset = _decode(cursor) if cursor else (replay.top, 0)
     found = EnrichedRows(previous=_encode(start, max(offset - size, 0)) if offset else None)
-    to_pass, deadline, line = offset, None, 0
-    with closing(replay.outcomes(start, plan)) as outcomes:
-        for place, [outcome] in outcomes:
-            if deadline and time.monotonic() > deadline:
-                found.stopped_at = line
-                found.next = _encode(place, to_pass) if _in_reach(place) else None
-                break
-            deadline = deadline or time.monotonic() + SEARCH_SECONDS
-            changes = outcome.changes
-            block = outcome.fields.block.without(changes.removed)
-            hits = _hits(block, changes, search)
-            kept = outcome.kept
-            records = np.arange(outcome.fields.size) if kept is None else kept.nonzero()[0]
-            for narrowing in only:
-                hits = hits[narrowing(outcome)[records[hits]]]
-            hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
-            room = size - len(found.rows)
-            add_rows(
-                found, place, block, changes, hits[:room], replay.input.spec.label_of(place.part)
-            )
-            if len(hits) > room:
-                found.next = _encode(start, offset + size)
-                break
-            if block.size:
-                line, found.stopped_in = (
-                    int(block.lines[-1]),
-                    replay.input.spec.label_of(place.part),
-                )
+    to_pass, deadline, line = offset, None, start.lines
+    label_of = replay.input.spec.label_of
+    try:
+        with closing(replay.outcomes(start, plan)) as outcomes:
+            for place, [outcome] in outcomes:
+                if deadline and time.monotonic() > deadline:
+                    found.stopped_at = line
+                    found.next = _encode(place, to_pass) if _in_reach(place) else None
+                    break
+                deadline = deadline or time.monotonic() + SEARCH_SECONDS
+                changes = outcome.changes
+                block = outcome.fields.block.without(changes.removed)
+                hits = _hits(block, changes, search)
+                kept = outcome.kept
+                records = np.arange(outcome.fields.size) if kept is None else kept.nonzero()[0]
+                for narrowing in only:
+                    hits = hits[narrowing(outcome)[records[hits]]]
+                hits, to_pass = hits[to_pass:], max(to_pass - len(hits), 0)
+                room = size - len(found.rows)
+                add_rows(found, place, block, changes, hits[:room], label_of(place.part))
+                if len(hits) > room:
+                    found.next = _encode(start, offset + size)
+                    break
+                if block.size:
+                    line, found.stopped_in = int(block.lines[-1]), label_of(place.part)
+    except NotUnpackedYet:
+        found.stopped_at, found.next = line, _encode(start, offset + len(found.rows))
     return found
 
 
@@ -152,6 +153,7 @@ def replay_of(run: Run) -> Replay:
 
 def _replay(run: Run) -> Replay:
     replay = replay_of(run)
+    replay.copy_for = partial(copy_for, run, replay.summary)
     parts = zip(replay.input.sources, replay.input.spec.parts, strict=True)
     if any(
         how and format_of(how).loads_whole and file.size > LARGEST_WORKBOOK for file, how in parts
@@ -206,7 +208,7 @@ def add_rows(
 
 
 def _in_reach(place: BlockPosition) -> bool:
-    return place.passed <= FURTHEST_PACKED_BLOCK
+    return place.passed <= FURTHEST_BLOCK
 
 
 def _encode(place: BlockPosition, number: int) -> str:

@@ -33,10 +33,12 @@ def enqueue(
     enqueue_many(kind, subject, [args or {}], serial=serial, size=size)
 
 
-def enqueue_once(kind: str, subject: str, args: Args | None = None, *, serial: str = "") -> None:
+def enqueue_once(
+    kind: str, subject: str, args: Args | None = None, *, serial: str = "", size: int = 0
+) -> None:
     """Do nothing if the subject has a job that is queued or running."""
     if not Job.objects.filter(subject=subject, status__in=UNFINISHED).exists():
-        enqueue(kind, subject, args, serial=serial)
+        enqueue(kind, subject, args, serial=serial, size=size)
 
 
 def enqueue_many(

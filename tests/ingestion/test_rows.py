@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ingestion.services import rows
+from ingestion.services import rows, unpacked_text
 from lookupsite.engine.formats import window
 from lookupsite.engine.formats.parquet import reader as parquet
 from tests.support.site import refused, rule, table
@@ -49,7 +49,11 @@ def test_pages_give_each_row_once_and_each_can_be_explained_however_often_time_r
         shown = [row for page in found for row in page["results"]]
         assert [row["cells"]["n"] for row in shown] == kept
         assert any(page["stopped_at"] for page in found) == (seconds < 0)
-    if form in ("csv", "jsonl"):  # a reader that starts in mid-file may cut its blocks elsewhere
+    if form in (
+        "csv",
+        "gzip",
+        "jsonl",
+    ):  # a reader that starts in mid-file may cut its blocks elsewhere
         monkeypatch.setattr(window, "BLOCK_BYTES", 300)
     for row in shown[::35]:
         explained = site.get(f"runs/{run['id']}/rows/{row['id']}/explain/")
@@ -89,3 +93,28 @@ def test_a_row_is_explained_with_the_rules_and_versions_of_its_run(site):
 def test_a_row_that_is_not_there_is_refused(site, row):
     run = site.run(site.pipeline(rule(site.lookup("k,v\na,b\n"))), "in\na\n")
     refused(lambda: site.get(f"runs/{run['id']}/rows/{row}/explain/"), "no such row")
+
+
+@pytest.mark.parametrize("form", ["gzip", "utf-16"])
+def test_far_rows_of_a_packed_file_come_from_a_copy_of_its_text(site, monkeypatch, settings, form):
+    text = "n,in,cost\n" + "".join(f"é{n},a,1\n" for n in range(30_000)) + "Total,,30000\n"
+    content = gzip.compress(text.encode()) if form == "gzip" else text.encode(form)
+    run = site.run(site.pipeline(rule(site.lookup("k,v\na,hit\n"))), content)
+    monkeypatch.setattr(window, "BLOCK_BYTES", 50_000)
+    monkeypatch.setattr(unpacked_text, "REACH_BYTES", 60_000)
+    monkeypatch.setattr(unpacked_text, "SEGMENT_BYTES", 70_000)
+    monkeypatch.setattr(rows, "SEARCH_SECONDS", -1)
+    pages = every_page(site, run, search="9999")
+    found = [row for page in pages for row in page["results"]]
+    assert [(row["line"], row["cells"]["n"]) for row in found] == [
+        (n + 2, f"é{n}") for n in (9999, 19_999, 29_999)
+    ]
+    assert not any(page["results"] for page in every_page(site, run, search="total"))
+
+    explain = f"runs/{run['id']}/rows/{found[-1]['id']}/explain/"
+    for path in settings.FILES_DIR.glob(f"*/runs/{run['id']}/text-*"):
+        path.unlink()
+    refused(lambda: site.get(explain), "still being unpacked", status=[409])
+    with monkeypatch.context() as patch:  # the job has now made the copy again
+        patch.setattr(window, "_pieces", None)
+        assert site.get(explain)["record"]["n"] == "é29999"

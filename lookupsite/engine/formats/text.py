@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 
 from msgspec.structs import replace
@@ -57,12 +58,18 @@ class TextReader(Reader):
         count = max(1, -(-size // chunk_bytes))
         return [layout.start + size * number // count for number in range(count)]
 
+    def open(
+        self, source: Source, layout: Layout, limits: Limits, cursor: Cursor
+    ) -> AbstractContextManager[Window]:
+        """The text from the cursor to the footer."""
+        is_known = layout.end is not None or layout.skip_footer == 0
+        find_footer = None if is_known else partial(self._footer_size, layout, cursor.notes)
+        return open_window(source, layout, cursor, limits, find_footer)
+
     def read(
         self, source: Source, layout: Layout, limits: Limits, cursor: Cursor, ahead: int
     ) -> Generator[Block, None, None]:
-        is_known = layout.end is not None or layout.skip_footer == 0
-        find_footer = None if is_known else partial(self._footer_size, layout, cursor.notes)
-        with open_window(source, layout, cursor, limits, find_footer) as window:
+        with self.open(source, layout, limits, cursor) as window:
             window.fill(ahead)
             if not cursor.exact:
                 self.seek_record(window, layout)

@@ -150,7 +150,9 @@ def open_window(
             return
         try:
             with stream_ahead(_pieces(stream, layout.encoding, find_footer)) as text:
-                text.read(cursor.position)
+                left = cursor.position
+                while left and (passed := text.read(min(left, _PIECE_BYTES))):
+                    left -= len(passed)
                 yield Window(text, cursor, limits, lambda: file.tell() / source.size, layout.end)
         except UnicodeError:
             raise Refusal(wrong_encoding(cursor.encoding), "encoding") from None

@@ -85,6 +85,7 @@ class ChunkEnricher:
         for number, each in self.cursors.items():
             merge_notes(report.notes, each.notes, part=self.spec.label_of(number))
             report.part_encodings |= {number: each.encoding} if each.encoding else {}
+            report.part_ends[number] = each.position
         return report
 
     def _survey_spend(self, rule: int) -> None:

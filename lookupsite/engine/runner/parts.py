@@ -1,18 +1,23 @@
 """The files that make up a run's input."""
 
+import dataclasses
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 from msgspec.structs import replace
 
+from lookupsite.engine.columns.arrays import Array
 from lookupsite.engine.formats.blocks import Block, block_of
+from lookupsite.engine.formats.encodings import UTF8, is_wide
 from lookupsite.engine.formats.joining import JoinedBlock, naming_part
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.reader import first_block, read_blocks
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Cursor, Source
+from lookupsite.engine.formats.text import TextReader
 from lookupsite.engine.formats.window import is_seekable
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.matching.format_inference import FormatInference, InferredFormats
@@ -32,8 +37,12 @@ class Part:
     @property
     def is_stream(self) -> bool:
         """Whether the file can be read only from its start."""
-        layout = self.layout
-        return not is_seekable(layout) or format_of(layout).loads_whole or bool(layout.records)
+        return not (is_seekable(self.layout) and self.can_resume)
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether the reader can go on from where a block ended, knowing only that position."""
+        return not (format_of(self.layout).loads_whole or self.layout.records)
 
     @property
     def label(self) -> str:
@@ -49,6 +58,21 @@ class Part:
         with closing(read_blocks(self.source, self.layout, self.limits, cursor)) as blocks:
             for block in blocks:
                 yield self._with_all_columns(block)
+
+    def text(self, size: int) -> Generator[Array, None, None]:
+        """That of a text file, unpacked and less its footer. Only the last piece is shorter."""
+        reader = cast(TextReader, format_of(self.layout).reader)
+        with reader.open(self.source, self.layout, self.limits, Cursor(0)) as window:
+            while not window.ended:
+                window.fill(size)
+                yield window.buffer[: window.size]
+                window.advance(window.size)
+
+    def read_from(self, text: Source) -> "Part":
+        """The same part, from a file that holds its `text`."""
+        encoding = UTF8 if is_wide(self.layout.encoding) else self.layout.encoding
+        layout = replace(self.layout, compression=None, archive=None, encoding=encoding)
+        return dataclasses.replace(self, source=text, layout=layout)
 
     def inference(self, plan: Plan, known: InferredFormats | None = None) -> FormatInference:
         return inference_for(plan, lambda: self.head, self.layout, known)

@@ -3,14 +3,17 @@
 So a run stores nothing for each row, and yet every row can be traced to its line and its rules.
 """
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass
 
 from lookupsite.engine.formats.blocks import Block, BlockPosition
-from lookupsite.engine.formats.source import Cursor
+from lookupsite.engine.formats.registry import format_of
+from lookupsite.engine.formats.source import Cursor, Source
+from lookupsite.engine.formats.window import is_seekable
 from lookupsite.engine.plan import Outcome, Plan, direct_spend, enrich_part
 from lookupsite.engine.runner.inputs import RunInput
+from lookupsite.engine.runner.parts import Part
 from lookupsite.engine.runner.summary import Summary
 
 
@@ -19,6 +22,8 @@ class Replay:
     input: RunInput
     summary: Summary
     progress: float = 0.0
+    # For a packed part, its number and a position: its text as a plain file, if that is quicker.
+    copy_for: Callable[[int, Part, int], Source | None] = lambda *_: None
 
     @property
     def top(self) -> BlockPosition:
@@ -56,7 +61,14 @@ class Replay:
         self, start: BlockPosition
     ) -> Generator[tuple[BlockPosition, Block], None, None]:
         part, read = self.input.part(start.part), self.summary.parts
-        place = self._top_of(start.part) if part.is_stream else start._replace(passed=0)
+        place = start._replace(passed=0) if part.can_resume else self._top_of(start.part)
+        is_packed = format_of(part.layout).is_text and not is_seekable(part.layout)
+        if (
+            is_packed
+            and part.can_resume
+            and (text := self.copy_for(start.part, part, place.position))
+        ):
+            part = part.read_from(text)
         found = read[start.part].encoding if read else self.summary.encoding
         cursor = Cursor(place.position, lines=place.lines, encoding=part.layout.encoding or found)
         with closing(part.blocks(cursor)) as blocks:
@@ -65,7 +77,7 @@ class Replay:
                 place = (block.position() or place)._replace(part=start.part)
                 if number >= start.passed:
                     yield place, block
-                if part.is_stream:
-                    place = place._replace(passed=number + 1)
-                else:
+                if part.can_resume:
                     place = BlockPosition(cursor.position, cursor.lines)
+                else:
+                    place = place._replace(passed=number + 1)

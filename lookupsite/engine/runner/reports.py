@@ -58,6 +58,7 @@ class Report(msgspec.Struct):
     part: int = 0  # the first that it read
     part_rows: dict[int, int] = {}
     part_encodings: dict[int, str] = {}
+    part_ends: dict[int, int] = {}
     start: int = 0
     end: int = 0
     lines: int = 0

@@ -38,6 +38,7 @@ class PartSummary(msgspec.Struct, array_like=True):
     name: str
     rows: int = 0
     encoding: str | None = None
+    end: int = 0  # the position after its last record
 
 
 class Summary(msgspec.Struct):
@@ -145,6 +146,8 @@ def summarize(plan: Plan, spec: RunSpec, reports: Iterable[Report]) -> Summary:
         # A report of release 0.1.0 has only one part, and does not list it.
         for number, rows in (report.part_rows or {report.part: report.rows_in}).items():
             summary.parts[number].rows += rows
+        for number, end in report.part_ends.items():
+            summary.parts[number].end = end
         for number, encoding in ({report.part: report.encoding} | report.part_encodings).items():
             summary.parts[number].encoding = summary.parts[number].encoding or encoding
         summary.readings = merge_inferred([summary.readings, report.readings])
