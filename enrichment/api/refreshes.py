@@ -6,10 +6,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from enrichment.api.serializers import ErrorField, RetrySerializer
+from enrichment.api.serializers import RetrySerializer
 from enrichment.models import Lookup, Refresh
 from enrichment.services.refreshes import is_checking, queue_check, schedule_refresh, stop_refresh
-from lookupsite.common.api import StrictSerializer
+from lookupsite.common.api import OptionalText, StrictSerializer, TextsField
 from lookupsite.engine.tables.specs import MODES
 from lookupsite.files.api.serializers import HeadersField
 from lookupsite.tenants.api_views import TenantAPIView
@@ -18,18 +18,16 @@ from lookupsite.tenants.api_views import TenantAPIView
 class RefreshRequestSerializer(RetrySerializer):
     overwrite = key = None  # type: ignore[assignment]
     address = serializers.CharField(help_text="`s3://bucket/key` or a URL, within a grant.")
-    headers = HeadersField(  # type: ignore[assignment]
-        "Never shown. If left out, they stay while the URL's server does."
-    )
+    headers = HeadersField("Never shown. If left out, they stay while the URL's server does.")
     minutes = serializers.IntegerField(default=60, help_text="Between checks for a change.")
     mode = serializers.ChoiceField(MODES, default="replace")
 
 
 class RefreshSerializer(serializers.ModelSerializer[Refresh]):
     mode = serializers.CharField(source="spec.mode")
-    header_names = serializers.ListField(child=serializers.CharField())
+    header_names = TextsField()
     checking = serializers.SerializerMethodField()
-    error = ErrorField(source="failure")
+    error = OptionalText(source="failure")
 
     class Meta:
         model = Refresh

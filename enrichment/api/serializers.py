@@ -21,10 +21,21 @@ from enrichment.models import (
 )
 from enrichment.services.diffs import CHANGES
 from enrichment.services.previews import ImportPreview
-from lookupsite.common.api import QuerySerializer, StrictSerializer
+from lookupsite.common.api import (
+    OptionalText,
+    PageSerializer,
+    QuerySerializer,
+    StrictSerializer,
+    TextMapField,
+    TextsField,
+)
 from lookupsite.engine.tables.specs import DUPLICATES, MODES, Changeset, ImportSpec
 from lookupsite.engine.values.types import TYPES
-from lookupsite.files.api.serializers import FileInputSerializer, LayoutSerializer
+from lookupsite.files.api.serializers import (
+    FileInputSerializer,
+    FileOptionsSerializer,
+    LayoutSerializer,
+)
 from lookupsite.files.forms import file_options
 from lookupsite.jobs.queue import progress_of
 
@@ -185,15 +196,10 @@ class PreviewRequestSerializer(ImportSpecSerializer, FileInputSerializer):
     mode = serializers.ChoiceField(MODES, default="replace")
 
 
-class RetrySerializer(ImportSpecSerializer, FileInputSerializer):
+class RetrySerializer(ImportSpecSerializer, FileOptionsSerializer):
     """What is to be different this time. The failed version's file is read again."""
 
-    takes_several = True
-    file = upload = object = headers = None  # type: ignore[assignment]
     overwrite = _flag("For row edits: also write over what somebody else has since changed.")
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        return attrs
 
 
 class TemplateSerializer(ImportSpecSerializer, FileInputSerializer):
@@ -305,31 +311,19 @@ class DiffQuery(QuerySerializer):
 LOOKUP_STATUSES = [status.value for status in STATUSES]
 
 
-def _words(**more: Any) -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(), **more)
-
-
 def _count(source: str) -> serializers.IntegerField:
     return serializers.IntegerField(source=source, allow_null=True)
 
 
-class ErrorField(serializers.CharField):
-    def __init__(self, **more: Any) -> None:
-        super().__init__(allow_null=True, **more)
-
-    def to_representation(self, value: str) -> Any:
-        return value or None
-
-
 class LookupSerializer(serializers.ModelSerializer[Lookup]):
-    key = _words()
+    key = TextsField()
     tags: Any = serializers.SlugRelatedField("name", many=True, read_only=True)
     status = serializers.ChoiceField(LOOKUP_STATUSES)
     active_version = _count("active.number")
     latest_version = _count("latest.number")
     rows = _count("active.rows")
     size = _count("active.size")
-    empty_values = _words(source="current.empty_values")
+    empty_values = TextsField(source="current.empty_values")
     duplicates = serializers.SerializerMethodField()
     file_options = serializers.DictField(help_text="Those that were chosen, for its next files.")
 
@@ -356,9 +350,9 @@ class ColumnSerializer(Serializer):
 
 class VersionSerializer(serializers.ModelSerializer[LookupVersion]):
     parent = _count("parent.number")  # type: ignore[assignment]
-    error = ErrorField()
-    key = _words()
-    empty_values = _words()
+    error = OptionalText()
+    key = TextsField()
+    empty_values = TextsField()
     columns = ColumnSerializer(many=True)
     file = serializers.CharField(source="file.name", allow_null=True)
     notes = serializers.DictField(
@@ -395,12 +389,6 @@ class ReviewSerializer(serializers.ModelSerializer[LookupVersion]):
         fields = ["lookup", "lookup_name", "number", "author", "description", "rows", "created_at"]
 
 
-class PageSerializer(Serializer):
-    count = serializers.IntegerField()
-    next = serializers.CharField(allow_null=True)
-    previous = serializers.CharField(allow_null=True)
-
-
 class RowsSerializer(PageSerializer):
     results = serializers.ListField(child=CellsField())
     ids = serializers.ListField(
@@ -412,7 +400,7 @@ class DifferenceSerializer(Serializer):
     change = serializers.ChoiceField(CHANGES)
     before = CellsField(allow_null=True)
     after = CellsField(allow_null=True)
-    columns = _words(help_text="Those whose cells changed.")
+    columns = TextsField(help_text="Those whose cells changed.")
 
 
 class DiffSerializer(PageSerializer):
@@ -438,7 +426,7 @@ class FindingSerializer(Serializer):
 
 class PruningSerializer(Serializer):
     deleted = serializers.ListField(child=serializers.IntegerField())
-    kept = serializers.DictField(child=serializers.CharField(), help_text="By number, why.")
+    kept = TextMapField(help_text="By number, why.")
 
 
 class UseSerializer(Serializer):
@@ -454,10 +442,10 @@ class PreviewColumnSerializer(ColumnSerializer):
 
 class PreviewSerializer(LayoutSerializer):
     columns = PreviewColumnSerializer(many=True)
-    rows = serializers.ListField(child=_words())
-    likely_key = _words(help_text="Columns that would make a key.")
-    likely_empty = _words(help_text="Words that may belong in `empty_values`.")
-    problems = _words(help_text="What would fail the version.")
+    rows = serializers.ListField(child=TextsField())
+    likely_key = TextsField(help_text="Columns that would make a key.")
+    likely_empty = TextsField(help_text="Words that may belong in `empty_values`.")
+    problems = TextsField(help_text="What would fail the version.")
 
     def to_representation(self, instance: ImportPreview) -> dict[str, Any]:
         layout = instance.layout
@@ -477,8 +465,8 @@ class TotalsSerializer(Serializer):
 class ExportSerializer(serializers.ModelSerializer[Export]):
     lookup = serializers.CharField(source="version.lookup_id")
     version = serializers.IntegerField(source="version.number")
-    error = ErrorField()
-    notify = _words()
+    error = OptionalText()
+    notify = TextsField()
 
     class Meta:
         model = Export

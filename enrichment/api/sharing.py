@@ -62,8 +62,6 @@ class LinkViewSet(mixins.ListModelMixin, TenantViewSet):
         return get_object_or_404(Lookup.objects.present(), id=self.kwargs["lookup_id"])
 
     def get_queryset(self) -> QuerySet[ReadLink]:
-        if getattr(self, "swagger_fake_view", False):
-            return ReadLink.objects.none()
         return self.get_lookup().links.all()
 
     @extend_schema(request=LinkRequestSerializer, responses={201: NewLinkSerializer})

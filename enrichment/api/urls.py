@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
 from enrichment.api.refreshes import RefreshCheckView, RefreshView
@@ -20,14 +20,10 @@ router.register("reviews", ReviewViewSet, "review")
 router.register("exports", ExportViewSet, "export")
 router.register("tags", TagViewSet, "tag")
 
-tables = [
-    path(f"lookups/<slug:id>/table.{name}", TableView.as_view(extension=name), name=f"table-{name}")
-    for name in TABLE_FORMATS
+_of_a_lookup = [
+    path("refresh/", RefreshView.as_view(), name="lookup-refresh"),
+    path("refresh/check/", RefreshCheckView.as_view(), name="lookup-refresh-check"),
+    *(path(f"table.{n}", TableView.as_view(extension=n), name=f"table-{n}") for n in TABLE_FORMATS),
 ]
-refreshes = [
-    path("lookups/<slug:id>/refresh/", RefreshView.as_view(), name="lookup-refresh"),
-    path(
-        "lookups/<slug:id>/refresh/check/", RefreshCheckView.as_view(), name="lookup-refresh-check"
-    ),
-]
-urlpatterns = [*refreshes, *tables, *router.urls]
+
+urlpatterns = [path("lookups/<slug:id>/", include(_of_a_lookup)), *router.urls]

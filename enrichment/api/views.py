@@ -1,6 +1,6 @@
 """The routes of lookups, their versions and exports."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponse, HttpResponseBase
@@ -24,7 +24,7 @@ from enrichment.services.history import prune_versions
 from enrichment.services.lookups import find_version, totals
 from enrichment.services.previews import preview
 from enrichment.services.reviews import set_review, waiting_for_me
-from enrichment.services.rows import RowList, rows_of
+from enrichment.services.rows import RowList, TableRow, rows_of
 from enrichment.services.typed import create_typed_lookup
 from enrichment.services.versions import (
     activate_version,
@@ -119,8 +119,7 @@ class LookupViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantView
     @action(detail=True)
     def used_by(self, request: Request, pk: str) -> Response:
         """The rules that use it."""
-        page = self.paginate_queryset(lookups.uses_of(self.get_object()))
-        return self.get_paginated_response(serializers.UseSerializer(page, many=True).data)
+        return self.paged(lookups.uses_of(self.get_object()), serializers.UseSerializer)
 
     @extend_schema(
         request=serializers.EditSerializer, responses={202: serializers.VersionSerializer}
@@ -184,8 +183,7 @@ class ReviewViewSet(TenantViewSet):
 
     def list(self, request: Request) -> Response:
         """The held versions that you can approve, the oldest first."""
-        page = self.paginate_queryset(waiting_for_me())
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return self.paged(waiting_for_me())
 
 
 class TagViewSet(mixins.ListModelMixin, TenantViewSet):
@@ -214,8 +212,6 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
         return get_object_or_404(Lookup.objects.present(), id=self.kwargs["lookup_id"])
 
     def get_queryset(self) -> QuerySet[LookupVersion]:
-        if getattr(self, "swagger_fake_view", False):
-            return LookupVersion.objects.none()
         versions = self.get_lookup().versions.select_related("parent", "file")
         return versions.defer("spec_data", "parent__spec_data")
 
@@ -297,8 +293,7 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
         against = find_version(version.lookup, number, held=True) if number else version.parent
         if (diff := diff_of(version, against, query.get("change", ""))) is None:
             return _pending()
-        rows = serializers.DifferenceSerializer(self._page(diff), many=True).data
-        response = self.get_paginated_response(rows)
+        response = self.paged(diff, serializers.DifferenceSerializer)
         response.data = {"against": against and against.number, **diff.counts, **response.data}
         return response
 
@@ -308,8 +303,7 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
         """What in it will surprise a rule."""
         if (findings := health_of(self.get_object())) is None:
             return _pending()
-        page = serializers.FindingSerializer(self._page(findings), many=True)
-        return self.get_paginated_response(page.data)
+        return self.paged(findings, serializers.FindingSerializer)
 
     @extend_schema(
         operation_id="lookups_versions_health_rows",
@@ -328,11 +322,8 @@ class VersionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVie
     def _answer(self, version: LookupVersion, status: int = 202) -> Response:
         return Response(self.get_serializer(version).data, status)
 
-    def _page(self, items: Any) -> list[Any]:
-        return list(self.paginate_queryset(items) or [])
-
     def _page_of_rows(self, rows: RowList) -> Response:
-        page = self._page(rows)
+        page: list[TableRow] = self.paginate_queryset(cast(Any, rows)) or []
         response = self.get_paginated_response([row.cells for row in page])
         response.data["ids"] = [row.id for row in page]
         return response

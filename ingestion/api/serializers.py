@@ -1,5 +1,6 @@
 """What the run routes take and give."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -7,12 +8,23 @@ from rest_framework import exceptions, serializers
 
 from ingestion.models import Fix, Run, Watch
 from ingestion.services.runs import Choices
-from lookupsite.common.api import QuerySerializer, StrictSerializer
+from lookupsite.common.api import (
+    OptionalText,
+    QuerySerializer,
+    StrictSerializer,
+    TextMapField,
+    TextsField,
+)
 from lookupsite.engine.formats.compression import EXTENSIONS
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.errors import Refusal
-from lookupsite.files.api.serializers import SOURCES, FileInputSerializer, LayoutSerializer
+from lookupsite.files.api.serializers import (
+    SOURCES,
+    FileInputSerializer,
+    FileOptionsSerializer,
+    LayoutSerializer,
+)
 from lookupsite.files.forms import file_options
 from lookupsite.jobs.models import JobStatus
 from rules.api.serializers import ExplanationSerializer, UsedVersionSerializer
@@ -27,23 +39,18 @@ class PipelineField(serializers.CharField):
             raise exceptions.NotFound(refusal.message) from None
 
 
-def _format() -> serializers.ChoiceField:
-    help_text = "Of the result. By default, that of the file."
+def _choice(choices: Iterable[str], help_text: str) -> serializers.ChoiceField:
     return serializers.ChoiceField(
-        list(RESULT_FORMATS), required=False, allow_blank=True, allow_null=True, help_text=help_text
+        list(choices), required=False, allow_blank=True, allow_null=True, help_text=help_text
     )
 
 
-def _compression() -> serializers.ChoiceField:
-    help_text = "Of a CSV or JSON Lines result. By default, none."
-    return serializers.ChoiceField(
-        list(EXTENSIONS), required=False, allow_blank=True, allow_null=True, help_text=help_text
-    )
+class ResultSerializer(StrictSerializer):
+    format = _choice(RESULT_FORMATS, "Of the result. By default, that of the file.")
+    compression = _choice(EXTENSIONS, "Of a CSV or JSON Lines result. By default, none.")
 
 
-class ChoicesSerializer(FileInputSerializer):
-    format = _format()
-    compression = _compression()
+class RerunSerializer(ResultSerializer, FileOptionsSerializer):
     raw = serializers.BooleanField(
         required=False,
         allow_null=True,
@@ -62,7 +69,7 @@ class ChoicesSerializer(FileInputSerializer):
         )
 
 
-class NewRunSerializer(ChoicesSerializer):
+class NewRunSerializer(RerunSerializer, FileInputSerializer):
     takes_several = True
     pipeline = PipelineField(help_text="Its id, or its name.")
     as_of = serializers.CharField(
@@ -86,13 +93,6 @@ class RunPreviewRequestSerializer(NewRunSerializer):
 
 class KeepSerializer(StrictSerializer):
     keep = serializers.BooleanField(help_text="Its input, result and details do not expire.")
-
-
-class RerunSerializer(ChoicesSerializer):
-    file = upload = object = None  # type: ignore[assignment]
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        return attrs
 
 
 class RunFilterSerializer(QuerySerializer):
@@ -148,42 +148,20 @@ class NewFixSerializer(FileInputSerializer):
         return attrs if attrs.get("rows") else super().validate(attrs)
 
 
-class NewWatchSerializer(StrictSerializer):
+class NewWatchSerializer(ResultSerializer):
     pipeline = PipelineField(help_text="Its id, or its name.")
     source = serializers.CharField(max_length=1000, help_text="`s3://bucket/folder/` to watch.")  # type: ignore[assignment]
     destination = serializers.CharField(max_length=1000, help_text="The folder for results.")
-    format = _format()
-    compression = _compression()
     existing = serializers.BooleanField(
         default=None, allow_null=True, help_text="False passes over what is there already."
     )
 
 
-class WatchFilterSerializer(QuerySerializer):
-    pipeline = serializers.CharField(default="", allow_blank=True, help_text="Its id.")
-
-
 Plain = serializers.Serializer[Any]
-
-
-def _texts(**options: Any) -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(allow_blank=True), **options)
-
-
-def _cells(**options: Any) -> serializers.DictField:
-    return serializers.DictField(child=serializers.CharField(allow_blank=True), **options)
 
 
 def _weight(help_text: str = "Null with no weight field.") -> serializers.FloatField:
     return serializers.FloatField(allow_null=True, help_text=help_text)
-
-
-class OptionalText(serializers.CharField):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(allow_null=True, **options)
-
-    def to_representation(self, value: Any) -> Any:
-        return value or None
 
 
 class WorkSerializer(Plain):
@@ -217,7 +195,7 @@ class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
     error_code = OptionalText()
     progress = serializers.FloatField(help_text="From 0 to 1.")
     rules = RuleCountsSerializer(many=True)
-    notices = _texts()
+    notices = TextsField()
     stale = serializers.BooleanField(help_text="Its rules, or a version it follows, have changed.")
     delivered_to = OptionalText(help_text="The result's address, for a watched object.")
 
@@ -226,22 +204,14 @@ class RunSerializer(WorkSerializer, serializers.ModelSerializer[Run]):
         fields = [
             *("id", "status", "error", "error_code", "progress", "pipeline", "pipeline_name"),
             *("file_name", "file_size", "format", "raw", "author", "previous", "revision", "stale"),
-            *(
-                "rows_in",
-                "rows_added",
-                "rows_out",
-                "rows_dropped",
-                "rows_rejected",
-                "rules",
-                "notices",
-            ),
-            *("parts", "compression", "keep", "as_of"),
+            *("rows_in", "rows_added", "rows_out", "rows_dropped", "rows_rejected"),
+            *("rules", "notices", "parts", "compression", "keep", "as_of"),
             *("delivered_to", "created_at", "finished_at"),
         ]
 
 
 class ReadAsSerializer(LayoutSerializer):
-    columns = _texts(source="names")
+    columns = TextsField(source="names")
 
 
 class MappedSerializer(Plain):
@@ -258,14 +228,14 @@ class RunSummarySerializer(Plain):
     approximate = serializers.BooleanField(help_text="Too many values were missed to list all.")
     read_as = ReadAsSerializer()
     versions = UsedVersionSerializer(many=True)
-    changes_since = _texts(help_text="Why the run is stale.")
+    changes_since = TextsField(help_text="Why the run is stale.")
     document = serializers.DictField(help_text="The pipeline, as the run used it.")
 
 
 class MissSerializer(Plain):
     rule = serializers.CharField()
     position = serializers.IntegerField(help_text="Of the rule, from 0.")
-    values = _texts(help_text="One for each of the rule's matches.")
+    values = TextsField(help_text="One for each of the rule's matches.")
     rows = serializers.IntegerField()
     weight = _weight("The sum of absolute values. Null with no weight field.")
 
@@ -273,10 +243,12 @@ class MissSerializer(Plain):
 class UnmatchedSerializer(MissSerializer):
     number = serializers.IntegerField(help_text="For `rows/?unmatched=`.")
     is_default = serializers.BooleanField(help_text="It is the default of an earlier rule.")
-    mapped_row = _cells(allow_null=True, help_text="The row that has mapped it since the run.")
-    suggestion = _texts(source="suggestion.cells", default=None, allow_null=True)
+    mapped_row = TextMapField(
+        allow_null=True, help_text="The row that has mapped it since the run."
+    )
+    suggestion = TextsField(source="suggestion.cells", default=None, allow_null=True)
     difference = OptionalText(source="suggestion.difference", default=None)
-    suggested_row = _cells(source="suggestion.row", default=None, allow_null=True)
+    suggested_row = TextMapField(source="suggestion.row", default=None, allow_null=True)
     blank = serializers.SerializerMethodField(help_text="A row matched, but its cell is empty.")
 
     def get_blank(self, entry: Any) -> bool:
@@ -284,15 +256,17 @@ class UnmatchedSerializer(MissSerializer):
 
 
 class AmbiguousSerializer(MissSerializer):
-    tied = serializers.ListField(child=_cells(), help_text="The first of these rows was taken.")
+    tied = serializers.ListField(
+        child=TextMapField(), help_text="The first of these rows was taken."
+    )
 
 
 class RunRowSerializer(Plain):
     id = serializers.CharField(help_text="For `rows/{row}/explain/`.")
     part = OptionalText(help_text="Its name, where the run has several.")
     line = serializers.IntegerField(help_text="In the file that was sent, or in that part.")
-    cells = _cells()
-    written = _texts(help_text="The cells that rules wrote.")
+    cells = TextMapField()
+    written = TextsField(help_text="The cells that rules wrote.")
 
 
 class RowExplanationSerializer(ExplanationSerializer):
@@ -316,7 +290,7 @@ class PreviewedPartSerializer(Plain):
     name = serializers.CharField()
     is_read = serializers.BooleanField(help_text="Only the first 50 are, and the one shown.")
     read_as = ReadAsSerializer(source="layout", allow_null=True)
-    lacks = _texts(help_text="Columns that other parts have.")
+    lacks = TextsField(help_text="Columns that other parts have.")
 
 
 class RunPreviewSerializer(Plain):
@@ -325,13 +299,13 @@ class RunPreviewSerializer(Plain):
     is_too_large = serializers.BooleanField(help_text="An archive that takes too long to unpack.")
     error = OptionalText(help_text="What the run would fail with.")
     read_as = ReadAsSerializer(source="layout", allow_null=True)
-    read = _cells(source="fields", help_text="The header that each field is read from.")
-    written = _texts()
-    likely_empty = _texts(help_text="Words that may belong in the pipeline's `empty_values`.")
+    read = TextMapField(source="fields", help_text="The header that each field is read from.")
+    written = TextsField()
+    likely_empty = TextsField(help_text="Words that may belong in the pipeline's `empty_values`.")
     rows = serializers.SerializerMethodField()
     rejects = RejectSerializer(many=True)
 
-    @extend_schema_field(serializers.ListField(child=_cells()))
+    @extend_schema_field(serializers.ListField(child=TextMapField()))
     def get_rows(self, preview: Any) -> list[dict[str, str]]:
         return [row.cells for row in preview.rows.rows]
 
@@ -353,7 +327,7 @@ class ChangedValueSerializer(Plain):
 class ImpactExampleSerializer(Plain):
     line = serializers.IntegerField()
     weight = _weight()
-    values = _texts()
+    values = TextsField()
     differences = ChangedValueSerializer(many=True)
 
 
@@ -364,14 +338,14 @@ class ImpactGroupSerializer(Plain):
 
 
 class MoveSerializer(Plain):
-    values = _texts()
-    sums = _texts(help_text="With the held version, in decimal text.")
-    changes = _texts()
+    values = TextsField()
+    sums = TextsField(help_text="With the held version, in decimal text.")
+    changes = TextsField()
 
 
 class MovedMoneySerializer(Plain):
-    by = _texts()
-    sum = _texts()
+    by = TextsField()
+    sum = TextsField()
     groups = serializers.IntegerField(help_text="How many groups' sums would change.")
     largest = MoveSerializer(many=True)
 

@@ -3,26 +3,26 @@
 from typing import Any
 
 from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from ingestion.api.serializers import RunSerializer
 from ingestion.models import Run
 from ingestion.services.totals import earlier_run, total_and_rerun, totals_of
-from lookupsite.common.api import QuerySerializer, StrictSerializer
+from lookupsite.common.api import PageSerializer, QuerySerializer, StrictSerializer, TextsField
 from lookupsite.common.pages import text_download
-from lookupsite.tenants.api_views import TenantViewSet
-
-
-def _texts(**options: Any) -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(), **options)
+from lookupsite.tenants.api_views import TenantAPIView, TenantViewSet
 
 
 class GroupingSerializer(QuerySerializer):
-    by = _texts(default=list, max_length=20, help_text="Group by only these of the run's fields.")
+    by = TextsField(
+        default=list, max_length=20, help_text="Group by only these of the run's fields."
+    )
 
 
 class TotalsFilterSerializer(GroupingSerializer):
@@ -32,18 +32,18 @@ class TotalsFilterSerializer(GroupingSerializer):
 
 
 class NewTotalsSerializer(StrictSerializer):
-    by = _texts(default=list)
-    sum = _texts(default=list)
+    by = TextsField(default=list)
+    sum = TextsField(default=list)
 
 
 class SumsSerializer(serializers.Serializer[Any]):
     rows = serializers.IntegerField()
-    sums = _texts(help_text="Decimal text, one for each of `sum`.")
+    sums = TextsField(help_text="Decimal text, one for each of `sum`.")
 
 
 class GroupSerializer(SumsSerializer):
-    values = _texts(help_text="One for each of `by`.")
-    changes = _texts(required=False, help_text="With `since`: how much each sum has changed.")
+    values = TextsField(help_text="One for each of `by`.")
+    changes = TextsField(required=False, help_text="With `since`: how much each sum has changed.")
 
 
 class InputSumsSerializer(SumsSerializer):
@@ -52,27 +52,22 @@ class InputSumsSerializer(SumsSerializer):
     )
 
 
-class RunTotalsSerializer(serializers.Serializer[Any]):
-    count = serializers.IntegerField()
-    next = serializers.CharField(allow_null=True)
-    previous = serializers.CharField(allow_null=True)
+class RunTotalsSerializer(PageSerializer):
     results = GroupSerializer(many=True)
-    by = _texts()
-    sum = _texts()
+    by = TextsField()
+    sum = TextsField()
     total = SumsSerializer()
     dropped = SumsSerializer()
     input = InputSumsSerializer()
 
 
 class RunTotalsViewSet(TenantViewSet):
-    queryset = Run.objects.with_pipeline()
-    lookup_field = "id"
-
     @extend_schema(
         summary="List a run's totals",
         parameters=[TotalsFilterSerializer],
         responses=RunTotalsSerializer,
     )
+    @action(["get"], detail=True)
     def totals(self, request: Request, id: str) -> Response:
         """The largest first sum first."""
         wanted = TotalsFilterSerializer.check(request.query_params)
@@ -100,28 +95,20 @@ class RunTotalsViewSet(TenantViewSet):
         request=NewTotalsSerializer,
         responses={202: RunSerializer},
     )
-    def add(self, request: Request, id: str) -> Response:
+    @totals.mapping.post
+    def add_totals(self, request: Request, id: str) -> Response:
         run, given = self.get_object(), NewTotalsSerializer.check(request.data)
         return Response(RunSerializer(total_and_rerun(run, given["by"], given["sum"])).data, 202)
 
-    @extend_schema(
-        operation_id="runs_totals_csv",
-        summary="Download a run's totals as CSV",
-        parameters=[GroupingSerializer],
-        responses={(200, "text/csv"): OpenApiTypes.BINARY},
-    )
-    def csv(self, request: Request, id: str) -> HttpResponse:
-        return self._download(request, "csv")
+
+class TotalsFileView(TenantAPIView):
+    extension = ""
 
     @extend_schema(
-        operation_id="runs_totals_xlsx",
-        summary="Download a run's totals as a workbook",
+        summary="Download a run's totals",
         parameters=[GroupingSerializer],
-        responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
+        responses={(200, "*/*"): OpenApiTypes.BINARY},
     )
-    def xlsx(self, request: Request, id: str) -> HttpResponse:
-        return self._download(request, "xlsx")
-
-    def _download(self, request: Request, extension: str) -> HttpResponse:
-        by = GroupingSerializer.check(request.query_params)["by"]
-        return text_download(*totals_of(self.get_object(), by).file(extension))
+    def get(self, request: Request, id: str) -> HttpResponse:
+        run, query = get_object_or_404(Run, id=id), GroupingSerializer.check(request.query_params)
+        return text_download(*totals_of(run, query["by"]).file(self.extension))

@@ -1,7 +1,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from ingestion.api.totals import RunTotalsViewSet
+from ingestion.api.totals import TotalsFileView
 from ingestion.api.views import ImpactViewSet, MatchRateViewSet, RunViewSet, WatchViewSet
 
 router = SimpleRouter()
@@ -14,14 +14,11 @@ router.register(
 
 totals = [
     path(
-        f"runs/<slug:id>/totals{ending}",
-        RunTotalsViewSet.as_view({**actions}),
-        name=f"run-totals{name}",
+        f"runs/<slug:id>/totals.{name}",
+        TotalsFileView.as_view(extension=name),
+        name=f"run-totals-{name}",
     )
-    for ending, name, actions in (
-        ("/", "", {"get": "totals", "post": "add"}),
-        (".csv", "-csv", {"get": "csv"}),
-        (".xlsx", "-xlsx", {"get": "xlsx"}),
-    )
+    for name in ("csv", "xlsx")
 ]
+
 urlpatterns = [*totals, *router.urls]

@@ -5,8 +5,10 @@ from typing import Any
 import msgspec
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
+from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
+from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,6 +16,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from enrichment.models import LookupVersion
 from ingestion.api import serializers
+from ingestion.api.totals import RunTotalsViewSet
 from ingestion.models import Impact, Run, Watch
 from ingestion.services import runs
 from ingestion.services.fixes import fix_and_rerun
@@ -160,7 +163,7 @@ _FILE: Any = {
 }
 
 
-class RunViewSet(InsightViewSet):
+class RunViewSet(InsightViewSet, RunTotalsViewSet):
     bodiless = ("cancel", "retry")
 
     @extend_schema(summary="List runs", parameters=[serializers.RunFilterSerializer])
@@ -270,8 +273,7 @@ class ImpactViewSet(TenantViewSet):
     def list(self, request: Request, lookup_id: str, number: str) -> Response:
         """One replay for each pipeline that has a finished run. The first request starts them."""
         impacts = [impact for _, impact in impacts_of(self._version()) if impact]
-        page = self.paginate_queryset(impacts)
-        return self.get_paginated_response(serializers.ImpactSerializer(page, many=True).data)
+        return self.paged(impacts, serializers.ImpactSerializer)
 
     @extend_schema(summary="Start failed replays again", request=None, responses={202: None})
     def create(self, request: Request, lookup_id: str, number: str) -> Response:
@@ -289,47 +291,39 @@ class MatchRateViewSet(TenantViewSet):
 
     @extend_schema(summary="List the match rates of a pipeline's recent runs")
     def list(self, request: Request, id: str) -> Response:
-        page = self.paginate_queryset(match_rates(self.get_object()))
-        return self.get_paginated_response(serializers.RuleRatesSerializer(page, many=True).data)
+        return self.paged(match_rates(self.get_object()), serializers.RuleRatesSerializer)
 
 
-class WatchViewSet(TenantViewSet):
+class WatchFilter(filters.FilterSet):  # type: ignore[misc]
+    pipeline = filters.CharFilter(help_text="Its id.")
+
+
+@extend_schema_view(
+    list=extend_schema(summary="List watched folders"),
+    retrieve=extend_schema(summary="Read a watch"),
+)
+class WatchViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantViewSet):
     queryset = Watch.objects.all()
     serializer_class = serializers.WatchSerializer
+    filterset_class = WatchFilter
     lookup_field = "id"
     bodiless = ("check",)
-
-    @extend_schema(summary="List watched folders", parameters=[serializers.WatchFilterSerializer])
-    def list(self, request: Request) -> Response:
-        watches = self.get_queryset()
-        wanted = serializers.WatchFilterSerializer.check(request.query_params)
-        if wanted["pipeline"]:
-            watches = watches.filter(pipeline=wanted["pipeline"])
-        page = self.paginate_queryset(watches)
-        return self.get_paginated_response(serializers.WatchSerializer(page, many=True).data)
 
     @extend_schema(summary="Watch a folder", request=serializers.NewWatchSerializer)
     def create(self, request: Request) -> Response:
         """Each object that arrives there is run once, and its result written to `destination`."""
         given = serializers.NewWatchSerializer.check(request.data)
-        given.update(format=given.get("format") or "", existing=given["existing"] is not False)
-        given.update(compression=given.get("compression") or "")
-        watch = add_watch(**given)
+        watch = add_watch(**{name: value for name, value in given.items() if value is not None})
         return Response(serializers.WatchSerializer(watch).data, 201)
-
-    @extend_schema(summary="Read a watch")
-    def retrieve(self, request: Request, id: str) -> Response:
-        return Response(serializers.WatchSerializer(self.get_object()).data)
 
     @extend_schema(
         summary="List a watch's periods or objects",
         responses=serializers.ArrivalSerializer(many=True),
     )
-    @action(["get"], detail=True)
+    @action(["get"], detail=True, filter_backends=[])
     def arrivals(self, request: Request, id: str) -> Response:
         """The latest delivery of each, with its state and result."""
-        page = self.paginate_queryset(latest_arrivals(self.get_object()))
-        return self.get_paginated_response(serializers.ArrivalSerializer(page, many=True).data)
+        return self.paged(latest_arrivals(self.get_object()), serializers.ArrivalSerializer)
 
     @extend_schema(summary="Stop watching a folder")
     def destroy(self, request: Request, id: str) -> Response:

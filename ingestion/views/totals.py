@@ -82,14 +82,8 @@ def totals(request: PageRequest, id: str) -> HttpResponse:
 
 @page()
 @require_safe
-def download_csv(request: PageRequest, id: str) -> HttpResponse:
-    return text_download(*totals_of(find_run(id), request.GET.getlist("by")).file("csv"))
-
-
-@page()
-@require_safe
-def download_xlsx(request: PageRequest, id: str) -> HttpResponse:
-    return text_download(*totals_of(find_run(id), request.GET.getlist("by")).file("xlsx"))
+def download(request: PageRequest, id: str, extension: str) -> HttpResponse:
+    return text_download(*totals_of(find_run(id), request.GET.getlist("by")).file(extension))
 
 
 def _shown(request: PageRequest, report: TotalsReport) -> dict[str, Any]:

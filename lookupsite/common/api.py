@@ -93,13 +93,37 @@ def refuse_unknown(keys: Collection[str], known: Sequence[str]) -> None:
         raise serializers.ValidationError(problems)
 
 
+class TextsField(serializers.ListField):
+    child = serializers.CharField()
+
+
+class TextMapField(serializers.DictField):
+    child = serializers.CharField()
+
+
+class OptionalText(serializers.CharField):
+    """In an answer. Empty text is given as null."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, **options)
+
+    def to_representation(self, value: Any) -> Any:
+        return value or None
+
+
+class PageSerializer(serializers.Serializer[Any]):
+    count = serializers.IntegerField()
+    next = serializers.CharField(allow_null=True)
+    previous = serializers.CharField(allow_null=True)
+
+
 class ErrorSerializer(serializers.Serializer[Any]):
     """Every error has this shape. Some add keys of their own, such as `used_by`."""
 
     error = serializers.CharField(help_text="What went wrong and how to fix it.")
     code = serializers.CharField(help_text="The kind of error, for programs.")
     fields = serializers.DictField(  # type: ignore[assignment]
-        child=serializers.ListField(child=serializers.CharField()),
+        child=TextsField(),
         required=False,
         help_text="What is wrong with each field of the request.",
     )

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 from rest_framework.exceptions import Throttled
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.views import APIView
 from rest_framework.viewsets import GenericViewSet
 
@@ -47,4 +48,7 @@ class TenantAPIView(APIView):
 
 
 class TenantViewSet(TenantAPIView, GenericViewSet[Any]):
-    pass
+    def paged(self, items: Any, serializer: Any = None) -> Response:
+        """The page of `items` that was asked for, by default in the view's own serializer."""
+        page = (serializer or self.get_serializer)(self.paginate_queryset(items), many=True)
+        return self.get_paginated_response(page.data)

@@ -11,7 +11,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from lookupsite.common.api import ErrorSerializer, StrictSerializer
+from lookupsite.common.api import ErrorSerializer, StrictSerializer, TextsField
 from lookupsite.engine.event_bodies import check_is_json, concatenated_as_lines, unpack_body
 from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
@@ -52,7 +52,7 @@ class DestinationSerializer(StrictSerializer):
     url = serializers.CharField(max_length=LONGEST, help_text="Within a grant for writing.")
     format = serializers.ChoiceField(DestinationFormat.values, default="jsonl")
     headers = HeadersField("Never shown. If left out, they stay while the URL's server does.")
-    header_names = serializers.ListField(child=serializers.CharField(), read_only=True)
+    header_names = TextsField(read_only=True)
 
 
 class ForwardedSerializer(serializers.Serializer[Any]):
@@ -129,7 +129,7 @@ class DestinationView(TenantAPIView):
         return Response(status=204)
 
 
-class DestinationTestView(TenantAPIView):
+class SendTestView(TenantAPIView):
     @extend_schema(summary="Send a test event", request=None, responses=_FORWARDED)
     def post(self, request: Request, id: str) -> Response:
         """One made-up event goes to the destination. It passes no rule."""

@@ -56,8 +56,6 @@ class RevisionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantVi
     bodiless = ("restore",)
 
     def get_queryset(self) -> QuerySet[Revision]:
-        if getattr(self, "swagger_fake_view", False):
-            return Revision.objects.none()
         return get_object_or_404(Pipeline, id=self.kwargs["pipeline_id"]).revisions.all()
 
     @extend_schema(request=None, responses=PipelineSerializer)

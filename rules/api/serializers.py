@@ -14,7 +14,7 @@ from drf_spectacular.utils import (
 )
 from rest_framework import serializers
 
-from lookupsite.common.api import QuerySerializer, StrictSerializer
+from lookupsite.common.api import QuerySerializer, StrictSerializer, TextMapField, TextsField
 from lookupsite.engine.documents.document import RULE_TYPES, Document, to_data
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.steps.filters import CONDITIONS
@@ -53,14 +53,6 @@ def _inline_choices(properties: dict[str, Any]) -> None:
             properties[name] = schema | {"anyOf": [{"const": choice} for choice in choices]}
 
 
-def _texts(**options: Any) -> serializers.ListField:
-    return serializers.ListField(child=serializers.CharField(), **options)
-
-
-def _cells(**options: Any) -> serializers.DictField:
-    return serializers.DictField(child=serializers.CharField(), **options)
-
-
 class DocumentSerializer(serializers.Serializer[Pipeline]):
     """Stands for the engine's document. Saving checks it, so there are no fields here."""
 
@@ -84,7 +76,7 @@ class PipelineSerializer(DocumentSerializer):
 
 class PipelineFilterSerializer(QuerySerializer):
     name = serializers.CharField(default="", allow_blank=True, help_text="Part of it, in any case.")
-    tags = _texts(default=list, max_length=50, help_text="Pipelines that have all of these.")
+    tags = TextsField(default=list, max_length=50, help_text="Pipelines that have all of these.")
     paused = serializers.BooleanField(default=None, allow_null=True)
 
 
@@ -122,7 +114,7 @@ class PipelineUsageSerializer(serializers.Serializer[Any]):
 
 class SplitPartSerializer(serializers.Serializer[Any]):
     share = serializers.CharField()
-    values = _cells(help_text="What the rule wrote to this part.")
+    values = TextMapField(help_text="What the rule wrote to this part.")
 
 
 class RuleReportSerializer(serializers.Serializer[Any]):
@@ -131,10 +123,12 @@ class RuleReportSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(allow_blank=True)
     lookup = serializers.CharField(allow_null=True)
     version = serializers.IntegerField(allow_null=True)
-    inputs = _texts(help_text="What was looked up: one value for each match.")
-    row = _cells(allow_null=True, help_text="The row that matched.")
-    losers = serializers.ListField(child=_cells(), help_text="Rows that matched too, and lost.")
-    operands = _cells(help_text="The values of a formula's fields.")
+    inputs = TextsField(help_text="What was looked up: one value for each match.")
+    row = TextMapField(allow_null=True, help_text="The row that matched.")
+    losers = serializers.ListField(
+        child=TextMapField(), help_text="Rows that matched too, and lost."
+    )
+    operands = TextMapField(help_text="The values of a formula's fields.")
     parts = SplitPartSerializer(many=True, help_text="The first 20 parts of a split.")
 
 
@@ -144,7 +138,7 @@ class ExplanationSerializer(serializers.Serializer[Any]):
 
 
 class SampleSerializer(serializers.Serializer[Any]):
-    fields = _texts()  # type: ignore[assignment]
+    fields = TextsField()  # type: ignore[assignment]
     origin = serializers.CharField(help_text="Where the sample records came from.")
     records = serializers.IntegerField(source="size")
 
@@ -164,9 +158,9 @@ class RuleToPreviewSerializer(StrictSerializer):
 
 class ExampleSerializer(serializers.Serializer[Any]):
     outcome = serializers.CharField()
-    before = _cells()
-    after = _cells()
-    parts = serializers.ListField(child=_cells(), required=False, help_text="If it is split.")
+    before = TextMapField()
+    after = TextMapField()
+    parts = serializers.ListField(child=TextMapField(), required=False, help_text="If it is split.")
     more_parts = serializers.IntegerField(required=False, help_text="Than those listed.")
 
 

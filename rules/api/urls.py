@@ -1,4 +1,4 @@
-from django.urls import path
+from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
 from rules.api import events
@@ -10,20 +10,12 @@ router.register("pipelines", PipelineViewSet, "pipeline")
 history = SimpleRouter()
 history.register("pipelines/(?P<pipeline_id>[^/.]+)/revisions", RevisionViewSet, "revision")
 
-urlpatterns = [
-    path("pipelines/<str:id>/enrich/", events.EnrichView.as_view(), name="pipeline-enrich"),
-    path("pipelines/<str:id>/explain/", events.ExplainView.as_view(), name="pipeline-explain"),
-    path("pipelines/<str:id>/ingest/", events.IngestView.as_view(), name="pipeline-ingest"),
-    path(
-        "pipelines/<str:id>/destination/",
-        events.DestinationView.as_view(),
-        name="pipeline-destination",
-    ),
-    path(
-        "pipelines/<str:id>/destination/test/",
-        events.DestinationTestView.as_view(),
-        name="pipeline-destination-test",
-    ),
-    *router.urls,
-    *history.urls,
+_of_a_pipeline = [
+    path("enrich/", events.EnrichView.as_view(), name="pipeline-enrich"),
+    path("explain/", events.ExplainView.as_view(), name="pipeline-explain"),
+    path("ingest/", events.IngestView.as_view(), name="pipeline-ingest"),
+    path("destination/", events.DestinationView.as_view(), name="pipeline-destination"),
+    path("destination/test/", events.SendTestView.as_view(), name="pipeline-destination-test"),
 ]
+
+urlpatterns = [path("pipelines/<str:id>/", include(_of_a_pipeline)), *router.urls, *history.urls]

@@ -67,8 +67,7 @@ class PipelineViewSet(TenantViewSet):
     @extend_schema(summary="List pipelines", parameters=[PipelineFilterSerializer])
     def list(self, request: Request) -> Response:
         wanted = PipelineFilterSerializer.check(request.query_params)
-        page = self.paginate_queryset(Pipeline.objects.defer("served").search(**wanted))
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return self.paged(Pipeline.objects.defer("served").search(**wanted))
 
     @extend_schema(summary="Create a pipeline", request=_DOCUMENT, examples=serializers.DOCUMENT)
     def create(self, request: Request) -> Response:

@@ -69,8 +69,6 @@ class TokenViewSet(
     roles = {"destroy": Role.VIEWER}
 
     def get_queryset(self) -> QuerySet[Token]:
-        if getattr(self, "swagger_fake_view", False):
-            return Token.objects.none()
         role = role_of(self.request)
         return tokens.tokens_managed_by(current_user(), role, up_to=role)
 

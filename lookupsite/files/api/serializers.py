@@ -4,7 +4,7 @@ from django.http import QueryDict
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lookupsite.common.api import StrictSerializer
+from lookupsite.common.api import StrictSerializer, TextsField
 from lookupsite.engine.formats.file_sets import check_part_count
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.errors import Refusal
@@ -50,18 +50,7 @@ def _values(data: Any, name: str) -> list[Any]:
     return given if isinstance(data, dict) and isinstance(given := data.get(name), list) else []
 
 
-class FileInputSerializer(StrictSerializer):
-    takes_several = False  # `file` or `upload` several times, or a folder or manifest as `object`
-
-    file = serializers.FileField(
-        required=False,
-        allow_empty_file=True,
-        error_messages={"invalid": "That is text, and not a file. With curl, write file=@NAME."},
-    )
-    upload = _text("In place of `file`: the id of a finished resumable upload.")
-    object = _text("In place of `file`: `s3://bucket/key` or a URL, within a grant.")
-    headers = HeadersField("To send with a URL, such as `Authorization`. They are never shown.")
-
+class FileOptionsSerializer(StrictSerializer):
     encoding = _text("Such as `utf-8` or `windows-1252`.")
     delimiter = _text("One character, or `tab` or `space`.")
     quote = _text('`"`, or `none` if quotes are just text.')
@@ -86,6 +75,22 @@ class FileInputSerializer(StrictSerializer):
     records = _text("The path of the array that holds a JSON document's records.")
     date_order = serializers.ChoiceField(["dmy", "mdy"], required=False, allow_null=True)
     decimal = serializers.ChoiceField([".", ","], required=False, allow_null=True)
+
+    def file_options(self) -> FileOptions:
+        return file_options(self.validated_data)
+
+
+class FileInputSerializer(FileOptionsSerializer):
+    takes_several = False  # `file` or `upload` several times, or a folder or manifest as `object`
+
+    file = serializers.FileField(
+        required=False,
+        allow_empty_file=True,
+        error_messages={"invalid": "That is text, and not a file. With curl, write file=@NAME."},
+    )
+    upload = _text("In place of `file`: the id of a finished resumable upload.")
+    object = _text("In place of `file`: `s3://bucket/key` or a URL, within a grant.")
+    headers = HeadersField("To send with a URL, such as `Authorization`. They are never shown.")
 
     def to_internal_value(self, data: Any) -> Any:
         several = {name: given for name in SOURCES if len(given := _values(data, name)) > 1}
@@ -116,9 +121,6 @@ class FileInputSerializer(StrictSerializer):
         find = files_at if self.takes_several else file_at
         return find(given["object"], given.get("headers"))
 
-    def file_options(self) -> FileOptions:
-        return file_options(self.validated_data)
-
 
 class LayoutSerializer(serializers.Serializer[Any]):
     """How a file is read."""
@@ -137,7 +139,7 @@ class LayoutSerializer(serializers.Serializer[Any]):
         allow_null=True, help_text="Null where the end is too far into a compressed file to tell."
     )
     sheet = serializers.CharField(allow_null=True)
-    sheets = serializers.ListField(child=serializers.CharField())
+    sheets = TextsField()
     records = serializers.CharField(source="records_path", allow_null=True)
 
 

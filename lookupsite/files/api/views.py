@@ -78,5 +78,4 @@ class GrantViewSet(TenantViewSet):
     serializer_class = GrantSerializer
 
     def list(self, request: Request) -> Response:
-        page = self.paginate_queryset(all_grants())
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return self.paged(all_grants())
