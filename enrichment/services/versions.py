@@ -126,7 +126,8 @@ def retry_version(
 def at_once(lookup: Lookup) -> AbstractContextManager[None]:
     """Build the block's versions on leaving it, if the table is small and nothing is ahead."""
     small = lookup.active is not None and (lookup.active.size or 0) <= QUICK_BYTES
-    return in_process() if small and lookup.status != VersionStatus.PROCESSING else nullcontext()
+    is_quick = small and lookup.status != VersionStatus.PROCESSING
+    return in_process(follow_on=False) if is_quick else nullcontext()
 
 
 # Indexes are quicker to build than a table is, and most are stored already.

@@ -155,3 +155,20 @@ def test_a_refresh_waits_and_counts_as_the_work_of_whoever_set_it_up(site, admin
     assert check(site, lookup) == (3, "held")
     refused(lambda: act(site, lookup, 3), "is yours", status=(403,))
     assert act(admin, lookup, 3)["rows"] == 4
+
+
+def test_a_save_leaves_its_mail_to_the_workers(site, lookup, mailoutbox):
+    with site.jobs_held():
+        assert propose(site, lookup)["status"] == "held"
+        assert mailoutbox == []
+    assert len(mailoutbox) == 1
+
+
+def test_an_approval_leaves_the_run_of_a_fix_to_the_workers(site, admin, lookup):
+    run = site.run(site.pipeline(rule(lookup)), "in\nb\n")
+    site.post(f"runs/{run['id']}/fixes/", {"rows": [{"k": "b", "v": "5"}]})
+    act(admin, lookup, propose(site, lookup)["number"])  # so the fix is laid over a newer version
+    with admin.jobs_held():
+        assert act(admin, lookup, 3)["status"] == "active"
+        assert admin.get("runs/")["count"] == 1
+    assert site.finish(site.get("runs/")["results"][0])["content"] == b"in,out\nb,5\n"
