@@ -17,6 +17,7 @@ import polars as pl
 from benchmarks import bills, peers
 from benchmarks.harness import MB, Bench, peak_memory, report, report_race
 from benchmarks.runs import Runner, bill_of, peer_timer
+from lookupsite.engine.runner.totals import MOST_GROUPS
 
 _PARTS, _PLACES, _UNITS = range(3), 6, 10**6
 _AMOUNTS, _BY = ("Cost", "EUR"), ("tower", "payer")
@@ -75,6 +76,30 @@ def tables(seed: int) -> Tables:
 
 
 def measure(bench: Bench) -> None:
+    if bench.wants("bill"):
+        _race(bench)
+    if bench.wants("groups"):
+        _most_groups(bench)
+
+
+def _most_groups(bench: Bench) -> None:
+    """Memory at the limit on groups, with values of 100 bytes, as Azure's resource IDs have."""
+
+    def write(path: Path) -> None:
+        chance = np.random.default_rng([bench.seed, 6])
+        ids = "/subscriptions/resource-groups/providers/" + bills.words(chance, MOST_GROUPS, 50)
+        rows = chance.permutation(int(MOST_GROUPS * max(1.5, 8 * bench.scale))) % MOST_GROUPS
+        columns = {"ResourceId": ids[rows], "Month": bills.day(rows % 2), "Cost": rows / 64}
+        pl.DataFrame(columns).write_csv(path)
+
+    bill = bench.generated("million-groups.csv", write)
+    with bench.site() as (server, site), peak_memory(server) as peak:
+        pipeline = site.pipeline(totals={"by": ["ResourceId", "Month"], "sum": ["Cost"]})
+        seconds = Runner(server, site, bench.seed).run(pipeline, bill)
+    report(f"run: totals of {MOST_GROUPS:,} groups", f"{seconds:.2f} s ({peak[0] // MB} MB)")
+
+
+def _race(bench: Bench) -> None:
     known, bill = tables(bench.seed), bill_of(bench)
     with bench.site() as (server, site):
         ours, found = Runner(server, site, bench.seed), dict[str, Totals]()

@@ -1,7 +1,7 @@
 """The one reader. Lookups, templates, previews and runs all come through here."""
 
 import codecs
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -130,14 +130,18 @@ def read_blocks(
 
 
 def read_rows(
-    source: Source, layout: Layout, limits: Limits, cursor: Cursor | None = None
+    source: Source,
+    layout: Layout,
+    limits: Limits,
+    cursor: Cursor | None = None,
+    cells_of: Callable[[Block, str], Text] | None = None,
 ) -> Iterator[Rows]:
     """Every cell as text. A JSON file may bring new names in any batch, and keeps the old."""
     cursor, names = cursor or first_cursor(layout), dict.fromkeys(layout.names)
     for block in read_blocks(source, layout, limits, cursor):
         names |= dict.fromkeys(block.names)
         limits.check_columns(len(names))
-        cells = {name: block.cells(name) for name in names}
+        cells = {name: cells_of(block, name) if cells_of else block.cells(name) for name in names}
         yield Rows(cells, block.lines, block.rejects, cursor.progress)
 
 

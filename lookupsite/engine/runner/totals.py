@@ -1,7 +1,8 @@
 """A run's totals: exact sums for each group of its result, and how they reconcile to the input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import msgspec
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns import arrays, spool
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.column import encode
 from lookupsite.engine.columns.hash_index import first_rows, join_keys, number_groups
@@ -39,18 +40,23 @@ class Group(Sums):
 
 
 class StoredText(msgspec.Struct, array_like=True):
-    sizes: bytes
-    content: bytes
+    """Compressed, since saving it in a database makes several copies."""
+
+    slices: list[tuple[int, bytes, bytes]]  # the number of cells, their sizes and their content
 
     @classmethod
     def of(cls, cells: Text) -> Self:
-        return cls(
-            arrays.lengths(cells).astype(np.int32).tobytes(), arrays.content(cells).tobytes()
-        )
+        pack = partial(pa.compress, codec="zstd", asbytes=True)
+        slices = (cells[rows] for rows in spool.row_slices(cells))
+        return cls([(len(s), pack(arrays.lengths(s)), pack(arrays.content(s))) for s in slices])
 
     def cells(self) -> Text:
-        offsets = np.append(0, np.frombuffer(self.sizes, np.int32).cumsum())
-        return arrays.text_of(offsets, self.content)
+        def unpacked(count: int, sizes: bytes, content: bytes) -> Text:
+            lengths = np.frombuffer(pa.decompress(sizes, 8 * count, "zstd"), np.int64)
+            offsets = np.append(0, lengths.cumsum())
+            return arrays.text_of(offsets, pa.decompress(content, int(offsets[-1]), "zstd"))
+
+        return _spooled(unpacked(*each) for each in self.slices)
 
 
 class StoredGroups(msgspec.Struct, array_like=True):
@@ -99,17 +105,19 @@ class Groups:
         return sum(len(arrays.content(cells)) for cells in self.values)
 
     def take(self, positions: Array) -> "Groups":
-        values = [arrays.take(cells, positions) for cells in self.values]
+        values = [spool.take_many(cells, positions) for cells in self.values]
         return Groups(values, self.rows[positions], [each.take(positions) for each in self.sums])
 
     def merged(self) -> "Groups":
         """With one row for all that have the same values."""
         first = first_rows(*self.values) if self.values else np.zeros(len(self), np.int32)
         leaders, groups = number_groups(first)
+        if len(leaders) == len(self):
+            return self
         rows = np.zeros(len(leaders), np.int64)
         np.add.at(rows, groups, self.rows)
         sums = [each.sum_groups(groups, len(leaders)) for each in self.sums]
-        return Groups([arrays.take(cells, leaders) for cells in self.values], rows, sums)
+        return Groups([spool.take_many(cells, leaders) for cells in self.values], rows, sums)
 
     def by(self, columns: Sequence[int]) -> "Groups":
         """Grouped again, by only some of the values."""
@@ -142,16 +150,20 @@ class GroupSums:
         self._held.append(groups)
         self._groups, self._bytes = self._groups + len(groups), self._bytes + groups.bytes
         # Merging costs as much as all that is held, so it waits for about as much again.
-        if self._groups > max(_HELD_GROUPS, len(self._held[0]) // 2) or self._bytes > _HELD_BYTES:
+        merged = self._held[0]
+        has_many = self._groups > max(_HELD_GROUPS, len(merged) // 2)
+        if has_many or self._bytes > max(_HELD_BYTES, merged.bytes // 2):
             self.result()
 
     def result(self) -> Groups:
         held = self._held
         merged = Groups(
-            [arrays.concat(list(each)) for each in zip(*(g.values for g in held), strict=True)],
+            [_spooled(each) for each in zip(*(g.values for g in held), strict=True)],
             np.concatenate([groups.rows for groups in held]),
             [concat_decimals(each) for each in zip(*(g.sums for g in held), strict=True)],
-        ).merged()
+        )
+        held.clear()
+        merged = merged.merged()
         self._held, self._groups, self._bytes = [merged], 0, 0
         if len(merged) > MOST_GROUPS or merged.bytes > MOST_BYTES:
             limit = f"{MOST_GROUPS:,} groups, or {format_size(MOST_BYTES)} of their values"
@@ -261,6 +273,13 @@ def records_in_group(outcome: Outcome, values: dict[str, str]) -> Mask:
         same = arrays.to_mask(pc.equal(given.trimmed, arrays.texts([value])[0]))
         records &= same.take(given.column.codes)
     return records
+
+
+def _spooled(pieces: Iterable[Text]) -> Text:
+    joined = spool.Spool()
+    for cells in pieces:
+        joined.append(cells)
+    return joined.finish()
 
 
 def _distinct(given: Input) -> Input:

@@ -4,9 +4,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
+import pyarrow.compute as pc
+
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
+from lookupsite.engine.columns.column import NUMBER
 from lookupsite.engine.columns.spool import Spool
+from lookupsite.engine.formats.blocks import Block
 from lookupsite.engine.formats.joining import joined_names, naming_part
 from lookupsite.engine.formats.notes import Notes, merge_notes
 from lookupsite.engine.formats.options import FileOptions, Layout
@@ -101,7 +105,8 @@ def load(
             # While one batch is checked and stored, the next is read.
             with naming_part(label), ThreadPoolExecutor(1) as pool:
                 storing: Future[None] = pool.submit(lambda: None)
-                for rows in whole_rows(parts.sources[number], layout, limits, cursor):
+                source = parts.sources[number]
+                for rows in whole_rows(source, layout, limits, cursor, loader.cells_of):
                     storing.result()
                     storing = pool.submit(loader.add, rows)
                     report((number + rows.progress) / len(parts.sources))
@@ -135,6 +140,17 @@ class _Loader:
         self.names: dict[str, str] = {}  # by header
         self.columns: dict[str, _Column] = {}
         self.lines = Lines()
+        # Typed numbers that are to stand beside old cells are given their decimal comma.
+        joins = spec.mode != "replace" and format_of(layout).is_typed and layout.decimal != "."
+        self._with_commas = [name for name, each in known.items() if joins and each.format == ","]
+
+    def cells_of(self, block: Block, header: str) -> Text:
+        if not find_name(header, self._with_commas):
+            return block.cells(header)
+        column = block.column(header)
+        numbers = (column.kinds == NUMBER).nonzero()[0]
+        respelled = pc.replace_substring(arrays.take(column.values, numbers), ".", ",")
+        return arrays.take(arrays.replace(column.values, numbers, respelled), column.codes)
 
     def meet(self, headers: Sequence[str]) -> None:
         if not (new := [header for header in headers if header not in self.names]):
@@ -191,7 +207,8 @@ class _Loader:
     def _survey(self, name: str, asked: str | None, is_key: bool) -> TypeSurvey:
         existing = self.known.get(name)
         hints = hints_from(existing) if existing else {}
-        if format_of(self.layout).is_typed and hints.get("decimal") == ",":
+        has_points = format_of(self.layout).is_typed and name not in self._with_commas
+        if has_points and hints.get("decimal") == ",":
             del hints["decimal"]  # this file's own numbers have a point, whatever the last had
         return columns.survey_for(
             name,

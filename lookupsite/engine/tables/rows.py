@@ -7,6 +7,7 @@ import numpy as np
 from lookupsite.engine.columns import arrays, spool
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.hash_index import KeyIndex, join_keys
+from lookupsite.engine.formats.blocks import Block
 from lookupsite.engine.formats.formula_guard import unguard
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.reader import Rows, read_rows
@@ -88,10 +89,14 @@ def splice(old: Text, new: Text, order: Array) -> Text:
 
 
 def whole_rows(
-    source: Source, layout: Layout, limits: Limits, cursor: Cursor | None = None
+    source: Source,
+    layout: Layout,
+    limits: Limits,
+    cursor: Cursor | None = None,
+    cells_of: Callable[[Block, str], Text] | None = None,
 ) -> Iterator[Rows]:
     """A lookup cannot set a bad row aside, as a run does."""
-    for rows in read_rows(source, layout, limits, cursor):
+    for rows in read_rows(source, layout, limits, cursor, cells_of):
         if rows.rejects:
             raise LineFault(rows.rejects[0].line, rows.rejects[0].reason)
         yield rows

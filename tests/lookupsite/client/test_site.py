@@ -72,6 +72,16 @@ def test_a_table_is_typed_and_goes_back_unchanged(live, connect):
         assert live.site.rows(lookup, number) == live.site.rows(lookup, 1)
 
 
+@pytest.mark.parametrize("mode", ["merge", "update"])
+@pytest.mark.parametrize("rates", [[1.25, 2e-7], [1.234, 5.0]])
+def test_floats_join_a_column_that_has_decimal_commas(live, connect, mode, rates):
+    live.site.lookup("k;rate\na;0,5\nb;1.000,75\nc;3\n", ["k"], name="Rates")
+    site = connect()
+    site.publish("Rates", pd.DataFrame({"k": ["c", "d"], "Rate": rates}), mode=mode)
+    assert site.table("Rates")["rate"].tolist() == [0.5, 1000.75, *rates]
+    assert site.table("Rates", text=True)["rate"][2] == str(rates[0]).replace(".", ",")
+
+
 def test_a_held_version_is_not_the_table_until_it_is_active(connect):
     site = connect()
     site.publish("T", pd.DataFrame({"k": ["a"], "v": ["old"]}), ["k"])
