@@ -213,6 +213,12 @@ class TypedLookupForm(DescribeForm):
     key = ManyField(required=False)
 
 
+class PruneForm(PageForm):
+    before = forms.IntegerField(
+        label="Delete the versions before", min_value=1, max_value=2**31 - 1
+    )
+
+
 class LinkForm(PageForm):
     name = forms.CharField(label="What it is for", max_length=100, required=False)
 

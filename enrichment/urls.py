@@ -1,15 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from enrichment.views import (
-    history,
-    lookups,
-    refreshes,
-    reviews,
-    sharing,
-    templates,
-    uploads,
-    versions,
-)
+from enrichment.views import lookups, refreshes, sharing, templates, uploads, versions
 
 app_name = "enrichment"
 
@@ -34,10 +25,10 @@ _lookup: list[URLPattern | URLResolver] = [
     path("restore/", lookups.restore, name="restore"),
     path("refresh/", refreshes.refresh, name="refresh"),
     path("refresh/check/", refreshes.check, name="check_refresh"),
-    path("review/", reviews.switch, name="review"),
+    path("review/", lookups.switch_review, name="review"),
     path("elsewhere/", sharing.elsewhere, name="elsewhere"),
     path("links/<slug:link_id>/end/", sharing.end, name="end_link"),
-    path("prune/", history.prune, name="prune"),
+    path("prune/", lookups.prune, name="prune"),
     path("versions/new/", uploads.new_version, name="new_version"),
     path("versions/<int:number>/", include(_version)),
 ]
@@ -45,7 +36,7 @@ urlpatterns = [
     path("lookups/", lookups.overview, name="overview"),
     path("lookups/new/", uploads.create, name="create"),
     path("lookups/new/typed/", uploads.typed, name="typed"),
-    path("lookups/review/", reviews.waiting, name="reviews"),
+    path("lookups/review/", lookups.reviews, name="reviews"),
     path("lookups/removed/", lookups.removed, name="removed"),
     path("lookups/template/", templates.upload, name="template"),
     path("lookups/template/dictionary/", templates.dictionary, name="dictionary"),

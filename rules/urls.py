@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from rules.views import history, pipelines, rules, samples, settings, streams
+from rules.views import pipelines, rules, samples, settings, streams
 
 app_name = "rules"
 
@@ -12,9 +12,9 @@ _of_a_pipeline = [
     path("settings/", settings.edit_settings, name="settings"),
     path("yaml/", settings.edit_yaml, name="yaml"),
     path("export/", settings.export, name="export"),
-    path("history/", history.history, name="history"),
-    path("revisions/<int:number>/", history.revision, name="revision"),
-    path("revisions/<int:number>/restore/", history.restore, name="restore"),
+    path("history/", pipelines.history, name="history"),
+    path("revisions/<int:number>/", pipelines.revision, name="revision"),
+    path("revisions/<int:number>/restore/", pipelines.restore, name="restore"),
     path("usage/", streams.usage, name="usage"),
     path("destination/", streams.destination, name="destination"),
     path("destination/edit/", streams.edit_destination, name="edit_destination"),

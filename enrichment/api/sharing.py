@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from enrichment.api.serializers import TableQuery
 from enrichment.models import Lookup, ReadLink
 from enrichment.services.links import create_link, end_link
-from enrichment.views.downloads import table_response
+from enrichment.views.sharing import table_response
 from lookupsite.common.api import StrictSerializer
 from lookupsite.tenants.api_views import TenantAPIView, TenantViewSet
 

@@ -10,7 +10,7 @@ from enrichment.api.views import (
     TagViewSet,
     VersionViewSet,
 )
-from enrichment.services.downloads import TABLE_FORMATS
+from enrichment.services.exports import TABLE_FORMATS
 
 router = SimpleRouter()
 router.register("lookups", LookupViewSet, "lookup")

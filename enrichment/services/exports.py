@@ -1,12 +1,19 @@
-"""Asking for a version as a CSV file."""
+"""A version as a file: written by a worker and mailed, or streamed in any format."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 
 from django.db import transaction
 
-from enrichment.models import Export, Lookup
+from enrichment.models import Export, Lookup, LookupVersion
 from enrichment.services.lookups import find_version
+from enrichment.services.storage import table_of
+from lookupsite.engine.downloads import table_file
+from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.engine.names import quoted
+from lookupsite.engine.tables.table import Table
+from lookupsite.engine.tables.transfer import table_stream
 from lookupsite.errors import Refusal
 from lookupsite.files.quotas import check_storage
 from lookupsite.jobs.queue import enqueue
@@ -38,3 +45,19 @@ def start_export(
     enqueue("lookups.export", export.id, size=version.size or 0)
     audit("exported", version)
     return export
+
+
+# By extension: the content type, and what writes a table, raw or not.
+TABLE_FORMATS: dict[str, tuple[str, Callable[[Table, bool], Iterator[bytes]]]] = {
+    name: (
+        each.content_type + "; charset=utf-8" * each.is_text,
+        partial(lambda name, table, raw: table_file(table, name, raw), name),
+    )
+    for name, each in RESULT_FORMATS.items()
+} | {"arrow": ("application/vnd.apache.arrow.stream", lambda table, raw: table_stream(table))}
+
+
+def table_pieces(version: LookupVersion, extension: str, raw: bool = False) -> Iterator[bytes]:
+    """The first piece is made now, so that a refusal comes before any of the file has gone."""
+    pieces = TABLE_FORMATS[extension][1](table_of(version), raw)
+    return chain(list(islice(pieces, 1)), pieces)

@@ -1,4 +1,4 @@
-"""The list of lookups, and the dialogs about one."""
+"""The lists of lookups and of changes to review, and the dialogs about one lookup."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,11 +7,13 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_POST
 
 from enrichment.filters import NAME_OPS, STATUSES, LookupFilter
-from enrichment.forms import ChangeForm, DescribeForm, TagsForm
+from enrichment.forms import ChangeForm, DescribeForm, PruneForm, TagsForm
 from enrichment.models import Lookup, Tag, VersionStatus, fold
 from enrichment.services.edits import change_lookup, details_of
+from enrichment.services.history import plan_pruning, prune_versions
 from enrichment.services.lookups import (
     describe_lookup,
     remove_lookup,
@@ -19,12 +21,12 @@ from enrichment.services.lookups import (
     totals,
     uses_of,
 )
-from enrichment.services.reviews import waiting_for_me
+from enrichment.services.reviews import set_review, under_review, waiting_for_me
 from enrichment.views.shortcuts import go_to, lookup_or_404
 from lookupsite.common.conflicts import merge, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.pages import page_of
-from lookupsite.engine.names import quoted
+from lookupsite.engine.names import counted, quoted
 from lookupsite.errors import Refusal
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tenants.decorators import PageRequest, page
@@ -153,3 +155,33 @@ def restore(request: PageRequest, id: str) -> HttpResponseBase:
             messages.success(request, f"Restored {quoted(restored.name)}.")
             return go_to(request, "detail", id)
     return render_form(request, "enrichment/_restore_dialog.html", {"lookup": lookup, "form": form})
+
+
+@page(read=Role.ADMIN)
+def prune(request: PageRequest, id: str) -> HttpResponseBase:
+    lookup = lookup_or_404(id)
+    form = PruneForm(request.POST or None, initial={"before": lookup.current.number})
+    if form.is_valid():
+        deleted = prune_versions(lookup, form.cleaned_data["before"]).deleted
+        messages.success(request, f"Deleted {counted(len(deleted), 'version')}.")
+        return go_to(request, "detail", id)
+    context = {"lookup": lookup, "form": form, "all": plan_pruning(lookup, lookup.last_number + 1)}
+    return render_form(request, "enrichment/_prune_dialog.html", context)
+
+
+@page()
+def reviews(request: PageRequest) -> HttpResponse:
+    mine = waiting_for_me()
+    others = under_review().exclude(id__in=[each.id for each in mine]).defer("spec_data")
+    context = {"page": page_of(request, mine), "others": others[:50]}
+    return render(request, "enrichment/reviews.html", context)
+
+
+@page(read=Role.ADMIN)
+@require_POST
+def switch_review(request: PageRequest, id: str) -> HttpResponseBase:
+    is_on = request.POST.get("review") == "on"
+    set_review(lookup_or_404(id), is_on)
+    said = "Each change now waits for a second editor." if is_on else "Review is off."
+    messages.success(request, said)
+    return go_to(request, "detail", id)

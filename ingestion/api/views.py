@@ -19,7 +19,6 @@ from ingestion.api import serializers
 from ingestion.api.totals import RunTotalsViewSet
 from ingestion.models import Impact, Run, Watch
 from ingestion.services import runs
-from ingestion.services.fixes import fix_and_rerun
 from ingestion.services.impact import impacts_of, replay_again
 from ingestion.services.previews import preview_run
 from ingestion.services.results import changes_since, check_done, match_rates, result_of, spec_of
@@ -27,7 +26,7 @@ from ingestion.services.rows import browse, empty_for, explain_row, in_group, mi
 from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.watches import add_watch, latest_arrivals, queue_check, remove_watch
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
-from ingestion.services.worksheets import Worksheet
+from ingestion.services.worksheets import Worksheet, fix_and_rerun
 from lookupsite.common.pages import text_download
 from lookupsite.engine.documents.document import to_data
 from lookupsite.files.downloads import download_response, stored_file_response

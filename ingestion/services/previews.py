@@ -1,8 +1,9 @@
-"""What a run would make of a file, from its head alone."""
+"""What a run would make of a file's head, and changing the pipeline to suit it."""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from rapidfuzz import fuzz
@@ -11,6 +12,7 @@ from enrichment.services.previews import likely_empty_in
 from ingestion.models import Run
 from ingestion.services.rows import EnrichedRows, add_rows
 from lookupsite.common.limits import run_limits
+from lookupsite.engine.documents.document import to_data
 from lookupsite.engine.documents.field_names import expected_by
 from lookupsite.engine.formats.blocks import Block, BlockPosition, Changes, Reject
 from lookupsite.engine.formats.file_sets import opened_parts
@@ -23,12 +25,13 @@ from lookupsite.engine.formats.joining import (
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Source
-from lookupsite.engine.names import loose
+from lookupsite.engine.names import find_name, loose, quoted
 from lookupsite.engine.plan import Outcome, Plan
 from lookupsite.engine.runner.parts import Part
 from lookupsite.errors import Refusal
 from lookupsite.files.models import StoredFile
 from rules.models import Pipeline
+from rules.services.pipelines import change_pipeline
 from rules.services.plans import plan_of
 
 SHOWN_ROWS = 8
@@ -172,3 +175,24 @@ def _describe(preview: RunPreview, outcome: Outcome) -> Changes:
         preview.absent = [name for name, given in read.items() if not given.filled.any()]
     preview.likely_empty = likely_empty_in([given.trimmed for given in read.values()])
     return outcome.changes
+
+
+def add_alias(pipeline: Pipeline, field: str, header: str) -> None:
+    if not header:
+        raise Refusal(f"Choose the header that holds {quoted(field)}.")
+
+    def edit(now: Pipeline) -> Any:
+        aliases = dict(now.document.aliases)
+        name = find_name(field, list(aliases)) or field
+        aliases[name] = list(dict.fromkeys([*aliases.get(name, []), header]))
+        return to_data(now.document) | {"aliases": aliases}
+
+    change_pipeline(pipeline, edit)
+
+
+def count_as_empty(pipeline: Pipeline, words: Sequence[str]) -> None:
+    def edit(now: Pipeline) -> Any:
+        empty_values = list(dict.fromkeys([*now.document.empty_values, *words]))
+        return to_data(now.document) | {"empty_values": empty_values}
+
+    change_pipeline(pipeline, edit)

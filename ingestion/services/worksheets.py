@@ -1,15 +1,22 @@
-"""Worksheets: the rows to fill in for a rule's unmatched values."""
+"""Worksheets: the rows to fill in for a rule's unmatched values, and saving them as a version."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
+from django.db import transaction
+
+from enrichment.services.edits import edit_rows
 from ingestion.display import stem
+from ingestion.models import Fix
+from ingestion.services.runs import input_of, pipeline_of
 from ingestion.services.unmatched import RunAnalysis, UnmatchedValue
-from lookupsite.engine.names import find_name, quoted
+from lookupsite.engine.names import counted, find_name, quoted
 from lookupsite.engine.tables.conflicts import locate
 from lookupsite.engine.tables.specs import Cells, Changeset, RowChange
 from lookupsite.errors import Conflict, Refusal
+from lookupsite.jobs.queue import enqueue
 
 MOST_NAMED = 10
 
@@ -190,3 +197,25 @@ def _conflict(clashes: Sequence[str]) -> Conflict:
         "Save the rest without them, and change those rows on the lookup's page.",
     ]
     return Conflict(" ".join(said), "edit_conflict")
+
+
+def fix_and_rerun(
+    sheet: Worksheet, rows: Iterable[Cells], typed: dict[str, Any] | None = None
+) -> Fix:
+    run, lookup = sheet.analysis.run, sheet.version.lookup
+    pipeline_of(run).refuse_if_paused()
+    input_of(run)
+    sheet.check_takes_rows()
+    if not len(changes := sheet.changes(rows)):
+        raise Refusal("There is nothing to save. Fill in at least one row.", "nothing")
+    with transaction.atomic():
+        description = f"Mapped {counted(len(changes), 'value')} that {run.file_name} missed"
+        fix = Fix.objects.create(
+            run=run,
+            position=sheet.position,
+            version=edit_rows(lookup, changes, description),
+            rows=len(changes),
+            typed=typed or {},
+        )
+        enqueue("runs.fix", fix.id, serial=lookup.id)  # so it waits until the version is built
+    return fix

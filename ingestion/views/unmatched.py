@@ -11,11 +11,10 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 
 from ingestion.forms import AnswerForm, WeightForm
 from ingestion.models import Fix
-from ingestion.services.fixes import fix_and_rerun
 from ingestion.services.runs import change_and_rerun, pipeline_of
 from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
-from ingestion.services.worksheets import Worksheet
+from ingestion.services.worksheets import Worksheet, fix_and_rerun
 from ingestion.views.runs import find_run, frame
 from lookupsite.common.conflicts import merge
 from lookupsite.common.forms import render_form, showing_refusals

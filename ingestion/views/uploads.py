@@ -10,8 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from ingestion.forms import RunForm
 from ingestion.models import Run
-from ingestion.services.pipelines import add_alias, count_as_empty
-from ingestion.services.previews import COMPARED_PARTS, preview_run
+from ingestion.services.previews import COMPARED_PARTS, add_alias, count_as_empty, preview_run
 from ingestion.services.runs import Choices, input_of, start_run
 from ingestion.views.runs import row_table
 from lookupsite.common.forms import render_form, showing_refusals

@@ -3,16 +3,16 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 from django.views.generic import RedirectView
 
-from lookupsite.accounts.views import sign_in, single_sign_on
+from lookupsite.accounts.views import sign_in
 
 urlpatterns = [
     path("sign-in/", sign_in.SignIn.as_view(), name="sign_in"),
     path("sign-in/<int:user_id>/<token>/", sign_in.sign_in_by_link, name="sign_in_link"),
     path("sign-in/again/", sign_in.SignInAgain.as_view(), name="sign_in_again"),
-    path("sign-in/sso/", single_sign_on.start, name="single_sign_on"),
+    path("sign-in/sso/", sign_in.start_single_sign_on, name="single_sign_on"),
     path(
         "sign-in/sso/callback/",
-        single_sign_on.finish,
+        sign_in.finish_single_sign_on,
         {"provider_id": settings.OIDC_PROVIDER_ID},
         name="openid_connect_callback",  # allauth asks for it by this name
     ),

@@ -14,7 +14,7 @@ from lookupsite.engine.documents.document import to_data
 from lookupsite.tenants.api_views import TenantViewSet
 from rules.api.serializers import DocumentSerializer, PipelineSerializer
 from rules.models import Pipeline, Revision
-from rules.services.revisions import restore_revision
+from rules.services.pipelines import restore_revision
 
 
 class KeyChangeSerializer(serializers.Serializer[Any]):

@@ -10,10 +10,12 @@ from lookupsite.common.forms import PageForm
 from lookupsite.engine.documents.document import Document
 from lookupsite.engine.documents.yaml import MAX_BYTES, load_text
 from lookupsite.errors import Refusal
-from lookupsite.files.forms import FileOptionsForm
+from lookupsite.files.forms import FileOptionsForm, StoredHeadersForm
 from lookupsite.files.models import StoredFile
 from lookupsite.files.uploads import finished_upload
+from lookupsite.files.web_addresses import LONGEST
 from lookupsite.tenants.models import Member
+from rules.models import DestinationFormat
 from rules.services.samples import Records, records_in_events, records_in_file
 from rules.services.validation import read_document
 
@@ -146,3 +148,12 @@ class SampleForm(FileOptionsForm):
             return records_in_file(self.file.source(), self.file_options(), document)
         events = self.cleaned_data["events"]
         return records_in_events(events.encode(), lines=False) if events else None
+
+
+class DestinationForm(StoredHeadersForm):
+    url = forms.CharField(
+        label="URL",
+        max_length=LONGEST,
+        widget=forms.TextInput({"placeholder": "https://siem.example.com/events"}),
+    )
+    format = forms.ChoiceField(choices=DestinationFormat.choices)

@@ -18,7 +18,7 @@ from lookupsite.engine.steps.lookup import in_any_case
 from lookupsite.engine.tables.table import Table
 from lookupsite.errors import Refusal
 from rules.models import Pipeline
-from rules.services.indexes import NotIndexed, quick_tables
+from rules.services.plans import NotIndexed, quick_tables
 from rules.services.samples import records_of
 from rules.services.validation import check
 

@@ -1,4 +1,4 @@
-"""The list of pipelines, and a pipeline's page."""
+"""The list of pipelines, a pipeline's page, and its history."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ from enrichment.models import Lookup, Tag
 from lookupsite.common.conflicts import check_unchanged, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.pages import page_of
+from lookupsite.engine.documents.yaml import dump_yaml
 from lookupsite.errors import Refusal
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
@@ -25,7 +26,13 @@ from rules.forms.rule_types import RULE_FORMS
 from rules.models import Pipeline, Rule
 from rules.sentences import filter_words
 from rules.services import rules
-from rules.services.pipelines import delete_pipeline, pause_pipeline, resume_pipeline, save_pipeline
+from rules.services.pipelines import (
+    delete_pipeline,
+    pause_pipeline,
+    restore_revision,
+    resume_pipeline,
+    save_pipeline,
+)
 from rules.services.samples import give_sample, sample_of
 from rules.services.usage import RECENT_DAYS, recent_records
 from rules.views.samples import example_event
@@ -182,3 +189,31 @@ def _rule_list(pipeline: Pipeline, page_number: int | str | None) -> dict[str, A
         "steps": steps,
         "condition": document.when and filter_words(document.when),
     }
+
+
+@page()
+def history(request: PageRequest, id: str) -> HttpResponse:
+    pipeline = get_object_or_404(Pipeline, id=id)
+    shown = page_of(request, pipeline.revisions.defer("document_data", "changes_data"))
+    return render(request, "rules/history.html", {"pipeline": pipeline, "page": shown})
+
+
+@page()
+def revision(request: PageRequest, id: str, number: int) -> HttpResponse:
+    pipeline = get_object_or_404(Pipeline, id=id)
+    found = get_object_or_404(pipeline.revisions, number=number)
+    values = {"pipeline": pipeline, "revision": found, "yaml": dump_yaml(found.document)}
+    return render(request, "rules/revision.html", values)
+
+
+@page()
+@require_POST
+def restore(request: PageRequest, id: str, number: int) -> HttpResponse:
+    pipeline = get_object_or_404(Pipeline, id=id)
+    found = get_object_or_404(pipeline.revisions, number=number)
+    check_unchanged(request, pipeline.revision, "Somebody has changed this pipeline meanwhile.")
+    if restore_revision(pipeline, found).revision == pipeline.revision:
+        messages.info(request, f"The pipeline is already as it was in revision {number}.")
+    else:
+        messages.success(request, f"Restored revision {number}.")
+    return back_to(pipeline)

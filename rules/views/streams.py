@@ -14,7 +14,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.models import UrlGrant
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
-from rules.forms.destinations import DestinationForm
+from rules.forms.pipelines import DestinationForm
 from rules.models import Pipeline
 from rules.services.destinations import (
     destination_of,

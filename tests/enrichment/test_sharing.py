@@ -16,7 +16,7 @@ from django.core.management import call_command
 from django.test import Client
 
 from enrichment.models import ReadLink
-from enrichment.recipes import recipes_for
+from enrichment.views.sharing import recipes_for
 from lookupsite.common.logs import JsonFormatter, TextFormatter
 from lookupsite.tenants.scope import all_tenants
 from tests.support.site import records, refused, table
@@ -133,7 +133,7 @@ def test_a_read_link_gives_only_the_current_csv_until_it_is_ended(site):
 @pytest.mark.parametrize("formatter", [TextFormatter, JsonFormatter])
 def test_a_read_link_is_not_logged_even_when_it_fails(site, monkeypatch, caplog, formatter):
     url = site.post(f"lookups/{site.lookup(TYPED)['id']}/links/")["url"]
-    monkeypatch.setattr("enrichment.services.downloads.table_of", lambda _: 1 / 0)
+    monkeypatch.setattr("enrichment.services.exports.table_of", lambda _: 1 / 0)
     with caplog.at_level(logging.ERROR):
         assert Client(raise_request_exception=False).get(url).status_code == 500
     logged = "".join(map(formatter().format, caplog.records))

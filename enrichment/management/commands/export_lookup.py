@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from enrichment.services.downloads import table_pieces
+from enrichment.services.exports import table_pieces
 from enrichment.services.lookups import find_lookup, find_version
 from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.tenants.command import TenantCommand

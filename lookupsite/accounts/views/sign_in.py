@@ -1,5 +1,7 @@
-from typing import Any
+from typing import Any, cast
 
+from allauth.account.utils import get_next_redirect_url
+from allauth.socialaccount.adapter import get_adapter
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth import views as auth
@@ -87,3 +89,21 @@ def sign_in_by_link(request: HttpRequest, user_id: int, token: str) -> HttpRespo
     elif not request.user.is_authenticated:
         return render(request, "accounts/used_link.html", status=404)
     return redirect("home")
+
+
+@never_cache
+@require_GET  # a form could not lead there: the page's policy holds its redirects to this site
+def start_single_sign_on(request: HttpRequest) -> HttpResponse:
+    """allauth's own view would let a link choose the scope, or join two accounts."""
+    if not settings.OIDC_ISSUER:
+        raise Http404
+    provider = get_adapter().get_provider(request, settings.OIDC_PROVIDER_ID)
+    return cast(HttpResponse, provider.redirect(request, "login", get_next_redirect_url(request)))
+
+
+@never_cache
+@require_GET
+def finish_single_sign_on(request: HttpRequest, provider_id: str) -> HttpResponse:
+    from allauth.socialaccount.providers.openid_connect.views import callback  # slow to import
+
+    return cast(HttpResponse, callback(request, provider_id))
