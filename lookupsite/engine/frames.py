@@ -45,6 +45,7 @@ from lookupsite.engine.matching.format_inference import (
 from lookupsite.engine.plan import Outcome, Plan, direct_spend, enrich_part, inference_for
 from lookupsite.engine.runner.reports import Report
 from lookupsite.engine.runner.specs import RunSpec
+from lookupsite.engine.runner.stacks import Stack
 from lookupsite.engine.runner.summary import summarize
 from lookupsite.engine.steps.base import Counts
 from lookupsite.engine.typed_output import declare_types, typed_changes
@@ -132,7 +133,7 @@ def _enrich(plan: Plan, frame: Frame, rows_at_once: int) -> FrameChanges:
         outcome = outcome_of(plan, block)
         made, counts = typed_changes(outcome, PARQUET), [Counts(c.name) for c in outcome.counts]
         report = Report(readings=outcome.fields.inference.formats, rules=counts)
-        report.count(block, outcome, 0, "", [])
+        report.count(Stack.of(0, block), outcome, lambda _: "", [])
         return _Piece(report, made.rows, {name: result_column(block, made, name) for name in shape})
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:

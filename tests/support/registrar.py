@@ -1,13 +1,15 @@
-"""Makes a tenant on a real site for each line of input, and stays loaded between tests."""
+"""Adds a member to a tenant of a real site for each line of input, and stays loaded between tests.
+
+A line is the tenant's name, which is made if need be, and the member's role.
+"""
 
 import json
-import secrets
 import sys
 
 import django
 
 
-def register():
+def register(name, role):
     from django.db import connection
 
     from lookupsite.accounts.services.members import add_member
@@ -17,10 +19,10 @@ def register():
     from lookupsite.tenants.scope import acting
     from lookupsite.tenants.tokens import create_token
 
-    tenant = ensure_tenant(f"Team {secrets.token_hex(3)}")
-    user = User.objects.create_user(f"admin@{tenant.slug}.example.com")
+    tenant = ensure_tenant(name)
+    user = User.objects.create_user(f"{role}@{tenant.slug}.example.com")
     with acting(tenant, user):
-        _, token = create_token("Tests", Role.ADMIN, add_member(user, Role.ADMIN))
+        _, token = create_token("Tests", Role[role.upper()], add_member(user, Role[role.upper()]))
     link = sign_in_link(user)
     connection.close()
     return {"slug": tenant.slug, "email": user.email, "token": token, "sign_in_link": link}
@@ -28,5 +30,5 @@ def register():
 
 if __name__ == "__main__":
     django.setup()
-    for _ in sys.stdin:
-        print(json.dumps(register()), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(register(*json.loads(line))), flush=True)

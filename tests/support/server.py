@@ -3,6 +3,7 @@
 import email.policy
 import json
 import os
+import secrets
 import subprocess
 import sys
 from pathlib import Path
@@ -62,6 +63,9 @@ class Server:
         )
 
     def new_tenant(self):
+        return self.new_member(f"Team {secrets.token_hex(3)}", "admin")
+
+    def new_member(self, tenant, role):
         self.registrar = self.registrar or subprocess.Popen(
             [sys.executable, "-m", "tests.support.registrar"],
             cwd=ROOT,
@@ -70,7 +74,7 @@ class Server:
             stdout=subprocess.PIPE,
             text=True,
         )
-        print(file=self.registrar.stdin, flush=True)
+        print(json.dumps([tenant, role]), file=self.registrar.stdin, flush=True)
         return LiveTenant(self, **json.loads(self.registrar.stdout.readline()))
 
 

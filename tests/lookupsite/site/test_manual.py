@@ -42,3 +42,14 @@ def test_links_between_pages_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
         assert [(page.name, t) for t in targets if not (page.parent / t).exists()] == []
+
+
+def test_links_to_sections_find_their_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text())
+        lost = [link for link in links if link[1] not in anchors(page.parent / (link[0] or page))]
+        assert (page.name, lost) == (page.name, [])
