@@ -13,6 +13,7 @@ GROUPS = (
     "runs",
     "money",
     "parts",
+    "rows",
     "command",
     "small_run",
     "scaling",

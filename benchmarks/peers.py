@@ -14,11 +14,21 @@ from benchmarks.work import SQL_MACROS, Work
 
 Job: TypeAlias = Callable[[Path, Path], object]
 _PANDAS_ROWS = 200_000
+_DUCKDB_READERS = {
+    ".parquet": "read_parquet(?)",
+    ".jsonl": "read_ndjson(?)",
+    ".json": "read_json(?, format = 'array')",
+    ".utf-16": "read_csv(?, all_varchar = true, encoding = 'utf-16')",
+}
 
 
 def scan(path: Path) -> pl.LazyFrame:
     if path.suffix == ".parquet":
         return pl.scan_parquet(path)
+    if path.suffix == ".json":  # Polars can only load these two whole
+        return pl.read_json(path).lazy()
+    if path.suffix == ".utf-16":
+        return pl.scan_csv(path.read_bytes().decode("utf-16").encode(), infer_schema=False)
     return (
         pl.scan_ndjson(path) if path.suffix == ".jsonl" else pl.scan_csv(path, infer_schema=False)
     )
@@ -53,9 +63,7 @@ def with_duckdb(works: Sequence[Work], tables: dict[str, pl.DataFrame]) -> Job:
     joins = " ".join(work.join for work in works)
 
     def job(bill: Path, out: Path) -> None:
-        read = {".parquet": "read_parquet(?)", ".jsonl": "read_ndjson(?)"}.get(
-            bill.suffix, "read_csv(?, all_varchar = true)"
-        )
+        read = _DUCKDB_READERS.get(bill.suffix, "read_csv(?, all_varchar = true)")
         database.execute(
             f"copy (select {columns} from {read} bill {joins}) to '{out}'", [str(bill)]
         )

@@ -1,5 +1,6 @@
 """Runs of a 2 GB bill through the workers, from the request to the finished file."""
 
+import codecs
 import gzip
 import os
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 import urllib3
 
 from benchmarks import bills, peers
@@ -31,11 +33,13 @@ from tests.support.server import Server
 from tests.support.site import Site
 
 MAIN = ["filter", "keys", "ranges"]
+_FORMS = ("jsonl", "json", "parquet", "csv.gz", "csv.zst", "utf-16")
+_RESULTS = {".jsonl": "jsonl", ".json": "jsonl", ".parquet": "parquet"}  # else CSV
 CASES = {  # the rules, and the kind of file
     **{name: ([name], "csv") for name in MAIN},
     "all-three": (MAIN, "csv"),
     **{name: ([name], "csv") for name in WORK if name not in MAIN},
-    **{form: (["filter", "keys"], form) for form in ("jsonl", "csv.gz", "parquet")},
+    **{form: (["filter", "keys"], form) for form in _FORMS},
 }
 _NOT_IN_NARROW_BILLS = ("ipv6", "wildcards")
 _JOINED_ROWS = 2000  # DuckDB tries every pattern on every row, so it gets this many
@@ -46,7 +50,7 @@ def measure(bench: Bench) -> None:
         ours = Runner(server, site, bench.seed)
         for case, (names, form) in CASES.items():
             if bench.wants(case) and not (bench.shape == "narrow" and case in _NOT_IN_NARROW_BILLS):
-                _race(bench, ours, case, [WORK[name] for name in names], bill_of(bench, form))
+                race(bench, ours, case, [WORK[name] for name in names], bill_of(bench, form))
 
 
 def bill_of(bench: Bench, form: str = "csv", size: float = 2 * GB) -> Path:
@@ -56,15 +60,27 @@ def bill_of(bench: Bench, form: str = "csv", size: float = 2 * GB) -> Path:
             bills.write_bill, size=int(size * bench.scale), seed=bench.seed, shape=bench.shape
         )
         return bench.generated(name, write)
-    plain = bill_of(bench, size=size)
+    return bench.generated(name, partial(_convert, bill_of(bench, size=size)))
 
-    def pack(path: Path) -> None:
-        with plain.open("rb") as text, gzip.open(path, "wb", compresslevel=4) as packed:
-            shutil.copyfileobj(text, packed)
 
-    return bench.generated(
-        name, pack if form == "csv.gz" else partial(peers.sink, peers.scan(plain))
-    )
+def _convert(plain: Path, path: Path) -> None:
+    packers = {
+        ".gz": partial(gzip.open, mode="wb", compresslevel=4),
+        ".zst": partial(pa.CompressedOutputStream, compression="zstd"),
+        ".utf-16": lambda path: codecs.EncodedFile(path.open("wb"), "ascii", "utf-16"),
+    }
+    if path.suffix in packers:
+        with plain.open("rb") as text, packers[path.suffix](path) as packed:
+            shutil.copyfileobj(text, packed, 8 * MB)
+    elif path.suffix == ".json":
+        peers.scan(plain).collect().write_json(path)
+    else:
+        peers.sink(peers.scan(plain), path)
+
+
+def files_of(bill: Path) -> list[Path]:
+    """A bill in parts is a pattern."""
+    return sorted(bill.parent.glob(bill.name))
 
 
 def first_rows(bench: Bench, count: int = 100) -> Path:
@@ -78,10 +94,10 @@ class Runner:
     def __init__(self, server: Server, site: Site, seed: int) -> None:
         self.server, self.site, self.tables = server, site, dict(bills.tables(seed))
         self.site.patience = 3600
-        self._uploads: dict[Path, str] = {}
+        self._uploads: dict[Path, list[str]] = {}
         self._files = server.folder / "data" / "files"
         self._loaded: set[str] = set()
-        self._last: str | None = None
+        self.last: str | None = None
 
     def pipeline(self, works: Sequence[Work]) -> dict[str, Any]:
         for name in {work.table for work in works} - self._loaded:
@@ -92,17 +108,20 @@ class Runner:
 
     def send(self, bill: Path) -> None:
         if bill not in self._uploads:
-            self._uploads[bill] = upload(self.site, bill)
+            self._uploads[bill] = [upload(self.site, path) for path in files_of(bill)]
 
     def run(self, pipeline: dict[str, Any], bill: Path) -> float:
         self.send(bill)
-        warm(*self._files.glob(f"*/uploads/{self._uploads[bill]}*"))
+        uploads = self._uploads[bill]
+        stored = {path.name: path for path in self._files.glob("*/uploads/*")}
+        warm(*(stored[each] for each in uploads if each in stored))
+        asked = {"pipeline": pipeline["id"], "upload": uploads, "format": _result_format(bill)}
         self.forget()
         settle_disk()
         start = time.time()
-        run = self.site.post("runs/", {"pipeline": pipeline["id"], "upload": self._uploads[bill]})
-        self._last = f"runs/{run['id']}/"
-        while (run := self.site.get(self._last))["status"] in ("queued", "running"):
+        run = self.site.post("runs/", asked)
+        self.last = f"runs/{run['id']}/"
+        while (run := self.site.get(self.last))["status"] in ("queued", "running"):
             time.sleep(0.5)
         assert run["status"] == "done", run
         return datetime.fromisoformat(run["finished_at"]).timestamp() - start
@@ -110,23 +129,27 @@ class Runner:
     def download(self, path: Path) -> None:
         headers = {"Authorization": f"Bearer {self.site.token}"}
         answer = urllib3.request(
-            "GET", f"{self.site.api}{self._last}output/", headers=headers, preload_content=False
+            "GET", f"{self.site.api}{self.last}output/", headers=headers, preload_content=False
         )
         with path.open("wb") as file:
             shutil.copyfileobj(answer, file, 8 * MB)
 
     def forget(self) -> None:
         """Remove the last result, as the peers' are removed."""
-        if self._last:
-            run, self._last = self._last, None
+        if self.last:
+            run, self.last = self.last, None
             self.site.send("DELETE", run)
             folders = list(self._files.glob(f"*/{run}"))  # which a worker empties
             eventually(lambda: not any(files for f in folders for *_, files in os.walk(f)), 600)
 
 
+def _result_format(bill: Path) -> str:
+    return _RESULTS.get(bill.suffix, "csv")
+
+
 def peer_timer(job: peers.Job, bill: Path, out: Path) -> Callable[[], float]:
     def run() -> float:
-        warm(bill)
+        warm(*files_of(bill))
         out.unlink(missing_ok=True)
         settle_disk()
         return timed(partial(job, bill, out))
@@ -147,14 +170,16 @@ def check_equal(outputs: list[Path], bill: Path, works: Sequence[Work]) -> None:
         path.unlink()
 
 
-def _race(bench: Bench, ours: Runner, case: str, works: list[Work], bill: Path) -> None:
+def race(bench: Bench, ours: Runner, case: str, works: list[Work], bill: Path) -> None:
     pipeline = ours.pipeline(works)
-    suffix = ".csv" if bill.suffix == ".gz" else bill.suffix
     jobs = {
         "Polars": peers.with_polars(works, ours.tables),
         "DuckDB": peers.with_duckdb(works, ours.tables),
     }
-    outputs = {name: bench.folder / f"out-{name}{suffix}" for name in ("ours", *jobs, "pandas")}
+    outputs = {
+        name: bench.folder / f"out-{name}.{_result_format(bill)}"
+        for name in ("ours", *jobs, "pandas")
+    }
     once = {}
     if case == "wildcards":
         once["DuckDB, scaled up"] = _on_a_few_rows(bench, jobs.pop("DuckDB"), outputs.pop("DuckDB"))
@@ -168,7 +193,7 @@ def _race(bench: Bench, ours: Runner, case: str, works: list[Work], bill: Path) 
         once["pandas"] = peer_timer(
             peers.with_pandas(works, ours.tables), bill, outputs["pandas"]
         )()
-    check_equal([path for path in outputs.values() if path.exists()], bill, works)
+    check_equal([path for path in outputs.values() if path.exists()], bill_of(bench), works)
     report_race(f"run: {case}", seconds | once, f"first {cold:.2f} s, {peak[0] // MB} MB")
 
 
