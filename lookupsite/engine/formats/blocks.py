@@ -10,6 +10,7 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.cell_spans import CellSpans
 from lookupsite.engine.columns.column import NUMBER, OBJECT, TEXT, Column, encode, overlay
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.source import Source
@@ -54,11 +55,8 @@ class Block(ABC):
     def cells(self, name: str) -> Text:
         return self.column(name).cells()
 
-    def grid(self, names: Sequence[str]) -> Column | None:
-        """Those columns with a row of codes for each record, if that is quicker than one by one.
-
-        The codes of a name that the block lacks mean nothing.
-        """
+    def cell_spans(self, names: Sequence[str]) -> CellSpans | None:
+        """Those of its columns, if they can be left where they lie in the file's text."""
         return None
 
     def field(self, name: str) -> Column:

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
-from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.arrays import Mask, Text
 from lookupsite.engine.columns.column import LIST, OBJECT, Column, column_of, encode
 from lookupsite.engine.documents.document import Document, ExtractRule
-from lookupsite.engine.formats.json.objects import CLOSE, OPEN, QUOTE, Objects
-from lookupsite.engine.formats.json.tokens import are_valid, dumps, loads, read_tokens
+from lookupsite.engine.formats.json.objects import Objects
+from lookupsite.engine.formats.json.tokens import dumps, loads, read_tokens
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.queries import elements_of, queries_of
 from lookupsite.engine.matching.version_table import Tables
@@ -28,8 +28,8 @@ from lookupsite.engine.values.text import trim
 Members: TypeAlias = dict[str, msgspec.Raw]
 
 _MEMBERS, _ELEMENTS = msgspec.json.Decoder(Members), msgspec.json.Decoder(list[Members])
-_OPENINGS, _CLOSINGS = arrays.texts(["", "{"]), arrays.texts(["\n", "}\n"])
 _WORTH_SCANNING = 100  # cells
+_DEEPEST = 200  # levels: msgspec, which reads lists later, has a limit
 _PYTHON_WORD = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\b(?:None|True|False)\b""")
 
 
@@ -68,17 +68,20 @@ class ExtractStep(Step[ExtractRule]):
 
     def _members(self, texts: Text) -> Text:
         """`_member` of each. Those that are plainly objects are read all at once."""
-        if len(texts) < _WORTH_SCANNING or not (scanned := _valid_objects(texts)):
+        if len(texts) < _WORTH_SCANNING:
             return arrays.texts(map(self._member, texts.to_pylist()))
-        (rows, objects), key = scanned, self.rule.json_key or ""
-        is_left = arrays.lengths(texts) > 0
-        is_left[rows] = False
-        if ((found := objects.find(key)) < 0).any():
+        objects, key = (
+            Objects.of(_with_braces(texts), may_be_invalid=True),
+            self.rule.json_key or "",
+        )
+        is_read, found = (objects.depths > 0) & (objects.depths < _DEEPEST), objects.find(key)
+        is_left = ~is_read & (arrays.lengths(texts) > 0)
+        if (lacks_key := is_read & (found < 0)).any():
             alike = [n for n in objects.encoded_keys if n != key and _loose(n) == _loose(key)]
             if len(alike) == 1:
-                found = np.where(found < 0, objects.find(alike[0]), found)
-            is_left[rows] = (found < 0) & (len(alike) > 1)
-        tokens = arrays.replace(arrays.blanks(len(texts)), rows, objects.tokens(found))
+                found = np.where(lacks_key, objects.find(alike[0]), found)
+            is_left |= lacks_key & (len(alike) > 1)
+        tokens = objects.tokens(found)
         left = encode(arrays.take(texts, rows := is_left.nonzero()[0]))
         others = arrays.texts(map(self._member, left.values.to_pylist()))
         return arrays.replace(tokens, rows, arrays.take(others, left.codes))
@@ -118,17 +121,14 @@ def _loose(key: str) -> str:
     return key.strip().casefold()
 
 
-def _valid_objects(trimmed: Text) -> tuple[Array, Objects] | None:
-    """The cells that look like objects, with or without braces, unless one of them is not."""
-    offsets, data = arrays.parts(trimmed)
-    rows = (arrays.lengths(trimmed) > 1).nonzero()[0]
-    first, last = data[offsets[rows]], data[offsets[rows + 1] - 1]
-    is_bare = first == QUOTE
-    is_object = is_bare | ((first == OPEN) & (last == CLOSE))
-    rows, is_bare = rows[is_object], is_bare[is_object].view(np.uint8)
-    opening, closing = arrays.take(_OPENINGS, is_bare), arrays.take(_CLOSINGS, is_bare)
-    lines = pc.binary_join_element_wise(opening, arrays.take(trimmed, rows), closing, _OPENINGS[0])
-    return (rows, Objects.of(lines)) if are_valid(arrays.content(lines), len(rows)) else None
+def _with_braces(trimmed: Text) -> Text:
+    """Around the cells that start with a key."""
+    if not (is_bare := pc.starts_with(trimmed, '"')).true_count:
+        return trimmed
+    opening, closing, nothing = arrays.texts(["{", "}", ""])
+    return pc.if_else(
+        is_bare, pc.binary_join_element_wise(opening, trimmed, closing, nothing), trimmed
+    )
 
 
 def _elements(text: str) -> list[Members] | None:

@@ -1,7 +1,6 @@
 """A block of CSV rows, whose cells are copied out only when they are asked for."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +8,8 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.column import Column, column_of, encode_repeats
+from lookupsite.engine.columns.cell_spans import CellSpans
+from lookupsite.engine.columns.column import TEXT, Column, encode_repeats
 from lookupsite.engine.formats.blocks import Block, Reject
 from lookupsite.engine.formats.csv.scanner import (
     FIRST,
@@ -24,8 +24,18 @@ from lookupsite.engine.formats.footers import is_named_total
 from lookupsite.engine.formats.headers import repeats_header
 from lookupsite.engine.formats.notes import KEPT_TOTAL, SHORT_ROWS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Layout
-from lookupsite.engine.kernels.intrinsics import LANES, copy, lowest_bit, positions_of, prefetch
-from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, kernel
+from lookupsite.engine.kernels.intrinsics import LANES, lowest_bit, positions_of, prefetch
+from lookupsite.engine.kernels.jit import (
+    Bytes,
+    Ints,
+    Longs,
+    OutBytes,
+    OutInts,
+    OutLongs,
+    inline,
+    kernel,
+)
+from lookupsite.engine.kernels.spans import byte_at, copy_cell, copy_short, first_bits
 from lookupsite.engine.names import INVISIBLE
 
 _AHEAD = 32
@@ -53,10 +63,16 @@ class DelimitedBlock(Block):
     def column(self, name: str) -> Column:
         return encode_repeats(self.cells(name))
 
-    def grid(self, names: Sequence[str]) -> Column:
+    def cell_spans(self, names: Sequence[str]) -> CellSpans:
         places = {name: position for position, name in enumerate(self.names)}
-        cells = self._cells(self.rows, *(places.get(name, len(places)) for name in names))
-        return replace(whole := column_of(cells), codes=whole.codes.reshape(self.size, len(names)))
+        columns, shape = np.array([places[name] for name in names]), (self.size, len(names))
+        spans = arrays.empty(2 * self.size * len(names), np.int32)
+        (kinds := arrays.empty(self.size * len(names), np.uint8)).fill(TEXT)
+        out = arrays.empty(self.bytes + LANES, np.uint8)
+        size = _place(
+            self.buffer, self.bounds, self.rows.ravel(), columns, *self._quoting, spans, out
+        )
+        return CellSpans(self.buffer, out[:size], spans.reshape(*shape, 2), kinds.reshape(shape))
 
     def keep_records(self, suspects: Array, notes: Notes) -> None:
         """Leave out the header where it comes again, and reject rows that are too long.
@@ -81,13 +97,15 @@ class DelimitedBlock(Block):
     def _line(self, row: int) -> int:
         return int(self.rows[row, LINE]) + self._first_line
 
-    def _cells(self, rows: Array, *positions: int) -> Text:
-        """Row by row."""
-        size = len(rows) * len(positions)
-        starts, offsets = arrays.empty(size, np.int64), arrays.empty(size + 1, np.int64)
-        _locate(self.bounds, rows.ravel(), np.array(positions, np.int64), starts, offsets)
+    @property
+    def _quoting(self) -> tuple[bool, bool]:
+        return self.layout.padded, self.layout.quote != NONE
+
+    def _cells(self, rows: Array, position: int) -> Text:
+        starts, offsets = arrays.empty(len(rows), np.int64), arrays.empty(len(rows) + 1, np.int64)
+        _locate(self.bounds, rows.ravel(), position, starts, offsets)
         out = arrays.empty(int(offsets[-1]) + LANES, np.uint8)
-        _unquote(self.buffer, starts, self.layout.padded, self.layout.quote != NONE, offsets, out)
+        _unquote(self.buffer, starts, *self._quoting, offsets, out)
         return arrays.text_of(offsets, out)
 
     def _skip_headers(self, suspects: Array, notes: Notes) -> None:
@@ -132,19 +150,54 @@ def _too_wide(cells: int, layout: Layout) -> str:
     )
 
 
+@inline
+def _cell_bounds(bounds: Ints, first: int, width: int, column: int) -> tuple[int, int]:
+    if column >= width:
+        return 0, 0
+    cell = np.uint64(first + column)
+    return bounds[cell] + 1, bounds[cell + np.uint64(1)] + 0
+
+
+@inline
+def _content(
+    data: Bytes, start: int, end: int, padded: bool, quoting: bool
+) -> tuple[int, int, bool]:
+    """A cell's bounds inside its quotes, and whether it has doubled ones."""
+    while padded and start < end and byte_at(data, start) == SPACE:
+        start += 1
+    if not (quoting and start < end and byte_at(data, start) == QUOTE):
+        return start, end, False
+    start, end = start + 1, end - 1
+    while byte_at(data, end) != QUOTE:
+        end -= 1
+    at, quotes = start, positions_of(data, start, QUOTE, QUOTE)
+    while not quotes:
+        at += LANES
+        quotes = positions_of(data, at, QUOTE, QUOTE)
+    return start, end, at + lowest_bit(quotes) < end
+
+
+@inline
+def _put_undoubled(out: OutBytes, to: int, data: Bytes, at: int, end: int) -> int:
+    while at < end:
+        base, stop = at, min(end, at + LANES)
+        quotes = positions_of(data, base, QUOTE, QUOTE) & first_bits(stop - base)
+        while quotes:
+            mark = base + lowest_bit(quotes)
+            to, at = copy_short(out, to, data, at, mark + 1), mark + 2
+            quotes ^= quotes & (quotes & -quotes) * 3
+        if at < stop:
+            to, at = copy_short(out, to, data, at, stop), stop
+    return to
+
+
 @kernel
-def _locate(bounds: Ints, rows: Ints, columns: Longs, starts: OutLongs, offsets: OutLongs) -> None:
-    offsets[0] = total = found = 0
-    for row in range(len(rows) // 3):
-        first, width = rows[3 * row + FIRST], rows[3 * row + WIDTH]
-        for column in columns:
-            start = end = 0
-            if column < width:
-                cell = np.uint64(first + column)
-                start, end = bounds[cell] + 1, bounds[cell + np.uint64(1)]
-            total += end - start
-            starts[np.uint64(found)], offsets[np.uint64(found + 1)] = start, total
-            found += 1
+def _locate(bounds: Ints, rows: Ints, column: int, starts: OutLongs, offsets: OutLongs) -> None:
+    offsets[0] = total = 0
+    for row in range(len(starts)):
+        start, end = _cell_bounds(bounds, rows[3 * row + FIRST], rows[3 * row + WIDTH], column)
+        total += end - start
+        starts[row], offsets[row + 1] = start, total
 
 
 @kernel
@@ -157,30 +210,34 @@ def _unquote(
         coming = starts[min(row + _AHEAD, len(starts) - 1)]
         prefetch(data, coming)
         prefetch(data, coming + LANES - 1)
-        start = starts[row]
-        end = start + offsets[row + 1] - written
-        written = offsets[row + 1]
-        while padded and start < end and data[start] == SPACE:
-            start += 1
-        escaped = False
-        if quoting and start < end and data[start] == QUOTE:
-            start, end = start + 1, end - 1
-            while data[end] != QUOTE:
-                end -= 1
-            lane = start
-            marks = positions_of(data, lane, QUOTE, QUOTE)
-            while not marks and lane + LANES < end:
-                lane += LANES
-                marks = positions_of(data, lane, QUOTE, QUOTE)
-            escaped = marks != 0 and lane + lowest_bit(marks) < end
-        if escaped:
-            while start < end:
-                byte = data[np.uint64(start)]
-                out[np.uint64(at)] = byte
-                at, start = at + 1, start + 1 + (byte == QUOTE)
-        elif end - start <= LANES:
-            copy(out, at, data, start, start + LANES)  # a fixed size needs no call
-            at += end - start
+        end, written = starts[row] + offsets[row + 1] - written, offsets[row + 1]
+        start, end, is_doubled = _content(data, starts[row], end, padded, quoting)
+        if is_doubled:
+            offsets[row + 1] = at = _put_undoubled(out, at, data, start, end)
         else:
-            at = copy(out, at, data, start, end)
-        offsets[row + 1] = at
+            offsets[row + 1] = at = copy_cell(out, at, data, start, end)
+
+
+@kernel
+def _place(
+    data: Bytes,
+    bounds: Ints,
+    rows: Ints,
+    columns: Longs,
+    padded: bool,
+    quoting: bool,
+    spans: OutInts,
+    decoded: OutBytes,
+) -> int:
+    at = size = 0
+    for row in range(len(rows) // 3):
+        first, width = rows[3 * row + FIRST], rows[3 * row + WIDTH]
+        for column in columns:
+            start, end = _cell_bounds(bounds, first, width, column)
+            start, end, is_doubled = _content(data, start, end, padded, quoting)
+            if is_doubled:
+                start, size = len(data) + size, _put_undoubled(decoded, size, data, start, end)
+                end = len(data) + size
+            spans[np.uint64(at)], spans[np.uint64(at + 1)] = start, end
+            at += 2
+    return size

@@ -23,6 +23,7 @@ from lookupsite.engine.kernels.intrinsics import (
     positions_of,
 )
 from lookupsite.engine.kernels.jit import Bytes, Ints, OutBytes, OutInts, inline, kernel
+from lookupsite.engine.kernels.spans import running_xor
 
 QUOTE, CR, LF, SPACE, TAB = b'"\r\n \t'
 # Why a scan ended: at a row's end, in a row, in a quoted cell, or at text after a closing quote.
@@ -92,16 +93,6 @@ def filled_widths(buffer: Array, bounds: Array, rows: Array) -> Array:
     widths = np.empty(len(rows), np.int32)
     _filled_widths(buffer, bounds, rows.ravel(), widths)
     return widths
-
-
-@inline
-def _running_xor(bits: int) -> int:
-    bits ^= bits << 1
-    bits ^= bits << 2
-    bits ^= bits << 4
-    bits ^= bits << 8
-    bits ^= bits << 16
-    return bits ^ (bits << 32)
 
 
 @inline
@@ -189,7 +180,7 @@ def _scan(
         if quotes | just_closed:
             allowed = may_open
             while True:
-                inside = _running_xor(quotes) ^ quoted
+                inside = running_xor(quotes) ^ quoted
                 closing = quotes & ~inside
                 stray = quotes & inside & ~((ends | closing) << 1 | allowed)
                 if not stray:

@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
-from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.column import ABSENT, NUMBER, Column
+from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.cell_spans import CellSpans
+from lookupsite.engine.columns.column import ABSENT, NUMBER, Column, column_of
 from lookupsite.engine.formats.base import Target, Writer, needs_bom
 from lookupsite.engine.formats.blocks import Block, Changes, result_names
 from lookupsite.engine.formats.csv.block import DelimitedBlock
 from lookupsite.engine.formats.csv.rows import csv_lines, quote
 from lookupsite.engine.formats.csv.scanner import CR, FIRST, LF, QUOTE, WIDTH
-from lookupsite.engine.formats.formula_guard import guard
-from lookupsite.engine.formats.grids import result_grid
+from lookupsite.engine.formats.formula_guard import guard, may_need_guard
+from lookupsite.engine.formats.grids import grid_of, result_grid
 from lookupsite.engine.formats.growth import in_slices
 from lookupsite.engine.formats.options import NONE, Layout
 from lookupsite.engine.kernels.intrinsics import copy
@@ -62,8 +63,16 @@ class CsvWriter(Writer):
             is_raw = target.raw or (is_csv and not is_written)
             return cells.values if is_raw else guard(cells.values)
 
-        grid = result_grid(block, changes, list(target.shape), guarded)
-        for piece in csv_lines(grid.values, grid.codes, layout.delimiter or ",", layout.newline):
+        def may_change(spans: CellSpans) -> Mask:
+            has_commas = (
+                (spans.kinds == NUMBER).any(axis=0) if target.decimal_mark == "," else False
+            )
+            return np.asarray(may_need_guard(spans) | has_commas)
+
+        grid = result_grid(
+            block, changes, list(target.shape), guarded, None if is_csv else may_change
+        )
+        for piece in csv_lines(grid, layout.delimiter or ",", layout.newline):
             target.write(piece)
 
     def _header(self) -> bytes:
@@ -93,10 +102,8 @@ def csv_bytes(
     columns: Sequence[Text], raw: bool = False, delimiter: str = ",", newline: str = "\n"
 ) -> memoryview:
     """A line for each row. Unless `raw`, no cell is one that a spreadsheet would run."""
-    cells = arrays.concat(list(columns))
-    codes = np.arange(len(cells), dtype=np.int32).reshape(len(columns), len(columns[0])).T
-    lines = csv_lines(cells if raw else guard(cells), codes.copy(), delimiter, newline)
-    return memoryview(b"".join(lines))
+    grid = grid_of([column_of(each if raw else guard(each)) for each in columns], len(columns[0]))
+    return memoryview(b"".join(csv_lines(grid, delimiter, newline)))
 
 
 def _escape(cells: Text, delimiter: str, raw: bool, quoting: bool = True) -> Text:

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.cell_spans import CellSpans
 from lookupsite.engine.columns.column import Column, encode_repeats
 from lookupsite.engine.formats.blocks import Block, Changes, Reject
 from lookupsite.engine.formats.growth import check_growth
@@ -31,11 +32,11 @@ class JsonBlock(Block):
 
     def column(self, name: str) -> Column:
         if name not in self._columns:  # a typed result is surveyed before it is written
-            self._columns[name] = _column(self.objects.tokens(self.objects.find_among_all(name)))
+            self._columns[name] = _column(self.objects.tokens(self.objects.find(name)))
         return self._columns[name]
 
-    def grid(self, names: Sequence[str]) -> Column:
-        return self.objects.grid(names)
+    def cell_spans(self, names: Sequence[str]) -> CellSpans:
+        return self.objects.cell_spans(names)
 
     def field(self, name: str) -> Column:
         return _column(tokens_at(self.objects, name))

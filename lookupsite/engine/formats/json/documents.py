@@ -13,7 +13,8 @@ from lookupsite.engine.columns.arrays import Array
 from lookupsite.engine.formats.blocks import ColumnBlock, check_cells
 from lookupsite.engine.formats.encodings import to_text
 from lookupsite.engine.formats.json.block import JsonBlock
-from lookupsite.engine.formats.json.objects import KEY, KEY_END, OPEN, Objects
+from lookupsite.engine.formats.json.objects import Objects
+from lookupsite.engine.formats.json.scanner import KEY, KEY_END, OPEN
 from lookupsite.engine.formats.json.splitter import Split, split_values
 from lookupsite.engine.formats.json.tokens import loads, read_tokens
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout

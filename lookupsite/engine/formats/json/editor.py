@@ -7,7 +7,9 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Text
-from lookupsite.engine.formats.json.objects import (
+from lookupsite.engine.formats.json.objects import Objects
+from lookupsite.engine.formats.json.paths import elements_as_objects, splits
+from lookupsite.engine.formats.json.scanner import (
     CLOSE,
     COLON,
     COMMA,
@@ -16,9 +18,7 @@ from lookupsite.engine.formats.json.objects import (
     OPEN_LIST,
     VALUE,
     VALUE_END,
-    Objects,
 )
-from lookupsite.engine.formats.json.paths import elements_as_objects, splits
 from lookupsite.engine.formats.json.tokens import dumps, join_lists, read_tokens
 from lookupsite.engine.kernels.intrinsics import copy
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutInts, OutLongs, kernel

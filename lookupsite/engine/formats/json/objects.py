@@ -1,4 +1,4 @@
-"""The members of many JSON objects, found in one pass over text that is known to be valid."""
+"""The members of many JSON objects, left where they lie in their text."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -9,63 +9,48 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.column import Column, encode
+from lookupsite.engine.columns.cell_spans import CellSpans
+from lookupsite.engine.columns.column import ABSENT, TEXT, encode
 from lookupsite.engine.columns.hash_index import spans_equal
-from lookupsite.engine.formats.json.tokens import loads, read_spans
-from lookupsite.engine.formats.window import with_slack
-from lookupsite.engine.kernels.intrinsics import LANES, lowest_bit, positions_of
-from lookupsite.engine.kernels.jit import (
-    Bytes,
-    Ints,
-    Longs,
-    OutBytes,
-    OutInts,
-    OutLongs,
-    inline,
-    kernel,
-)
+from lookupsite.engine.formats.json.scanner import BACKSLASH, KEY, KEY_END, VALUE, VALUE_END, scan
+from lookupsite.engine.formats.json.tokens import loads, put_unescaped, slack_parts, token_content
+from lookupsite.engine.formats.window import SLACK
+from lookupsite.engine.kernels.intrinsics import lowest_bit, positions_of
+from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutInts, OutLongs, kernel
 
-QUOTE, BACKSLASH, SPACE, COMMA, COLON, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b'"\\ ,:{}[]'
-# Of a member: where its key's text starts and ends, and where its value does.
-KEY, KEY_END, VALUE, VALUE_END = range(4)
 _MEMBER_BYTES = 16
-_SMALLEST_MEMBER = len('"":0,')
 _NO_MARKS = np.empty(0, np.int32)
 
 
 class Objects:
-    """Each span of `buffer` is an object. A span that holds anything else has no members."""
+    """Each span of `buffer` is an object. A span that holds anything else has no members.
 
-    def __init__(self, buffer: Array, starts: Array, ends: Array) -> None:
+    Nor has an object that is not valid, which only text that `may_be_invalid` can hold.
+    """
+
+    def __init__(
+        self, buffer: Array, starts: Array, ends: Array, may_be_invalid: bool = False
+    ) -> None:
         self.buffer, self.starts, self.ends = buffer, starts, ends
-        self.firsts = arrays.empty(len(starts) + 1, np.int64)
-        self.depths = arrays.empty(len(starts), np.int32)
-        most = int((ends - starts).sum()) // _SMALLEST_MEMBER + 1
-        members, self._tags = arrays.empty(4 * most, np.int32), arrays.empty(most + LANES, np.uint8)
-        found = self.firsts, self.depths, members, self._tags
-        self._has_escaped_keys = _scan(buffer, starts, ends, *found)
-        self._flat = members[: 4 * self.firsts[-1]]
+        found = scan(buffer, starts, ends)
+        self._flat, self.firsts, self.depths, self._orders, self._has_escaped_keys, faults = found
+        assert may_be_invalid or not faults, "the JSON was to be valid"
 
     @classmethod
-    def of(cls, texts: Text) -> "Objects":
-        offsets, data = arrays.parts(texts)
-        return cls(with_slack(data), offsets[:-1], offsets[1:])
+    def of(cls, texts: Text, may_be_invalid: bool = False) -> "Objects":
+        offsets, data = slack_parts(texts)
+        return cls(data, offsets[:-1], offsets[1:], may_be_invalid)
 
     def take(self, rows: Array) -> "Objects":
         """Those objects, with no second scan."""
         taken, firsts, stops = copy(self), self.firsts[rows], self.firsts[rows + 1]
-        for cached in ("numbered_keys", "encoded_keys", "_members_by_key"):
+        for cached in ("numbered_keys", "encoded_keys"):
             vars(taken).pop(cached, None)
-        taken.starts, taken.ends, taken.depths = (
-            self.starts[rows],
-            self.ends[rows],
-            self.depths[rows],
-        )
-        taken.firsts, tags = arrays.parts(arrays.gather(self._tags, firsts, stops))
-        members = arrays.gather(
-            self._flat.view(np.uint8), firsts * _MEMBER_BYTES, stops * _MEMBER_BYTES
-        )
-        taken._tags, taken._flat = with_slack(tags), arrays.content(members).view(np.int32)
+        taken.starts, taken.ends = self.starts[rows], self.ends[rows]
+        taken.depths, taken._orders = self.depths[rows], self._orders[rows]
+        members = self._flat.view(np.uint8), firsts * _MEMBER_BYTES, stops * _MEMBER_BYTES
+        offsets, flat = arrays.parts(arrays.gather(*members))
+        taken.firsts, taken._flat = offsets // _MEMBER_BYTES, flat[: offsets[-1]].view(np.int32)
         return taken
 
     @property
@@ -74,16 +59,15 @@ class Objects:
 
     @cached_property
     def numbered_keys(self) -> tuple[list[str], Array]:
-        """The keys as they are written, in the order first seen, and the one of each member."""
-        codes, new = (
-            arrays.empty(len(self.members), np.int32),
-            arrays.empty(len(self.members), np.int64),
-        )
-        new = new[: _number_keys(self.buffer, self.firsts, self._flat, codes, new)]
-        starts, ends = (self.members[new, part].astype(np.int64) for part in (KEY, KEY_END))
+        """The keys as they are written, in the order first seen, and the one of each member.
+
+        Objects whose keys are those of the one before are passed over.
+        """
+        codes, new = (arrays.empty(len(self.members), each) for each in (np.int32, np.int64))
+        size, count = _number_keys(self.buffer, self.firsts, self._orders, self._flat, codes, new)
+        starts, ends = (self.members[new[:count], part].astype(np.int64) for part in (KEY, KEY_END))
         keys = encode(arrays.gather(self.buffer, starts, ends))
-        is_done = len(keys.values) == len(new)
-        return keys.values.to_pylist(), codes if is_done else keys.codes.take(codes)
+        return keys.values.to_pylist(), keys.codes.take(codes[:size])
 
     @cached_property
     def encoded_keys(self) -> dict[str, list[Array]]:
@@ -93,13 +77,19 @@ class Objects:
             found.setdefault(loads(f'"{key}"'), []).append(np.frombuffer(key.encode(), np.uint8))
         return found
 
-    def grid(self, keys: Sequence[str]) -> Column:
-        """The values of those keys, with a row of codes for each object."""
-        written, codes = self.numbered_keys
+    def cell_spans(self, keys: Sequence[str], as_written: bool = False) -> CellSpans:
+        """The values of those keys. `as_written`, strings keep their quotes and escapes."""
+        (written, codes), shape = self.numbered_keys, (len(self.starts), len(keys))
         places = {key: place for place, key in enumerate(keys)}
         columns = np.array([places.get(loads(f'"{key}"'), -1) for key in written], np.int32)
-        # After the members' values comes an empty one, for the keys that an object lacks.
-        return read_spans(self.buffer, *self._placed(columns, len(keys), len(codes)))
+        bounds = arrays.empty(2 * len(self.starts) * len(keys), np.int32)
+        kinds = arrays.empty(len(self.starts) * len(keys), np.uint8)
+        out = arrays.empty(
+            int((self.ends - self.starts).sum()) * (not as_written) + SLACK, np.uint8
+        )
+        found = self.buffer, self.ends, self.firsts, self._orders, self._flat, columns.take(codes)
+        size = _place(*found, len(keys), as_written, bounds, kinds, out)
+        return CellSpans(self.buffer, out[:size], bounds.reshape(*shape, 2), kinds.reshape(shape))
 
     def find(self, key: str, marks: Array = _NO_MARKS) -> Array:
         """Each object's member with that key, or -1. Of repeats the last counts; all are marked."""
@@ -107,30 +97,8 @@ class Objects:
         found = np.empty(len(self.starts), np.int64)
         found.fill(-1)
         for encoded in written:
-            _find(self.buffer, self.firsts, self._flat, self._tags, encoded, found, marks)
+            _find(self.buffer, self.firsts, self._orders, self._flat, encoded, found, marks)
         return found
-
-    def find_among_all(self, key: str) -> Array:
-        """`find`, for one who will ask for every key."""
-        found = self._members_by_key.get(key)
-        return self.find(key) if found is None else found.astype(np.int64)
-
-    @cached_property
-    def _members_by_key(self) -> dict[str, Array]:
-        """Empty if most objects lack most keys, which would make it large."""
-        (keys, codes), size = self.numbered_keys, len(self.starts)
-        if self._has_escaped_keys or len(keys) * size > 4 * len(codes):
-            return {}
-        columns = np.arange(len(keys), dtype=np.int32)
-        return dict(zip(keys, self._placed(columns, len(keys), -1)[2].T, strict=True))
-
-    def _placed(self, columns: Array, width: int, missing: int) -> tuple[Array, Array, Array]:
-        """Where the members' values lie, and each object's member in each column."""
-        codes, size = self.numbered_keys[1], len(self.starts)
-        starts, ends = (arrays.empty(len(codes) + 1, np.int64) for _ in range(2))
-        (cells := arrays.empty(size * width, np.int32)).fill(missing)
-        _place(self.firsts, self._flat, codes, columns, width, starts, ends, cells)
-        return starts, ends, cells.reshape(size, width)
 
     def spans(self, members: Array) -> tuple[Array, Array]:
         """Where the values of `members` lie. -1 gives an empty span."""
@@ -152,117 +120,31 @@ def _plainly(key: str) -> Array:
     return np.frombuffer(msgspec.json.encode(key)[1:-1], np.uint8)
 
 
-@inline
-def _after_string(data: Bytes, at: int, seen: tuple[int, int]) -> tuple[int, bool, tuple[int, int]]:
-    """From a string's opening quote: the position after it, and whether it has escapes.
-
-    `seen` is a position and the quotes and backslashes from there, which serve several strings.
-    """
-    at, escapes = at + 1, False
-    while True:
-        if at - seen[0] >= LANES:
-            seen = at, positions_of(data, at, QUOTE, BACKSLASH)
-        marks = seen[1] & (-1 << (at - seen[0]))
-        if not marks:
-            at = seen[0] + LANES
-            continue
-        at = seen[0] + lowest_bit(marks)
-        if data[np.uint64(at)] == QUOTE:
-            return at + 1, escapes, seen
-        at, escapes = at + 2, True
-
-
-@inline
-def _after_value(data: Bytes, at: int, seen: tuple[int, int]) -> tuple[int, int, tuple[int, int]]:
-    """The position after the value at `at`, and its depth."""
-    if data[at] == QUOTE:
-        at, _, seen = _after_string(data, at, seen)
-        return at, 0, seen
-    if data[at] != OPEN and data[at] != OPEN_LIST:
-        while data[at] != COMMA and data[at] != CLOSE and data[at] > SPACE:
-            at += 1
-        return at, 0, seen
-    depth = deepest = 1
-    at += 1
-    while depth:
-        byte = data[at]
-        if byte == QUOTE:
-            at, _, seen = _after_string(data, at, seen)
-            continue
-        depth += (byte in (OPEN, OPEN_LIST)) - (byte in (CLOSE, CLOSE_LIST))
-        deepest = max(deepest, depth)
-        at += 1
-    return at, deepest, seen
-
-
-@inline
-def _tag(data: Bytes, start: int, end: int) -> int:
-    """One byte that most other keys do not share."""
-    return int(((end - start) * 37 + data[start] * 5 + data[end - 1]) & 255) if start < end else 0
-
-
-@kernel
-def _scan(
-    data: Bytes,
-    starts: Longs,
-    ends: Longs,
-    firsts: OutLongs,
-    depths: OutInts,
-    members: OutInts,
-    tags: OutBytes,
-) -> bool:
-    firsts[0] = count = 0
-    escaped_keys = False
-    for i in range(len(starts)):
-        at, deepest, seen = starts[i], 0, (-LANES, 0)
-        is_object = at < ends[i] and data[at] == OPEN
-        while is_object and data[np.uint64(at)] != CLOSE:
-            at += 1
-            if data[np.uint64(at)] != QUOTE:
-                continue
-            key = at + 1
-            at, escapes, seen = _after_string(data, at, seen)
-            key_end, escaped_keys = at - 1, escaped_keys | escapes
-            at += 1
-            while data[np.uint64(at)] <= SPACE or data[np.uint64(at)] == COLON:
-                at += 1
-            value = at
-            at, depth, seen = _after_value(data, at, seen)
-            member = members[4 * count : 4 * count + 4]
-            member[KEY], member[KEY_END], member[VALUE], member[VALUE_END] = key, key_end, value, at
-            tags[count] = _tag(data, key, key_end)
-            deepest, count = max(deepest, depth), count + 1
-        firsts[i + 1], depths[i] = count, deepest + 1
-    return escaped_keys
-
-
 @kernel
 def _find(
     data: Bytes,
     firsts: Longs,
+    orders: Ints,
     members: Ints,
-    tags: Bytes,
     key: Bytes,
     found: OutLongs,
     marks: OutInts,
 ) -> None:
-    tag, owner, count = _tag(key, 0, len(key)), 0, firsts[len(found)]
-    for base in range(0, count, LANES):
-        alike = positions_of(tags, base, tag, tag)
-        alike &= (1 << (count - base)) - 1 if count - base < LANES else -1
-        while alike:
-            member = base + lowest_bit(alike)
-            alike &= alike - 1
-            start = members[4 * member + KEY]
-            same = members[4 * member + KEY_END] - start == len(key)
-            for at in range(len(key) * same):
-                same &= data[start + at] == key[at]
-            if same:
-                while firsts[owner + 1] <= member:
-                    owner += 1
-                found[owner] = max(found[owner], member)
-                if len(marks):
-                    marks[member] = 1
+    earliest = latest = -1  # the key's places in an object
+    for i in range(len(found)):
+        first = firsts[i]
+        if not i or orders[i] != orders[i - 1] or (len(marks) and earliest != latest):
+            earliest = latest = -1
+            for member in range(first, firsts[i + 1]):
+                start, end = members[4 * member + KEY], members[4 * member + KEY_END]
+                if end - start == len(key) and spans_equal(data, start, end, key, 0, len(key)):
+                    earliest, latest = member - first if latest < 0 else earliest, member - first
+                    if len(marks):
+                        marks[member] = 1
+        if latest >= 0:
+            found[i] = max(found[i], first + latest)
+            if len(marks):
+                marks[first + latest] = 1
 
 
 @kernel
@@ -273,40 +155,67 @@ def _spans(members: Ints, chosen: Longs, starts: OutLongs, ends: OutLongs) -> No
 
 
 @kernel
-def _number_keys(data: Bytes, firsts: Longs, members: Ints, codes: OutInts, new: OutLongs) -> int:
+def _number_keys(
+    data: Bytes, firsts: Longs, orders: Ints, members: Ints, codes: OutInts, new: OutLongs
+) -> tuple[int, int]:
     """A key that the object before had in the same place gets its number. Others are `new`."""
-    count = 0
-    for i in range(len(firsts) - 1):
-        before = firsts[max(i - 1, 0)]
+    size = count = 0
+    for i in range(len(orders)):
+        if i and orders[i] == orders[i - 1]:
+            continue
+        width = firsts[i] - firsts[max(i - 1, 0)]  # of the object before
         for member in range(firsts[i], firsts[i + 1]):
-            here, there = members[4 * member : 4 * member + 4], members[4 * before : 4 * before + 4]
-            if before < firsts[i] and spans_equal(
+            here, there = members[4 * member :], members[4 * (member - width) :]
+            if member - width < firsts[i] and spans_equal(
                 data, here[KEY], here[KEY_END], data, there[KEY], there[KEY_END]
             ):
-                codes[member] = codes[before]
+                codes[size] = codes[size - width]
             else:
-                codes[member], new[count] = count, member
+                codes[size], new[count] = count, member
                 count += 1
-            before += 1
-    return count
+            size += 1
+    return size, count
 
 
 @kernel
 def _place(
+    data: Bytes,
+    ends: Longs,
     firsts: Longs,
+    orders: Ints,
     members: Ints,
-    codes: Ints,
     columns: Ints,
     width: int,
-    starts: OutLongs,
-    ends: OutLongs,
-    cells: OutInts,
-) -> None:
-    end = 0
-    for i in range(len(firsts) - 1):
-        for member in range(firsts[i], firsts[i + 1]):
-            starts[member], end = members[4 * member + VALUE], members[4 * member + VALUE_END]
-            ends[member] = end
-            if columns[codes[member]] >= 0:
-                cells[i * width + columns[codes[member]]] = member
-    starts[len(codes)] = ends[len(codes)] = end
+    as_written: bool,
+    bounds: OutInts,
+    kinds: OutBytes,
+    decoded: OutBytes,
+) -> int:
+    """`columns` has that of each member which `_number_keys` saw."""
+    size = seen = 0
+    for i in range(len(orders)):
+        own, backslash = members[4 * firsts[i] : 4 * firsts[i + 1]], -1
+        count = firsts[i + 1] - firsts[i]
+        seen += count if not i or orders[i] != orders[i - 1] else 0
+        kinds[i * width : (i + 1) * width] = ABSENT
+        bounds[2 * i * width : 2 * (i + 1) * width] = 0
+        for member in range(count):
+            column = columns[np.uint64(seen - count + member)]
+            if column < 0:
+                continue
+            start, end = np.int64(own[4 * member + VALUE]), np.int64(own[4 * member + VALUE_END])
+            cell = i * width + column
+            kind, inner, inner_end = token_content(data, start, end)
+            if not as_written:
+                start, end = inner, inner_end
+                if backslash < start:
+                    backslash, found = start, 0
+                    while backslash < ends[i] and not found:
+                        found = positions_of(data, backslash, BACKSLASH, BACKSLASH)
+                        backslash += lowest_bit(found)
+                if backslash < end and kind == TEXT:
+                    start, size = len(data) + size, put_unescaped(decoded, size, data, start, end)
+                    end = len(data) + size
+            kinds[np.uint64(cell)] = kind
+            bounds[np.uint64(2 * cell)], bounds[np.uint64(2 * cell + 1)] = start, end
+    return size

@@ -8,7 +8,8 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.formats.json.objects import OPEN, OPEN_LIST, Objects
+from lookupsite.engine.formats.json.objects import Objects
+from lookupsite.engine.formats.json.scanner import OPEN, OPEN_LIST
 from lookupsite.engine.formats.json.tokens import join_lists, read_tokens, split_lists, write_tokens
 
 _DOT = re.compile(r"(?<=[^.])\.(?=[^.\s])")  # not the one in "No. of items"

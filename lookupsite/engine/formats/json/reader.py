@@ -1,4 +1,4 @@
-"""Reading JSON Lines and JSON arrays. msgspec judges what is valid."""
+"""Reading JSON Lines and JSON arrays."""
 
 import codecs
 import dataclasses
@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.formats.blocks import Block, Reject
 from lookupsite.engine.formats.encodings import UTF8, count_lines, to_utf8, wrong_encoding
@@ -21,9 +20,10 @@ from lookupsite.engine.formats.json.documents import (
     inspect_document,
     outline_of,
 )
-from lookupsite.engine.formats.json.objects import CLOSE, OPEN, OPEN_LIST, VALUE, VALUE_END, Objects
+from lookupsite.engine.formats.json.objects import Objects
+from lookupsite.engine.formats.json.scanner import OPEN, OPEN_LIST, VALUE, VALUE_END
 from lookupsite.engine.formats.json.splitter import Split, split_lines, split_values
-from lookupsite.engine.formats.json.tokens import are_valid, loads
+from lookupsite.engine.formats.json.tokens import loads
 from lookupsite.engine.formats.notes import COMMENTS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
 from lookupsite.engine.formats.source import Source
@@ -206,7 +206,7 @@ def _take(window: Window, size: int, layout: Layout) -> bytes:
 
 
 def _next_block(window: Window, split: Split, layout: Layout) -> JsonBlock:
-    buffer, cursor, by_line, valid = window.buffer, window.cursor, layout.format == "jsonl", None
+    buffer, cursor, by_line, is_utf8 = window.buffer, window.cursor, layout.format == "jsonl", True
     try:
         if (
             converted := to_utf8(
@@ -218,8 +218,8 @@ def _next_block(window: Window, split: Split, layout: Layout) -> JsonBlock:
     except LineFault:
         if not by_line or cursor.encoding != UTF8:
             raise
-        valid = False  # the lines at fault are rejects, like any other bad line
-    block = json_block(buffer, split, cursor.lines, window.limits, by_line, valid)
+        is_utf8 = False  # the lines at fault are rejects, like any other bad line
+    block = json_block(buffer, split, cursor.lines, window.limits, by_line, is_utf8)
     if layout.comment and (
         comments := [r for r in block.rejects if r.text.startswith(layout.comment)]
     ):
@@ -242,7 +242,7 @@ def json_document(buffer: Array, size: int, limits: Limits) -> JsonBlock:
         )
     split = split_values(buffer[start + 1 :], size - start - 1, True, MOST_RECORDS + 1)
     check_count(len(split.starts))
-    return json_block(buffer[start + 1 :], split, lines, limits, by_line=False, valid=True)
+    return json_block(buffer[start + 1 :], split, lines, limits, by_line=False)
 
 
 def check_count(records: int) -> None:
@@ -258,36 +258,28 @@ def json_block(
     lines_before: int,
     limits: Limits,
     by_line: bool,
-    valid: bool | None = None,
+    is_utf8: bool = True,
 ) -> JsonBlock:
     """The records that are objects. A bad line is a reject, but bad JSON in an array is a fault."""
     starts, ends, lines = split.starts, split.ends, split.record_lines + (lines_before + 1)
-    good: Mask = (buffer[starts] == OPEN) & (buffer[ends - 1] == CLOSE) & (starts < ends)
+    objects = Objects(buffer, starts, ends, may_be_invalid=True)
+    good: Mask = objects.depths > 0
     rejects = []
-    if not (good.all() and (_all_valid(buffer, split, by_line) if valid is None else valid)):
-        for n, (start, end, line) in enumerate(np.transpose([starts, ends, lines]).tolist()):
-            problem = _problem(buffer[start:end], line, limits, by_line)
-            if problem or not good[n]:
-                good[n] = False
-                text = str(buffer[start:end].data, "utf-8", "backslashreplace")
-                rejects.append(Reject(line, problem or NOT_AN_OBJECT, text))
-        starts, ends, lines = starts[good], ends[good], lines[good]
-    return _checked(Objects(buffer, starts, ends), lines, limits, rejects)
+    for n in (~good).nonzero()[0].tolist() if is_utf8 else range(len(good)):
+        record, line = buffer[starts[n] : ends[n]], int(lines[n])
+        if (problem := _problem(record, line, limits, by_line)) or not good[n]:
+            good[n] = False
+            text = str(record.data, "utf-8", "backslashreplace")
+            rejects.append(Reject(line, problem or NOT_AN_OBJECT, text))
+    if rejects:
+        objects, lines = objects.take(good.nonzero()[0]), lines[good]
+    return _checked(objects, lines, limits, rejects)
 
 
 def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> Split:
     if layout.format == "jsonl":
         return split_lines(buffer, size, room, final)
     return split_values(buffer, size, layout.bracketed)
-
-
-def _all_valid(buffer: Array, split: Split, by_line: bool) -> bool:
-    text = (
-        buffer[: split.size]
-        if by_line
-        else arrays.content(arrays.gather(buffer, split.starts, split.ends))
-    )
-    return are_valid(text, len(split.starts))
 
 
 def _problem(record: Array, line: int, limits: Limits, by_line: bool) -> str | None:

@@ -1,64 +1,74 @@
 """The rows of a table as JSON objects."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Text
+from lookupsite.engine.columns.cell_spans import locate
 from lookupsite.engine.columns.column import ABSENT
 from lookupsite.engine.formats.blocks import Block, Changes, result_names
-from lookupsite.engine.formats.grids import find_special, result_grid
-from lookupsite.engine.formats.json.objects import BACKSLASH, CLOSE, OPEN, QUOTE
-from lookupsite.engine.formats.json.tokens import dumps, in_json_form, put_token, token_room
-from lookupsite.engine.kernels.intrinsics import copy
+from lookupsite.engine.formats.grids import cell_at, in_pieces, result_grid
+from lookupsite.engine.formats.json.scanner import CLOSE, OPEN
+from lookupsite.engine.formats.json.tokens import LONGEST_ESCAPE, dumps, in_json_form, put_token
+from lookupsite.engine.formats.window import SLACK, with_slack
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, kernel
 from lookupsite.engine.kernels.spans import copy_cell
 
 
 def json_rows(block: Block, changes: Changes, end: str) -> Text:
     """The object of each output row, followed by `end`. It has no key for an absent cell."""
+    return arrays.concat(list(json_pieces(block, changes, end)))
+
+
+def json_pieces(block: Block, changes: Changes, end: str) -> Iterator[Text]:
+    """`json_rows`, a few megabytes at a time."""
     names = result_names(block.names, changes)
     grid = result_grid(block, changes, names, lambda column, _: in_json_form(column))
-    keys = arrays.texts([*(f",{dumps(name)}:" for name in names), end])
-    cells = *arrays.parts(grid.values), grid.kinds, find_special(grid.values, QUOTE, BACKSLASH)
-    offsets = arrays.empty(len(grid.codes) + 1, np.int64)
-    room = _room(*cells, grid.codes.ravel()) + len(grid.codes) * (len(arrays.content(keys)) + 2)
-    out = arrays.empty(room, np.uint8)
-    _join(*cells, grid.codes.ravel(), *arrays.parts(keys), offsets, out)
-    return arrays.text_of(offsets, out)
-
-
-@kernel
-def _room(offsets: Longs, data: Bytes, kinds: Bytes, special: Bytes, codes: Ints) -> int:
-    room = 0
-    for code in codes:
-        cell = np.uint64(code)
-        room += token_room(data, offsets[cell], offsets[cell + np.uint64(1)], special[cell])
-    return room
+    key_ends, keys = arrays.parts(arrays.texts([*(f",{dumps(name)}:" for name in names), end]))
+    ends = arrays.empty(grid.size, np.int64)
+    write = partial(_join, *grid, key_ends, with_slack(keys), ends)
+    for first, stop, piece in in_pieces(grid, write):
+        yield arrays.text_of(np.append(0, ends[first:stop]), piece)
 
 
 @kernel
 def _join(
-    offsets: Longs,
     data: Bytes,
+    values: Bytes,
+    places: Longs,
+    bounds: Ints,
     kinds: Bytes,
-    special: Bytes,
     codes: Ints,
+    offsets: Longs,
+    code_kinds: Bytes,
+    size: int,
+    read_width: int,
     key_ends: Longs,
     keys: Bytes,
     ends: OutLongs,
+    first: int,
     out: OutBytes,
-) -> None:
+) -> tuple[int, int]:
     """`keys` holds each key between its comma and its colon, and then the ending."""
-    ends[0] = at = 0
-    width = len(key_ends) - 2
-    for row in range(len(ends) - 1):
+    at, width, room = 0, len(places), len(out) - len(keys) - SLACK
+    for row in range(first, size):
         opened = at
+        if opened > room:
+            return row, opened
         for key in range(width):
-            cell = np.uint64(codes[np.uint64(row * width + key)])
-            start, end = offsets[cell], offsets[cell + np.uint64(1)]
-            if kinds[cell] != ABSENT:
+            start, end, kind = cell_at(
+                row, places[key], bounds, kinds, codes, offsets, code_kinds, size, read_width
+            )
+            if at + LONGEST_ESCAPE * (end - start) > room:
+                return row, opened
+            if kind != ABSENT:
+                text, start, end = locate(data, values, start, end)
                 at = copy_cell(out, at, keys, key_ends[key], key_ends[key + 1])
-                at = put_token(out, at, data, start, end, kinds[cell], special[cell])
+                at = put_token(out, at, text, start, end, kind)
         at += at == opened
         out[opened], out[at] = OPEN, CLOSE
-        ends[row + 1] = at = copy(out, at + 1, keys, key_ends[width], key_ends[width + 1])
+        ends[row] = at = copy_cell(out, at + 1, keys, key_ends[width], key_ends[width + 1])
+    return size, at

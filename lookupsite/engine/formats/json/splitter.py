@@ -7,7 +7,7 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array
-from lookupsite.engine.formats.json.objects import (
+from lookupsite.engine.formats.json.scanner import (
     BACKSLASH,
     CLOSE,
     CLOSE_LIST,
@@ -20,6 +20,7 @@ from lookupsite.engine.formats.json.objects import (
 from lookupsite.engine.formats.window import CR, LF
 from lookupsite.engine.kernels.intrinsics import LANES, lowest_bit, positions_of
 from lookupsite.engine.kernels.jit import Bytes, OutLongs, inline, kernel
+from lookupsite.engine.kernels.spans import byte_at, first_bits, running_xor
 
 _FEW_VALUES = 1 << 17
 _BOM = (0xEF, 0xBB, 0xBF)
@@ -48,15 +49,17 @@ def split_lines(buffer: Array, size: int, room: int, final: bool) -> Split:
     return _split(found, _lines(buffer, size, room, final, found))
 
 
-def split_values(buffer: Array, size: int, bracketed: bool, enough: int = 1 << 19) -> Split:
+def split_values(
+    buffer: Array, size: int, bracketed: bool, enough: int = 1 << 19, room: int | None = None
+) -> Split:
     """The whole values of an array whose `[` is behind us, or objects that follow one another.
 
-    It may stop once it has `enough`.
+    It may stop once it has `enough`, and does stop once it has taken `room` bytes.
     """
     most = _FEW_VALUES
     while True:  # room for a value at every byte would be 24 times the text
         found = arrays.empty(3 * most, np.int64)
-        taken = _values(buffer, size, bracketed, found)
+        taken = _values(buffer, size, size if room is None else room, bracketed, found)
         if taken.records < most or most >= enough:
             return _split(found, taken)
         most *= 8
@@ -98,45 +101,49 @@ def _lines(data: Bytes, size: int, room: int, final: bool, found: OutLongs) -> _
 
 
 @inline
-def _string_end(data: Bytes, at: int, size: int) -> int:
-    """Its closing quote, or else the end of its line, or `size` or more."""
-    while at < size:
-        marks = positions_of(data, at, QUOTE, BACKSLASH) | positions_of(data, at, LF, LF)
-        at += lowest_bit(marks) if marks else LANES
-        if marks and at < size:
-            if data[at] != BACKSLASH:
-                break
-            at += 2
-    return at
+def _ends_line(data: Bytes, at: int, size: int) -> bool:
+    byte = byte_at(data, at)
+    return byte == LF or (byte == CR and (at + 1 == size or byte_at(data, at + 1) != LF))
 
 
 @kernel
-def _values(data: Bytes, size: int, bracketed: bool, found: OutLongs) -> _Taken:
-    count = taken = taken_lines = line = depth = at = 0
-    first_line = -1
-    while at < size and 3 * count < len(found):
-        byte = data[at]
-        if first_line < 0 and byte > SPACE:
-            first_line = line
-        ended = False
-        if byte == QUOTE:
-            at = _string_end(data, at + 1, size)
-            line += at < size and data[at] == LF
-        elif byte in (OPEN, OPEN_LIST):
-            depth += 1
-        elif byte in (CLOSE, CLOSE_LIST):
-            depth -= 1
-            ended = depth < 0 or (depth == 0 and not bracketed)
-        elif byte == COMMA:
-            ended = depth == 0 and bracketed
-        else:
-            line += byte == LF or (byte == CR and (at + 1 == size or data[at + 1] != LF))
-        at += 1
-        if ended:
-            closed = bracketed and byte == CLOSE_LIST
-            end = at - (closed or byte == COMMA)
-            count += _note(data, taken, end, first_line, found, count) or not closed
-            taken, taken_lines, first_line, depth = at, line, -1, 0
-            if closed:
-                return _Taken(count, taken, taken_lines, True)
+def _values(data: Bytes, size: int, room: int, bracketed: bool, found: OutLongs) -> _Taken:
+    count = taken = taken_lines = line = depth = 0
+    quoted = escaped = 0  # carried from the last 64 bytes: all ones inside a string, and one bit
+    for base in range(0, size, LANES):
+        backslashes = positions_of(data, base, BACKSLASH, BACKSLASH) & ~escaped
+        quotes, escaped = positions_of(data, base, QUOTE, QUOTE) & ~escaped, 0
+        while backslashes:
+            bit = backslashes & -backslashes
+            quotes, backslashes = quotes & ~(bit << 1), backslashes & ~(bit * 3)
+            escaped = bit >> 63 & 1
+        breaks = positions_of(data, base, CR, LF)
+        inside = running_xor(quotes) ^ quoted
+        while breaks & inside:  # such a string is taken to end with its line
+            unclosed = breaks & inside
+            inside ^= -(unclosed & -unclosed)
+        quoted, outside = inside >> 63, ~inside & first_bits(size - base)
+        marks = positions_of(data, base, OPEN, OPEN_LIST) | breaks
+        marks = (marks | positions_of(data, base, CLOSE, CLOSE_LIST)) & outside
+        while True:
+            coming = marks
+            if not depth and bracketed:
+                coming |= positions_of(data, base, COMMA, COMMA) & outside
+            if not coming:
+                break
+            at, outside = base + lowest_bit(coming), outside & (coming ^ -coming)
+            byte, marks = byte_at(data, at), marks & outside
+            line += _ends_line(data, at, size)
+            is_closer = byte | SPACE == CLOSE
+            depth += (byte | SPACE == OPEN) - is_closer
+            if not (byte == COMMA or (is_closer and depth < 1 - bracketed)):
+                continue
+            first, closed = taken, bracketed and byte == CLOSE_LIST
+            while data[first] <= SPACE:
+                taken_lines, first = taken_lines + _ends_line(data, first, size), first + 1
+            end = at + 1 - (closed or byte == COMMA)
+            count += _note(data, taken, end, taken_lines, found, count) or not closed
+            taken, taken_lines, depth = at + 1, line, 0
+            if closed or taken >= room or 3 * count == len(found):
+                return _Taken(count, taken, taken_lines, closed)
     return _Taken(count, taken, taken_lines, False)

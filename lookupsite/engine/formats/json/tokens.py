@@ -12,10 +12,17 @@ import pyarrow.compute as pc
 from lookupsite.engine.columns import arrays, column
 from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.column import Column
-from lookupsite.engine.formats.grids import find_special
-from lookupsite.engine.kernels.intrinsics import copy
+from lookupsite.engine.formats.window import SLACK, with_slack
+from lookupsite.engine.kernels.intrinsics import (
+    LANES,
+    copy,
+    count_bits,
+    lowest_bit,
+    positions_of,
+    special_positions,
+)
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, inline, kernel, step
-from lookupsite.engine.kernels.spans import copy_cell, next_special
+from lookupsite.engine.kernels.spans import byte_at, copy_cell, copy_short, first_bits
 from lookupsite.engine.values.dates import format_dates
 from lookupsite.engine.values.numbers import format_numbers
 from lookupsite.engine.values.types import parse_booleans
@@ -32,7 +39,7 @@ _KINDS[list(b'"tfn[{')] = (
     column.LIST,
     column.OBJECT,
 )
-_U, _SEARCHED_AHEAD = ord("u"), 2048
+_U, LONGEST_ESCAPE = ord("u"), len("\\u0000")
 _NULL, _HEX = np.frombuffer(b"null", np.uint8), np.frombuffer(b"0123456789abcdef", np.uint8)
 _LEADS = np.array([0, 0xC0, 0xE0, 0xF0], np.uint8)
 # The letter that follows the backslash for each byte that needs one, and the way back.
@@ -42,7 +49,6 @@ _LETTERS[list(b'"\\\b\f\n\r\t')] = list(b'"\\bfnrt')
 _MEANINGS[list(b"bfnrt")] = list(b"\b\f\n\r\t")
 _ESCAPE = re.compile(rb"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f][0-9a-f]{2}")
 _ANY = msgspec.json.Decoder()
-_VALUES = msgspec.json.Decoder(msgspec.Raw)
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
 _WORDS = arrays.texts(["false", "true"])
 
@@ -56,38 +62,28 @@ def loads(text: Any, decoder: msgspec.json.Decoder[Any] = _ANY) -> Any:
         return decoder.decode(_ESCAPE.sub(lambda found: found[1] or rb"\ufffd", data))
 
 
-def are_valid(text: Array, count: int) -> bool:
-    """Whether that many spans of `text`, each from a `{` to a `}`, are one value each.
-
-    No valid value has `}` end one span and `{` start the next, so equal counts are enough.
-    """
-    try:
-        return len(_VALUES.decode_lines(text.data)) == count
-    except (msgspec.DecodeError, RecursionError):
-        return False
-
-
 def read_tokens(tokens: Text, codes: Array) -> Column:
     """The column of these JSON values. An empty token is an absent field."""
-    bounds, data = arrays.parts(tokens)
-    return read_spans(data, bounds[:-1], bounds[1:], codes)
-
-
-def read_spans(data: Array, starts: Array, ends: Array, codes: Array) -> Column:
-    """`read_tokens`, for tokens that lie in `data`."""
-    offsets, kinds = arrays.empty(len(starts) + 1, np.int64), arrays.empty(len(starts), np.uint8)
-    out = arrays.empty(int(ends.sum() - starts.sum()), np.uint8)
-    _read(data, starts, ends, offsets, out, kinds)
+    offsets, kinds = arrays.empty(len(tokens) + 1, np.int64), arrays.empty(len(tokens), np.uint8)
+    bounds, data = slack_parts(tokens)
+    _read(bounds, data, offsets, out := arrays.empty(len(data), np.uint8), kinds)
     return Column(arrays.text_of(offsets, out), kinds, codes)
 
 
 def write_tokens(values: Column, absent_as_null: bool = True) -> Text:
     """The JSON text of each value."""
-    plain = in_json_form(values)
-    cells = *arrays.parts(plain), find_special(plain, QUOTE, BACKSLASH)
-    offsets, out = np.empty(len(plain) + 1, np.int64), arrays.empty(_room(*cells), np.uint8)
+    cells = slack_parts(in_json_form(values))
+    offsets, out = np.empty(len(cells[0]), np.int64), arrays.empty(_room(*cells), np.uint8)
     _write(*cells, values.kinds, absent_as_null, offsets, out)
     return arrays.text_of(offsets, out)
+
+
+def slack_parts(cells: Text) -> tuple[Array, Array]:
+    """`arrays.parts`, for a kernel that reads whole vectors."""
+    offsets, data = arrays.parts(cells)
+    if len(data) >= offsets[-1] + SLACK and not offsets[0]:
+        return offsets, data[: offsets[-1] + SLACK]
+    return offsets - offsets[0], with_slack(data[offsets[0] : offsets[-1]])
 
 
 def in_json_form(values: Column) -> Text:
@@ -156,89 +152,90 @@ def _code_unit(data: Bytes, at: int) -> int:
 
 
 @step
-def _unescape(out: OutBytes, to: int, data: Bytes, at: int, end: int) -> int:
-    """Half of a surrogate pair is read as U+FFFD, as `loads` does."""
+def _put_code_point(out: OutBytes, to: int, data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """From a `\\u` escape. Half of a surrogate pair is read as U+FFFD, as `loads` does."""
+    code, at = _code_unit(data, at), at + 6
+    if code >> 11 == 0x1B:
+        is_escape = at + 6 <= end and data[at] == BACKSLASH and data[at + 1] == _U
+        low = _code_unit(data, at) if is_escape else 0
+        if code < 0xDC00 and low >> 10 == 0x37:
+            code, at = 0x10000 + ((code & 0x3FF) << 10 | low & 0x3FF), at + 6
+        else:
+            code = 0xFFFD
+    more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)  # bytes of UTF-8
+    out[to] = _LEADS[more] | code >> 6 * more
+    for n in range(1, more + 1):
+        out[to + n] = 0x80 | code >> 6 * (more - n) & 0x3F
+    return to + more + 1, at
+
+
+@inline
+def put_unescaped(out: OutBytes, to: int, data: Bytes, at: int, end: int) -> int:
     while at < end:
-        byte = data[np.uint64(at)]
-        if byte != BACKSLASH or data[at + 1] != _U:
-            out[np.uint64(to)] = byte if byte != BACKSLASH else _MEANINGS[data[at + 1]]
-            at, to = at + 1 + (byte == BACKSLASH), to + 1
-            continue
-        code, at = _code_unit(data, at), at + 6
-        if code >> 11 == 0x1B:
-            is_escape = at + 6 <= end and data[at] == BACKSLASH and data[at + 1] == _U
-            low = _code_unit(data, at) if is_escape else 0
-            if code < 0xDC00 and low >> 10 == 0x37:
-                code, at = 0x10000 + ((code & 0x3FF) << 10 | low & 0x3FF), at + 6
+        base, stop = at, min(end, at + LANES)
+        marks = positions_of(data, base, BACKSLASH, BACKSLASH) & first_bits(stop - base)
+        while marks:
+            mark, marks = base + lowest_bit(marks), marks & marks - 1
+            if mark < at:  # part of the escape before
+                continue
+            to, letter = copy_short(out, to, data, at, mark), byte_at(data, mark + 1)
+            if letter == _U:
+                to, at = _put_code_point(out, to, data, mark, end)
             else:
-                code = 0xFFFD
-        more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)  # bytes of UTF-8
-        out[to] = _LEADS[more] | code >> 6 * more
-        for n in range(1, more + 1):
-            out[to + n] = 0x80 | code >> 6 * (more - n) & 0x3F
-        to += more + 1
+                out[np.uint64(to)] = _MEANINGS[letter]
+                to, at = to + 1, mark + 2
+        if at < stop:
+            to, at = copy_short(out, to, data, at, stop), stop
     return to
 
 
+@inline
+def token_content(data: Bytes, start: int, end: int) -> tuple[int, int, int]:
+    """A value's kind, and its bounds inside any quotes. Those of null are empty."""
+    kind = _KINDS[byte_at(data, start)]
+    quotes = kind == column.TEXT
+    return kind, start + quotes, start if kind == column.NULL else end - quotes
+
+
 @kernel
-def _read(
-    data: Bytes, starts: Longs, ends: Longs, offsets: OutLongs, out: OutBytes, kinds: OutBytes
-) -> None:
+def _read(bounds: Longs, data: Bytes, offsets: OutLongs, out: OutBytes, kinds: OutBytes) -> None:
     offsets[0] = at = 0
-    searched = special = -1  # between them is no backslash
     for i in range(len(kinds)):
-        start, end = starts[i], ends[i]
-        kinds[i] = kind = _KINDS[data[np.uint64(start)]] if start < end else column.ABSENT
-        if not searched <= start <= special:
-            last = min(len(data), end + _SEARCHED_AHEAD)
-            searched, special = start, next_special(data, start, last, BACKSLASH, BACKSLASH)
-        if kind == column.TEXT and special < end:
-            at = _unescape(out, at, data, start + 1, end - 1)
-        elif kind != column.NULL:
-            quotes = kind == column.TEXT
-            at = copy_cell(out, at, data, start + quotes, end - quotes)
+        kinds[i] = column.ABSENT
+        if bounds[i] < bounds[i + 1]:
+            kinds[i], start, end = token_content(data, bounds[i], bounds[i + 1])
+            if kinds[i] == column.TEXT:
+                at = put_unescaped(out, at, data, start, end)
+            else:
+                at = copy_cell(out, at, data, start, end)
         offsets[i + 1] = at
 
 
 @inline
-def token_room(data: Bytes, start: int, end: int, is_special: bool) -> int:
-    room = end - start + len(_NULL)
-    if is_special:
-        room += end - start
-        for at in range(np.uint64(start), np.uint64(end)):
-            room += 4 * (data[at] < SPACE)
-    return room
-
-
-@step
-def _escape(out: OutBytes, to: int, data: Bytes, start: int, end: int) -> int:
-    for at in range(np.uint64(start), np.uint64(end)):
-        byte = data[at]
-        letter = _LETTERS[byte]
-        if not letter:
-            out[np.uint64(to)] = byte
-            to += 1
-            continue
-        out[to], out[to + 1] = BACKSLASH, letter
-        to += 2
-        if letter == _U:
-            out[to] = out[to + 1] = _HEX[0]
-            out[to + 2], out[to + 3] = _HEX[byte >> 4], _HEX[byte & 15]
-            to += 4
-    return to
+def _put_escaped(out: OutBytes, to: int, data: Bytes, base: int, end: int) -> int:
+    while True:
+        at, marks = base, special_positions(data, base, QUOTE, BACKSLASH) & first_bits(end - base)
+        while marks:
+            mark, marks = base + lowest_bit(marks), marks & marks - 1
+            to, at, byte = copy_short(out, to, data, at, mark), mark + 1, byte_at(data, mark)
+            out[np.uint64(to)], out[np.uint64(to + 1)] = BACKSLASH, _LETTERS[byte]
+            to += 2
+            if _LETTERS[byte] == _U:
+                out[to] = out[to + 1] = _HEX[0]
+                out[to + 2], out[to + 3] = _HEX[byte >> 4], _HEX[byte & 15]
+                to += 4
+        base += LANES
+        if base >= end:
+            return copy_short(out, to, data, at, end)
+        to = copy_short(out, to, data, at, base)
 
 
 @inline
-def put_token(
-    out: OutBytes, at: int, data: Bytes, start: int, end: int, kind: int, is_special: bool
-) -> int:
+def put_token(out: OutBytes, at: int, data: Bytes, start: int, end: int, kind: int) -> int:
     """One value from `in_json_form`."""
     if kind == column.TEXT or (start < end and kind in (column.DATE, column.DATETIME)):
         out[np.uint64(at)] = QUOTE
-        if is_special:
-            at = _escape(out, at + 1, data, start, end)
-        else:
-            at = copy_cell(out, at + 1, data, start, end)
+        at = _put_escaped(out, at + 1, data, start, end)
         out[np.uint64(at)] = QUOTE
         return at + 1
     if start == end:
@@ -247,25 +244,21 @@ def put_token(
 
 
 @kernel
-def _room(offsets: Longs, data: Bytes, special: Bytes) -> int:
-    room = 0
-    for i in range(len(special)):
-        room += token_room(data, offsets[i], offsets[i + 1], special[i])
+def _room(offsets: Longs, data: Bytes) -> int:
+    room = len(data) + len(_NULL) * len(offsets)
+    for at in range(0, offsets[-1], LANES):
+        marks = positions_of(data, at, QUOTE, BACKSLASH)
+        controls = special_positions(data, at, QUOTE, BACKSLASH) ^ marks
+        room += count_bits(marks) + count_bits(controls) * LONGEST_ESCAPE
     return room
 
 
 @kernel
 def _write(
-    offsets: Longs,
-    data: Bytes,
-    special: Bytes,
-    kinds: Bytes,
-    absent_as_null: bool,
-    ends: OutLongs,
-    out: OutBytes,
+    offsets: Longs, data: Bytes, kinds: Bytes, absent_as_null: bool, ends: OutLongs, out: OutBytes
 ) -> None:
     ends[0] = at = 0
     for i in range(len(kinds)):
         if absent_as_null or kinds[i] != column.ABSENT:
-            at = put_token(out, at, data, offsets[i], offsets[i + 1], kinds[i], special[i])
+            at = put_token(out, at, data, offsets[i], offsets[i + 1], kinds[i])
         ends[i + 1] = at

@@ -12,6 +12,7 @@ from lookupsite.engine.columns.column import column_of
 from lookupsite.engine.formats.csv.writer import csv_bytes
 from lookupsite.engine.formats.json.objects import Objects
 from lookupsite.engine.formats.json.tokens import dumps, read_tokens, write_tokens
+from tests.support.engine import plan_of, rows_of, run
 
 
 def cells(count=3000):
@@ -47,11 +48,22 @@ def test_csv_cells_are_read_back():
     assert [cell for row in rows for cell in row] == texts
 
 
-def test_a_grid_follows_keys_in_any_order_and_spelling():
+def test_cell_spans_follow_keys_in_any_order_and_spelling():
     objects = Objects.of(arrays.texts(['{"a":1,"b":"\\n"}', '{"b":2,"\\u0061":3,"b":4}', "{}"]))
     for rows, expected in (
         (objects, [["\n", "1"], ["4", "3"], ["", ""]]),
         (objects.take(np.array([1, 0, 0])), [["4", "3"], ["\n", "1"], ["\n", "1"]]),
     ):
-        grid = rows.grid(["b", "a"])
-        assert np.array(grid.values.to_pylist())[grid.codes].tolist() == expected
+        spans = rows.cell_spans(["b", "a"])
+        text = spans.data.tobytes() + spans.decoded.tobytes()
+        assert [[text[a:b].decode() for a, b in row] for row in spans.bounds] == expected
+
+
+def test_cells_go_from_csv_to_json_lines_and_back():
+    texts = cells()
+    rows = [["a", "b", "c"], *([f"x{texts[n]}", *texts[n + 1 : n + 3]] for n in range(0, 3000, 3))]
+    csv.writer(out := io.StringIO()).writerows(rows)
+    lines = run(plan_of(), out.getvalue(), format="jsonl", delimiter=",", skip_footer=0).content
+    assert [list(json.loads(line).values()) for line in lines.splitlines()] == rows[1:]
+    for text in (lines, "".join(json.dumps(json.loads(n)) + "\n" for n in lines.splitlines())):
+        assert rows_of(run(plan_of(), text, format="csv").content) == rows
