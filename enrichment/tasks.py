@@ -13,7 +13,6 @@ from enrichment.models import BUILT, Export, Lookup, LookupVersion, Refresh, Ver
 from enrichment.services.builds import build_on_active
 from enrichment.services.diffs import compute_and_store
 from enrichment.services.history import compact, lookups_to_compact, queue_compaction
-from enrichment.services.lookups import still_needed
 from enrichment.services.refreshes import check_refresh, queue_check
 from enrichment.services.reviews import ask_for_review
 from enrichment.services.storage import delete_table, delete_table_later, lookup_folder, table_of
@@ -30,7 +29,7 @@ from lookupsite.jobs.registry import job, periodic
 from lookupsite.mail.services import absolute_url, notify
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.models import Member, Role
-from lookupsite.tenants.scope import acting, page_url
+from lookupsite.tenants.scope import acting
 
 
 @periodic("lookups.queue_refreshes", seconds=60)
@@ -63,22 +62,17 @@ def mail_about(
 ) -> None:
     admins = Member.objects.filter(role=Role.ADMIN).values_list("user__email", flat=True)
     owners = Refresh.objects.filter(lookup=lookup).values_list("owner", flat=True)
-    url = page_url("enrichment:detail", lookup.id)
-    if version:
-        url = page_url("enrichment:version", lookup.id, version.number)
     notify(
         sorted({*admins, *owners} - {""}),
         f"The refresh of {lookup.name} {outcome}",
         [reason, "Rules go on using the version that was active before."],
-        button=("Open the lookup", absolute_url(url)),
+        button=("Open the lookup", absolute_url((version or lookup).get_absolute_url())),
     )
 
 
 @job("lookups.build")
 def build_version(attempt: Attempt) -> None:
-    while version := LookupVersion.objects.filter(
-        id=attempt.subject, status=VersionStatus.PROCESSING
-    ).first():
+    while version := _unbuilt(attempt):
         build_on_active(version, attempt)
         reason = _reason_to_hold(version, version.parent)
         held = bool(reason) or version.spec.hold or version.lookup.review
@@ -96,10 +90,7 @@ def build_version(attempt: Attempt) -> None:
 
 @build_version.on_failure
 def fail_build(attempt: Attempt, refusal: Refusal) -> None:
-    version = LookupVersion.objects.filter(
-        id=attempt.subject, status=VersionStatus.PROCESSING
-    ).first()
-    if version is None:
+    if (version := _unbuilt(attempt)) is None:
         return
     version.status, version.error = VersionStatus.FAILED, refusal.message
     version.fault = {"code": refusal.code, **refusal.details}
@@ -112,6 +103,10 @@ def fail_build(attempt: Attempt, refusal: Refusal) -> None:
 def retry_build(attempt: Attempt) -> None:
     failed = LookupVersion.objects.filter(id=attempt.subject, status=VersionStatus.FAILED)
     failed.update(status=VersionStatus.PROCESSING, error="", fault={})
+
+
+def _unbuilt(attempt: Attempt) -> LookupVersion | None:
+    return LookupVersion.objects.filter(id=attempt.subject, status=VersionStatus.PROCESSING).first()
 
 
 def _reason_to_hold(version: LookupVersion, base: LookupVersion | None) -> str:
@@ -227,7 +222,7 @@ def purge_expired() -> None:
     for expired in Lookup.objects.filter(removed_at__lt=cutoff).select_related("tenant"):
         with acting(expired.tenant), transaction.atomic():
             lookup = expired.locked()
-            if lookup.removed_at and not any(still_needed(lookup)):
+            if lookup.removed_at and not any(signals.answers(signals.check_needed, lookup=lookup)):
                 audit("purged lookup", lookup)
                 store.delete_later(lookup_folder(lookup))
                 lookup.delete()

@@ -300,10 +300,6 @@ class Arrival(TenantModel):
     def status(self) -> str:
         if self.run:
             return self.run.status
-        return (
-            JobStatus.FAILED
-            if self.error
-            else JobStatus.DONE
-            if self.result_address
-            else JobStatus.CANCELLED
-        )
+        if self.error:
+            return JobStatus.FAILED
+        return JobStatus.DONE if self.result_address else JobStatus.CANCELLED

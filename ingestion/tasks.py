@@ -92,9 +92,8 @@ def release_old_files() -> None:
     )
     for run in list(old.select_related("tenant").only("tenant")):
         with acting(run.tenant), transaction.atomic():
-            if old.filter(id=run.id).update(
-                input=None, unpacked=None, file_set_data=b""
-            ):  # unless it has just been retried
+            # Nothing is updated if it has just been retried.
+            if old.filter(id=run.id).update(input=None, unpacked=None, file_set_data=b""):
                 run.chunks.all().delete()
                 RunSummary.objects.filter(run=run).delete()
                 store.delete_later(run.folder)

@@ -29,7 +29,7 @@ pipeline_panels = ["rules:usage", "rules:destination"]
 
 @receiver(web_stopping)
 def save_usage(**_: object) -> None:
-    usage.flush()
+    usage.tally.flush()
 
 
 @receiver(signals.count_usage)

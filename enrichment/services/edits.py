@@ -44,10 +44,8 @@ def edit_rows(
             "into the lookup.",
             "limit" if changes else "invalid",
         )
-    names, key = (
-        changes.names_after(seen.names),
-        [changes.rename_columns.get(n, n) for n in seen.key],
-    )
+    names = changes.names_after(seen.names)
+    key = [changes.rename_columns.get(name, name) for name in seen.key]
     changes = replace(
         changes,
         seen=seen.number,

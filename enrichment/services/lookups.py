@@ -121,10 +121,6 @@ def uses_of(lookup: Lookup) -> list[signals.Use]:
     return [use for uses in signals.answers(signals.find_uses, lookup=lookup) for use in uses]
 
 
-def still_needed(lookup: Lookup) -> list[bool]:
-    return signals.answers(signals.check_needed, lookup=lookup)
-
-
 @transaction.atomic
 def remove_lookup(lookup: Lookup, confirmed: bool = False) -> None:
     lookup = lookup.locked()

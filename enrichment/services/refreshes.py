@@ -39,11 +39,8 @@ def schedule_refresh(
         check_address(address)
     refresh = Refresh.objects.filter(lookup=lookup.locked()).first() or Refresh(lookup=lookup)
     spec_data = msgspec.to_builtins(replace(spec, scheduled=True))
-    if (refresh.address, refresh.spec_data) != (
-        address,
-        spec_data,
-    ):  # it is read again, the new way
-        refresh.etag = refresh.modified = refresh.digest = ""
+    if (refresh.address, refresh.spec_data) != (address, spec_data):
+        refresh.etag = refresh.modified = refresh.digest = ""  # it is read again, the new way
     refresh.headers = headers_to_store(headers, address, refresh.headers, refresh.address)
     user = current_user()
     refresh.address, refresh.minutes, refresh.spec_data = address, minutes, spec_data

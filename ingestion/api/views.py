@@ -22,7 +22,7 @@ from ingestion.services import runs
 from ingestion.services.impact import impacts_of, replay_again
 from ingestion.services.previews import preview_run
 from ingestion.services.results import changes_since, check_done, match_rates, result_of, spec_of
-from ingestion.services.rows import browse, empty_for, explain_row, in_group, missing, part_of_row
+from ingestion.services.rows import browse, empty_for, explain_row, in_group, missing
 from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.watches import add_watch, latest_arrivals, queue_check, remove_watch
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
@@ -144,8 +144,8 @@ class InsightViewSet(TenantViewSet):
     @action(["get"], detail=True, url_path=r"rows/(?P<row>[0-9-]+)/explain")
     def explain(self, request: Request, id: str, row: str) -> HttpResponse:
         """With the rules and versions that the run used."""
-        line, explanation = explain_row(run := self.get_object(), row)
-        place = {"part": part_of_row(run, row) or None, "line": line}
+        part, line, explanation = explain_row(self.get_object(), row)
+        place = {"part": part or None, "line": line}
         body = msgspec.json.encode(msgspec.structs.asdict(explanation) | place)
         return HttpResponse(body, content_type="application/json")
 

@@ -46,7 +46,7 @@ def announce_result(run: Run) -> None:
     facts["Link works for"] = counted(settings.LINK_DAYS, "day")
     if run.delivered_to:
         facts["Written to"] = run.delivered_to
-    facts["Details"] = _address(run)
+    facts["Details"] = absolute_url(run.get_absolute_url())
     paragraphs += run.notices
     notify(recipients, subject, paragraphs, facts, ("Download file", link_to(run.output)))
 
@@ -54,7 +54,7 @@ def announce_result(run: Run) -> None:
 def announce_failure(run: Run) -> None:
     recipients = _recipients(run, trouble=True)
     opening = f"{quoted(run.file_name, 255)} could not go through {quoted(run.pipeline_name, 200)}."
-    button = "Open the run", _address(run)
+    button = "Open the run", absolute_url(run.get_absolute_url())
     notify(recipients, f"The run of {run.file_name} failed", [opening, run.error], button=button)
 
 
@@ -84,7 +84,3 @@ def _recipients(run: Run, trouble: bool) -> list[str]:
     """Whoever set up a watch hears only of its troubles."""
     owner = run.arrival.watch.owner if trouble and run.arrival else None
     return [*run.snapshot.document.notify, *(user.email for user in (run.starter, owner) if user)]
-
-
-def _address(run: Run) -> str:
-    return absolute_url(page_url("ingestion:detail", run.id))

@@ -123,8 +123,8 @@ def browse(
     return found
 
 
-def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
-    """The row's line, and each rule's outcome under the run's own rules and versions."""
+def explain_row(run: Run, row_id: str) -> tuple[str, int, Explanation]:
+    """The row's part (if there are several) and line, and what the run's own rules did to it."""
     replay, (place, record) = _replay(run), _decode(row_id)
     with closing(replay.blocks(place)) as blocks:
         # Read from its own start, a block may be cut into smaller ones.
@@ -132,18 +132,11 @@ def explain_row(run: Run, row_id: str) -> tuple[int, Explanation]:
             if at.part != place.part:
                 break
             if record < block.size:
-                plan, readings = (
-                    replay.as_run(plan_of(run.snapshot).at(run.now)),
-                    replay.summary.readings,
-                )
-                return int(block.lines[record]), explain(plan, block, record, readings)
+                plan = replay.as_run(plan_of(run.snapshot).at(run.now))
+                explanation = explain(plan, block, record, replay.summary.readings)
+                return replay.input.spec.label_of(at.part), int(block.lines[record]), explanation
             record -= block.size
     raise _unknown()
-
-
-def part_of_row(run: Run, row_id: str) -> str:
-    """Its name, for a row that exists. Empty if the run has only one."""
-    return spec_of(run).label_of(_decode(row_id)[0].part)
 
 
 def replay_of(run: Run) -> Replay:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -45,11 +44,6 @@ class RuleTester:
     def table(self) -> Table:
         return self.step.version.table
 
-    @cached_property
-    def matched(self) -> list[str]:
-        columns = (name for match in self.rule.match for name in (match.column, match.end_column))
-        return list(dict.fromkeys(filter(None, columns)))
-
     def is_empty(self, cell: str) -> bool:
         return not compared(arrays.texts([cell]), self.table.empty_values)[0].as_py()
 
@@ -58,15 +52,15 @@ class RuleTester:
         if self.rule.output:
             names = (find_name(o.column, self.table.names) for o in self.rule.output if o.column)
             return all(name and not self.is_empty(row[name]) for name in names)
-        cells = [cell for name, cell in row.items() if name not in self.matched]
+        cells = [cell for name, cell in row.items() if name not in self.rule.matched_columns]
         return not (cells and all(map(self.is_empty, cells)))
 
     def found_by(self, rows: Sequence[Cells], missed: Sequence[Values]) -> list[list[int]]:
         """For each of `rows`, which are not in the table: those of `missed` that would match it."""
         found: list[list[int]] = [[] for _ in rows]
         if rows and missed:
-            cells = [arrays.texts(row.get(name, "") for row in rows) for name in self.matched]
-            columns = [self.table.columns[name] for name in self.matched]
+            columns = [self.table.columns[name] for name in self.rule.matched_columns]
+            cells = [arrays.texts(row.get(each.name, "") for row in rows) for each in columns]
             table = Table(columns, cells, self.table.empty_values)
             matcher = Matcher(table, replace(self.rule, pick="all"), self.plan.document, [])
             owners, hits = matcher.pick_all(self._queries(list(zip(*missed, strict=True))))

@@ -46,9 +46,7 @@ def filled_rows(sheet: Worksheet, source: Source, options: FileOptions) -> list[
     strays = []
     for row, entries in zip(rows, sheet.entries_for(rows), strict=True):
         meant = spellings.get(key := _key(sheet, row), [])
-        if (
-            not entries and len(meant) == 1 and meant[0] != key
-        ):  # a spreadsheet has dropped its zeros
+        if not entries and len(meant) == 1 and meant[0] != key:  # a spreadsheet dropped its zeros
             for match, cell in zip(sheet.rule.match, meant[0], strict=True):
                 if cell != row[match.column]:
                     row[match.column] = row[match.end_column or match.column] = cell

@@ -42,11 +42,8 @@ class Worksheet:
         self.analysis, self.position, today = analysis, position, analysis.today(position)
         self.tester, self.version, self.obstacle = today.tester, today.version, today.obstacle
         self.file_name = f"{stem(analysis.run.file_name)}-unmatched.csv"
-        self.rule, self.table, self.matched = (
-            self.tester.rule,
-            self.tester.table,
-            self.tester.matched,
-        )
+        self.rule, self.table = self.tester.rule, self.tester.table
+        self.matched = self.rule.matched_columns
 
     @cached_property
     def listed(self) -> list[UnmatchedValue]:

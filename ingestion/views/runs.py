@@ -21,7 +21,6 @@ from ingestion.services.rows import (
     group_values,
     in_group,
     missing,
-    part_of_row,
 )
 from ingestion.services.runs import note_progress
 from ingestion.services.unmatched import RunAnalysis
@@ -142,8 +141,7 @@ def rows(request: PageRequest, id: str) -> HttpResponse:
 def explain(request: PageRequest, id: str, row: str) -> HttpResponse:
     context: dict[str, Any] = {"run": (run := find_run(id))}
     try:
-        context["line"], context["explanation"] = explain_row(run, row)
-        context["part"] = part_of_row(run, row)
+        context["part"], context["line"], context["explanation"] = explain_row(run, row)
     except Refusal as refusal:
         context["problem"] = refusal.message
     return render(request, "ingestion/_explain.html", context)

@@ -4,12 +4,10 @@ import shutil
 import sys
 import tempfile
 from argparse import ArgumentParser, BooleanOptionalAction
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
-from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.formats.source import Source
 
 
@@ -29,10 +27,6 @@ def add_file_options(parser: ArgumentParser) -> None:
     add("--language", help="of the names in a MaxMind database; by default, en")
     add("--date-order", choices=("dmy", "mdy"))
     add("--decimal", choices=(".", ","), metavar="MARK")
-
-
-def file_options(options: Mapping[str, Any]) -> FileOptions:
-    return FileOptions(**{name: options[name] for name in FileOptions.__struct_fields__})
 
 
 @contextmanager

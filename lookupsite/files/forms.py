@@ -60,76 +60,41 @@ class StoredHeadersForm(PageForm):
         return given or ({} if self.cleaned_data["forget_headers"] else None)
 
 
+def _text(label: str, placeholder: str = "Detect", **options: Any) -> forms.CharField:
+    box = forms.TextInput({"placeholder": placeholder})
+    return forms.CharField(label=label, required=False, widget=box, **options)
+
+
+def _menu(label: str, *choices: tuple[str, str]) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, required=False, choices=[_DETECT, *choices])
+
+
+def _lines(label: str, most: int) -> forms.IntegerField:
+    box = forms.NumberInput({"placeholder": "Detect"})
+    return forms.IntegerField(label=label, required=False, min_value=0, max_value=most, widget=box)
+
+
 class FileOptionsForm(PageForm):
-    encoding = forms.CharField(
-        required=False, max_length=40, widget=forms.TextInput({"placeholder": "Detect"})
+    encoding = _text("Encoding", max_length=40)
+    delimiter = _menu(
+        "Delimiter", *((_ENTRIES.get(d, d), n.title()) for d, n in DELIMITERS.items())
     )
-    delimiter = forms.ChoiceField(
-        required=False,
-        choices=[_DETECT, *((_ENTRIES.get(d, d), name.title()) for d, name in DELIMITERS.items())],
-    )
-    quote = forms.ChoiceField(
-        label="Quotes",
-        required=False,
-        choices=[_DETECT, ('"', "Enclose cells"), (NONE, "Are just text")],
-    )
-    escape = forms.ChoiceField(
-        label="A quote in a cell",
-        required=False,
-        choices=[_DETECT, ('"', 'Is doubled: ""'), ("\\", 'Has a backslash: \\"')],
-    )
-    comment = forms.CharField(
-        label="Comments start with",
-        required=False,
-        strip=False,
-        widget=forms.TextInput({"placeholder": "Detect, or none"}),
-    )
+    quote = _menu("Quotes", ('"', "Enclose cells"), (NONE, "Are just text"))
+    escape = _menu("A quote in a cell", ('"', 'Is doubled: ""'), ("\\", 'Has a backslash: \\"'))
+    comment = _text("Comments start with", "Detect, or none", strip=False)
     header = forms.NullBooleanField(
         label="First row",
         required=False,
         widget=forms.Select(choices=[_DETECT, ("true", "Column names"), ("false", "Data")]),
     )
-    skip_rows = forms.IntegerField(
-        label="Lines to skip at the top",
-        required=False,
-        min_value=0,
-        max_value=1_000_000,
-        widget=forms.NumberInput({"placeholder": "Detect"}),
-    )
-    skip_footer = forms.IntegerField(
-        label="Lines to skip at the end",
-        required=False,
-        min_value=0,
-        max_value=MOST_FOOTER_LINES,
-        widget=forms.NumberInput({"placeholder": "Detect"}),
-    )
-    sheet = forms.CharField(
-        required=False, strip=False, widget=forms.TextInput({"placeholder": "Detect"})
-    )
-    member = forms.CharField(
-        label="File in the archive",
-        required=False,
-        strip=False,
-        widget=forms.TextInput({"placeholder": "Detect, or *.csv"}),
-    )
-    records = forms.CharField(
-        label="JSON array of records",
-        required=False,
-        strip=False,
-        widget=forms.TextInput({"placeholder": "Detect, or data.items"}),
-    )
-    language = forms.CharField(
-        label="Language of MMDB names",
-        required=False,
-        max_length=20,
-        widget=forms.TextInput({"placeholder": "en"}),
-    )
-    date_order = forms.ChoiceField(
-        required=False, choices=[_DETECT, ("dmy", "Day first"), ("mdy", "Month first")]
-    )
-    decimal = forms.ChoiceField(
-        label="Decimal mark", required=False, choices=[_DETECT, (".", "Point"), (",", "Comma")]
-    )
+    skip_rows = _lines("Lines to skip at the top", 1_000_000)
+    skip_footer = _lines("Lines to skip at the end", MOST_FOOTER_LINES)
+    sheet = _text("Sheet", strip=False)
+    member = _text("File in the archive", "Detect, or *.csv", strip=False)
+    records = _text("JSON array of records", "Detect, or data.items", strip=False)
+    language = _text("Language of MMDB names", "en", max_length=20)
+    date_order = _menu("Date order", ("dmy", "Day first"), ("mdy", "Month first"))
+    decimal = _menu("Decimal mark", (".", "Point"), (",", "Comma"))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -31,7 +31,7 @@ NAME_BOX = {
 class PipelineForm(PageForm):
     name = forms.CharField(max_length=200, widget=forms.TextInput({"autocomplete": "off"}))
     description = forms.CharField(required=False, widget=forms.Textarea({"rows": 2}))
-    tags = WordsField(suggest=tag_names, required=False)
+    tags = WordsField(suggest=tag_names)
 
 
 class PipelineFileOptionsForm(FileOptionsForm):
@@ -57,13 +57,11 @@ class SettingsForm(PipelineForm):
     )
     totals_by = WordsField(label="Give totals by", help_text="Such as the team or cost centre.")
     totals_sum = WordsField(label="Add up", help_text="Number fields, such as the cost.")
-    remove_fields = WordsField(required=False, label="Fields to leave out of the result")
+    remove_fields = WordsField(label="Fields to leave out of the result")
     optional_fields = WordsField(
-        required=False, label="Fields that a file may lack", help_text="Rules read them as empty."
+        label="Fields that a file may lack", help_text="Rules read them as empty."
     )
-    empty_values = WordsField(
-        required=False, label="Words that count as empty", help_text="Such as NULL or N/A."
-    )
+    empty_values = WordsField(label="Words that count as empty", help_text="Such as NULL or N/A.")
     date_order = forms.TypedChoiceField(
         required=False,
         empty_value=None,

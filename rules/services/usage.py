@@ -153,4 +153,3 @@ class UsageCounter:
 
 
 tally = UsageCounter()
-flush = tally.flush

@@ -8,7 +8,8 @@ from enrichment.services.versions import add_version, create_lookup
 from lookupsite.engine.names import quoted
 from lookupsite.engine.tables.specs import DUPLICATES, MODES, ImportSpec
 from lookupsite.errors import Refusal
-from lookupsite.files.arguments import add_file_options, file_options
+from lookupsite.files.arguments import add_file_options
+from lookupsite.files.forms import file_options
 from lookupsite.files.uploads import copy_in
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.command import TenantCommand

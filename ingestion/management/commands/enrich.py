@@ -28,7 +28,8 @@ from lookupsite.engine.runner.summary import Summary
 from lookupsite.engine.runner.totals import Groups, StoredTotals
 from lookupsite.engine.runner.totals_files import totals_csv, totals_workbook
 from lookupsite.errors import Refusal
-from lookupsite.files.arguments import add_file_options, file_options, local_source
+from lookupsite.files.arguments import add_file_options, local_source
+from lookupsite.files.forms import file_options
 from lookupsite.tenants.command import TenantCommand
 from rules.models import Pipeline
 from rules.services.plans import current_plan

@@ -110,18 +110,21 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
     def outputs(self) -> list[Output]:
         return self.output
 
+    @property
+    def matched_columns(self) -> list[str]:
+        names = (name for match in self.match for name in (match.column, match.end_column))
+        return list(dict.fromkeys(filter(None, names)))
+
     def outputs_from(self, columns: list[str]) -> list[Output]:
         """A rule that names no outputs adds each of the columns that it does not match on."""
-        matched = {name for match in self.match for name in (match.column, match.end_column)}
-        names = self.output_names
+        names, matched = self.output_names, self.matched_columns
         return self.output or [
             Output(field=names.get(n, n), column=n) for n in columns if n not in matched
         ]
 
     def columns_used(self, columns: list[str]) -> set[str]:
-        matched = {name for match in self.match for name in (match.column, match.end_column)}
         written = {output.column for output in self.outputs_from(columns)}
-        return {name for name in (*matched, *written, self.share) if name}
+        return {name for name in (*self.matched_columns, *written, self.share) if name}
 
     def with_columns_renamed(self, names: dict[str, str]) -> "LookupRule":
         """It reads the same cells, and writes the same fields."""
@@ -130,16 +133,14 @@ class LookupRule(BaseRule, frozen=True, kw_only=True, tag="lookup"):
             return names.get(name, name)
 
         fields = {} if self.output else {old: old for old in names} | self.output_names
-        matched = {name for match in self.match for name in (match.column, match.end_column)}
+        fields = {name: to for name, to in fields.items() if name not in self.matched_columns}
         return replace(
             self,
             match=[
                 replace(m, column=new(m.column), end_column=new(m.end_column)) for m in self.match
             ],
             output=[replace(each, column=new(each.column)) for each in self.output],
-            output_names={
-                new(n): to for n, to in fields.items() if new(n) != to and n not in matched
-            },
+            output_names={new(n): to for n, to in fields.items() if new(n) != to},
             share=new(self.share),
         )
 

@@ -69,27 +69,25 @@ def from_file(
     unique = _deduplicate(loaded.table, loaded.key, loaded.lines, spec.kept_rows)
     notes = _notes(unique) | {kind: note.count for kind, note in loaded.notes.items()}
     notes["skipped_lines"] = loaded.layout.skipped + sum(notes.get(k, 0) for k in SKIPPED_LINES)
-    if base and spec.mode == "merge":
-        if not set(base.key) <= set(loaded.key):
+    if base and spec.mode != "replace":
+        if spec.mode == "update":
+            _check_update(base, unique.table, loaded.key)
+        elif not set(base.key) <= set(loaded.key):
             raise Refusal(
                 f"A merge keeps the key, {', '.join(map(quoted, base.key))}, though it may add "
                 "columns to it. To choose another key, replace the rows.",
                 "rekeyed",
             )
-        old = reinterpret(base.table, spec)
-        merged = RepeatedKeys(merge(old, unique.table, loaded.key), loaded.key)
+        old, combine = reinterpret(base.table, spec), merge if spec.mode == "merge" else update
+        repeats = RepeatedKeys(combine(old, unique.table, loaded.key), loaded.key)
         if old.empty_values != base.table.empty_values and spec.duplicates != "keep":
-            _refuse_clashes(merged, merged.clashes)
-        unique = merged.deduplicate("keep")
-        notes["empty_keys"] = unique.empty_keys
-    elif base and spec.mode == "update":
-        updated = _updated(base, unique.table, loaded.key, spec)
-        unique = updated.deduplicate("keep")
+            _refuse_clashes(repeats, repeats.clashes)
+        unique = repeats.deduplicate("keep")
         notes["empty_keys"] = unique.empty_keys
     return Built(unique.table, loaded.key, notes, loaded.layout)
 
 
-def _updated(base: Base, new: Table, key: list[str], spec: ImportSpec) -> RepeatedKeys:
+def _check_update(base: Base, new: Table, key: list[str]) -> None:
     if set(base.key) != set(key):
         raise Refusal(
             f"An update finds rows by the lookup's key, {', '.join(map(quoted, base.key))}. To "
@@ -107,11 +105,6 @@ def _updated(base: Base, new: Table, key: list[str], spec: ImportSpec) -> Repeat
             "and an update takes one. Set duplicates to first or last, or merge the file.",
             "key_taken",
         )
-    old = reinterpret(base.table, spec)
-    updated = RepeatedKeys(update(old, new, key), key)
-    if old.empty_values != base.table.empty_values and spec.duplicates != "keep":
-        _refuse_clashes(updated, updated.clashes)
-    return updated
 
 
 def from_rows(spec: ImportSpec) -> Built:
