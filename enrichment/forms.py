@@ -22,7 +22,7 @@ from lookupsite.files.forms import (
 )
 from lookupsite.files.models import StoredFile
 from lookupsite.files.sets import file_set, files_at
-from lookupsite.files.uploads import finished_upload
+from lookupsite.files.uploads import finished_upload, finished_uploads
 from lookupsite.files.web_addresses import is_url
 
 Suggest = Callable[[], Iterable[str]]
@@ -145,7 +145,7 @@ class FileForm(FileOptionsForm):
     def stored_file(self) -> StoredFile | None:
         if ids := list(filter(None, self.given("upload") or [])):
             paths = {each: self.data.get(f"path-{each}", "") for each in ids}
-            self._uploaded = self._uploaded or file_set(list(map(finished_upload, ids)), paths)
+            self._uploaded = self._uploaded or file_set(finished_uploads(ids), paths)
             return self._uploaded
         if not (address := self.given("object")):
             return None

@@ -25,7 +25,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.forms import FileOptionsForm
 from lookupsite.files.models import BucketGrant, StoredFile
 from lookupsite.files.sets import file_set, files_at
-from lookupsite.files.uploads import finished_upload
+from lookupsite.files.uploads import finished_uploads
 from lookupsite.jobs.models import JobStatus
 from rules.models import Pipeline
 
@@ -229,7 +229,7 @@ class RunForm(FileOptionsForm):
                 problem = f"Up to {MOST_FILES} files can be run at once."
                 raise Refusal(f"{problem} Remove some, or make them one run.")
             check_part_count(len(self.upload_ids))
-            self.uploads = [finished_upload(each) for each in dict.fromkeys(self.upload_ids)]
+            self.uploads = finished_uploads(list(dict.fromkeys(self.upload_ids)))
             address = self.cleaned_data.get("object")
             if together and address and len(self.uploads) > 1:
                 raise Refusal("One run takes either files or an address. Remove one of the two.")

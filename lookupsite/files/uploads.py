@@ -1,6 +1,7 @@
 """Files that come in, at once or as resumable uploads. Each becomes a StoredFile."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,13 +82,17 @@ def copy_in(path: Path) -> StoredFile:
     return file
 
 
-def finished_upload(upload_id: str) -> StoredFile:
-    file = StoredFile.objects.filter(id=upload_id).first() if upload_id.isalnum() else None
-    if file is None:
+def finished_uploads(upload_ids: Sequence[str]) -> list[StoredFile]:
+    files = StoredFile.objects.in_bulk([each for each in upload_ids if each.isalnum()])
+    if not files.keys() >= set(upload_ids):
         raise Missing("That upload is unknown, or was cleared away. Upload the file again.")
-    if not file.finished:
+    if not all(file.finished for file in files.values()):
         raise Refusal("That upload is not finished. Send its parts and finish it first.")
-    return file
+    return [files[each] for each in upload_ids]
+
+
+def finished_upload(upload_id: str) -> StoredFile:
+    return finished_uploads([upload_id])[0]
 
 
 # Resumable uploads. Parts go to signed addresses, on S3 without passing through the site.

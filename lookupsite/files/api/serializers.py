@@ -13,7 +13,7 @@ from lookupsite.files.forms import file_options
 from lookupsite.files.models import BucketGrant, Download, StoredFile
 from lookupsite.files.secret_headers import check_headers, parse_headers
 from lookupsite.files.sets import file_set, files_at
-from lookupsite.files.uploads import finished_upload, parts_of, receive
+from lookupsite.files.uploads import finished_uploads, parts_of, receive
 
 SOURCES = ("file", "upload", "object")
 
@@ -117,7 +117,7 @@ class FileInputSerializer(FileOptionsSerializer):
             return file_set([receive(each) for each in given.get("several") or [given["file"]]])
         if given.get("upload"):
             check_part_count(len(ids := given.get("several") or [given["upload"]]))
-            return file_set([finished_upload(each) for each in ids])
+            return file_set(finished_uploads(ids))
         find = files_at if self.takes_several else file_at
         return find(given["object"], given.get("headers"))
 
