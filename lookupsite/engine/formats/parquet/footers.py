@@ -20,7 +20,13 @@ _TYPE, _TYPE_LENGTH, _REPETITION, _NAME, CHILDREN = range(1, 6)  # of a schema e
 _FIXED_LENGTH = I32, 7
 COLUMNS, GROUP_BYTES, GROUP_ROWS = 1, 2, 3  # of a row group
 FILE_OFFSET, DETAILS = 2, 3  # of a stored column
-UNPACKED_BYTES, BYTES, DATA_OFFSET, DICTIONARY_OFFSET = 6, 7, 9, 11  # of its details
+UNPACKED_BYTES, BYTES, DATA_OFFSET, DICTIONARY_OFFSET, STATISTICS = (
+    6,
+    7,
+    9,
+    11,
+    12,
+)  # of its details
 _UNCOPIED_OFFSETS = (10, 14, 15)  # index pages and Bloom filters lie outside the column's bytes
 
 
@@ -109,9 +115,12 @@ def decode(ending: bytes) -> Struct:
 
 
 def encode(footer: Struct) -> bytes:
-    out = bytearray()
-    _write(out, STRUCT, footer)
-    return bytes(out) + len(out).to_bytes(4, "little") + MAGIC
+    return (out := encode_struct(footer)) + len(out).to_bytes(4, "little") + MAGIC
+
+
+def encode_struct(struct: Struct) -> bytes:
+    _write(out := bytearray(), STRUCT, struct)
+    return bytes(out)
 
 
 def _read_size(data: Any) -> int:

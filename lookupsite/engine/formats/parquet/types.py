@@ -137,16 +137,11 @@ def to_array(values: Column, type_: pa.DataType) -> pa.Array:
         typed, present = amounts.numbers.rounded(type_.scale).text(), present & amounts.valid
     else:
         present &= arrays.lengths(values.plain) > 0
-        typed = _or_null(format_numbers(values.plain), present)
+        try:
+            typed = _or_null(values.plain, present).cast(type_)
+        except pa.ArrowInvalid:  # as for `1,234`
+            typed = _or_null(format_numbers(values.plain), present)
     return _or_null(typed, present).cast(type_).take(arrays.to_arrow(values.codes))
-
-
-def to_dictionary(values: Column) -> pa.DictionaryArray:
-    """As text. What no record has is left out, or a dropped row's value would be in the file."""
-    values = values.compacted()
-    present = ((values.kinds != column.ABSENT) & (values.kinds != column.NULL)).take(values.codes)
-    codes = _or_null(arrays.to_arrow(values.codes.astype(np.int32, copy=False)), present)
-    return pa.DictionaryArray.from_arrays(codes, values.values, safe=False)
 
 
 def without_views(type_: pa.DataType) -> pa.DataType:

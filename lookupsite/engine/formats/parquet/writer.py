@@ -5,14 +5,18 @@ be dropped or split. Either way they keep their types, even those that Arrow doe
 """
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any, BinaryIO
 
+import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lookupsite.engine.columns import arrays
+from lookupsite.engine.columns.column import Column
 from lookupsite.engine.formats.base import Target, Writer
 from lookupsite.engine.formats.blocks import Block, Changes, result_column
 from lookupsite.engine.formats.growth import check_growth
@@ -26,11 +30,11 @@ from lookupsite.engine.formats.parquet.reader import (
     open_parquet,
     refusing_parquet_damage,
 )
+from lookupsite.engine.formats.parquet.text_chunks import TextChunk
 from lookupsite.engine.formats.parquet.types import (
     arrow_type,
     fits,
     to_array,
-    to_dictionary,
     widen,
     without_views,
 )
@@ -40,8 +44,7 @@ from lookupsite.errors import Refusal
 _GROUP_BYTES = 64 << 20
 _MOST_GROUP_ROWS = 64 << 20  # Arrow would split a larger one
 _MOST_GROWTH = 256 << 20
-_ENCODED_TEXT = pa.dictionary(pa.int32(), pa.large_string())
-_FEW_ROWS, _BATCH_ROWS, _DICTIONARY_BYTES = 1024, 8192, 4 << 20
+_BATCH_ROWS = 8192
 _COPY_BYTES = 8 << 20
 
 
@@ -56,33 +59,32 @@ class _Field:
     is_int96: bool = False
     is_cast: bool = False  # from the type that each of several parts has it in
     held: list[pa.Array] = field(default_factory=list)
+    text: TextChunk | None = None  # what is held instead, if its values come as text
 
-    def encode(self) -> tuple[pa.Buffer, Struct]:
-        """A Parquet file of the values that are held, and its footer."""
-        type_ = self.held[0].type if self.held else without_views(self.described.type)
-        values, repeats = pa.chunked_array(self.held, type_), True
-        if self.held and type_ == _ENCODED_TEXT != self.described.type:
-            distinct = [each.dictionary for each in self.held]
-            repeats = 2 * sum(map(len, distinct)) <= len(values) or len(values) < _FEW_ROWS
-            is_small = sum(each.nbytes for each in distinct) < _DICTIONARY_BYTES
-            values = (
-                values.combine_chunks() if repeats and is_small else values.cast(type_.value_type)
-            )
+    def can_hold(self, values: pa.Array | Column) -> bool:
+        if isinstance(values, Column):
+            return not self.held
+        return not self.text and all(each.type == values.type for each in self.held[:1])
+
+    def hold(self, values: pa.Array | Column) -> int:
+        """Gives their size."""
+        if isinstance(values, Column):
+            self.text = self.text or TextChunk(self.described.name)
+            return self.text.add(values)
+        self.held.append(values)
+        return int(values.nbytes)
+
+    def encode(self) -> Iterator[tuple[Iterable[Any], Struct]]:
+        """The bytes and the footer's entry of each stored column, for the values that are held."""
+        if self.text:
+            yield self.text.finish()
+            return
+        values = pa.chunked_array(self.held)
         schema = pa.schema([self.described.with_type(values.type)])
-        table = pa.Table.from_arrays([values], schema=schema)
-        out, self.held = pa.BufferOutputStream(), []
-        pq.write_table(
-            table,
-            out,
-            row_group_size=_MOST_GROUP_ROWS,
-            use_dictionary=repeats,
-            write_batch_size=_BATCH_ROWS,
-            use_deprecated_int96_timestamps=self.is_int96,
-        )
-        data = out.getvalue()
-        return data, footers.decode(
-            data[-footers.footer_size(data[-8:].to_pybytes()) :].to_pybytes()
-        )
+        data, footer = _stored(pa.Table.from_arrays([values], schema=schema), self.is_int96)
+        (group,) = items(footer, footers.ROW_GROUPS)
+        for column in items(group, footers.COLUMNS):
+            yield [data.slice(*footers.extent(column))], column
 
 
 class ParquetWriter(Writer):
@@ -117,12 +119,10 @@ class ParquetWriter(Writer):
         block = block.without(changes.removed)
         # Even a column that is copied is read, or damage in it would go on into the result.
         pairs = [(each, self._array(block, changes, each)) for each in self._fields]
-        if any(each.held and each.held[0].type != values.type for each, values in pairs):
+        if not all(each.can_hold(values) for each, values in pairs):
             self._flush({})  # INT96 times come in the unit that holds them
-        for each, values in pairs:
-            each.held += [] if each.is_copied else [values]
-            self._held_bytes += 0 if each.is_copied else _decoded_size(values)
-        self._rows += len(pairs[0][1])
+        self._held_bytes += sum(each.hold(values) for each, values in pairs if not each.is_copied)
+        self._rows += len(changes.input_rows(block))
         if self._copies and isinstance(block, ParquetBlock):
             if block.start + block.size == block.group.size:
                 self._flush(items(self._source, footers.ROW_GROUPS)[block.group.number])
@@ -132,13 +132,13 @@ class ParquetWriter(Writer):
     def finish(self) -> bytes:
         self._flush({})
         with refusing_parquet_damage():
-            return footers.encode(footers.with_row_groups(self._footer(), self._groups))
+            return msgspec.msgpack.encode(footers.with_row_groups(self._footer(), self._groups))
 
     @staticmethod
     def file_ending(pieces: Iterable[tuple[int, bytes]]) -> bytes:
         groups, before, footer = [], 0, {}
         for size, ending in pieces:
-            footer, shift = footers.decode(ending), max(0, before - len(footers.MAGIC))
+            footer, shift = msgspec.msgpack.decode(ending), max(0, before - len(footers.MAGIC))
             for group in items(footer, footers.ROW_GROUPS):
                 columns = [footers.moved(column, shift) for column in items(group, footers.COLUMNS)]
                 groups.append(footers.row_group(columns, group[footers.GROUP_ROWS][1]))
@@ -207,7 +207,8 @@ class ParquetWriter(Writer):
                     each.stored, each.is_int96 = stored[at], at in int96
                     each.is_copied = can_copy and is_unique
 
-    def _array(self, block: Block, changes: Changes, each: _Field) -> pa.Array:
+    def _array(self, block: Block, changes: Changes, each: _Field) -> Any:
+        """An Arrow array, or a `Column` of text."""
         if isinstance(block, ParquetBlock) and each.stored:
             values = block.array(each.name, may_be_encoded=each.is_copied)
             if not each.is_copied and (plain := without_views(values.type)) != values.type:
@@ -225,46 +226,49 @@ class ParquetWriter(Writer):
             return pa.nulls(len(changes.input_rows(block)), each.described.type)
         elif fits(cells := result_column(block, changes, each.name), each.described.type):
             is_text = each.described.type == pa.string()
-            return to_dictionary(cells) if is_text else to_array(cells, each.described.type)
+            return cells if is_text else to_array(cells, each.described.type)
         elif widen(self._target.shape[each.name], cells, each.described.type):
             return pa.nulls(len(cells.codes), each.described.type)
         self._target.misfits.add(each.name)
         return pa.nulls(len(changes.input_rows(block)), each.described.type)
 
     def _flush(self, original: Struct) -> None:
-        self._held_bytes = 0
-        if not self._rows:
-            for each in self._fields:
-                each.held = []
-            return
-        columns = []
-        with self._file.open() as file, refusing_parquet_damage():
-            for each in self._fields:
-                if each.is_copied and each.stored:
-                    source, stored = file, items(original, footers.COLUMNS)[each.stored.leaves]
-                else:
-                    data, footer = each.encode()
-                    (group,) = items(footer, footers.ROW_GROUPS)
-                    source, stored = pa.BufferReader(data), items(group, footers.COLUMNS)
-                for column in stored:
-                    start, size = footers.extent(column)
-                    columns.append(footers.moved(column, self._size - start))
-                    source.seek(start)
-                    for at in range(0, size, _COPY_BYTES):
-                        self._target.write(source.read(min(_COPY_BYTES, size - at)))
-                    self._size += size
-        self._groups.append(footers.row_group(columns, self._rows))
-        self._rows = 0
+        if self._rows:
+            with self._file.open() as file, refusing_parquet_damage():
+                columns = [
+                    self._append(*stored)
+                    for each in self._fields
+                    for stored in (_copy(file, original, each) if each.is_copied else each.encode())
+                ]
+            self._groups.append(footers.row_group(columns, self._rows))
+        self._rows = self._held_bytes = 0
+        for each in self._fields:
+            each.held, each.text = [], None
+
+    def _append(self, pieces: Iterable[Any], column: Struct) -> Struct:
+        start, size = footers.extent(column)
+        for piece in pieces:
+            self._target.write(piece)
+        self._size += size
+        return footers.moved(column, self._size - size - start)
 
     def _footer(self) -> Struct:
         """With no row groups."""
+        owners = {each.name: (each.stored, self._source) for each in self._fields}
+        footer: Struct = {}
+        for is_int96 in (True, False):
+            made = [e for e in self._fields if not e.is_copied and e.is_int96 == is_int96]
+            schema = pa.schema(e.described.with_type(without_views(e.described.type)) for e in made)
+            empty = [pa.nulls(0, type_) for type_ in schema.types]
+            _, footer = _stored(pa.Table.from_arrays(empty, schema=schema), is_int96)
+            for each, own in zip(made, footers.fields_of(footer), strict=True):
+                owners[each.name] = own, footer
         elements, orders = [], []
         for each in self._fields:
-            footer = self._source if each.is_copied else each.encode()[1]
-            own = each.stored if each.is_copied and each.stored else footers.fields_of(footer)[0]
+            own, owner = owners[each.name]
+            assert own
             elements += footers.with_types_of(own, each.stored or own)
-            orders += items(footer, footers.COLUMN_ORDERS)[own.leaves]
-        _, footer = _Field("", pa.field("", pa.bool_())).encode()
+            orders += items(owner, footers.COLUMN_ORDERS)[own.leaves]
         root = items(footer, footers.SCHEMA)[0] | {
             footers.CHILDREN: (footers.I32, len(self._fields))
         }
@@ -282,11 +286,38 @@ class ParquetWriter(Writer):
         return footer
 
 
-def _decoded_size(values: pa.Array) -> int:
-    if values.type != _ENCODED_TEXT:
-        return int(values.nbytes)
-    lengths = arrays.to_arrow(arrays.lengths(values.dictionary)).take(values.indices)
-    return int(values.indices.nbytes + (lengths.sum().as_py() or 0))
+def _stored(table: pa.Table, is_int96: bool) -> tuple[pa.Buffer, Struct]:
+    """A Parquet file of one row group, and its footer."""
+    pq.write_table(
+        table,
+        out := pa.BufferOutputStream(),
+        row_group_size=_MOST_GROUP_ROWS,
+        use_dictionary=all(map(_may_repeat, table.columns)),
+        write_batch_size=_BATCH_ROWS,
+        use_deprecated_int96_timestamps=is_int96,
+        store_schema=False,
+    )
+    data = out.getvalue()
+    return data, footers.decode(data[-footers.footer_size(data[-8:].to_pybytes()) :].to_pybytes())
+
+
+def _may_repeat(values: pa.ChunkedArray) -> bool:
+    """A dictionary of ids or amounts takes long to make, and saves nothing."""
+    if not pa.types.is_primitive(values.type) or pa.types.is_float16(values.type):
+        return True
+    counts = arrays.to_numpy(values[:_BATCH_ROWS].value_counts().field("counts"), np.int64)
+    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    distinct = len(counts) + once**2 / (2 * twice + 1)  # Chao's estimate, from the first rows
+    return bool(2 * distinct < len(values) - values.null_count)
+
+
+def _copy(file: BinaryIO, group: Struct, each: _Field) -> Iterator[tuple[Iterable[bytes], Struct]]:
+    """As `_Field.encode`, from a row group of the input."""
+    assert each.stored
+    for column in items(group, footers.COLUMNS)[each.stored.leaves]:
+        start, size = footers.extent(column)
+        file.seek(start)
+        yield (file.read(min(_COPY_BYTES, size - at)) for at in range(0, size, _COPY_BYTES)), column
 
 
 def _footer_of(source: Source) -> Struct:

@@ -203,3 +203,32 @@ def test_a_written_column_has_one_type_whichever_rows_match():
     table = table_of([("k", "v"), ("a", "0,5"), ("b", "0,123456789012345678")], v=("number", ","))
     result = run(plan_of(lookup(), t=table), stored(pa.table({"in": ["a"]}))).content
     assert pq.read_table(io.BytesIO(result))["out"].type == pa.decimal128(38, 18)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_text_is_stored_so_that_every_reader_gets_it_back(seed, monkeypatch, tmp_path):
+    monkeypatch.setattr("lookupsite.engine.formats.parquet.text_chunks._PAGE_ROWS", 700)
+    monkeypatch.setattr("lookupsite.engine.formats.parquet.text_chunks._PAGE_BYTES", 3000)
+    chance = random.Random(seed)
+    size, columns = chance.choice([1, 9, 2500]), {}
+    for choices in (1, 2, 3, 200, 300, 10**6):
+        for missing in (0, 0.02, 0.9, 1):
+            cells = []
+            while len(cells) < size:
+                number = chance.randrange(choices)
+                cell = None if chance.random() < missing else f"{number}é" * (number % 23)
+                cells += [cell] * (chance.choice([1, 1, 1, 15, 16, 140]) if seed % 2 else 1)
+            columns[f"c{len(columns)}"] = cells[:size]
+    lines = "".join(json.dumps(row) + "\n" for row in pa.table(columns).to_pylist())
+    content = run(
+        plan_of(), lines, format="parquet", block=chance.choice([90_000, 1 << 24])
+    ).content
+    (path := tmp_path / "out.parquet").write_bytes(content)
+    assert pq.read_table(path).to_pydict() == columns
+    assert pl.read_parquet(path).to_dict(as_series=False) == columns
+    assert duckdb.sql(f"from '{path}'").fetchall() == list(zip(*columns.values(), strict=True))
+    group = pq.read_metadata(path).row_group(0)
+    for number, cells in enumerate(columns.values()):
+        said, filled = group.column(number).statistics, [c for c in cells if c is not None]
+        assert (said.min, said.max) == (min(filled, default=None), max(filled, default=None))
+        assert said.null_count == size - len(filled)
