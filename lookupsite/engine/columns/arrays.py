@@ -151,9 +151,10 @@ def distinct(numbers: Array) -> Array:
 
 def expand(starts: Array, counts: Array) -> tuple[Array, Array]:
     """Every `(i, starts[i] + j)` with `j` below `counts[i]`, as two arrays."""
-    owners = np.arange(len(counts)).repeat(counts)
-    shifts = starts - (counts.cumsum() - counts)
-    return owners, np.arange(len(owners)) + shifts[owners]
+    starts, counts = (np.ascontiguousarray(each, np.int64) for each in (starts, counts))
+    owners, positions = np.empty((2, int(counts.sum()) + 1), np.int64)
+    _expand(starts, counts, owners, positions)
+    return owners[:-1], positions[:-1]
 
 
 def slices(sizes: Array, limit: int) -> Iterator[slice]:
@@ -178,6 +179,17 @@ def _locate(bounds: Longs, rows: Longs, starts: OutLongs, offsets: OutLongs) -> 
         starts[i] = bounds[max(row, 0)]
         offsets[i + 1] = size = size + bounds[max(row + 1, 0)] - starts[i]
     return size
+
+
+@kernel
+def _expand(starts: Longs, counts: Longs, owners: OutLongs, positions: OutLongs) -> None:
+    """Nothing is written past the end, even for a count below zero."""
+    at, last = 0, len(owners) - 1
+    for i in range(len(counts)):
+        owners[at], positions[at] = i, starts[i]  # so that 0 or 1 takes no branch
+        for j in range(1, min(counts[i], last - at)):
+            owners[at + j], positions[at + j] = i, starts[i] + j
+        at = min(at + max(counts[i], 0), last)
 
 
 @kernel

@@ -103,7 +103,7 @@ def as_keys(numbers: Array) -> Text:
 
 
 @inline
-def _last_word(data: Bytes, start: int, end: int) -> np.uint64:
+def last_word(data: Bytes, start: int, end: int) -> np.uint64:
     """The last eight bytes of a cell, or all of a shorter one."""
     if end - start >= 8:
         return np.uint64(load_word(data, end - 8))
@@ -122,7 +122,7 @@ def spans_equal(a: Bytes, a_start: int, a_end: int, b: Bytes, b_start: int, b_en
     for step in range(0, a_end - a_start - 8, 8):
         if load_word(a, a_start + step) != load_word(b, b_start + step):
             return False
-    return bool(_last_word(a, a_start, a_end) == _last_word(b, b_start, b_end))
+    return bool(last_word(a, a_start, a_end) == last_word(b, b_start, b_end))
 
 
 @inline
@@ -161,7 +161,7 @@ def _hash(data: Bytes, starts: Longs, ends: Longs, hashes: OutWords) -> None:
         for at in range(start, end - 8, 8):
             hashed = (hashed ^ load_word(data, at)) * _MIX
             hashed ^= hashed >> _HALF
-        hashed = (hashed ^ _last_word(data, start, end)) * _MIX
+        hashed = (hashed ^ last_word(data, start, end)) * _MIX
         hashed = (hashed ^ (hashed >> _HALF)) * _MIX
         hashes[i] = hashed ^ (hashed >> _HALF)
 

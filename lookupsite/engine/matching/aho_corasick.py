@@ -1,83 +1,166 @@
-"""Finding many pieces of text in many others at once, with Aho-Corasick.
+"""Finding many pieces of text, the needles, in many others at once, with Aho-Corasick.
 
-The library lists every place where a needle occurs. With needles such as `a`, `aa` and `aaa`, that
-is one for each of their sizes at every byte, so it is given only a little text at a time.
+The automaton is flat arrays, so it can be stored as an index. States are numbered breadth first,
+which puts each one's children side by side. The first states, where a search spends most of its
+time, also have a row of moves for every byte.
 """
-
-from collections.abc import Iterator
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-from ahocorasick_rs import BytesAhoCorasick, Implementation
+import pyarrow.compute as pc
 
-from lookupsite.engine.columns import arrays
-from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.hash_index import join_keys
-from lookupsite.engine.matching.buckets import Pairs, check_pairs
+from lookupsite.engine.columns import arrays, spool
+from lookupsite.engine.columns.arrays import Text
+from lookupsite.engine.kernels.jit import (
+    Bytes,
+    Ints,
+    Longs,
+    OutBytes,
+    OutInts,
+    OutLongs,
+    inline,
+    kernel,
+)
+from lookupsite.engine.limits import format_size
+from lookupsite.engine.matching.buckets import MOST_PAIRS, Pairs, check_pairs
+from lookupsite.engine.tables.table import Index
 from lookupsite.errors import Refusal
 
-_HAYSTACK_BYTES = 256 << 10
-_HITS_AT_ONCE = 1 << 20
-_MOST_HITS, _MORE_HITS_A_BYTE = 4 << 20, 8
-_DFA_BYTES = 64 << 10  # of needles. The library's choice for a few takes 1 KB for each byte.
+_MOST_MOVES = 1 << 20
+_MOST_BYTES = 1 << 30  # so that a state's number has 32 bits
+_PARTS = ("classes", "moves", "labels", "children", "fallbacks", "found", "also")
 
 
-class Substrings:
-    def __init__(self, needles: Text) -> None:
-        self._count, sizes = max(len(needles), 1), arrays.lengths(needles)
-        self._automata = [_Automaton(needles, each) for each in _by_size(sizes)]
-
-    def find(self, cells: Text) -> Pairs:
-        """Each cell with each needle that occurs in it, once."""
-        # Joining puts a byte that no text has after each cell, so no needle spans two.
-        offsets, data = arrays.parts(join_keys(cells, arrays.blanks(len(cells))))
-        found, pairs, hits = [np.zeros(0, np.int64)], 0, 0
-        for automaton in self._automata:
-            for starts, needles in automaton.find(data, offsets[0], offsets[-1]):
-                owners = offsets.searchsorted(starts, "right") - 1
-                found.append(arrays.distinct(owners * self._count + needles))
-                check_pairs(pairs := pairs + len(found[-1]))
-                if (hits := hits + len(starts)) > _MOST_HITS + _MORE_HITS_A_BYTE * starts.max():
-                    raise Refusal(
-                        f"The texts occur in each other over the limit of {_MORE_HITS_A_BYTE} "
-                        "times for each byte. Remove those that only repeat a shorter one, as "
-                        "“aaa” does “a”.",
-                        "limit",
-                    )
-        owners, needles = np.divmod(arrays.distinct(np.concatenate(found)), self._count)
-        return owners, needles
+def build_automaton(needles: Text) -> Index:
+    text = arrays.content(needles)
+    if len(text) > _MOST_BYTES:
+        problem = f"The texts to look for are over the limit of {format_size(_MOST_BYTES)}."
+        raise Refusal(f"{problem} Use another operator, or a smaller table.", "limit")
+    is_used = np.zeros(256, bool)
+    is_used[text] = True
+    classes = (is_used.cumsum() * is_used).astype(np.uint8)  # 0 for a byte that no needle has
+    shift, most = int(classes.max()).bit_length(), len(text) + 2
+    order = arrays.to_numpy(pc.sort_indices(needles.view(pa.large_binary())), np.int64)
+    moves = np.zeros(min(most << shift, _MOST_MOVES), np.int32)
+    labels, also = spool.zeros(most, np.uint8), np.empty(len(needles), np.int32)
+    children, fallbacks, found = (spool.zeros(most, np.int32) for _ in range(3))
+    parts = classes, moves, labels, children, fallbacks, found, also
+    count = _build(*arrays.parts(arrays.take(needles, order)), order, shift, *parts)
+    sizes = 256, count << shift, count, count + 1, count, count, len(needles)
+    index = {name: part[:size] for name, part, size in zip(_PARTS, parts, sizes, strict=True)}
+    return index | {"shift": np.array([shift])}
 
 
-def _by_size(sizes: Array) -> Iterator[Array]:
-    """The needles in groups, whose longest can be sought in one haystack. Most make just one."""
-    shortest, count, ordered = 1, 0, arrays.distinct(sizes[sizes > 0]).tolist()
-    for size in ordered:
-        if count and (count + 1) * size > _HITS_AT_ONCE:
-            yield ((sizes >= shortest) & (sizes < size)).nonzero()[0]
-            shortest, count = size, 0
-        count += 1
-    if ordered:
-        yield (sizes >= shortest).nonzero()[0]
+def find_needles(automaton: Index, cells: Text) -> Pairs:
+    """Each cell with each needle that occurs in it, once."""
+    owners, needles = find_some_needles(automaton, cells, MOST_PAIRS + 1)
+    check_pairs(len(owners))
+    return owners, needles
 
 
-class _Automaton:
-    def __init__(self, needles: Text, numbers: Array) -> None:
-        self._numbers, chosen = numbers, arrays.take(needles, numbers)
-        sizes = arrays.distinct(arrays.lengths(chosen))
-        self._overlap = int(sizes[-1]) - 1
-        self._stride = max(min(_HAYSTACK_BYTES, _HITS_AT_ONCE // len(sizes)), self._overlap)
-        is_large = len(arrays.content(chosen)) > _DFA_BYTES
-        self._library = BytesAhoCorasick(
-            chosen.view(pa.large_binary()).to_pylist(),
-            implementation=Implementation.ContiguousNFA if is_large else None,
-        )
+def find_some_needles(automaton: Index, cells: Text, most: int) -> Pairs:
+    """`find_needles`, but it stops at `most` pairs."""
+    room, parts = 2 * len(cells) + 64, [automaton[name] for name in _PARTS]
+    while True:
+        room = min(room, most)
+        owners, needles = arrays.empty(room, np.int64), arrays.empty(room, np.int64)
+        seen = np.zeros(len(automaton["also"]), np.int32)
+        count = _find(*arrays.parts(cells), automaton["shift"][0], *parts, seen, owners, needles)
+        if count < room or room == most:
+            return owners[:count], needles[:count]
+        room *= 8
 
-    def find(self, data: Array, start: int, end: int) -> Iterator[Pairs]:
-        """Where each hit starts, and its needle. Some come twice."""
-        for at in range(start, end, self._stride):
-            haystack = data[at : min(at + self._stride + self._overlap, end)].tobytes()
-            if hits := self._library.find_matches_as_indexes(haystack, overlapping=True):
-                flat = np.fromiter(chain.from_iterable(hits), np.int64, 3 * len(hits))
-                del hits
-                yield flat[1::3] + at, self._numbers[flat[::3]]
+
+@inline
+def _move(
+    state: int, label: int, shift: int, moves: Ints, labels: Bytes, children: Ints, fallbacks: Ints
+) -> int:
+    while state << shift >= len(moves):
+        for child in range(children[state], children[state + 1]):
+            if labels[child] == label:
+                return child
+        state = fallbacks[state]
+    return int(moves[np.uint64((state << shift) + label)])
+
+
+@kernel
+def _build(
+    offsets: Longs,
+    data: Bytes,
+    order: Longs,
+    shift: int,
+    classes: Bytes,
+    moves: OutInts,
+    labels: OutBytes,
+    children: OutInts,
+    fallbacks: OutInts,
+    found: OutInts,
+    also: OutInts,
+) -> int:
+    """From needles in order. Gives the number of states.
+
+    `found` is the longest needle that ends at each state, and `also` the next after each needle,
+    or -1. Until a state has its turn, `found` and `children` hold the range of its needles.
+    """
+    children[0] = len(order)
+    state, count, depth, level_end = 0, 1, 0, 1
+    while state < count:
+        if state == level_end:
+            depth, level_end = depth + 1, count
+        at, stop, fallback = found[state], children[state], fallbacks[state]
+        children[state], found[state] = count, found[fallback] if state else -1
+        while at < stop and offsets[at + 1] - offsets[at] == depth:
+            if state:  # an empty needle is never found
+                also[order[at]], found[state] = found[state], order[at]
+            at += 1
+        has_moves = state << shift < len(moves)
+        for column in range(1 << shift if has_moves else 0):
+            moves[(state << shift) + column] = moves[(fallback << shift) + column]
+        while at < stop:
+            byte, found[count] = data[offsets[at] + depth], at
+            while at < stop and data[offsets[at] + depth] == byte:
+                at += 1
+            children[count], labels[count] = at, classes[byte]
+            if state:
+                label = classes[byte]
+                fallbacks[count] = _move(fallback, label, shift, moves, labels, children, fallbacks)
+            if has_moves:
+                moves[(state << shift) + classes[byte]] = count
+            count += 1
+        state += 1
+    children[count] = count
+    return count
+
+
+@kernel
+def _find(
+    offsets: Longs,
+    data: Bytes,
+    shift: int,
+    classes: Bytes,
+    moves: Ints,
+    labels: Bytes,
+    children: Ints,
+    fallbacks: Ints,
+    found: Ints,
+    also: Ints,
+    seen: OutInts,
+    owners: OutLongs,
+    needles: OutLongs,
+) -> int:
+    count = 0
+    for cell in range(len(offsets) - 1):
+        state = 0
+        for at in range(offsets[cell], offsets[cell + 1]):
+            label = classes[data[np.uint64(at)]]
+            state = _move(state, label, shift, moves, labels, children, fallbacks)
+            needle = found[np.uint64(state)]
+            if needle >= 0 and children[state] == children[state + 1]:
+                state = fallbacks[state]  # its moves are the same, and likelier to be in the cache
+            # A needle that was seen had all those after it seen too, which keeps the time linear.
+            while needle >= 0 and seen[needle] <= cell:
+                if count == len(owners):
+                    return count
+                owners[count], needles[count], seen[needle] = cell, needle, cell + 1
+                count, needle = count + 1, also[needle]
+    return count

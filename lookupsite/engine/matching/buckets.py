@@ -37,19 +37,22 @@ def fill_buckets(keys: Array, items: Array, size: int) -> Index:
 
 
 def bucket_sizes(buckets: Index, keys: Array) -> Array:
-    return np.asarray(buckets["starts"][keys + 2] - buckets["starts"][keys + 1])
+    return np.asarray(buckets["starts"].take(keys + 2) - buckets["starts"].take(keys + 1))
 
 
 def open_buckets(buckets: Index, keys: Array) -> Pairs:
     """Every item under each of `keys`, with the position of its key."""
-    owners, positions = arrays.expand(buckets["starts"][keys + 1], bucket_sizes(buckets, keys))
-    return owners, buckets["items"][positions]
+    starts = buckets["starts"].take(keys + 1)
+    owners, positions = arrays.expand(starts, buckets["starts"].take(keys + 2) - starts)
+    return owners, buckets["items"].take(positions)
 
 
 def open_in_turn(buckets: Index, owners: Array, keys: Array) -> Iterator[Pairs]:
     """Like `open_buckets`, in bounded batches, each with all of the pairs of its owners."""
-    sizes = np.bincount(owners, bucket_sizes(buckets, keys))
-    for batch in arrays.slices(sizes, PAIRS_AT_ONCE):
-        part = slice(*owners.searchsorted([batch.start, batch.stop]))
+    sizes, parts = bucket_sizes(buckets, keys), [slice(None)] if len(keys) else []
+    if sizes.sum() > PAIRS_AT_ONCE:
+        batches = arrays.slices(np.bincount(owners, sizes), PAIRS_AT_ONCE)
+        parts = [slice(*owners.searchsorted([each.start, each.stop])) for each in batches]
+    for part in parts:
         positions, items = open_buckets(buckets, keys[part])
-        yield owners[part][positions], items
+        yield owners[part].take(positions), items

@@ -44,18 +44,29 @@ def queries_of(inputs: Sequence[Input], records: int) -> tuple[Queries, Array]:
     varied = [given for given in inputs if len(given.column.kinds) != 1]
     codes = varied[0].column.codes if varied else np.zeros(records, np.int32)
     leaders, size = None, len(varied[0].column.kinds) if varied else 1
-    for given in varied[1:]:
-        count = len(given.column.kinds)
-        combined = codes.astype(np.int64) * count + given.column.codes
-        leaders, codes = group_numbers(combined, size * count)
-        size = len(leaders)
+    if len(varied) > 1 and any(map(_has_a_value_each, varied)):  # so no two records are alike
+        size, leaders = records, (codes := np.arange(records, dtype=np.int32))
+    else:
+        for given in varied[1:]:
+            count = len(given.column.kinds)
+            combined = codes.astype(np.int64) * count + given.column.codes
+            leaders, codes = group_numbers(combined, size * count)
+            size = len(leaders)
 
     def chosen(given: Input) -> Array | None:
         if len(given.column.kinds) == 1:
             return None if size == 1 else np.zeros(size, np.int32)
-        return None if leaders is None else given.column.codes[leaders]
+        if leaders is None or _has_a_value_each(given):
+            return None
+        return given.column.codes.take(leaders)
 
     return Queries(inputs, list(map(chosen, inputs)), size), codes
+
+
+def _has_a_value_each(given: Input) -> bool:
+    """Whether the records have the values in turn."""
+    codes = given.column.codes
+    return len(codes) == len(given.column.kinds) and bool((codes[1:] > codes[:-1]).all())
 
 
 def elements_of(queries: Queries) -> Elements:

@@ -1,13 +1,18 @@
 """The two operators that look for one text inside another."""
 
+from collections.abc import Iterator
+from functools import partial
+
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.matching.aho_corasick import Substrings
+from lookupsite.engine.matching import ngrams
+from lookupsite.engine.matching.aho_corasick import build_automaton, find_needles
 from lookupsite.engine.matching.buckets import Pairs, join_pairs
 from lookupsite.engine.matching.operator import holding, spelled_from
 from lookupsite.engine.matching.terms import TermOperator, characters
 
-_NEEDLE_BYTES = 4 << 20  # an automaton takes about 50 times as much while it is built
+_NEEDLE_BYTES = 4 << 20  # an automaton takes up to 14 times as much
+_INPUTS_AT_ONCE = 1 << 16
 
 
 class KeyInInput(TermOperator):
@@ -18,13 +23,13 @@ class KeyInInput(TermOperator):
     could_match = spelled_from
 
     def load(self) -> None:
-        self._substrings = Substrings(self.terms)
+        self._automaton = self.index("automaton", partial(build_automaton, self.terms))
 
     def rank_terms(self, terms: Text) -> Array:
         return -characters(terms)
 
     def find(self, inputs: Text) -> Pairs:
-        return self._substrings.find(inputs)
+        return find_needles(self._automaton, inputs)
 
 
 class KeyContainsInput(TermOperator):
@@ -33,18 +38,33 @@ class KeyContainsInput(TermOperator):
     label = "is part of"
     example = "York matches New York"
     could_match = holding
-    most_terms = 100_000  # each batch reads all of them once
+    most_terms = 100_000  # a batch may have to read all of them
 
     def rank_terms(self, terms: Text) -> Array:
         return characters(terms)
 
-    def find(self, inputs: Text) -> Pairs:
-        longest = arrays.lengths(self.terms).max(initial=0)
-        sizes = arrays.lengths(inputs)
-        short = (sizes <= longest).nonzero()[0]
-        batches = arrays.slices(sizes[short], _NEEDLE_BYTES)
-        return join_pairs(self._find_some(inputs, short[batch]) for batch in batches)
+    def load(self) -> None:
+        self._longest = arrays.lengths(self.terms).max(initial=0)
+        is_small = len(arrays.content(self.terms)) <= ngrams.MOST_BYTES
+        build = partial(ngrams.index_ngrams, self.terms)
+        self._ngrams = self.index("ngrams", build) if is_small else None
 
-    def _find_some(self, inputs: Text, chosen: Array) -> Pairs:
-        terms, values = Substrings(arrays.take(inputs, chosen)).find(self.terms)
-        return chosen[values], terms
+    def find(self, inputs: Text) -> Pairs:
+        return join_pairs(self._batches(inputs))
+
+    def _batches(self, inputs: Text) -> Iterator[Pairs]:
+        """The inputs that the index cannot place become the needles of a pass over the terms."""
+        sizes = arrays.lengths(inputs)
+        is_open = (sizes <= self._longest) & (sizes > 0)
+        for start in range(0, len(inputs) if self._ngrams else 0, _INPUTS_AT_ONCE):
+            some = slice(start, start + _INPUTS_AT_ONCE)
+            (values, terms), left_out = ngrams.find_holders(
+                self._ngrams or {}, self.terms, inputs[some]
+            )
+            is_open[some] &= left_out
+            yield values + start, terms
+        rest = is_open.nonzero()[0]
+        for batch in arrays.slices(sizes[rest], _NEEDLE_BYTES):
+            automaton = build_automaton(arrays.take(inputs, rest[batch]))
+            terms, values = find_needles(automaton, self.terms)
+            yield rest[batch][values], terms

@@ -1,7 +1,7 @@
 """The base of the operators on text. A term is a distinct cell, in the form that is compared."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -28,10 +28,13 @@ from lookupsite.engine.values.text import clear_empty, normalize
 from lookupsite.engine.values.types import TableColumn
 from lookupsite.errors import Refusal
 
+_TELLING_BYTES = 4
+
 
 @dataclass(frozen=True)
 class Found:
     pairs: Array  # value * terms + term, in order
+    terms: Array
     starts: Array  # of each value's pairs
 
 
@@ -58,7 +61,11 @@ class TermOperator(Searcher):
         return {}
 
     def load(self) -> None:
-        """Make what `find` needs and cannot be stored."""
+        """Make the rest of what `find` needs."""
+
+    def index(self, name: str, build: Callable[[], Index]) -> Index:
+        """One more stored index of the terms."""
+        return self.table.index([*self.index_key, name], build)
 
     @abstractmethod
     def find(self, inputs: Text) -> Pairs:
@@ -80,9 +87,12 @@ class TermOperator(Searcher):
         if self.is_pattern and given.was_cleaned:
             also = self.find(given.as_written())
             values, terms = np.append(values, also[0]), np.append(terms, also[1])
-        pairs = arrays.distinct(values.astype(np.int64) * len(self.terms) + terms)
-        counts = np.bincount(pairs // max(len(self.terms), 1) + 1, minlength=len(inputs) + 1)
-        return Found(pairs, counts.cumsum())
+        count = max(len(self.terms), 1)
+        pairs = values.astype(np.int64) * count + terms
+        if not (pairs[1:] > pairs[:-1]).all():
+            values = (pairs := arrays.distinct(pairs)) // count
+            terms = pairs - values * count
+        return Found(pairs, terms, np.bincount(values + 1, minlength=len(inputs) + 1).cumsum())
 
     def rank(self, read: Found, values: Array, rows: Array) -> Array:
         return np.asarray(self.stored["ranks"][self.stored["term_of_row"][rows]])
@@ -103,9 +113,9 @@ class TermOperator(Searcher):
     def candidates(
         self, index: Index, read: Found, values: Array, groups: Array | None
     ) -> Iterator[Pairs]:
-        starts = read.starts[values]
-        owners, positions = arrays.expand(starts, read.starts[values + 1] - starts)
-        keys = read.pairs[positions] % max(len(self.terms), 1)
+        starts = read.starts.take(values)
+        owners, positions = arrays.expand(starts, read.starts[1:].take(values) - starts)
+        keys = read.terms.take(positions)
         if groups is not None:
             keys = KeyIndex(index["keys"], index["slots"]).find(self._keys(groups[owners], keys))
         return open_in_turn(index, owners, keys)
@@ -137,6 +147,17 @@ class TermOperator(Searcher):
 
 def characters(cells: Text) -> Array:
     return arrays.to_numpy(pc.utf8_length(cells), np.int64)
+
+
+def rarest_pieces(pieces: Text, owners: Array, count: int) -> Text:
+    """Of each owner's pieces of literal text, the one that the fewest inputs should hold.
+
+    That is one that few others share, and that is not short. Every owner has some, in order.
+    """
+    sizes, same = arrays.lengths(pieces), first_rows(pieces)
+    cost = np.bincount(same)[same] * 16.0 ** np.maximum(_TELLING_BYTES - sizes, 0)
+    order = np.lexsort((-sizes, cost, sizes == 0, owners))
+    return arrays.take(pieces, order[owners.searchsorted(np.arange(count))])
 
 
 def split_terms(pieces: Text, owners: Array) -> Index:

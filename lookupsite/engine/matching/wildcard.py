@@ -7,19 +7,17 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
-from lookupsite.engine.columns.hash_index import first_rows
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, inline, kernel
-from lookupsite.engine.matching.aho_corasick import Substrings
+from lookupsite.engine.matching.aho_corasick import build_automaton, find_needles
 from lookupsite.engine.matching.buckets import Pairs, join_pairs, open_in_turn
 from lookupsite.engine.matching.operator import spelled_from
-from lookupsite.engine.matching.terms import TermOperator, characters, split_terms
+from lookupsite.engine.matching.terms import TermOperator, characters, rarest_pieces, split_terms
 from lookupsite.engine.names import quoted
 from lookupsite.engine.tables.table import Index
 from lookupsite.errors import Refusal
 
 MOST_BARE_PATTERNS = 1000  # with no literal text, so that they are tried on every input
 _STAR, _ONE = b"*?"
-_TELLING_BYTES = 4
 # For a batch: about a second's work, and then no more than is linear.
 _MOST_STEPS, _MORE_STEPS_A_BYTE, _MORE_STEPS_A_PAIR = 500_000_000, 64, 256
 
@@ -34,24 +32,20 @@ class Wildcard(TermOperator):
         """Each pattern is filed under one piece of its literal text, which an input must hold."""
         lists = pc.split_pattern(pc.replace_substring(terms, "?", "*"), "*")
         pieces, owners = lists.flatten(), arrays.to_numpy(pc.list_parent_indices(lists), np.int64)
-        sizes, same = arrays.lengths(pieces), first_rows(pieces)
-        # The best piece is shared by few patterns, and long enough to be rare in inputs.
-        cost = np.bincount(same)[same] * 16.0 ** np.maximum(_TELLING_BYTES - sizes, 0)
-        order = np.lexsort((-sizes, cost, sizes == 0, owners))
-        best = order[owners.searchsorted(np.arange(len(terms)))]
-        bare = ((sizes[best] == 0) & (arrays.lengths(terms) > 0)).nonzero()[0]
+        best = rarest_pieces(pieces, owners, len(terms))
+        bare = ((arrays.lengths(best) == 0) & (arrays.lengths(terms) > 0)).nonzero()[0]
         if len(bare) > MOST_BARE_PATTERNS:
             raise self.too_many("patterns with no literal text", len(bare), MOST_BARE_PATTERNS)
-        return {"bare": bare, **split_terms(arrays.take(pieces, best), np.arange(len(terms)))}
+        return {"bare": bare, **split_terms(best, np.arange(len(terms)))}
 
     def load(self) -> None:
-        self._substrings = Substrings(self.stored["pieces"])
+        self._automaton = self.index("automaton", lambda: build_automaton(self.stored["pieces"]))
 
     def rank_terms(self, terms: Text) -> Array:
         return -characters(pc.replace_substring(pc.replace_substring(terms, "*", ""), "?", ""))
 
     def find(self, inputs: Text) -> Pairs:
-        shortlists = open_in_turn(self.stored, *self._substrings.find(inputs))
+        shortlists = open_in_turn(self.stored, *find_needles(self._automaton, inputs))
         everyone = np.arange(len(inputs))
         bare = ((everyone, np.full(len(inputs), term)) for term in self.stored["bare"])
         steps = np.array([_MOST_STEPS + _MORE_STEPS_A_BYTE * len(arrays.content(inputs))])

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
@@ -45,8 +46,12 @@ class SetStep(Step[SetRule]):
         sizes = sum(arrays.lengths(cells)[queries.values(n)] for n, cells in enumerate(values))
         _check_sizes(np.asarray(sizes) + len(arrays.content(self._literals)), fields.block.limits)
         parts = [self._literals[0]]
-        for number, cells in enumerate(values):
-            parts += [arrays.take(cells, queries.values(number)), self._literals[number + 1]]
+        for number, (cells, chosen) in enumerate(zip(values, queries.chosen, strict=True), 1):
+            parts += [
+                cells if chosen is None else arrays.take(cells, chosen),
+                self._literals[number],
+            ]
+        parts = [part for part in parts if not isinstance(part, pa.Scalar) or part.as_py()]
         return replace(
             column_of(pc.binary_join_element_wise(*parts, self._literals[-1])), codes=codes
         )

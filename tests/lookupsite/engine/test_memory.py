@@ -7,9 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats import growth
-from lookupsite.engine.matching import aho_corasick
 from tests.support.costly import CASES
 from tests.support.engine import events, lookup, plan_of, run, seeded, table_of
 from tests.support.server import ROOT
@@ -20,6 +18,9 @@ DONE = {
     "workbook last row": 2,
     "workbook nearly too large": 8999,
     "workbook formats": 1,
+    "key_in_input": 1,
+    "key_in_input long": 1,
+    "key_contains_input": 1000,
     "key_contains_input long": 2,
     "wildcard end": 1,
     "huge cell nearly too often": 63,
@@ -41,20 +42,6 @@ def test_a_costly_input_is_done_or_refused_within_a_gigabyte(name):
     megabytes, result = json.loads(tried.stdout)
     assert result.startswith(f"{DONE[name]} records" if name in DONE else "limit: ")
     assert megabytes < 1000
-
-
-@seeded(200)
-@given(st.lists(st.text("ab", max_size=7), max_size=8), st.lists(st.text("ab"), max_size=5))
-def test_needles_are_found_across_the_edges_of_haystacks(needles, cells):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(aho_corasick, "_HITS_AT_ONCE", 6)
-        found = aho_corasick.Substrings(arrays.texts(needles)).find(arrays.texts(cells))
-    assert list(zip(*found, strict=True)) == [
-        (at, number)
-        for at, cell in enumerate(cells)
-        for number, needle in enumerate(needles)
-        if needle and needle in cell
-    ]
 
 
 @seeded(200)
