@@ -26,11 +26,10 @@ class DiskStorage(FileSystemStorage, Backend):
 
     def put(self, key: str, path: Path, cache: bool = False) -> None:
         target = self._path(key)
-        target.parent.mkdir(parents=True, exist_ok=True)
+        _make_folder(target.parent)
         _sync(path)
         shutil.move(path, target)
-        for folder in target.parents[: key.count("/") + 1]:  # any of them may be new
-            _sync(folder)
+        _sync(target.parent)
 
     def local_path(self, key: str) -> Path:
         return self._path(key).resolve(strict=True)
@@ -58,7 +57,7 @@ class DiskStorage(FileSystemStorage, Backend):
 
     def begin_upload(self, key: str) -> str:
         transfer = f"{key}.parts"
-        self._path(transfer).mkdir(parents=True)
+        _make_folder(self._path(transfer))
         self._path(f"{transfer}/data").touch()
         return transfer
 
@@ -96,6 +95,13 @@ class DiskStorage(FileSystemStorage, Backend):
 
     def abort_upload(self, upload: Upload) -> None:
         shutil.rmtree(self._path(upload.transfer), ignore_errors=True)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
 
 
 def _sync(path: Path) -> None:
