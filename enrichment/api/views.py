@@ -19,13 +19,13 @@ from enrichment.filters import LookupFilter
 from enrichment.models import Export, Lookup, LookupVersion, Tag, VersionStatus
 from enrichment.services import edits, lookups, templates, versions
 from enrichment.services.diffs import diff_of, health_of
+from enrichment.services.edits import create_typed_lookup
 from enrichment.services.exports import start_export
 from enrichment.services.history import prune_versions
 from enrichment.services.lookups import find_version, totals
 from enrichment.services.previews import preview
 from enrichment.services.reviews import set_review, waiting_for_me
 from enrichment.services.rows import RowList, TableRow, rows_of
-from enrichment.services.typed import create_typed_lookup
 from enrichment.services.versions import (
     activate_version,
     add_version,

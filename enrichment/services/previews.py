@@ -20,7 +20,7 @@ from lookupsite.engine.limits import LineFault
 from lookupsite.engine.names import find_name
 from lookupsite.engine.tables import columns
 from lookupsite.engine.tables.duplicates import RepeatedKeys, is_unique, likely_key
-from lookupsite.engine.tables.parts import lookup_parts
+from lookupsite.engine.tables.loader import lookup_parts
 from lookupsite.engine.tables.rows import cleaned
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.engine.tables.table import Table

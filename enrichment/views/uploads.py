@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from enrichment.forms import NewLookupForm, TypedLookupForm, VersionForm, entries_of
 from enrichment.models import Lookup, LookupVersion, VersionStatus
-from enrichment.services.edits import settings_of
+from enrichment.services.edits import create_typed_lookup, read_pasted, settings_of
 from enrichment.services.previews import preview
-from enrichment.services.typed import create_typed_lookup, read_pasted
 from enrichment.services.versions import add_version, create_lookup
 from enrichment.views.shortcuts import go_to, lookup_or_404
 from lookupsite.common.conflicts import merge

@@ -12,7 +12,7 @@ from django.utils import timezone
 from ingestion.display import stem
 from ingestion.models import Run, RunSummary, RunTotals
 from ingestion.services import mail
-from ingestion.services.deliveries import deliver, note_outcome
+from ingestion.services.arrivals import deliver, note_outcome
 from ingestion.services.inputs import sources_of
 from ingestion.services.results import mapped_in, spec_of
 from ingestion.services.runs import Choices

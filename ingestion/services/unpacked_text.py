@@ -12,13 +12,12 @@ from ingestion.models import Run
 from ingestion.services.inputs import sources_of
 from ingestion.services.results import spec_of
 from lookupsite.common.limits import run_limits
-from lookupsite.engine.formats.source import Source
+from lookupsite.engine.formats.source import SeekableReader, Source
 from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.parts import Part
 from lookupsite.engine.runner.summary import Summary
 from lookupsite.errors import Conflict
 from lookupsite.files import store
-from lookupsite.files.backends.base import SeekableReader
 from lookupsite.jobs.attempts import Attempt
 from lookupsite.jobs.queue import enqueue_once
 

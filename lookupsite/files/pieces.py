@@ -5,9 +5,8 @@ import itertools
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
-from lookupsite.engine.formats.source import Source
+from lookupsite.engine.formats.source import SeekableReader, Source
 from lookupsite.files import store
-from lookupsite.files.backends.base import SeekableReader
 
 
 class Piece(NamedTuple):

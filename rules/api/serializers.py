@@ -18,7 +18,7 @@ from lookupsite.common.api import QuerySerializer, StrictSerializer, TextMapFiel
 from lookupsite.engine.documents.document import RULE_TYPES, Document, to_data
 from lookupsite.engine.matching.registry import OPERATORS
 from lookupsite.engine.steps.filters import CONDITIONS
-from rules.models import Pipeline, Snapshot
+from rules.models import Pipeline, Revision, Snapshot
 
 _REFERENCE = "#/components/schemas/{name}"
 RULE = {"anyOf": [{"$ref": _REFERENCE.format(name=each.__name__)} for each in RULE_TYPES.values()]}
@@ -98,6 +98,34 @@ class SnapshotSerializer(serializers.Serializer[Snapshot]):
     @extend_schema_field(DocumentSerializer)
     def get_document(self, snapshot: Snapshot) -> dict[str, Any]:
         return to_data(snapshot.document)
+
+
+class KeyChangeSerializer(serializers.Serializer[Any]):
+    key = serializers.CharField()
+    before = serializers.CharField(allow_blank=True, help_text="As YAML. Empty if it was not set.")
+    after = serializers.CharField(allow_blank=True)
+
+
+class RevisionChangeSerializer(serializers.Serializer[Any]):
+    action = serializers.CharField(
+        help_text="added, changed, deleted, moved, switched on or switched off."
+    )
+    rule = serializers.CharField(allow_null=True, help_text="Null for the pipeline's settings.")
+    keys = KeyChangeSerializer(many=True)
+
+
+class RevisionSerializer(serializers.ModelSerializer[Revision]):
+    author = serializers.CharField(allow_blank=True, help_text="Empty if it was not recorded.")
+    changes = RevisionChangeSerializer(many=True)
+    document = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Revision
+        fields = ["number", "author", "created_at", "summary", "changes", "document"]
+
+    @extend_schema_field(DocumentSerializer)
+    def get_document(self, revision: Revision) -> dict[str, Any]:
+        return to_data(revision.document)
 
 
 class RuleUsageSerializer(serializers.Serializer[Any]):

@@ -2,8 +2,7 @@ from django.urls import include, path
 from rest_framework.routers import SimpleRouter
 
 from rules.api import events
-from rules.api.revisions import RevisionViewSet
-from rules.api.views import PipelineViewSet
+from rules.api.views import PipelineViewSet, RevisionViewSet
 
 router = SimpleRouter(use_regex_path=False)
 router.register("pipelines", PipelineViewSet, "pipeline")

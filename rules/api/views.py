@@ -1,12 +1,19 @@
-"""The routes of pipelines."""
+"""The routes of pipelines, and of their history."""
 
 import hashlib
 from typing import Any
 
 import msgspec
+from django.db.models import QuerySet
 from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404
 from django.utils.cache import get_conditional_response
-from drf_spectacular.utils import OpenApiResponse, extend_schema
+from drf_spectacular.utils import (
+    OpenApiParameter,
+    OpenApiResponse,
+    extend_schema,
+)
+from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -29,12 +36,13 @@ from rules.api.serializers import (
     RuleToPreviewSerializer,
     SampleSerializer,
 )
-from rules.models import Pipeline, Sample
+from rules.models import Pipeline, Revision, Sample
 from rules.services.pipelines import (
     apply_pipeline,
     change_pipeline,
     delete_pipeline,
     pause_pipeline,
+    restore_revision,
     resume_pipeline,
     save_pipeline,
 )
@@ -207,3 +215,24 @@ class PipelineViewSet(TenantViewSet):
 
 def _show(pipeline: Pipeline, status: int = 200) -> Response:
     return Response(PipelineSerializer(pipeline).data, status)
+
+
+@extend_schema(parameters=[OpenApiParameter("pipeline_id", str, "path")])
+class RevisionViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, TenantViewSet):
+    """The saves of one pipeline, numbered from 1 and listed newest first."""
+
+    queryset = Revision.objects.all()
+    serializer_class = serializers.RevisionSerializer
+    lookup_field = "number"
+    lookup_value_regex = "[0-9]{1,9}"
+    bodiless = ("restore",)
+
+    def get_queryset(self) -> QuerySet[Revision]:
+        return get_object_or_404(Pipeline, id=self.kwargs["pipeline_id"]).revisions.all()
+
+    @extend_schema(request=None, responses=PipelineSerializer)
+    @action(["post"], detail=True)
+    def restore(self, request: Request, **_: str) -> Response:
+        """Save its document again, as a new revision."""
+        revision = self.get_object()
+        return _show(restore_revision(revision.pipeline, revision))

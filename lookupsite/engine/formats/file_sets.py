@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 import msgspec
 
@@ -21,7 +21,7 @@ from lookupsite.engine.formats.manifests import (
     read_manifest,
 )
 from lookupsite.engine.formats.registry import FORMATS
-from lookupsite.engine.formats.source import Source
+from lookupsite.engine.formats.source import SeekableReader, Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import natural_order, quoted, shared_folder
 from lookupsite.errors import Refusal
@@ -225,37 +225,21 @@ def _source_of(part: PartFile, given: Sequence[Source], unpacked: Source | None)
     if (offset := part.offset) is None:
         return replace(given[part.given], name=part.name)
     assert unpacked
-
-    def open_part() -> BinaryIO:
-        return cast(BinaryIO, io.BufferedReader(_Slice(unpacked.open(), offset, part.size)))
-
-    return Source(part.name, part.size, open_part)
+    return Source(
+        part.name, part.size, lambda: _Slice(unpacked.open(), offset, part.size).buffered()
+    )
 
 
-class _Slice(io.RawIOBase):
+class _Slice(SeekableReader):
     """Some of a file's bytes, as a file."""
 
     def __init__(self, file: BinaryIO, start: int, size: int) -> None:
-        self._file, self._start, self._size, self._position = file, start, size, 0
+        super().__init__(size)
+        self._file, self._start = file, start
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if (position := offset + (0, self._position, self._size)[whence]) < 0:
-            raise OSError("That position is before the start of the file.")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer).cast("B")[: max(self._size - self._position, 0)]
-        self._file.seek(self._start + self._position)
-        count = int(self._file.readinto(view))  # type: ignore[attr-defined]
-        self._position += count
-        return count
+    def fill(self, buffer: memoryview) -> int:
+        self._file.seek(self._start + self.position)
+        return int(self._file.readinto(buffer))  # type: ignore[attr-defined]
 
     def close(self) -> None:
         self._file.close()

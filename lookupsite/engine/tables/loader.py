@@ -1,7 +1,8 @@
-"""Reading a file into a table, with every cell checked against its column's type."""
+"""Reading a file, or several parts, into a table, with each cell checked against its type."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pyarrow.compute as pc
@@ -11,17 +12,24 @@ from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.column import NUMBER
 from lookupsite.engine.columns.spool import Spool
 from lookupsite.engine.formats.blocks import Block
-from lookupsite.engine.formats.joining import joined_names, naming_part
+from lookupsite.engine.formats.file_sets import opened_parts
+from lookupsite.engine.formats.joining import (
+    first_spellings,
+    joined_names,
+    layouts_of,
+    naming_part,
+    respelled,
+)
+from lookupsite.engine.formats.manifests import RowCount
 from lookupsite.engine.formats.notes import Notes, merge_notes
-from lookupsite.engine.formats.options import FileOptions, Layout
-from lookupsite.engine.formats.reader import Rows, first_cursor, naming_guesses
+from lookupsite.engine.formats.options import Expected, FileOptions, Layout
+from lookupsite.engine.formats.reader import Rows, first_cursor, inspect_file, naming_guesses
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import find_name, quoted
 from lookupsite.engine.tables import columns
-from lookupsite.engine.tables.columns import hints_from
-from lookupsite.engine.tables.parts import lookup_parts
+from lookupsite.engine.tables.columns import hints_from, inspect_for_lookup
 from lookupsite.engine.tables.rows import cleaned, whole_rows
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.engine.tables.table import Table
@@ -219,3 +227,45 @@ class _Loader:
             decimal=self.layout.decimal or hints.get("decimal"),
             date_order=self.layout.date_order or hints.get("date_order"),
         )
+
+
+@dataclass(frozen=True)
+class LookupParts:
+    sources: Sequence[Source]
+    layouts: dict[int, Layout]  # of those that are not empty, by number
+    row_counts: Sequence[RowCount] = ()
+
+    def label_of(self, number: int) -> str:
+        """The part's name, where a message must say which part it means."""
+        return self.sources[number].name if len(self.sources) > 1 else ""
+
+
+@contextmanager
+def lookup_parts(
+    given: Sequence[Source],
+    spec: ImportSpec,
+    usual: FileOptions,
+    known: Sequence[str],
+    limits: Limits,
+) -> Iterator[LookupParts]:
+    def inspect(source: Source) -> Layout:
+        if spec.template:
+            return inspect_file(
+                source, spec.options, limits, Expected.columns(spec.template.headers)
+            )
+        return inspect_for_lookup(source, spec.options, usual, spec.key, known, limits)
+
+    member = spec.options.member or usual.member
+    with opened_parts(given, member, limits) as (sources, row_counts):
+        found = layouts_of(sources, inspect)
+        spellings = first_spellings(found, {})
+        layouts = {n: respelled(layout, spellings) for n, layout in enumerate(found) if layout}
+        are_alike = len({frozenset(each.names) for each in layouts.values()}) == 1
+        if len(given) == 1 and not (are_alike or member or row_counts):
+            inspect(given[0])  # an archive of different tables, so this asks which one is meant
+        if spec.mode == "update" and not are_alike:
+            raise Refusal(
+                "The parts of an update must have the same columns, or the cells that one lacks "
+                "would be emptied. Send them one at a time."
+            )
+        yield LookupParts(sources, layouts, row_counts)

@@ -1,9 +1,8 @@
 """What the site asks of a Django storage. Nothing here imports boto3."""
 
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol, Self, cast
+from typing import NamedTuple, Protocol, Self
 
 from django.http import HttpRequest
 
@@ -12,7 +11,6 @@ from lookupsite.errors import Conflict
 
 Pieces = Sequence[tuple[str, int]]  # the key and the size of each
 UPLOAD_GONE = "This upload is finished or gone. Start another."
-_BUFFER_BYTES = 64 << 10  # larger reads go straight into the caller's memory
 
 
 class S3Location(NamedTuple):
@@ -88,41 +86,3 @@ class Backend(Protocol):
     def finish_upload(self, upload: Upload) -> None: ...
 
     def abort_upload(self, upload: Upload) -> None: ...
-
-
-class SeekableReader(io.RawIOBase):
-    """A file of known size that can be read from any position. Subclasses give `fill`."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.position = 0
-
-    def fill(self, buffer: memoryview) -> int:
-        """Read at least one byte at `position`. The buffer ends no later than the file."""
-        raise NotImplementedError
-
-    def buffered(self) -> BinaryIO:
-        return cast(BinaryIO, io.BufferedReader(self, _BUFFER_BYTES))
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self.position, self.size)[whence]
-        if position < 0:
-            raise OSError("That position is before the start of the file.")
-        self.position = position
-        return position
-
-    def readinto(self, buffer: object) -> int:
-        view = memoryview(buffer).cast("B")[: max(self.size - self.position, 0)]  # type: ignore[arg-type]
-        count = self.fill(view) if view.nbytes else 0
-        self.position += count
-        return count
-
-    def readall(self) -> bytes:
-        """In large reads: the inherited method would ask for a few kilobytes at a time."""
-        return b"".join(iter(lambda: self.read(min(self.size, 8 << 20)), b""))

@@ -19,8 +19,9 @@ from django.conf import settings
 from django.core.files.storage import storages
 from s3transfer.exceptions import RetriesExceededError
 
+from lookupsite.engine.formats.source import SeekableReader
 from lookupsite.errors import Outage, Refusal
-from lookupsite.files.backends.base import Pieces, S3Location, SeekableReader
+from lookupsite.files.backends.base import Pieces, S3Location
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
