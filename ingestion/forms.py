@@ -22,10 +22,12 @@ from lookupsite.engine.formats.file_sets import check_part_count
 from lookupsite.engine.formats.registry import result_choices
 from lookupsite.engine.tables.specs import Cells
 from lookupsite.errors import Refusal
-from lookupsite.files.forms import FileOptionsForm
-from lookupsite.files.models import BucketGrant, StoredFile
+from lookupsite.files.forms import FileOptionsForm, HeaderLinesField
+from lookupsite.files.grants import all_grants
+from lookupsite.files.models import StoredFile
 from lookupsite.files.sets import file_set, files_at
 from lookupsite.files.uploads import finished_uploads
+from lookupsite.files.web_addresses import is_url
 from lookupsite.jobs.models import JobStatus
 from rules.models import Pipeline
 
@@ -195,8 +197,13 @@ class RunForm(FileOptionsForm):
         Pipeline.objects.defer("saved", "served"), empty_label="Choose a pipeline"
     )
     object = forms.CharField(
-        label="Or an object, a folder or a manifest in a bucket", required=False, max_length=2000
+        label="Or a URL, or an object, a folder or a manifest in a bucket",
+        required=False,
+        max_length=2000,
+        help_text="A URL has no preview. It is downloaded when you start the run.",
+        widget=forms.TextInput({"spellcheck": "false"}),
     )
+    headers = HeaderLinesField()
     format = forms.ChoiceField(
         label="Result format", required=False, choices=[("", "Same as the file"), *result_choices()]
     )
@@ -219,8 +226,8 @@ class RunForm(FileOptionsForm):
         self.files_to_run: list[StoredFile] = []
 
     @cached_property
-    def grant(self) -> BucketGrant | None:
-        return BucketGrant.objects.first()
+    def has_grants(self) -> bool:
+        return bool(all_grants())
 
     def clean(self) -> None:
         try:
@@ -235,9 +242,16 @@ class RunForm(FileOptionsForm):
                 raise Refusal("One run takes either files or an address. Remove one of the two.")
             is_joined = together and self.uploads
             files = [file_set(self.uploads, self.paths)] if is_joined else self.uploads
-            self.files_to_run = [*files, *([files_at(address)] if address else [])]
+            self.files_to_run = [*files]
+            if address and not is_url(address):
+                self.files_to_run.append(files_at(address, self.cleaned_data.get("headers")))
         except Refusal as refusal:
             raise forms.ValidationError(refusal.message) from None
+
+    def download(self) -> None:
+        """Not for each preview, since some URLs allow few downloads a day."""
+        if is_url(address := self.cleaned_data["object"]):
+            self.files_to_run.append(files_at(address, self.cleaned_data["headers"]))
 
     def choices(self) -> Choices:
         writing = (self.cleaned_data[name] for name in ("format", "raw", "compression"))

@@ -31,6 +31,7 @@ def create(request: PageRequest) -> HttpResponse:
     form = RunForm(request.POST) if request.method == "POST" else _fresh_form(request)
     with showing_refusals(form):
         if form.is_valid():
+            form.download()
             return _started(request, _start(form))
     context: dict[str, Any] = {"form": form, "has_pipelines": Pipeline.objects.exists()}
     context["as_of"] = Run.objects.filter(id=form["as_of"].value() or "").first()

@@ -1,8 +1,11 @@
 import gzip
 
+import pytest
+from django.core.management import CommandError, call_command
+
 from lookupsite.files.models import BucketGrant
 from tests.support.engine import zipped
-from tests.support.exports import delivery
+from tests.support.exports import LAYOUTS, delivery
 from tests.support.site import refused, rule
 
 
@@ -54,3 +57,20 @@ def test_the_originals_come_back_as_a_zip_that_can_be_given_again(site):
     lookup = site.lookup({"1.csv": "k,v\na,A\n", "2.csv": "k,v\nb,B\n"})
     original = site.send("GET", f"lookups/{lookup['id']}/versions/1/original/")
     assert site.current(site.lookup(original)) == site.current(lookup)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_command_takes_files_a_folder_or_a_manifest(site, cast, tmp_path, layout):
+    def keys_in(*paths):
+        call_command("import_lookup", "Codes", *paths, "--key", "in", "--tenant", cast.tenant.slug)
+        return "".join(row["in"] for row in site.current(site.get("lookups/")["results"][0]))
+
+    for number, parts in ((1, ["x", "y", "z"]), (2, ["ab", "c"])):
+        for name, content in (files := delivery(layout, number, parts)).items():
+            (path := tmp_path / "export" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+    first, second, *_, manifest = (tmp_path / "export" / name for name in files)
+    assert keys_in(second, first) == "cab"
+    assert keys_in(tmp_path / "export") == keys_in(manifest) == "abc"
+    with pytest.raises(CommandError, match="twice"):
+        keys_in(first, first)

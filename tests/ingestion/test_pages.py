@@ -137,7 +137,9 @@ def test_wherever_weights_are_added_up_the_page_says_how_credits_count(site, cas
     held = LookupVersion.objects.get(number=2).id
     viewer.get(pages.url("ingestion:impact", held))  # starts the replay
     for name, id in (("detail", run), ("unmatched", run), ("impact", held)):
-        assert "A credit counts as a positive" in viewer.get(pages.url(f"ingestion:{name}", id)).text
+        assert (
+            "A credit counts as a positive" in viewer.get(pages.url(f"ingestion:{name}", id)).text
+        )
 
 
 def test_an_empty_value_leads_to_its_rows_and_to_a_new_rule_and_has_nothing_to_save(
@@ -240,3 +242,17 @@ def test_a_preview_saves_nothing_and_reads_any_of_many_files(site, pipeline, cas
     page = pages(cast.editor).post(pages.url("ingestion:preview"), given | {"show": uploads[-1]})
     assert "file13" in page.text
     assert "has no field" in page.text
+
+
+def test_a_url_is_downloaded_only_when_its_run_starts(site, pipeline, cast, pages, remote):
+    editor, create = pages(cast.editor), pages.url("ingestion:create")
+    assert 'name="headers"' in editor.get(create).text
+    url = remote.serve("/feeds/bill.csv", b"in,c\na,1\n")
+    typed = {"pipeline": pipeline["id"], "object": url, "headers": "X-Key: s3cret"}
+    assert editor.post(pages.url("ingestion:preview"), typed).status_code == 200
+    outside = editor.post(create, typed | {"object": f"{remote.url}/other.csv"})
+    assert (outside.status_code, "s3cret" in outside.text, remote.seen) == (400, False, [])
+
+    editor.post(create, typed)
+    [run], [seen] = site.get("runs/")["results"], remote.seen
+    assert (site.finish(run)["rows_out"], seen.headers["X-Key"]) == (1, "s3cret")
