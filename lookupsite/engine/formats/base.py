@@ -56,6 +56,8 @@ class Target:
     layout: Layout  # of the run's first part, with the columns of all
     shape: Shape
     is_first: bool
+    is_last: bool = True
+    follows_rows: bool = False  # in the pieces before it
     raw: bool = False
     keeps_every_row: bool = False  # once each, so that `Changes.rows` is always None
     # A typed format notes here the columns that `shape` was wrong about. The piece is then void.

@@ -34,6 +34,7 @@ class Format:
     has_sheets: bool = False
     loads_whole: bool = False  # so reading cannot start in the middle
     writes_in_pieces: bool = True  # the outputs of chunks can be joined
+    has_separators: bool = False  # between records, so the first is written unlike the others
     writes_bom: bool = False
     is_result_choice: bool = True  # if not, only a file that came in it is written in it
 

@@ -137,12 +137,15 @@ class ChunkEnricher:
     def _writer(self, write: Callable[[Any], object], shape: Shape) -> Writer:
         drops = any(isinstance(stage.rule, DropRule) for stage in self.plan.stages)
         spec, given = self.spec, self.assignment
+        is_first = given.is_first and given.part == spec.filled[0]
         target = Target(
             write,
             self.first.source,
             replace(spec.joined, has_bom=self.report.has_bom),
             shape,
-            is_first=given.is_first and given.part == spec.filled[0],
+            is_first=is_first,
+            is_last=given.stop is None and max(self.parts) == spec.filled[-1],
+            follows_rows=given.follows_rows and not is_first,
             raw=spec.raw,
             keeps_every_row=not drops and not self.plan.splits,
             misfits=self.report.misfits,

@@ -38,6 +38,7 @@ class Assignment(msgspec.Struct, frozen=True):
     spend: dict[int, Spend] = {}  # by rule. While one is missing, the chunk only surveys it
     survey: ShapeSurvey | None = None  # of the result. Without it, the chunk guesses from its start
     has_bom: bool = False
+    follows_rows: bool = True  # in the result, unless it is the run's first chunk
 
 
 class Fault(msgspec.Struct):

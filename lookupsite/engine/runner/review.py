@@ -60,15 +60,17 @@ def review(
     facts: dict[str, Any] = {"exact": True, "readings": readings, "has_bom": has_bom}
     facts |= {"as_text": as_text, "decimals": decimals, "survey": survey}
     wrong_bom = spec.result_format.writes_bom and done[0].has_bom != has_bom
+    opener = next((number for number, report in enumerate(done) if report.rows_out), len(done))
     informed = [
-        replace(chunk, start=report.start, encoding=encodings[chunk.part], **facts)
-        for chunk, report in zip(assignments, done, strict=True)
+        replace(c, start=report.start, encoding=encodings[c.part], follows_rows=n > opener, **facts)
+        for n, (c, report) in enumerate(zip(assignments, done, strict=True))
     ]
     redo = {
         number: informed[number]
         for number, (chunk, report) in enumerate(zip(assignments, done, strict=True))
         if report.encoding not in (None, encodings[chunk.part])
         or (number == 0 and wrong_bom)
+        or (spec.result_format.has_separators and _is_misled(chunk, report, number, opener))
         or number in misshapen
         or (chunk.as_text, chunk.decimals) != (as_text, decimals)
         or not agrees(report.readings, readings)
@@ -86,6 +88,12 @@ def review(
         return {n: replace(c, spend=c.spend | {rule: spend}) for n, c in enumerate(informed)}
     _check_row_counts(spec, done)
     return {}
+
+
+def _is_misled(chunk: Assignment, report: Report, number: int, opener: int) -> bool:
+    """About whether rows come before its own. `opener` is the first chunk that wrote any."""
+    is_needed = report.rows_out or chunk.stop is None  # the last closes what was opened
+    return bool(number and is_needed) and chunk.follows_rows != (number > opener)
 
 
 def _survey(reports: Sequence[Report]) -> tuple[ShapeSurvey | None, set[int]]:

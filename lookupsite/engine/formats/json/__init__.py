@@ -21,6 +21,6 @@ JSON = Format(
     writer_class=f"{__name__}.writer:JsonWriter",
     is_text=True,
     is_nested=True,
-    writes_in_pieces=False,
+    has_separators=True,
     is_result_choice=False,
 )

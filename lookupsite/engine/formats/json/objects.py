@@ -203,7 +203,7 @@ def _place(
             column = columns[np.uint64(seen - count + member)]
             if column < 0:
                 continue
-            start, end = np.int64(own[4 * member + VALUE]), np.int64(own[4 * member + VALUE_END])
+            start, end = own[4 * member + VALUE], own[4 * member + VALUE_END]
             cell = i * width + column
             kind, inner, inner_end = token_content(data, start, end)
             if not as_written:

@@ -38,7 +38,8 @@ _ARRAY_START = re.compile(rb"\s*\[(?=\s*[{\]])")
 _ARRAY_OF_VALUES = re.compile(rb'\s*\[\s*(\[\s*[-"\d]|"[^"]*"\s*,\s*[-"\d])')
 _OBJECT_START = re.compile(rb'\s*\{\s*["}]')
 _LATE_START = re.compile(rb'[\r\n](?=\[\s*\{\s*"|\{\s*")')
-_TRIAL_LINES = 20
+_BEFORE_OBJECT = re.compile(rb',(?=\s*\{\s*["}])')
+_TRIAL_LINES, _GUESSES, _SEEK_BYTES = 20, 256, 1 << 20
 _SMALL_BYTES = 16 << 10
 _CUT_OFF = "The JSON is cut off, or other text follows it. Save it again."
 MOST_RECORDS = 500_000
@@ -46,8 +47,6 @@ NOT_AN_OBJECT = "The record is not a JSON object."
 
 
 class JsonReader(TextReader):
-    """It is never split: nothing shows where a record starts, short of reading up to it."""
-
     def inspect_head(
         self, window: Window, layout: Layout, name: str, options: FileOptions, expected: Expected
     ) -> Layout | None:
@@ -55,7 +54,26 @@ class JsonReader(TextReader):
         return None if options.delimiter else _inspect(window, layout, name, options, expected)
 
     def split(self, source: Source, layout: Layout, chunk_bytes: int) -> list[int]:
-        return [layout.start]
+        is_array = layout.bracketed and not layout.records
+        return super().split(source, layout, chunk_bytes) if is_array else [layout.start]
+
+    def seek_record(self, window: Window, layout: Layout) -> None:
+        """Move past the first comma that objects follow, unless their array ends too soon."""
+        window.fill(_SEEK_BYTES)
+        text, at = window.buffer[: window.size].tobytes(), 0
+        for _ in range(_GUESSES):
+            if not (comma := _BEFORE_OBJECT.search(text, at)):
+                break
+            rest, at = window.buffer[comma.end() :], comma.end()
+            split = split_values(rest, window.size - at, bracketed=True)
+            first = Objects(rest, split.starts[:1], split.ends[:1], may_be_invalid=True)
+            if not first.depths.any():
+                continue
+            if not split.closed or (window.ended and not text[at + split.size :].strip()):
+                window.advance(at)
+                return
+            at += split.size
+        window.advance(window.size)
 
     def read_window(self, window: Window, layout: Layout) -> Iterator[Block]:
         if layout.is_dictionary:
@@ -64,8 +82,6 @@ class JsonReader(TextReader):
             yield from _read_documents(window, layout)
         else:
             yield from _read_records(window, layout)
-            if window.cursor.stop is None:
-                _check_end(window)
 
 
 class JsonLinesReader(TextReader):
@@ -130,22 +146,31 @@ def _inspect(
 
 
 def _read_records(window: Window, layout: Layout) -> Iterator[JsonBlock]:
-    while not window.finished:
+    cursor, is_cut_off = window.cursor, False
+    while not (window.finished or is_cut_off):
         window.fill()
         split = _split(window.buffer, window.whole_size(), window.room, window.ended, layout)
         if not split.size:
-            if window.ended:
-                break
-            window.grow()
+            if not (is_cut_off := window.ended):
+                window.grow()
             continue
         block = _next_block(window, split, layout)
         window.advance(split.size, split.lines, len(split.starts))
         yield block
         if split.closed:
+            if not layout.records:
+                _skip_end(window)
             return
-    if layout.bracketed and window.ended:
-        problem = "The JSON array never closes: the file is cut off. Save it again."
-        raise LineFault(_next_line(window), problem)
+    if layout.bracketed:
+        window.fill(1)
+        # A later chunk starts at the end if the one before it has read the closing bracket.
+        if not window.size and cursor.position == cursor.start != layout.start:
+            return
+        if is_cut_off or not window.size:
+            problem = "The JSON array never closes: the file is cut off. Save it again."
+            raise LineFault(_next_line(window), problem)
+    elif is_cut_off:
+        _skip_end(window)
 
 
 def _read_dictionary(window: Window, layout: Layout) -> Block:
@@ -279,7 +304,7 @@ def json_block(
 def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> Split:
     if layout.format == "jsonl":
         return split_lines(buffer, size, room, final)
-    return split_values(buffer, size, layout.bracketed)
+    return split_values(buffer, size, layout.bracketed, room=room)
 
 
 def _problem(record: Array, line: int, limits: Limits, by_line: bool) -> str | None:
@@ -319,10 +344,13 @@ def _checked(
     return JsonBlock(objects, lines, rejects)
 
 
-def _check_end(window: Window) -> None:
-    window.fill()
-    if window.buffer[: window.size].tobytes().strip():
-        raise LineFault(_next_line(window), _CUT_OFF)
+def _skip_end(window: Window) -> None:
+    """Only blanks may follow the last record."""
+    while window.size or not window.ended:
+        if (text := window.buffer[: window.whole_size()]).tobytes().strip():
+            raise LineFault(_next_line(window), _CUT_OFF)
+        window.advance(len(text), count_lines(text))
+        window.fill(_SMALL_BYTES)
 
 
 def _next_line(window: Window) -> int:

@@ -35,7 +35,7 @@ class JsonWriter(Writer):
     def __init__(self, target: Target) -> None:
         self._write, self._bracketed = target.write, target.layout.bracketed
         self._between, self._lead = (",\n", b"[\n") if self._bracketed else ("\n", b"")
-        self._any = False
+        self._any, self._is_last = target.follows_rows, target.is_last
         if target.layout.records:  # the object around the array comes with the blocks
             self._lead, self._bracketed = b"\n", False
 
@@ -50,6 +50,8 @@ class JsonWriter(Writer):
                 self._any = True
 
     def finish(self) -> bytes:
+        if not self._is_last:
+            return b""
         if self._bracketed:
             self._write(b"\n]\n" if self._any else b"[]\n")
         elif self._any or self._lead:

@@ -99,6 +99,53 @@ def test_json_lines_keep_their_order_and_their_bad_lines():
     assert [row[0] for row in rows_of(result.rejects)[1:]] == ["26", "31"]
 
 
+RECORDS = st.fixed_dictionaries(
+    {"in": st.sampled_from("ab")},
+    optional={"x": st.sampled_from(['},{"in":1},{', [{"in": "a"}, {}, {"y": [{}, {}]}], "é"])},
+)
+
+
+@seeded(150)
+@given(
+    st.lists(RECORDS | st.none(), max_size=8).filter(lambda records: records[:1] != [None]),
+    st.sampled_from([None, 1]),
+    st.sampled_from(["", "\r\n" * 20]),
+    st.integers(3, 90),
+)
+def test_a_json_array_in_any_chunks_is_the_same_as_whole(records, indent, ending, chunk):
+    plan = plan_of(
+        {"name": "d", "type": "drop", "when": {"field": "in", "op": "equals", "value": "a"}}
+    )
+    text = json.dumps(records, indent=indent, ensure_ascii=False) + ending
+    whole, cut = run(plan, text), run(plan, text, chunk=chunk)
+    assert json.loads(cut.content) == [each for each in records if each and each["in"] == "b"]
+    assert (cut.content, cut.rejects) == (whole.content, whole.rejects)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_the_chunks_of_a_json_array_find_its_records_past_inner_arrays(indent):
+    records = [{"n": n, "items": [{"n": n}] * 5, "text": '},{"n":0}'} for n in range(200)]
+    text = json.dumps(records, indent=indent)
+    result = run(plan_of(MARK), text, chunk=len(text) // 7, format="jsonl")
+    assert [json.loads(line)["n"] for line in result.content.splitlines()] == list(range(200))
+    assert not result.redone
+
+
+@pytest.mark.parametrize("chunk", [5, 9, 10, 1 << 30])
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [
+        ("", "Line 6: .*never closes"),
+        ('{"n":1}', "Line 6: .*never closes"),
+        ('{"n":1}]\n[{"n":2}]', "Line 7: .*other text follows"),
+        ('{"n":"1\n},{"n":2}]', "Line 6: .*not valid"),
+    ],
+)
+def test_a_damaged_json_array_is_refused_by_line_in_any_chunks(ending, said, chunk):
+    with pytest.raises(Refusal, match=said):
+        run(plan_of(MARK), "[" + '{"n":1},\n' * 5 + ending, chunk=chunk)
+
+
 def test_short_rows_are_padded_and_removed_fields_leave_no_trace():
     plan = plan_of(MARK, remove_fields=["B", "mark"])
     assert run(plan, 'a,b,c,d\n1,2,"3",4\n1\n1,2,3,4\n').content == b'a,c,d\n1,"3",4\n1,,\n1,3,4\n'
