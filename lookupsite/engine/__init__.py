@@ -17,39 +17,8 @@ b'{"uom":"KG","unit":"kilogram"}'
 Input that cannot be used raises `lookupsite.errors.Refusal`, whose message is meant for users.
 """
 
-from pkgutil import resolve_name
-from typing import Any
+import lazy_loader
 
-# Each is imported on first use: Django loads this package at start-up, and Numba takes a second.
-_MODULES = {
-    "Document": "documents.document",
-    "parse_document": "documents.parser",
-    "enrich_events": "events",
-    "explain": "explanations",
-    "FileOptions": "formats.options",
-    "without_views": "formats.parquet.types",
-    "Source": "formats.source",
-    "Frame": "frames",
-    "FrameChanges": "frames",
-    "enrich_frame": "frames",
-    "Limits": "limits",
-    "VersionTable": "matching.version_table",
-    "Plan": "plan",
-    "compile_plan": "plan",
-    "enrich_block": "plan",
-    "Runner": "runner.runner",
-    "make_run_spec": "runner.specs",
-    "from_file": "tables.build",
-    "ImportSpec": "tables.specs",
-    "Table": "tables.table",
-    "open_table": "tables.table",
-    "write_table": "tables.table",
-    "read_table_stream": "tables.transfer",
-}
-__all__ = [*_MODULES]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+# The names are listed in `__init__.pyi`. Each is imported on first use, since Django loads this
+# package at start-up, and Numba takes a second.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
