@@ -47,7 +47,7 @@ class GroupSerializer(SumsSerializer):
 
 
 class InputSumsSerializer(SumsSerializer):
-    sums = serializers.ListField(
+    sums = TextsField(
         child=serializers.CharField(allow_null=True), help_text="Null for a field that rules made."
     )
 

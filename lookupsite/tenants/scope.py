@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from django.core.exceptions import FullResultSet
 from django.db import models
 from django.urls import reverse
 
-if TYPE_CHECKING:
-    from lookupsite.tenants.models import Tenant, User
+from lookupsite.tenants.identities import Tenant, User
 
 M = TypeVar("M", bound=models.Model)
 
@@ -22,8 +21,8 @@ class NoTenant(RuntimeError):
 
 @dataclass(frozen=True)
 class Scope:
-    tenant: "Tenant | None" = None
-    user: "User | None" = None
+    tenant: Tenant | None = None
+    user: User | None = None
     name: str = ""  # of whoever acts, when that is not a user
     sees_all: bool = False
 
@@ -47,7 +46,7 @@ def enter(scope: Scope) -> None:
 
 
 def acting(
-    tenant: "Tenant", user: "User | None" = None, name: str = ""
+    tenant: Tenant, user: User | None = None, name: str = ""
 ) -> AbstractContextManager[None]:
     return within(Scope(tenant, user, name))
 
@@ -61,7 +60,7 @@ def current_scope() -> Scope:
     return _scope.get()
 
 
-def current_tenant() -> "Tenant":
+def current_tenant() -> Tenant:
     if (tenant := _scope.get().tenant) is None:
         raise NoTenant("No tenant is in scope. Use `with acting(tenant):`.")
     return tenant
@@ -72,7 +71,7 @@ def current_tenant_id() -> str | None:
     return tenant.pk if tenant else None
 
 
-def current_user() -> "User | None":
+def current_user() -> User | None:
     return _scope.get().user
 
 
