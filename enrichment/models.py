@@ -46,6 +46,7 @@ NOTES = {
     "footer_lines": "Of those, totals or notes at the end",
     "kept_total": "Rows named like a total, kept",
     "kept_headers": "Rows of the columns' own names, kept",
+    "kept_units": "Rows that look like units, kept",
     "merged_numbers": "Rows that took a number from a merged cell",
     "short_rows": "Rows with too few cells, padded",
     "other_files": "Other files in the archive, passed over",

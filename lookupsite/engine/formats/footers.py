@@ -30,6 +30,7 @@ _NO_NAME = re.compile(rf"(?i)(grand\s*|sub-?)total\W*|totals|({_TOTAL_WORDS})\s*
 _SURCHARGE = re.compile(r"(?i)(sales )?(tax(es)?|vat|gst|mwst|ust|tva|iva|btw|shipping|discount)\b")
 _ROW_COUNT = re.compile(r"(?i)\(?\d[\d,.]* (rows?|records?)\b.*|total\b\D*:\s*\W?\d[\d,. ]*\W?")
 _COMMENT = re.compile(r"(?i)(#+|//|;)(\s|(end|eof)\b)|#+$|#[a-z]+:? \S+ ")
+_FENCES = ("```", "~~~")  # that end a table copied from Markdown
 _END_MARK = re.compile(
     r"(?i)\W*(eof|end|end of (file|report|data|list|export|feed)|end\W+\d.*)\W*"
     r"|(data )?(sources?|notes?|quelle|fuente)\s*:.*|©.*"
@@ -206,6 +207,8 @@ def _has_gaps(row: Row, above: Sequence[Row]) -> bool:
 def _is_end_mark(row: Row, records: Sequence[Row]) -> bool:
     """Such as `# END` or `Source: IMF`, which need no gap above them, unless records start so."""
     label, width = _label(row), max(map(len, records))
+    if label in _FENCES and _filled(row) == 1:
+        return True
     is_text = _filled(row) == 1 or len(row) != width or "".join(row[1:]).startswith(" ")
     if _COMMENT.match(label):
         return is_text and not any(_label(record)[:1] == label[0] for record in records)

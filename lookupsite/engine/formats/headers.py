@@ -18,6 +18,7 @@ from lookupsite.errors import Refusal
 Row: TypeAlias = Sequence[str]
 _TITLES_TRIED = 16
 SAMPLE_ROWS = 200
+_AMOUNT, _UNIT = re.compile(r"[-+]?\d[\d.,]*"), re.compile(r"(?![-+(]?\d).{1,16}")
 
 
 def is_blank(row: Iterable[str]) -> bool:
@@ -96,6 +97,19 @@ def has_only_words(records: Sequence[Row], names: Sequence[str]) -> bool:
         > len(rows)
         for n in range(min(len(names), 2))
     )
+
+
+def starts_with_units(records: Sequence[Row]) -> bool:
+    """Whether the first row says no more than `kg` or `(EUR)`, over columns of numbers."""
+    units = {n: cell.strip() for row in records[:1] for n, cell in enumerate(row) if cell.strip()}
+    has_numbers = False
+    for n, unit in units.items():
+        below = [cell for row in records[1:] if (cell := "".join(row[n : n + 1]).strip())]
+        is_numeric = bool(below) and all(map(_AMOUNT.fullmatch, below))
+        if not _UNIT.fullmatch(unit) or not (is_numeric or unit[0] in "-(["):
+            return False
+        has_numbers |= is_numeric
+    return has_numbers and len(records[0]) > 1
 
 
 def distinct_names(headers: Sequence[str]) -> list[str]:

@@ -30,7 +30,7 @@ COMMENTS, HEADERS, FOOTER, SHORT_ROWS = (
     "short_rows",
 )
 KEPT_TOTAL, OTHER_FILES = "kept_total", "other_files"
-KEPT_HEADERS, MERGED_NUMBERS = "kept_headers", "merged_numbers"
+KEPT_HEADERS, KEPT_UNITS, MERGED_NUMBERS = "kept_headers", "kept_units", "merged_numbers"
 SKIPPED_LINES = (COMMENTS, HEADERS, FOOTER)
 _LONGEST_EXAMPLE = 200
 
@@ -52,7 +52,7 @@ def merge_notes(notes: Notes, more: Notes, lines_before: int = 0, part: str = ""
 def notes_in_words(notes: Notes) -> Iterator[str]:
     for kind, note in sorted(notes.items()):  # the order in which they were met depends on chunks
         were, example = "was" if note.count == 1 else "were", quoted(note.text)
-        if note.part and kind in (FOOTER, KEPT_TOTAL):  # which have no line
+        if note.part and kind in (FOOTER, KEPT_TOTAL, KEPT_UNITS):  # which have no line
             example += f", in {quoted(note.part, 200)}"
         first = f"{'on' if note.count == 1 else 'the first on'} {note.place}"
         yield {
@@ -68,6 +68,8 @@ def notes_in_words(notes: Notes) -> Iterator[str]:
             "skip_footer if it is at the end.",
             KEPT_HEADERS: f"{counted(note.count, 'row')} of the columns' own names {were} kept "
             f"among the records, {first}. If files were joined there, send them separately.",
+            KEPT_UNITS: f"The row under the header looks like units, and was kept among the "
+            f"records: {example}. If it is no record, take it out of the file.",
             MERGED_NUMBERS: f"{counted(note.count, 'row')} took a number from a merged cell above, "
             f"{first}: {example}. In a sum, it counts once for each row.",
             OTHER_FILES: f"{counted(note.count, 'other file')} in the archive {were} passed over: "

@@ -26,6 +26,7 @@ FIELDS_LINE = re.compile(r"(?im)^#fields(?::| |\t)[ \t]*(.*?)\s*$")  # as Zeek a
 _DELIMITERS = "\t;,|"
 _COMMENT_MARKS = ("#", "//", ";")
 _DECLARATION = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*\r?\n?', re.IGNORECASE)
+_OPENING_FENCE = re.compile(r"(```|~~~)\w*\s*")  # of a table copied from Markdown
 _LONE_VALUE = re.compile(r'[^,"]+, [^,"]+|[-\d.,\s]+')  # Smith, John or 1,5
 _COLOUR = re.compile(r"#([0-9a-fA-F]{3}){1,2}\b")
 _DATA = re.compile(r"\W?\d|\w+://|[\w-]+[.@][a-z]{2}")  # how few names of columns start
@@ -63,7 +64,8 @@ def split_lines(text: str) -> list[str]:
 def guess_dialect(lines: list[str], options: FileOptions, expected: Expected) -> Guess | None:
     """None if `lines` hold no rows."""
     declared = _DECLARATION.fullmatch(lines[0]) if lines else None
-    skip = max(options.skip_rows or 0, 1 if declared else 0)
+    is_fenced = options.skip_rows is None and lines and _OPENING_FENCE.fullmatch(lines[0])
+    skip = max(options.skip_rows or 0, 1 if declared or is_fenced else 0)
     if declared and declared[1].isascii():
         options = options.over(FileOptions(delimiter=declared[1]))
     filled = [line.lstrip(" ") for line in lines[bool(declared) :] if line.strip()]

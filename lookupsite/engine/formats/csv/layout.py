@@ -31,8 +31,9 @@ from lookupsite.engine.formats.headers import (
     empty_file,
     has_only_words,
     numbered_names,
+    starts_with_units,
 )
-from lookupsite.engine.formats.notes import Notes
+from lookupsite.engine.formats.notes import KEPT_UNITS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
 from lookupsite.engine.formats.text import TextReader
 from lookupsite.engine.formats.window import Window, with_slack
@@ -85,6 +86,11 @@ class CsvReader(TextReader):
             skips_headers=layout.has_header,
             has_only_words=has_only_words(records, layout.names),
         )
+        if layout.has_header and starts_with_units(records):
+            add_note(
+                notes := dict(layout.notes), KEPT_UNITS, 1, text=guess.delimiter.join(records[0])
+            )
+            layout = replace(layout, notes=notes)
         return replace(_with_quoting(window, layout), encoding=window.cursor.encoding)
 
     def may_have_footer(self, layout: Layout, options: FileOptions) -> bool:

@@ -47,6 +47,7 @@ FORMS = {
         "# END 2 entries\n",
         "# END, 2 entries\n",
         "EOF\n",
+        "```\n",
         "Source: IMF,,\n",
         "\nSource: IMF,,\n",
         "Account total,,40.5\n",
@@ -163,3 +164,20 @@ def test_the_quick_look_at_the_last_rows_misses_no_footer(rows, is_whole):
     rows = [row for row in rows if any(row)]
     if len(rows) > NOTED_ROWS and ends_in_records(rows[0], rows[-NOTED_ROWS:]):
         assert (count_footer(rows[:1], rows[1:], is_whole, notes, ","), notes) == (0, {})
+
+
+@pytest.mark.parametrize("table", [BILL, "name\nShell\nBP\n"])
+def test_a_table_may_lie_between_markdown_fences(table):
+    assert read(f"```csv\n{table}```\n", key=["name"]) == rows_of(table.encode())
+
+
+@pytest.mark.parametrize(
+    ("row", "is_noted"),
+    [(",,EUR", True), ("-,-,[m2]", True), ("Esso,,n/a", False), (",,5", False), ("-,,", False)],
+)
+def test_a_row_of_units_under_the_header_is_kept_with_a_notice(row, is_noted):
+    result = run(plan_of(MARK), BILL.replace("\n", f"\n{row}\n", 1))
+    assert result.summary.rows_in == 3
+    assert [
+        f"like units, and was kept among the records: “{row}”" in n for n in result.summary.notices
+    ] == [True] * is_noted
