@@ -16,7 +16,7 @@ from enrichment.services.history import compact, lookups_to_compact, queue_compa
 from enrichment.services.refreshes import check_refresh, queue_check
 from enrichment.services.reviews import ask_for_review
 from enrichment.services.storage import delete_table, delete_table_later, lookup_folder, table_of
-from enrichment.services.versions import BaseChanged, switch_back, switch_to
+from enrichment.services.versions import BaseChanged, finish_activation, switch_to
 from lookupsite.engine.tables.export import csv_of
 from lookupsite.errors import Refusal
 from lookupsite.files import store
@@ -147,7 +147,7 @@ def activate_large_version(attempt: Attempt) -> None:
                 build_on_active(version, attempt)
             signals.pre_activate.send(LookupVersion, version=version)
             with attempt.commit():
-                switch_back(version)
+                finish_activation(version)
                 if version.table_key != old_table:
                     delete_table_later(old_table)
         except (BaseChanged, Refusal, Superseded) as error:

@@ -37,7 +37,7 @@ _HINTED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class Box:
+class AnswerBox:
     column: str
     drafted: str
     suggested: str
@@ -45,14 +45,14 @@ class Box:
 
 
 @dataclass
-class Line:
+class AnswerLine:
     number: int  # from 1, among the rule's values
     entry: UnmatchedValue
     shown: list[str]  # its values, less the rule's constants
     share: float
     draft: Draft
     typed: Cells
-    boxes: list[Box] = field(default_factory=list)
+    boxes: list[AnswerBox] = field(default_factory=list)
 
     @property
     def offer(self) -> str:
@@ -90,7 +90,7 @@ class AnswerForm:
     def shares(self) -> list[float]:
         return [round(self.analysis.share(miss.rows, miss.weight), 6) for miss in self.misses]
 
-    def lines(self, numbers: Sequence[int], suggesting: bool = True) -> list[Line]:
+    def lines(self, numbers: Sequence[int], suggesting: bool = True) -> list[AnswerLine]:
         entries = self.analysis.described(
             [self.misses[number - 1] for number in numbers], suggesting
         )
@@ -123,17 +123,17 @@ class AnswerForm:
         spare = self.sheet.answers[_MOST_BOXES:]
         return [name for name in self.sheet.asked if name not in spare]
 
-    def _line(self, number: int, entry: UnmatchedValue, draft: Draft) -> Line:
+    def _line(self, number: int, entry: UnmatchedValue, draft: Draft) -> AnswerLine:
         matches = self.analysis.rule_at(entry.position).match
         shown = [value for value, match in zip(entry.values, matches, strict=True) if match.field]
         share = self.analysis.share(entry.rows, entry.weight)
-        line = Line(number, entry, shown, share, draft, self.answers.get(number, {}))
+        line = AnswerLine(number, entry, shown, share, draft, self.answers.get(number, {}))
         if self.sheet and draft.cells:
             suggested = entry.suggestion.row if entry.suggestion else {}
             for column in self.columns:
                 is_answer = column in self.sheet.answers
                 offered = suggested.get(column, "") if is_answer else ""
-                line.boxes.append(Box(column, draft.cells[column], offered, is_answer))
+                line.boxes.append(AnswerBox(column, draft.cells[column], offered, is_answer))
         return line
 
 

@@ -164,14 +164,14 @@ DAYS = 30
 
 
 @dataclass(frozen=True)
-class Totals:
+class LookupTotals:
     lookups: int
     rows: int
     size: int
     enriched: dict[date, int]  # records on each of the last days, oldest first
 
 
-def totals() -> Totals:
+def totals() -> LookupTotals:
     days = [timezone.localdate() - timedelta(days=ago) for ago in reversed(range(DAYS))]
     enriched: Counter[date] = Counter()
     for usage in signals.answers(signals.count_usage, since=days[0]):
@@ -181,4 +181,4 @@ def totals() -> Totals:
         rows=Sum("active__rows", default=0),
         size=Sum("active__size", default=0),
     )
-    return Totals(**sums, enriched={day: enriched[day] for day in days})
+    return LookupTotals(**sums, enriched={day: enriched[day] for day in days})

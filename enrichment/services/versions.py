@@ -159,7 +159,7 @@ def activate_version(version: LookupVersion, comment: str = "") -> LookupVersion
         with suppress(BaseChanged):
             signals.pre_activate.send(LookupVersion, version=version)
             with transaction.atomic():
-                switch_back(version)
+                finish_activation(version)
             return version
     is_small = version.is_behind and (version.size or 0) <= QUICK_BYTES
     with at_once(version.lookup) if is_small else nullcontext(), transaction.atomic():
@@ -188,7 +188,7 @@ def _roll_back_under_review(old: LookupVersion, comment: str) -> LookupVersion:
     return version
 
 
-def switch_back(version: LookupVersion) -> None:
+def finish_activation(version: LookupVersion) -> None:
     """Make a prepared version active, because somebody asked."""
     lookup = version.lookup = version.lookup.locked()
     if (stored := lookup.versions.filter(id=version.id).first()) is None:

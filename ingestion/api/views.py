@@ -34,7 +34,7 @@ from lookupsite.tenants.api_views import TenantViewSet
 from rules.models import Pipeline
 
 
-class InsightViewSet(TenantViewSet):
+class RunResultsViewSet(TenantViewSet):
     queryset = Run.objects.with_pipeline()
     serializer_class = serializers.RunSerializer
     lookup_field = "id"
@@ -162,7 +162,7 @@ _FILE: Any = {
 }
 
 
-class RunViewSet(InsightViewSet, RunTotalsViewSet):
+class RunViewSet(RunResultsViewSet, RunTotalsViewSet):
     bodiless = ("cancel", "retry")
 
     @extend_schema(summary="List runs", parameters=[serializers.RunFilterSerializer])

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 from django.utils.text import slugify
 
-from lookupsite.accounts.services.sign_in import count_try, forgive
+from lookupsite.accounts.services.sign_in import clear_tries, count_try
 from lookupsite.common.forms import PageForm
 from lookupsite.mail.services import absolute_url, send
 from lookupsite.tenants.models import Role, Tenant, User
@@ -48,7 +48,7 @@ class ChoosePasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]
         self.fields["new_password2"].help_text = ""
 
     def save(self, commit: bool = True) -> User:
-        forgive(self.user.email)
+        clear_tries(self.user.email)
         user: User = super().save(commit)
         return user
 

@@ -25,7 +25,7 @@ registry.load()  # left until now by lookupsite.apps.SocialAccountConfig
 _FAILED = "Single sign-on did not finish. Try again, and tell the site's operator if it goes on."
 
 
-class Adapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
+class SignInAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: Any) -> Any:
         """A subject names one person only at its issuer, and a site may change its issuer."""
         account = sociallogin.account

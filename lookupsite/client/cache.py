@@ -34,7 +34,7 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lookupsite")
 
 
-class TableCache:
+class DiskCache:
     def __init__(self, connection: Connection, folder: Path) -> None:
         self._connection = connection
         self._folder = folder / f"site-{_digest(connection.url)}"

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from lookupsite import engine
-from lookupsite.client.cache import TableCache, default_folder
+from lookupsite.client.cache import DiskCache, default_folder
 from lookupsite.client.connection import Connection, SiteError
 from lookupsite.client.frames import adapter_for, to_pandas
 from lookupsite.engine.names import quoted, suggest_name
@@ -49,13 +49,13 @@ def connect(
     """
     connection = Connection(url, token, timeout, progress)
     folder = default_folder() if cache is None else Path(cache).expanduser()
-    return Site(connection, TableCache(connection, folder), connection.get("tenant/")["name"])
+    return Site(connection, DiskCache(connection, folder), connection.get("tenant/")["name"])
 
 
 class Site:
     """Its methods raise `Refusal` for what cannot be done, and `Outage` if the site is away."""
 
-    def __init__(self, connection: Connection, cache: TableCache, tenant: str) -> None:
+    def __init__(self, connection: Connection, cache: DiskCache, tenant: str) -> None:
         self.url, self.tenant = connection.url, tenant
         self._connection, self._cache = connection, cache
         self._plans: dict[str, tuple[str, engine.Plan]] = {}  # each with its ETag

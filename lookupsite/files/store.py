@@ -85,7 +85,7 @@ def delete_keys_later(keys: Sequence[str]) -> None:
 
 
 @dataclass(frozen=True)
-class IndexStore:
+class StoredIndexes:
     """A table's indexes, stored beside it so that one machine's work serves them all."""
 
     folder: str
@@ -101,8 +101,8 @@ class IndexStore:
         return local_path(f"{self.folder}/{name}")
 
 
-def index_store(table_key: str) -> IndexStore:
-    return IndexStore(f"{table_key}.indexes")
+def index_store(table_key: str) -> StoredIndexes:
+    return StoredIndexes(f"{table_key}.indexes")
 
 
 def clean_name(name: str) -> str:

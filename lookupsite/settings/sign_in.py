@@ -32,7 +32,7 @@ _provider = {
     },
 }
 SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider] if OIDC_ISSUER else []}}
-SOCIALACCOUNT_ADAPTER = "lookupsite.accounts.oidc.Adapter"
+SOCIALACCOUNT_ADAPTER = "lookupsite.accounts.oidc.SignInAdapter"
 SOCIALACCOUNT_ONLY = True
 ACCOUNT_EMAIL_VERIFICATION = "none"  # the provider vouches for the address
 ACCOUNT_LOGIN_METHODS = {"email"}

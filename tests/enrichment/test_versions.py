@@ -1,6 +1,6 @@
 from enrichment import signals
 from enrichment.models import LookupVersion
-from enrichment.services.versions import switch_back
+from enrichment.services.versions import finish_activation
 from tests.support.site import records, refused, rule
 
 
@@ -101,7 +101,7 @@ def test_versions_sent_together_are_built_in_order_each_on_the_last(site):
 
 def go_back_once(version, **_):
     if version.parent.number == 2:
-        switch_back(LookupVersion.objects.get(number=1))
+        finish_activation(LookupVersion.objects.get(number=1))
 
 
 def test_a_version_is_built_again_if_another_was_activated_meanwhile(site, request):

@@ -46,7 +46,7 @@ class LimitedBackend(ModelBackend):
             )
         if user := super().authenticate(request, username, password, **kwargs):
             from_address.delete()
-            forgive(username or "")
+            clear_tries(username or "")
         return user
 
 
@@ -62,7 +62,7 @@ def count_try(who: str, limit: int) -> Try | None:
     return this
 
 
-def forgive(email: str) -> None:
+def clear_tries(email: str) -> None:
     Try.objects.filter(key=_key(f"account {email.lower()}")).delete()
 
 

@@ -110,7 +110,7 @@ def unpacked(file: BinaryIO, layout: Layout, limits: Limits) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class Member:
+class ArchiveMember:
     name: str
     size: int
     modified: float
@@ -122,7 +122,7 @@ class Member:
                 yield piece
 
 
-def members_of(source: Source, limits: Limits) -> Iterator[Member]:
+def members_of(source: Source, limits: Limits) -> Iterator[ArchiveMember]:
     """None, if it is no archive. Each can be read only until the next is asked for."""
     with source.open() as file:
         layout = Layout(format="", names=[], compression=compression_of(file.read(MARK_BYTES)))
@@ -131,7 +131,7 @@ def members_of(source: Source, limits: Limits) -> Iterator[Member]:
             archive = zipfile.ZipFile(file)
             for entry in (entry for entry in entries if not entry.is_dir()):
                 moment = float("".join(f"{number:02}" for number in entry.date_time))
-                yield Member(
+                yield ArchiveMember(
                     entry.filename, entry.file_size, moment, partial(_open, archive, entry)
                 )
             return
@@ -142,7 +142,7 @@ def members_of(source: Source, limits: Limits) -> Iterator[Member]:
     with source.open() as file, unpacked(file, layout, limits) as stream, damage:
         tar = tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16)  # noqa: SIM115
         for each in _tar_members(tar, limits):
-            yield Member(each.name, each.size, each.mtime, partial(tar.extractfile, each))
+            yield ArchiveMember(each.name, each.size, each.mtime, partial(tar.extractfile, each))
         while stream.read(1 << 16):  # the checksum comes last
             pass
 

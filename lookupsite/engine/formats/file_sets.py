@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 
 import msgspec
 
-from lookupsite.engine.formats.archives import Member, members_of, tables_among
+from lookupsite.engine.formats.archives import ArchiveMember, members_of, tables_among
 from lookupsite.engine.formats.joining import naming_part
 from lookupsite.engine.formats.manifests import (
     Manifest,
@@ -189,7 +189,7 @@ def _tables_in(
 
 
 def _unpack(
-    member: Member, scratch: BinaryIO, limits: Limits, on_progress: Callable[[float], object]
+    member: ArchiveMember, scratch: BinaryIO, limits: Limits, on_progress: Callable[[float], object]
 ) -> None:
     for piece in member.pieces(_COPIED_BYTES):
         limits.check_file(scratch.tell() + len(piece))
