@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lookupsite.engine.formats.archives import compression_of, zip_members
+from lookupsite.engine.formats.archives import compression_of
 from lookupsite.engine.formats.base import Reader
 from lookupsite.engine.formats.headers import best_header, empty_file
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
@@ -15,6 +15,7 @@ from lookupsite.engine.formats.workbook.reader import (
     inspect_sheet,
     is_cover,
     is_short,
+    members_of,
     read_workbook,
     sheets_to_try,
     with_footer,
@@ -32,8 +33,7 @@ class WorkbookReader(Reader):
     def detect(self, source: Source, start: bytes) -> bool:
         if compression_of(start) != "zip":
             return super().detect(source, start)
-        with source.open() as file:
-            return any(member.filename in _PARTS for member in zip_members(file))
+        return any(member.filename in _PARTS for member in members_of(source))
 
     def inspect(
         self,
@@ -43,9 +43,8 @@ class WorkbookReader(Reader):
         limits: Limits,
         expected: Expected,
     ) -> Layout:
-        with source.open() as file:
-            members = zip_members(file) if compression_of(file.read(4)) == "zip" else []
-        check_workbook_size(source.size, sum(member.file_size for member in members), limits)
+        unpacked = sum(member.file_size for member in members_of(source))
+        check_workbook_size(source.size, unpacked, limits)
         inspect = partial(inspect_sheet, source, layout, limits)
         sheets = (replace(options, sheet=name) for name in sheets_to_try(source, options.sheet))
         return with_footer(source, _best_sheet(source, inspect, sheets, expected), options)

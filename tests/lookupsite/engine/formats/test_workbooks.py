@@ -1,11 +1,16 @@
 import io
 import random
+import zipfile
 
 import pytest
 import xlsxwriter
 
+from lookupsite.engine.formats.workbook.other_kinds import CalamineWorkbook
+from lookupsite.engine.formats.workbook.package import write_parts
+from lookupsite.engine.formats.workbook.reader import members_of
+from lookupsite.engine.formats.workbook.xlsx import XlsxWorkbook
 from lookupsite.errors import Refusal
-from tests.support.engine import MARK, plan_of, read, run
+from tests.support.engine import MARK, plan_of, read, run, source_of, zipped
 
 
 def book(fill):
@@ -113,3 +118,119 @@ def test_a_merged_number_is_pointed_out():
 
     [notice] = run(plan_of(MARK), book(fill), format="csv").summary.notices
     assert "2 rows took a number from a merged cell above, the first on line 3" in notice
+
+
+STYLES = "".join(f'<xf numFmtId="{number}"/>' for number in (0, 2, 14, 22, 46, 164, 165))
+CODES = '<numFmt numFmtId="164" formatCode="TT.MM.JJ"/><numFmt numFmtId="165" formatCode="0.0%"/>'
+TEXTS = [
+    *(
+        "a",
+        " b ",
+        "",
+        "é😀",
+        "&amp;lt;&quot;&gt;",
+        "x\r\ny\r",
+        "&#x41;&#13;b",
+        "_x000D__x005F_x0041_",
+    ),
+    *("_xD83D__xDE00_", "c<!-- <c> -->d", "a>b"),
+]
+ODD_CELLS = [
+    *('t="b"><v>1</v>', 't="b"><v>0</v>', 't="e"><v>#N/A</v>', 't="d"><v>2020-01-02T03:04:05</v>'),
+    *("><v>abc</v>", "><v> 1 </v>", "><v>-0</v>", "><v/>", "><f>A1&gt;2</f>", 't="s"><v></v>'),
+    *("s='99'><v>1e+20</v>", "><v>.5</v>", "><v>1e</v>", "><v>999999999999999.9</v>", "><v>-</v>"),
+]
+
+
+def made_of(rows, shared="", after="", from_1904=False, encoding="utf-8"):
+    styles = f"<styleSheet><numFmts>{CODES}</numFmts><cellXfs>{STYLES}</cellXfs></styleSheet>"
+    write_parts(out := io.BytesIO(), styles, "", from_1904)
+    parts = {name: zipfile.Path(out, name).read_bytes() for name in zipfile.ZipFile(out).namelist()}
+    sheet = f"<worksheet><sheetData>{rows}</sheetData>{after}</worksheet>"
+    declaration = f'<?xml version="1.0" encoding="{encoding}"?>\n'
+    parts["xl/worksheets/sheet1.xml"] = (declaration + sheet).encode(encoding)
+    return zipped(parts | {"xl/sharedStrings.xml": f"<sst>{shared}</sst>"})
+
+
+def some_text(chance):
+    runs = [
+        f"""<t{chance.choice(["", ' xml:space="preserve"'])}>{chance.choice(TEXTS)}</t>"""
+        for _ in range(2)
+    ]
+    return chance.choice([runs[0], "<r>{}</r><r><rPr/>{}</r><rPh><t>z</t></rPh>".format(*runs)])
+
+
+def some_cell(chance):
+    number = chance.choice([-1, 1, 1]) * chance.random() * 10.0 ** chance.randrange(-14, 19)
+    day = chance.choice([chance.randrange(70), chance.randrange(50_000), 2_958_466])
+    day += chance.choice([0, chance.randrange(86_400) / 86_400, chance.random()])
+    spelled = format(number, chance.choice(["", ".17G", ".16g", ".3f", ".0f", ".2e", ".20f"]))
+    return chance.choice(
+        [
+            *[f's="{chance.choice([0, 1, 6])}"><v>{spelled}</v>'] * 4,
+            f's="{chance.randrange(2, 6)}" t="n"><f>1</f><v>{day}</v>',
+            f't="s"><v>{chance.randrange(20)}</v>',
+            f't="inlineStr">\n<is>{some_text(chance)}</is>',
+            f't="str"><v>{chance.choice(TEXTS)}</v>',
+            chance.choice(ODD_CELLS),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_sheet_is_read_as_calamine_reads_it(seed, monkeypatch):
+    monkeypatch.setattr("lookupsite.engine.formats.workbook.xlsx._PIECE_BYTES", 4001)
+    chance, rows = random.Random(seed), []
+    for line in sorted(chance.sample(range(3, 900), 600)):
+        places = [f'r="{letter}{line}"' * (seed % 2) for letter in "BCDEFGH"]
+        cells = (f"<c {at} {some_cell(chance)}</c>" for at in places if chance.random() < 0.8)
+        rows.append(f'<row r="{line}" spans="1:9">{"".join(cells)}<c s="1"/></row>')
+    shared = "<si/>" + "".join(f"<si>{some_text(chance)}</si>" for _ in range(20))
+    merged = "".join(f'<mergeCell ref="C{n}:D{n + 3}"/>' for n in range(1, 900, 9))
+    source = source_of(
+        made_of("".join(rows), shared, f"<mergeCells>{merged}</mergeCells>", seed > 3)
+    )
+    ours = XlsxWorkbook(source, members_of(source)).load("Sheet1")
+    theirs = CalamineWorkbook(source).load("Sheet1")
+    assert (ours.lines.tolist(), ours.last_line) == (theirs.lines.tolist(), theirs.last_line)
+    for one, other in zip(ours.texts(0, 900), theirs.texts(0, 900), strict=True):
+        assert one == other
+    assert (ours.cells.kinds[ours.cells.codes] == theirs.cells.kinds[theirs.cells.codes]).all()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_xml_may_have_prefixes_and_another_encoding(encoding):
+    cell = "<x:row><x:c t = 'str'><x:v>{}</x:v></x:c></x:row>".format
+    content = made_of(cell("k") + cell("é<![CDATA[&<]]>"), after="<xdr:row>9</xdr:row>", encoding=encoding)
+    assert read(content) == [["k"], ["é&<"]]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *('<c t="s"><v>1</v></c>', '<c t="s"><v>x</v></c>', '<c t="x"><v>1</v></c>', "<c><v>1</v>"),
+        *(
+            '<c r="$"><v>1</v></c>',
+            '<c t="str"><v>&nbsp;</v></c>',
+            '<c t="n"><v>x</v></c>',
+            '<c r="',
+        ),
+        *('<c t="str"><v>&#99999999;</v></c>', "<!--", '<mergeCell ref="12"/>'),
+    ],
+)
+def test_a_sheet_that_makes_no_sense_is_refused(cell):
+    with pytest.raises(Refusal, match="damaged"):
+        read(made_of(f"<row>{cell}</row>", "<si><t>a</t></si>"))
+
+
+def test_any_change_to_a_sheets_xml_is_read_or_refused():
+    chance, outcomes = random.Random(1), set()
+    whole = "".join(f"<row><c {some_cell(chance)}</c></row>" for _ in range(12))
+    for _ in range(200):
+        at = chance.randrange(len(whole))
+        rows = whole[:at] + chance.choice("<>/\"'&!? 9c") + whole[at + chance.randrange(9) :]
+        try:
+            outcomes.add(bool(read(made_of(rows, "<si/>" * 20))))
+        except Refusal as refusal:
+            outcomes.add(refusal.code)
+    assert outcomes == {True, "unreadable"}
