@@ -177,9 +177,15 @@ def file_options(form: BaseForm, layout: Any = None, without: str = "") -> Value
     if layout and layout.sheets:
         sheets = [("", "Detect"), *zip(layout.sheets, layout.sheets, strict=True)]
         form.fields["sheet"].widget = Select(choices=sheets)
-    fields = [form[name] for name in names if name != without]
+    in_sight = "sheet" if layout and len(layout.sheets) > 1 else ""  # a choice that is not rare
+    fields = [form[name] for name in names if name not in (without, in_sight)]
     is_open = any(bound.errors or bound.data not in (None, "", "unknown") for bound in fields)
-    return {"fields": fields, "layout": layout, "open": is_open}
+    return {
+        "fields": fields,
+        "layout": layout,
+        "open": is_open,
+        "sheet": in_sight and form[in_sight],
+    }
 
 
 register.filter(read_as)

@@ -67,6 +67,7 @@ class MatchDraft(Struct):
     is_constant: bool = False
     is_now: bool = False  # the constant is the present time
     field: str = ""
+    guessed_field: str = ""  # while the field is still this, another guess may replace it
     value: str = ""
     op: str = "exact"
     is_op_chosen: bool = False  # by the user, so that no proposal replaces it

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from enrichment.models import LookupVersion
 from enrichment.services.storage import table_of
 from lookupsite.engine.documents.document import Document, LookupRule, Match, Output
+from lookupsite.engine.documents.field_names import fields_written
 from lookupsite.engine.documents.yaml import load_text
 from lookupsite.engine.matching.proposals import differs_only_by_case, propose_match
 from lookupsite.engine.names import alike_names, find_name, free_name
@@ -60,6 +61,14 @@ def return_next(draft: RuleDraft, output: OutputDraft, table: Table, fields: lis
         output.value, output.default = "true", "false"
 
 
+def return_others(draft: RuleDraft, table: Table, fields: list[str]) -> None:
+    """A proposed output moves on once its column is matched, since it would repeat the input."""
+    for output in draft.output:
+        is_proposed = not _is_typed(output, draft.lookup, fields)
+        if output.column in _matched(draft) and is_proposed and _unused(draft, table):
+            return_next(draft, output, table, fields)
+
+
 def name_field(draft: RuleDraft, output: OutputDraft, table: Table, fields: list[str]) -> None:
     """Until the user names it, the field is named after its column, and overwrites nothing."""
     names = {column: _new_name(column, draft.lookup, fields) for column in table.names}
@@ -67,16 +76,22 @@ def name_field(draft: RuleDraft, output: OutputDraft, table: Table, fields: list
         output.field = names[output.column]
 
 
-def start_split(draft: RuleDraft, table: Table, document: Document) -> None:
+def start_split(draft: RuleDraft, table: Table, document: Document, fields: list[str]) -> None:
     """Divide what the pipeline adds up, by the table's first column of numbers."""
     if draft.amounts or draft.share or draft.share_by:
         return
     summed = [document.weight, *(document.totals.sum if document.totals else ())]
     draft.amounts = list(dict.fromkeys(filter(None, summed)))
     draft.share_by = next(iter(draft.amounts), "")
-    taken = _matched(draft) | {output.column for output in draft.output[:1]}
-    numbers = (n for n, each in table.columns.items() if each.type == "number" and n not in taken)
-    if share := next(numbers, ""):
+    # A shared cost moves to another team, and so is written where earlier rules put the team.
+    written = set(fields_written(document.rules))
+    for output in draft.output:
+        if output.column in written and not _is_typed(output, draft.lookup, fields):
+            output.field = output.column
+    numbers = [name for name, column in table.columns.items() if column.type == "number"]
+    owner = sorted(draft.output, key=lambda each: each.column in numbers)[:1]
+    taken = _matched(draft) | {output.column for output in owner}
+    if share := next((name for name in numbers if name not in taken), ""):
         draft.basis, draft.share = "column", share
         draft.output = [
             each for each in draft.output if (each.column, each.field) != (share, share)
@@ -92,14 +107,16 @@ def suit_column(match: MatchDraft, table: Table) -> None:
 
 
 def guess_fields(
-    pipeline: Pipeline, draft: RuleDraft, position: int | None, names: list[str]
+    pipeline: Pipeline, draft: RuleDraft, position: int | None, names: list[str], table: Table
 ) -> None:
-    """Give each match that has no field the one with the most sample values in its column."""
+    """Unless the user chose a match's field, take the one with most sample values in its column."""
     for match in draft.match:
-        if not match.field and not match.is_constant:
+        if match.field in ("", match.guessed_field) and not match.is_constant:
             match.field = find_name(match.column, names) or ""
+            of_days = match.column in table.names and table.columns[match.column].type == "date"
             with suppress(Refusal):
-                match.field = _likeliest(pipeline, draft.lookup, match, position, names)
+                match.field = _likeliest(pipeline, draft.lookup, match, position, names, of_days)
+            match.guessed_field = match.field
 
 
 def _match_on(draft: RuleDraft, table: Table, key: list[str]) -> None:
@@ -134,7 +151,12 @@ def _matched(draft: RuleDraft) -> set[str]:
 
 
 def _likeliest(
-    pipeline: Pipeline, lookup: str, draft: MatchDraft, position: int | None, names: list[str]
+    pipeline: Pipeline,
+    lookup: str,
+    draft: MatchDraft,
+    position: int | None,
+    names: list[str],
+    of_days: bool,
 ) -> str:
     if not names or not records_of(pipeline).size:
         return draft.field
@@ -149,7 +171,9 @@ def _likeliest(
     fields = [name for name in names if known.name_of(name)][:_MOST_FIELDS]
     outcome = runner.run([replace(rule, match=[replace(match, field=name)]) for name in fields])
     # Values are counted and not records, or one common word that is also a key would decide.
-    counts = [effect.lookups.hit.sum() for effect in outcome.effects.values() if effect.lookups]
+    # Many times fall on one day, so of days it is the share of the values that counts.
+    found = [effect.lookups.hit for effect in outcome.effects.values() if effect.lookups]
+    counts = [hit.sum() / (max(len(hit), 1) if of_days else 1) for hit in found]
     hits = dict(zip(fields, counts[-len(fields) :], strict=False))
     best = max(fields, key=lambda name: (hits[name], name == draft.field), default="")
     return best if hits.get(best) else draft.field
@@ -191,11 +215,12 @@ def redraw(draft: RuleDraft, do: str, place: RuleContext, version: LookupVersion
         case "lookup", _:
             start_on(draft, table, version.key, fields)
         case "pick", _ if draft.pick == "split":
-            start_split(draft, table, place.pipeline.document)
+            start_split(draft, table, place.pipeline.document, fields)
         case "match" | "constant" | "now", MatchDraft() as match:
             match_next(draft, match, table)
         case "column", MatchDraft() as match if match.column in table.names:
             suit_column(match, table)
+            return_others(draft, table, fields)
         case "operator", MatchDraft() as match if match.column in table.names:
             match.is_op_chosen = True
             suit_column(match, table)
@@ -204,5 +229,5 @@ def redraw(draft: RuleDraft, do: str, place: RuleContext, version: LookupVersion
         case "return", OutputDraft() as output:
             name_field(draft, output, table, fields)
     if verb in ("lookup", "match", "column", "sampled"):
-        guess_fields(place.pipeline, draft, place.position, fields)
+        guess_fields(place.pipeline, draft, place.position, fields, table)
     return focus

@@ -129,6 +129,33 @@ def redrawn(editor, url, form, do, **changes):
     return Controls(editor.post(url, form | changed | {"do": do}).text).values
 
 
+def test_a_guessed_field_follows_the_lookup_and_a_chosen_one_stays(site, pages, editor):
+    pipeline = site.pipeline()
+    times = ["01 01:00", "01 02:00", "02 01:00"]
+    bill = "".join(f"2026-09-{time}:00,2026-09-01,Disks\n" for time in times)
+    site.upload(f"pipelines/{pipeline['id']}/sample/", f"used,billed,what\n{bill}")
+    rates = site.lookup("Month,Rate\n2026-09-01,0.9\n", "Month")
+    site.lookup("k,v\nDisks,Storage\n", name="Towers")
+    url = pages.url("rules:new_rule", pipeline["id"])
+    form = Controls(editor.get(url, {"lookup": rates["id"]}).text).values
+    assert form["match.0.field"] == ["billed"]
+    assert redrawn(editor, url, form, "lookup:", lookup="Towers")["match.0.field"] == ["what"]
+    chosen = redrawn(editor, url, form, "lookup:", lookup="Towers", match__0__field="used")
+    assert chosen["match.0.field"] == ["used"]
+
+
+def test_a_split_is_proposed_whole_once_its_column_is_chosen(site, pages, editor):
+    team = {"name": "T", "type": "set", "field": "Team", "value": "x"}
+    url = pages.url("rules:new_rule", site.pipeline(team, weight="Cost")["id"])
+    shares = site.lookup("Service,Team,Percent\nLogs,shop,60\nLogs,search,40\n", "Team")
+    form = Controls(editor.get(url, {"lookup": shares["id"]}).text).values
+    form = redrawn(editor, url, form, "column:match.0.column", match__0__column="Service")
+    form = redrawn(editor, url, form, "pick:pick", pick="split")
+    assert (form["output.0.field"], form["output.0.column"]) == (["Team"], ["Team"])
+    assert (form["share"], "output.1.column" in form) == (["Percent"], False)
+    assert "Cost" in form["amounts"]
+
+
 def test_a_condition_keeps_its_values_and_case_through_any_operator(site, pages, editor):
     when = {"field": "a", "op": "in", "value": ["x", "y"], "ignore_case": True}
     [url] = rule_urls(editor, pages, site.pipeline({"name": "D", "type": "drop", "when": when}))
