@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from enrichment.views import lookups, refreshes, sharing, templates, uploads, versions
+from enrichment.views import lookups, sharing, templates, uploads, versions
 
 app_name = "enrichment"
 
@@ -23,8 +23,8 @@ _lookup: list[URLPattern | URLResolver] = [
     path("edit/", lookups.edit, name="edit"),
     path("remove/", lookups.remove, name="remove"),
     path("restore/", lookups.restore, name="restore"),
-    path("refresh/", refreshes.refresh, name="refresh"),
-    path("refresh/check/", refreshes.check, name="check_refresh"),
+    path("refresh/", lookups.refresh, name="refresh"),
+    path("refresh/check/", lookups.check_refresh, name="check_refresh"),
     path("review/", lookups.switch_review, name="review"),
     path("elsewhere/", sharing.elsewhere, name="elsewhere"),
     path("links/<slug:link_id>/end/", sharing.end, name="end_link"),

@@ -8,10 +8,13 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+from msgspec import to_builtins
+from msgspec.structs import replace
 
 from enrichment.filters import NAME_OPS, STATUSES, LookupFilter
-from enrichment.forms import ChangeForm, DescribeForm, PruneForm, TagsForm
-from enrichment.models import Lookup, Tag, VersionStatus, fold
+from enrichment.forms import ChangeForm, DescribeForm, PruneForm, RefreshForm, TagsForm
+from enrichment.models import Lookup, Refresh, Tag, VersionStatus, fold
 from enrichment.services.edits import change_lookup, details_of
 from enrichment.services.history import plan_pruning, prune_versions
 from enrichment.services.lookups import (
@@ -21,13 +24,17 @@ from enrichment.services.lookups import (
     totals,
     uses_of,
 )
+from enrichment.services.refreshes import is_checking, queue_check, schedule_refresh, stop_refresh
 from enrichment.services.reviews import set_review, under_review, waiting_for_me
 from enrichment.views.shortcuts import go_to, lookup_or_404
-from lookupsite.common.conflicts import merge, seen_by
+from lookupsite.common.conflicts import Clash, EditConflict, check_unchanged, merge, seen_by
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.pages import page_of
 from lookupsite.engine.names import counted, quoted
+from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.errors import Refusal
+from lookupsite.files.forms import file_options, option_entries
+from lookupsite.files.grants import all_grants
 from lookupsite.jobs.queue import progress_of
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
@@ -185,3 +192,51 @@ def switch_review(request: PageRequest, id: str) -> HttpResponseBase:
     said = "Each change now waits for a second editor." if is_on else "Review is off."
     messages.success(request, said)
     return go_to(request, "detail", id)
+
+
+@page()
+def check_refresh(request: PageRequest, id: str) -> HttpResponse:
+    """The card while a check goes on. Afterwards the whole page may have changed."""
+    lookup = lookup_or_404(id)
+    schedule = Refresh.objects.filter(lookup=lookup).first()
+    if schedule and request.method == "POST":
+        queue_check(schedule)
+    if not (schedule and is_checking(schedule)):
+        return HttpResponseClientRefresh()
+    context = {"lookup": lookup, "refresh": schedule, "checking": True}
+    return render(request, "enrichment/_refresh.html", context)
+
+
+@page(read=Role.EDITOR)
+def refresh(request: PageRequest, id: str) -> HttpResponseBase:
+    lookup = lookup_or_404(id)
+    schedule = Refresh.objects.filter(lookup=lookup).first()
+    spec = schedule.spec if schedule else ImportSpec()
+    now: dict[str, Any] = {"mode": spec.mode, **to_builtins(spec.options)}
+    if schedule:
+        now |= {"address": schedule.address, "minutes": schedule.minutes}
+    if "stop" in request.POST:
+        if schedule:
+            check_unchanged(request, now, "Somebody has changed the refresh since you opened it.")
+        stop_refresh(lookup)
+        return HttpResponseClientRefresh()
+    form = RefreshForm(request.POST or None, initial=now | option_entries(spec.options))
+    form.drawn_from(request, now)
+    with showing_refusals(form):
+        if form.is_valid():
+            if "address" in form.seen and not schedule:
+                raise EditConflict([Clash("The refresh", theirs=False, mine=True)], now)
+            mine = {name: form.cleaned_data[name] for name in ("mode", "address", "minutes")}
+            mine |= to_builtins(form.file_options())
+            said = merge(form.seen, mine, now, labels=form.labels) if schedule else mine
+            spec = replace(spec, mode=said["mode"], options=file_options(said))
+            headers = form.headers_for(mine["address"], said["address"])
+            schedule_refresh(lookup, said["address"], said["minutes"], spec, headers)
+            return HttpResponseClientRefresh()
+    context = {
+        "lookup": lookup,
+        "form": form,
+        "refresh": schedule,
+        "grants": all_grants(),
+    }
+    return render_form(request, "enrichment/_refresh_dialog.html", context)

@@ -13,9 +13,8 @@ from ingestion.display import stem
 from ingestion.models import Run, RunSummary, RunTotals
 from ingestion.services import mail
 from ingestion.services.arrivals import deliver, note_outcome
-from ingestion.services.inputs import sources_of
 from ingestion.services.results import mapped_in, spec_of
-from ingestion.services.runs import Choices
+from ingestion.services.runs import Choices, sources_of
 from lookupsite.engine.names import counted
 from lookupsite.engine.runner.reports import Report
 from lookupsite.engine.runner.runner import Runner

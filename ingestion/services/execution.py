@@ -12,9 +12,8 @@ from django.db.models import Exists, F, Q
 
 from ingestion.models import Chunk, Run
 from ingestion.services.completion import ChunkFiles, complete_run, update_run
-from ingestion.services.inputs import find_run_parts, sources_of
 from ingestion.services.results import spec_of
-from ingestion.services.runs import Choices
+from ingestion.services.runs import Choices, find_run_parts, sources_of
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.runner.reports import Assignment, Report
 from lookupsite.engine.runner.review import review

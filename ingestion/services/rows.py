@@ -12,8 +12,8 @@ import msgspec
 import numpy as np
 
 from ingestion.models import Run
-from ingestion.services.inputs import sources_of
 from ingestion.services.results import spec_of, summary_of
+from ingestion.services.runs import sources_of
 from ingestion.services.unpacked_text import NotUnpackedYet, copy_for
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.columns.arrays import Array, Mask

@@ -1,8 +1,10 @@
-"""Runs: starting, cancelling, retrying and deleting them."""
+"""Runs: starting, cancelling, retrying and deleting them, and opening their inputs."""
 
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from pathlib import Path
+from typing import BinaryIO, Self, cast
 
 import msgspec
 from django.conf import settings
@@ -12,16 +14,20 @@ from msgspec.structs import replace
 
 from enrichment.models import LookupVersion, fold
 from ingestion.models import Arrival, Run
+from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.document import to_data
 from lookupsite.engine.formats.compression import check_compression
+from lookupsite.engine.formats.file_sets import FileSet, find_parts
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.formats.registry import FORMATS
+from lookupsite.engine.formats.source import Source
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Conflict, Refusal
 from lookupsite.files import store
 from lookupsite.files.models import Download, StoredFile
 from lookupsite.files.quotas import check_room_for_run
 from lookupsite.files.sets import files_at
+from lookupsite.files.uploads import copy_in
 from lookupsite.jobs import queue
 from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.queue import enqueue, progress_of
@@ -198,3 +204,27 @@ def change_and_rerun(run: Run, **keys: object) -> Run:
     pipeline, file = pipeline_of(run), input_today(run)
     change_pipeline(pipeline, lambda now: to_data(now.document) | keys)
     return rerun(run, file=file)
+
+
+# The parts of a run's input are found once, and opened in every job.
+
+
+def find_run_parts(run: Run, on_progress: Callable[[float], object]) -> FileSet:
+    """Sets `file_set_data` and `unpacked` on the run, for the caller to save."""
+    member = Choices.of(run).options.over(run.snapshot.document.file_options).member
+    with tempfile.NamedTemporaryFile(prefix="unpacked-") as file:
+        scratch = cast(BinaryIO, file)
+        found = find_parts(input_of(run).sources(), member, run_limits(), scratch, on_progress)
+        if any(part.offset is not None for part in found.parts):
+            run.unpacked = copy_in(Path(file.name))
+    run.file_set_data = msgspec.msgpack.encode(found)
+    return found
+
+
+def sources_of(run: Run) -> list[Source]:
+    """One for each of the run's parts."""
+    given = input_of(run).sources()
+    if not run.file_set_data:  # it has not begun, or is of release 0.1.0
+        return given
+    found = msgspec.msgpack.decode(run.file_set_data, type=FileSet)
+    return found.sources(given, run.unpacked.source() if run.unpacked else None)

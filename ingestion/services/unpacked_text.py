@@ -9,8 +9,8 @@ from contextlib import closing
 import pyarrow as pa
 
 from ingestion.models import Run
-from ingestion.services.inputs import sources_of
 from ingestion.services.results import spec_of
+from ingestion.services.runs import sources_of
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.formats.source import SeekableReader, Source
 from lookupsite.engine.runner.inputs import RunInput

@@ -49,7 +49,20 @@ class Fault(msgspec.Struct):
     part: int = 0
 
 
-class Report(msgspec.Struct):
+class RunCounts(msgspec.Struct):
+    """What each chunk counts, and the run adds up."""
+
+    rows_in: int = 0
+    rows_added: int = 0
+    rows_out: int = 0
+    rows_dropped: int = 0
+    rows_rejected: int = 0
+    rules: list[Counts] = []
+    total_weight: float = 0.0
+    coverage: dict[str, Share] = {}
+
+
+class Report(RunCounts):
     """What a chunk counted and found out.
 
     It is provisional, faults included, until the chunk is known to have started in the right place.
@@ -77,18 +90,10 @@ class Report(msgspec.Struct):
     fault: Fault | None = None
     size: int = 0  # of its piece of the result
     footer: bytes = b""
-    rows_in: int = 0
-    rows_added: int = 0
-    rows_out: int = 0
-    rows_dropped: int = 0
-    rows_rejected: int = 0
-    rules: list[Counts] = []
     notes: Notes = {}  # of the reader
     unreadable: Notes = {}  # by the start of a notice: who could not read which field as what
     absent: list[str] | None = None  # fields that rules read and no record had, if there were any
     lacks_weight: bool = False
-    total_weight: float = 0.0
-    coverage: dict[str, Share] = {}
     unmatched: dict[int, StoredTally] = {}
     ambiguous: dict[int, StoredTally] = {}
     totals: StoredTotals | None = None

@@ -18,7 +18,7 @@ from lookupsite.engine.matching.format_inference import InferredFormats, merge_i
 from lookupsite.engine.names import counted, find_name, quoted
 from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.misses import Share, Tally
-from lookupsite.engine.runner.reports import Report
+from lookupsite.engine.runner.reports import Report, RunCounts
 from lookupsite.engine.runner.specs import RunSpec
 from lookupsite.engine.runner.totals import StoredTotals, Totals
 from lookupsite.engine.steps.base import Counts, Spend
@@ -41,16 +41,8 @@ class PartSummary(msgspec.Struct, array_like=True):
     end: int = 0  # the position after its last record
 
 
-class Summary(msgspec.Struct):
-    rules: list[Counts]
-    notices: list[str]
-    rows_in: int = 0
-    rows_added: int = 0
-    rows_out: int = 0
-    rows_dropped: int = 0
-    rows_rejected: int = 0
-    total_weight: float = 0.0
-    coverage: dict[str, Share] = {}
+class Summary(RunCounts):
+    notices: list[str] = []
     unmatched: list[Miss] = []
     ambiguous: list[Miss] = []
     approximate: bool = False
@@ -117,7 +109,7 @@ def _about_parts(spec: RunSpec) -> Iterator[str]:
 
 
 def summarize(plan: Plan, spec: RunSpec, reports: Iterable[Report]) -> Summary:
-    summary = Summary([Counts(rule.name) for rule in plan.document.rules], [])
+    summary = Summary(rules=[Counts(rule.name) for rule in plan.document.rules])
     unmatched: defaultdict[int, Tally] = defaultdict(Tally)
     ambiguous: defaultdict[int, Tally] = defaultdict(Tally)
     notices = Notices()
@@ -127,15 +119,9 @@ def summarize(plan: Plan, spec: RunSpec, reports: Iterable[Report]) -> Summary:
         summary.spend = report.spend
         if totals and report.totals:
             totals.add_stored(report.totals)
-        for count in (
-            "rows_in",
-            "rows_added",
-            "rows_out",
-            "rows_dropped",
-            "rows_rejected",
-            "total_weight",
-        ):
+        for count in ("rows_in", "rows_added", "rows_out", "rows_dropped", "rows_rejected"):
             setattr(summary, count, getattr(summary, count) + getattr(report, count))
+        summary.total_weight += report.total_weight
         for total, counts in zip(summary.rules, report.rules, strict=True):
             total.add(counts)
         for name, share in report.coverage.items():
