@@ -4,6 +4,7 @@ import sys
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -136,6 +137,9 @@ def to_pandas(table: pa.Table) -> pd.DataFrame:
 
 def _series(values: pa.ChunkedArray, name: str, index: pd.Index) -> pd.Series:
     """By way of a table, since a lone column of text would go through Python objects."""
+    if values.type == pa.float64() and len(values):
+        numbers = np.frombuffer(values.chunk(0).buffers()[1], np.float64, len(values))
+        return pd.Series(numbers, index, name=name, copy=False)
     series = to_pandas(pa.table({name: values}))[name]
     series.index = index
     return series

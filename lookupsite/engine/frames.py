@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array
+from lookupsite.engine.columns.codes import group_numbers, pick, pick_text
 from lookupsite.engine.columns.column import ABSENT, NULL, Column
 from lookupsite.engine.formats.blocks import (
     Block,
@@ -68,7 +69,10 @@ class Frame:
 
 @dataclass(frozen=True)
 class FrameChanges:
-    """What to do to the frame: take `rows`, and then replace, remove and add columns."""
+    """What to do to the frame: take `rows`, and then replace, remove and add columns.
+
+    A column of 64-bit floats is one chunk, whose data has NaN for each null.
+    """
 
     rows: Array | None  # the input row of each output row, or None for every row once
     replaced: dict[int, pa.ChunkedArray]
@@ -198,16 +202,23 @@ def _read(values: pa.Array) -> Column:
         values = values.cast(type_)
     if pa.types.is_dictionary(type_):
         # Again, because a category that no row has must not decide how the others are read.
-        used = pc.dictionary_encode(values.indices, null_encoding="encode")
-        categories = values.dictionary.cast(without_views(type_.value_type))
-        distinct = categories.take(used.dictionary)
+        used, codes = _encoded(values.indices)
+        distinct = values.dictionary.cast(without_views(type_.value_type)).take(used)
     elif _repeats(values):
-        used = pc.dictionary_encode(values, null_encoding="encode")
-        distinct = used.dictionary
+        distinct, codes = _encoded(values)
     else:
         return typed_column(values) or column_from(values)
-    read, codes = column_from(distinct), used.indices.cast(pa.int64())  # which NumPy takes fastest
-    return replace(read.only(read.codes), codes=arrays.to_numpy(codes, np.int64))
+    read = column_from(distinct)
+    return read.only(read.codes).with_codes(codes)
+
+
+def _encoded(values: pa.Array) -> tuple[pa.Array, Array]:
+    """The distinct values, and each row's position among them."""
+    if pa.types.is_primitive(values.type) and values.type.bit_width == 64 and not values.null_count:
+        leaders, codes = group_numbers(arrays.to_numpy(values, np.int64))
+        return values.take(arrays.to_arrow(leaders)), codes
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    return encoded.dictionary, arrays.to_numpy(encoded.indices, np.int32)
 
 
 def _repeats(values: pa.Array) -> bool:
@@ -231,7 +242,9 @@ def _typed(
     if (type_ := arrow_type(shape, before)) != pa.string():
         distinct = list(threads.map(partial(_each_value, type_=type_), columns))
         if (type_ := fitting_type(shape, before, lambda: distinct)) != pa.string():
-            typed = threads.map(partial(to_array, type_=type_), distinct)
+            typed = list(threads.map(partial(to_array, type_=type_), distinct))
+            if type_ == pa.float64():
+                return pa.chunked_array([_floats(typed, columns, threads)])
             return pa.chunked_array(list(threads.map(_spread, typed, columns)), type_)
     return pa.chunked_array(list(threads.map(_as_text, columns)), arrays.TEXT)
 
@@ -250,8 +263,25 @@ def _spread(values: pa.Array, column: Column) -> pa.Array:
     return pc.take(values, arrays.to_arrow(column.codes), boundscheck=False)
 
 
+def _floats(
+    typed: Sequence[pa.Array], columns: Sequence[Column], threads: ThreadPoolExecutor
+) -> pa.Array:
+    """In one piece and with NaN behind each null, so that pandas can take it as it is."""
+    ends = np.cumsum([0, *(len(column.codes) for column in columns)])
+    numbers, is_valid = arrays.empty(ends[-1], np.float64), arrays.empty(ends[-1], bool)
+
+    def fill(values: pa.Array, column: Column, start: int, end: int) -> None:
+        known = np.where(arrays.to_mask(values.is_valid()), arrays.to_numpy(values, float), np.nan)
+        part = pick(known, column.codes, numbers[start:end])
+        np.equal(part, part, out=is_valid[start:end])
+
+    list(threads.map(fill, typed, columns, ends, ends[1:]))
+    buffers = [arrays.to_arrow(each).buffers()[1] for each in (is_valid, numbers)]
+    return pa.Array.from_buffers(pa.float64(), len(numbers), buffers)
+
+
 def _as_text(column: Column) -> pa.Array:
-    cells = column.cells()
-    has_value = ((column.kinds != ABSENT) & (column.kinds != NULL)).take(column.codes)
+    cells = pick_text(column.values, column.codes)
+    has_value = pick((column.kinds != ABSENT) & (column.kinds != NULL), column.codes)
     validity = arrays.to_arrow(has_value).buffers()[1]
     return pa.Array.from_buffers(arrays.TEXT, len(cells), [validity, *cells.buffers()[1:]])

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.documents.document import Document, LookupRule, Rule, TotalsSpec
 from lookupsite.engine.documents.field_names import fields_read, fields_tested
 from lookupsite.engine.formats.blocks import Block, Changes
@@ -207,7 +208,7 @@ class Outcome:
         """The records for which that lookup rule found a row."""
         effect = self.effects[number]
         assert effect.lookups
-        found = effect.lookups.matched.take(effect.lookups.of_record)
+        found = pick(effect.lookups.matched, effect.lookups.of_record)
         return np.asarray(found if effect.active is None else found & effect.active)
 
     def weights(self) -> Array | None:
@@ -216,7 +217,7 @@ class Outcome:
             return None
         given = self.fields.read(field)
         sizes = np.fmax(np.abs(given.numbers(vital=False).values), 0).clip(0, _HEAVIEST)
-        return np.asarray(sizes.take(given.column.codes))
+        return pick(sizes, given.column.codes)
 
     def has_weight(self) -> bool:
         if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:

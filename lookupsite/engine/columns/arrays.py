@@ -22,7 +22,7 @@ TEXT = pa.large_string()
 _POOLED_BYTES = 1 << 16
 BATCH_BYTES = 128 << 20  # what rules may make of a batch, of which several copies are then alive
 _largest: ContextVar[int] = ContextVar("largest", default=1 << 30)  # array that may be made
-_FETCH_AHEAD = 48
+_FETCH_AHEAD, _SHORT = 48, 32
 
 
 def empty(size: int, dtype: DTypeLike) -> Array:
@@ -204,4 +204,8 @@ def _add_up(starts: Longs, ends: Longs, offsets: OutLongs) -> int:
 def _copy_cells(data: Bytes, starts: Longs, offsets: Longs, out: OutBytes) -> None:
     for i in range(len(starts)):
         prefetch(data, starts[min(i + _FETCH_AHEAD, len(starts) - 1)])
-        copy(out, offsets[i], data, starts[i], starts[i] + offsets[i + 1] - offsets[i])
+        start, at, size = starts[i], offsets[i], offsets[i + 1] - offsets[i]
+        if size <= _SHORT and start + _SHORT <= len(data) and at + _SHORT <= len(out):
+            copy(out, at, data, start, start + _SHORT)  # a fixed size needs no call
+        else:
+            copy(out, at, data, start, start + size)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lookupsite.engine.columns.arrays import Array, Mask, Text, concat, take, texts
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.hash_index import first_rows, number_groups
 
 # What a value is. ABSENT is a field that a record lacks, or that no rule wrote.
@@ -41,7 +42,7 @@ class Column:
     @property
     def present(self) -> Mask:
         """The records that have the field."""
-        return np.asarray((self.kinds != ABSENT).take(self.codes))
+        return pick(self.kinds != ABSENT, self.codes)
 
     def cells(self) -> Text:
         return take(self.values, self.codes)
@@ -51,7 +52,7 @@ class Column:
 
     def at(self, records: Array) -> "Column":
         is_mask = records.dtype == bool
-        return self.with_codes(self.codes[records] if is_mask else self.codes.take(records))
+        return self.with_codes(self.codes[records] if is_mask else pick(self.codes, records))
 
     def with_codes(self, codes: Array) -> "Column":
         column = Column(self.values, self.kinds, codes, self.normalized)
@@ -75,7 +76,7 @@ def renumbered(codes: Array, count: int) -> tuple[Array, Array]:
     is_used = np.zeros(count, bool)
     is_used[codes] = True
     used = is_used.nonzero()[0]
-    return used, codes if len(used) == count else (is_used.cumsum(dtype=np.int32) - 1).take(codes)
+    return used, codes if len(used) == count else pick(is_used.cumsum(dtype=np.int32) - 1, codes)
 
 
 def _kinds(kind: int, size: int) -> Array:

@@ -18,7 +18,6 @@ from lookupsite.engine.kernels.jit import (
     Bytes,
     Longs,
     OutInts,
-    OutLongs,
     OutWords,
     Words,
     inline,
@@ -29,7 +28,6 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 _ROW_BITS = np.uint64(0xFFFFFFFF)
 _HALF, _ONE = np.uint64(32), np.uint64(1)
 _AHEAD = 16
-_DIRECT_SLOTS = 16  # for each row: up to there, a slot for every number is quicker than hashing
 _BINARY = pa.large_binary()
 # No UTF-8 text holds this byte, so joined cells cannot run together.
 _BETWEEN = text_of(np.array([0, 1]), b"\xff").view(_BINARY)[0]
@@ -90,14 +88,6 @@ def number_groups(first: Array) -> tuple[Array, Array]:
     return leaders, numbers.take(first)
 
 
-def group_numbers(numbers: Array, bound: int) -> tuple[Array, Array]:
-    """`number_groups` for integers from 0 to below `bound`."""
-    if bound > _DIRECT_SLOTS * len(numbers):
-        return number_groups(first_rows(as_keys(numbers)))
-    leaders, groups = np.empty(len(numbers), np.int64), np.empty(len(numbers), np.int32)
-    return leaders[: _number(numbers, np.zeros(bound, np.int32), leaders, groups)], groups
-
-
 def as_keys(numbers: Array) -> Text:
     return text_of(np.arange(0, 8 * len(numbers) + 1, 8), np.ascontiguousarray(numbers, np.int64))
 
@@ -139,18 +129,6 @@ def _seek(
                 break
         at = (at + _ONE) & last
     return at  # type: ignore[return-value]
-
-
-@kernel
-def _number(numbers: Longs, slots: OutInts, leaders: OutLongs, groups: OutInts) -> int:
-    count = 0
-    for i in range(len(numbers)):
-        slot = np.uint64(numbers[i])
-        if not slots[slot]:
-            leaders[count] = i
-            slots[slot] = count = count + 1
-        groups[i] = slots[slot] - 1
-    return count
 
 
 @kernel

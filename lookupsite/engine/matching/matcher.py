@@ -31,7 +31,7 @@ MOST_PICKED = 10_000_000
 _NONE: Index = {"none": np.zeros(0, bool)}
 
 
-class Groups:
+class RowGroups:
     """A rule's exact matches, taken together. A group's number is its first row."""
 
     def __init__(self, table: Table, operators: Sequence[Exact]) -> None:
@@ -147,7 +147,7 @@ class Matcher:
         self._searchers = {
             n: each for n, each in enumerate(self._operators) if isinstance(each, Searcher)
         }
-        self._groups = Groups(table, list(self._exact.values())) if self._exact else None
+        self._groups = RowGroups(table, list(self._exact.values())) if self._exact else None
         self._finder = min(self._searchers, key=lambda n: self._searchers[n].crowding, default=None)
         self._direct = bool(self._groups and self._groups.all_distinct and not self._searchers)
         names = {name for match in rule.match for name in (match.column, match.end_column) if name}

@@ -7,8 +7,8 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.codes import group_numbers
 from lookupsite.engine.columns.column import LIST
-from lookupsite.engine.columns.hash_index import group_numbers
 from lookupsite.engine.matching.inputs import Input
 
 
@@ -48,9 +48,8 @@ def queries_of(inputs: Sequence[Input], records: int) -> tuple[Queries, Array]:
         size, leaders = records, (codes := np.arange(records, dtype=np.int32))
     else:
         for given in varied[1:]:
-            count = len(given.column.kinds)
-            combined = codes.astype(np.int64) * count + given.column.codes
-            leaders, codes = group_numbers(combined, size * count)
+            combined = codes.astype(np.int64) * len(given.column.kinds) + given.column.codes
+            leaders, codes = group_numbers(combined)
             size = len(leaders)
 
     def chosen(given: Input) -> Array | None:

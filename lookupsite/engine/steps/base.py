@@ -8,6 +8,7 @@ from typing import Generic, TypeAlias, TypeVar
 import msgspec
 
 from lookupsite.engine.columns.arrays import Array, Mask
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.documents.document import BaseRule, Document
 from lookupsite.engine.matching.inputs import Input, Unreadable
 from lookupsite.engine.matching.queries import Queries
@@ -74,9 +75,9 @@ class Effect:
         """What is still needed of it once a later rule has split the records."""
         found = self.lookups
         return Effect(
-            None if self.active is None else self.active.take(records),
+            None if self.active is None else pick(self.active, records),
             [written.at(records) for written in self.writes],
-            found and replace(found, of_record=found.of_record.take(records)),
+            found and replace(found, of_record=pick(found.of_record, records)),
             self.drops,
             spend=self.spend,
         )

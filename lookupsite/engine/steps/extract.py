@@ -22,7 +22,7 @@ from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.steps.base import Effect, Step
 from lookupsite.engine.steps.fields import Fields
 from lookupsite.engine.steps.outputs import fold_lists, or_fallback, rule_constant
-from lookupsite.engine.values.patterns import compile_pattern
+from lookupsite.engine.values.patterns import compile_pattern, naming_first_group
 from lookupsite.engine.values.text import trim
 
 Members: TypeAlias = dict[str, msgspec.Raw]
@@ -38,9 +38,9 @@ class ExtractStep(Step[ExtractRule]):
         super().__init__(rule, document, tables)
         self._fallback = rule_constant(rule.default, rule.field, document)
         if rule.pattern:
-            group = "?:" if compile_pattern(rule.pattern).groups else ""
-            self._whole = f"^(?s:.*?)({group}{rule.pattern})(?s:.*)$"
-            compile_pattern(self._whole)
+            compile_pattern(rule.pattern)
+            self._named = naming_first_group(rule.pattern, "value")  # Arrow takes only named groups
+            compile_pattern(self._named)
 
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
         given = fields.read(self.rule.source)
@@ -62,9 +62,8 @@ class ExtractStep(Step[ExtractRule]):
         if not self.rule.pattern:
             tokens = self._members(trim(arrays.only(given.column.plain, given.filled)))
             return read_tokens(tokens, np.arange(len(tokens), dtype=np.int32))
-        cells = given.as_written()
-        found = arrays.to_mask(pc.match_substring_regex(cells, self.rule.pattern))
-        return column_of(pc.replace_substring_regex(arrays.only(cells, found), self._whole, r"\1"))
+        found = pc.extract_regex(given.as_written(), self._named)
+        return column_of(arrays.only(found.field(0), arrays.to_mask(found.is_valid())))
 
     def _members(self, texts: Text) -> Text:
         """`_member` of each. Those that are plainly objects are read all at once."""

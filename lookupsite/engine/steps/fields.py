@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from lookupsite.engine.columns.arrays import Array, Mask
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.column import ABSENT, NOTHING, Column, constant, overlay, pool
 from lookupsite.engine.documents.document import Document, Write
 from lookupsite.engine.documents.field_names import aliases_of, is_optional, writer_of
@@ -34,8 +35,8 @@ class Written:
     blocked: Mask | None = None  # records that `if_empty` left alone
 
     def at(self, records: Array) -> "Written":
-        blocked = None if self.blocked is None else self.blocked.take(records)
-        return Written(self.name, self.column.at(records), self.real.take(records), blocked)
+        blocked = None if self.blocked is None else pick(self.blocked, records)
+        return Written(self.name, self.column.at(records), pick(self.real, records), blocked)
 
 
 class Fields(ABC):
@@ -103,7 +104,7 @@ class Fields(ABC):
     def repeat(self, records: Array) -> None:
         """Go on with those records, of which a split repeats some."""
         self.rows, self.size = records if self.rows is None else self.rows[records], len(records)
-        self.kept = None if self.kept is None else self.kept.take(records)
+        self.kept = None if self.kept is None else pick(self.kept, records)
         self.written = {name: each.at(records) for name, each in self.written.items()}
         self._originals = {name: each.at(records) for name, each in self._originals.items()}
         self._inputs = {name: each.at(records) for name, each in self._inputs.items()}

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Mask, Text
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.column import BOOLEAN, NUMBER
 from lookupsite.engine.columns.hash_index import index_keys
 from lookupsite.engine.documents.document import Document, Filter, as_text
@@ -219,7 +220,7 @@ class Check:
             holds[owners[self._test.holds(elements)[positions]]] = True
         else:
             holds = self._test.holds(given)
-        return np.asarray((~holds if self._condition.negated else holds).take(given.column.codes))
+        return pick(~holds if self._condition.negated else holds, given.column.codes)
 
     def unreadable(self, fields: Fields) -> list[Unreadable]:
         return fields.read(self._field).unreadable(self._test.needs)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Mask
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.column import NUMBER, Column, constant, pool
 from lookupsite.engine.documents.document import Document, SetRule
 from lookupsite.engine.documents.formulas import parse_formula
@@ -36,7 +37,7 @@ class FormulaStep(Step[SetRule]):
         inputs = {name: fields.read(name) for name in self.rule.fields_used}
         real = np.ones(fields.size, bool) if active is None else active.copy()
         for given in inputs.values():
-            real &= given.amounts().valid.take(given.column.codes)
+            real &= pick(given.amounts().valid, given.column.codes)
         records = real.nonzero()[0]
         operands = {name: amounts_at(given, records).numbers for name, given in inputs.items()}
         results, real[records] = self._evaluate(operands, len(records))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from lookupsite.engine.columns import arrays, spool
 from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.column import Column
 from lookupsite.engine.documents.document import Document, LookupRule, Match
 from lookupsite.engine.matching.inputs import A_DATE, Input, Late, Unreadable, constant_input
@@ -138,11 +139,21 @@ class LookupStep(Step[LookupRule]):
     def _write(
         self, fields: Fields, values: list[tuple[Column, Mask]], codes: Array, active: Mask | None
     ) -> list[Written]:
+        by_content: dict[tuple[str, bytes], Array] = {}
+
+        def by_record(by_query: Array) -> Array:
+            """Most outputs are blank for the same queries, and can share one array."""
+            if len(values) == 1 or len(codes) < 4 * len(by_query):
+                return pick(by_query, codes)
+            if (key := (by_query.dtype.str, by_query.tobytes())) not in by_content:
+                by_content[key] = pick(by_query, codes)
+            return by_content[key]
+
         return [
             fields.write(
                 each.output.field,
-                column.at(codes),
-                real.take(codes),
+                column.with_codes(by_record(column.codes)),
+                by_record(real),
                 active,
                 each.output.write if self.rule.output else None,
             )

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.column import Column, column_of, constant, pool
 from lookupsite.engine.documents.document import Document, SetRule
 from lookupsite.engine.limits import Limits, format_size
@@ -35,7 +36,7 @@ class SetStep(Step[SetRule]):
             column = self._fill_in(fields)
         else:
             column = replace(self._constant, codes=np.zeros(fields.size, np.int32))
-        real = (arrays.lengths(column.values) > 0).take(column.codes)
+        real = pick(arrays.lengths(column.values) > 0, column.codes)
         return Effect(
             active, [fields.write(self.rule.field, column, real, active, self.rule.write)]
         )

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.column import NOTHING, pool
 from lookupsite.engine.columns.hash_index import index_keys
 from lookupsite.engine.documents.document import Document, LookupRule
@@ -77,7 +78,7 @@ class SplitStep(LookupStep):
 
     def apply(self, fields: Fields, active: Mask | None) -> Effect:
         found, owners, rows = self._find(inputs := self._inputs(fields), fields.size)
-        counts = np.bincount(owners, minlength=len(found.matched)).take(found.of_record)
+        counts = pick(np.bincount(owners, minlength=len(found.matched)), found.of_record)
         counts = counts if active is None else counts * active
         spend = self._spend_in(fields, counts == 0) if self.rule.share_by else None
         if self.only_surveys:
@@ -95,13 +96,14 @@ class SplitStep(LookupStep):
             raise Refusal(
                 f"{problem} of records. Split fewer records, or among fewer rows.", "limit"
             )
-        starts = owners.searchsorted(np.arange(len(found.matched))).take(found.of_record)
+        starts = pick(owners.searchsorted(np.arange(len(found.matched))), found.of_record)
         sources, pairs = arrays.expand(starts, sizes)
-        pairs[counts.take(sources) == 0] = len(rows)  # which stands for no row
+        sources, pairs = sources.astype(np.int32), pairs.astype(np.int32)
+        pairs[pick(counts == 0, sources)] = len(rows)  # which stands for no row
         parts = self._parts(counts, sources, rows, pairs, spend)
         if len(sources) > fields.size:
             fields.repeat(sources)
-        active = None if active is None else active.take(sources)
+        active = None if active is None else pick(active, sources)
 
         values = [output.at(np.append(rows, -1)) for output in self._outputs]
         writes = self._write(fields, values, pairs, active)
@@ -113,9 +115,9 @@ class SplitStep(LookupStep):
         return Effect(
             active,
             writes,
-            replace(found, of_record=found.of_record.take(sources), real=real),
+            replace(found, of_record=pick(found.of_record, sources), real=real),
             unreadable=unreadable,
-            split=Split(sources, np.append(rows, -1).take(pairs), parts.shares, divided),
+            split=Split(sources, pick(np.append(rows, -1), pairs), parts.shares, divided),
             spend=spend,
         )
 
@@ -216,9 +218,9 @@ class SplitStep(LookupStep):
         places = np.maximum(amounts.places, PLACES if self.rule.round is None else self.rule.round)
         numbers, places = apportion(amounts.numbers, places, parts.shares, parts.owners)
         real = np.zeros(fields.size, bool)
-        real[parts.positions] = amounts.valid.take(parts.owners)
-        codes = np.where(real, 0, numbers.size)
-        codes[parts.positions] += np.arange(numbers.size) * real[parts.positions]
+        real[parts.positions] = is_valid = amounts.valid.take(parts.owners)
+        codes = np.full(fields.size, numbers.size, np.int32)
+        codes[parts.positions] = np.where(is_valid, np.arange(numbers.size), numbers.size)
         column = pool([amount_column(numbers, places, fields), NOTHING], codes)
         return fields.write(field, column, real, None, "always")
 

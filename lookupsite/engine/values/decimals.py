@@ -8,6 +8,7 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, kernel
 from lookupsite.engine.limits import MOST_PLACES, MOST_WHOLE_DIGITS
 from lookupsite.engine.values import long_integers
@@ -37,7 +38,10 @@ class Decimals:
         return long_integers.signs(self.units)
 
     def take(self, positions: Array) -> "Decimals":
-        return Decimals(self.units.take(positions, axis=1), self.scale)
+        units = np.empty((len(self.units), len(positions)), np.int64)
+        for limbs, out in zip(self.units, units, strict=True):
+            pick(limbs, positions, out)
+        return Decimals(units, self.scale)
 
     def only(self, chosen: Mask) -> "Decimals":
         """With the others zero."""
@@ -120,8 +124,7 @@ class Amounts(NamedTuple):
     too_long: Mask
 
     def take(self, positions: Array) -> "Amounts":
-        positions = positions.astype(np.intp, copy=False)  # once, and not for each array
-        return Amounts(self.numbers.take(positions), *(each.take(positions) for each in self[1:]))
+        return Amounts(self.numbers.take(positions), *(pick(each, positions) for each in self[1:]))
 
 
 def read_amounts(cells: Text, numbers: Numbers, mark: str = ".") -> Amounts:

@@ -210,6 +210,14 @@ def test_writing_over_a_column_leaves_the_given_frame_alone():
     assert frame["out"].tolist() == ["old", "old"]
 
 
+def test_a_column_of_floats_has_nan_for_no_match_and_can_be_changed():
+    plan = plan_of(reading("text", lookup(), "n", "n"), t=TABLES["t"])
+    adapter = adapter_for(pd.DataFrame({"text": ["B", "nobody", "7", "a"]}))
+    result = adapter.changed(enrich_frame(plan, adapter.for_engine(), 3))
+    result.loc[3, "n"] += 1
+    np.testing.assert_array_equal(result["n"], [2.5, np.nan, np.nan, 2])
+
+
 def test_a_column_of_mixed_objects_is_read_cell_by_cell():
     got = enrich(plan_of(lookup(), tables=TABLES), pd.DataFrame({"in": ["a", 7, 7.0, None]}))
     assert got["out"].fillna("").tolist() == ["007", "x", "x", ""]
