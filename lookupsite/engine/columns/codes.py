@@ -1,5 +1,7 @@
 """Between values and records: numbering the distinct values, and giving each record its own."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lookupsite.engine.columns import arrays
@@ -117,4 +119,8 @@ def _pick_short(
     return True
 
 
-_PICKERS = {1: (_pick_bytes, np.uint8), 4: (_pick_ints, np.int32), 8: (_pick_longs, np.int64)}
+_PICKERS: dict[int, tuple[Callable[..., bool], type]] = {
+    1: (_pick_bytes, np.uint8),
+    4: (_pick_ints, np.int32),
+    8: (_pick_longs, np.int64),
+}

@@ -60,12 +60,13 @@ def find_needles(automaton: Index, cells: Text) -> Pairs:
 
 def find_some_needles(automaton: Index, cells: Text, most: int) -> Pairs:
     """`find_needles`, but it stops at `most` pairs."""
-    room, parts = 2 * len(cells) + 64, [automaton["shift"][0], *map(automaton.get, _PARTS)]
+    room = 2 * len(cells) + 64
+    given = [*arrays.parts(cells), automaton["shift"][0], *(automaton[name] for name in _PARTS)]
     while True:
         room = min(room, most)
         owners, needles = arrays.empty(room, np.int64), arrays.empty(room, np.int64)
-        seen = np.zeros(len(automaton["also"]), np.int32)
-        count = _find(*arrays.parts(cells), *[*parts, seen, owners, needles])
+        outputs = [np.zeros(len(automaton["also"]), np.int32), owners, needles]
+        count = _find(*given, *outputs)
         if count < room or room == most:
             return owners[:count], needles[:count]
         room *= 8

@@ -8,8 +8,8 @@ import numpy as np
 
 from lookupsite.engine.columns import arrays, column
 from lookupsite.engine.columns.arrays import Array, Mask
+from lookupsite.engine.columns.codes import group_numbers
 from lookupsite.engine.columns.column import Column
-from lookupsite.engine.columns.hash_index import group_numbers
 from lookupsite.engine.formats.headers import Row
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import format_size
@@ -37,7 +37,7 @@ class Sheet:
 
     def column(self, codes: Array) -> Column:
         """With only the values that those codes use."""
-        leaders, numbers = group_numbers(codes.astype(np.int64), len(self.is_filled))
+        leaders, numbers = group_numbers(codes.astype(np.int64))
         return self.cells.only(codes[leaders]).at(numbers)
 
     def texts(self, start: int, stop: int) -> list[Row]:
