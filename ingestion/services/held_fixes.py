@@ -9,6 +9,7 @@ from lookupsite.jobs.queue import enqueue
 from lookupsite.tenants.scope import current_name
 
 WAITING = "The rows wait for review. The file runs again once they are approved."
+_TURNED_DOWN = "The rows were turned down"
 
 
 def wait_for_review(fix: Fix, version: LookupVersion) -> None:
@@ -17,7 +18,7 @@ def wait_for_review(fix: Fix, version: LookupVersion) -> None:
     if lookup.active_id == version.id:  # it was approved a moment ago
         resume_fixes(version)
     elif not lookup.versions.filter(id=version.id).exists():  # or turned down
-        _fail(Fix.objects.filter(id=fix.id), "A reviewer turned them down.")
+        _turn_down(Fix.objects.filter(id=fix.id), "a reviewer", "")
 
 
 def resume_fixes(version: LookupVersion) -> None:
@@ -28,9 +29,12 @@ def resume_fixes(version: LookupVersion) -> None:
 
 def end_fixes(version: LookupVersion, comment: str) -> None:
     """What was typed is kept, so that the form can come back with it."""
-    waiting = Fix.objects.filter(version=version, error=WAITING)
-    _fail(waiting, f"{current_name()} turned them down. {comment}")
+    _turn_down(Fix.objects.filter(version=version, error=WAITING), current_name(), comment)
 
 
-def _fail(fixes: QuerySet[Fix], cause: str) -> None:
-    fixes.update(status=JobStatus.FAILED, error=f"The rows were not saved. {cause}".strip())
+def is_turned_down(fix: Fix) -> bool:
+    return fix.error.startswith(_TURNED_DOWN)
+
+
+def _turn_down(fixes: QuerySet[Fix], reviewer: str, comment: str) -> None:
+    fixes.update(status=JobStatus.FAILED, error=f"{_TURNED_DOWN} by {reviewer}. {comment}".strip())

@@ -11,6 +11,7 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 
 from ingestion.forms import AnswerForm, WeightForm
 from ingestion.models import Fix
+from ingestion.services.held_fixes import WAITING, is_turned_down
 from ingestion.services.runs import change_and_rerun, pipeline_of
 from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
@@ -39,6 +40,11 @@ def unmatched(request: PageRequest, id: str) -> HttpResponse:
         return render(request, "ingestion/unmatched.html", context)
     sent, error, shown = request.POST.get("answers", ""), "", context["page"]
     failed = run.fixes.filter(id=request.GET.get("fix", ""), status=JobStatus.FAILED).first()
+    last = run.fixes.filter(position=context["position"]).order_by("created_at").last()
+    if last and last.error == WAITING:
+        context["waiting"] = last.version
+    elif last and is_turned_down(last) and not context["newer"]:
+        failed = failed or last
     if failed and failed.position == context["position"] and request.method == "GET":
         sent, error = failed.typed.get("answers", ""), failed.error
     form = AnswerForm(analysis, context["position"], sent)
@@ -126,10 +132,12 @@ def _one_rule(
     if not misses:
         return {}
     position = analysis.position_of(request.GET.get("rule", ""))
-    position = misses[0].rule if position is None else position
+    if position is None:  # most values are not meant to be in a table of shared costs
+        position = min(misses, key=lambda miss: analysis.rule_at(miss.rule).pick == "split").rule
     rule, counts = analysis.rule_at(position), Counter(miss.rule for miss in misses)
     return {
         "position": position,
+        "splits": rule.pick == "split",
         "fields": [match.field for match in rule.match if match.field],
         "used": analysis.run.snapshot.version_of(rule),
         "choices": [(n, analysis.document.rules[n].name, counts[n]) for n in sorted(counts)],

@@ -143,11 +143,14 @@ def test_a_fix_from_unmatched_waits_and_then_runs_the_file_again(site, admin, lo
 def test_a_fix_that_is_turned_down_says_so(site, cast, admin, pages, lookup):
     run = site.run(site.pipeline(rule(lookup)), "in\nb\n")
     fix = site.post(f"runs/{run['id']}/fixes/", {"rows": [{"k": "b", "v": "5"}]})
+    page = pages.url("ingestion:unmatched", run["id"])
+    assert "wait for review" in pages(cast.editor).get(page).text
     act(admin, lookup, 3, "reject", comment="It is 6.")
     fix = site.get(f"runs/{run['id']}/fixes/{fix['id']}/")
-    error = f"The rows were not saved. {cast.admin.email} turned them down. It is 6."
+    error = f"The rows were turned down by {cast.admin.email}. It is 6."
     assert (fix["status"], fix["error"], site.get("runs/")["count"]) == ("failed", error, 1)
-    assert error in pages(cast.editor).get(pages.url("ingestion:fix", fix["id"]), follow=True).text
+    text = pages(cast.editor).get(page).text
+    assert (error in text, "wait for review" in text) == (True, False)
 
 
 def test_a_refresh_waits_and_counts_as_the_work_of_whoever_set_it_up(site, admin, lookup, address):

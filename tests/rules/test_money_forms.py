@@ -20,3 +20,12 @@ def test_saving_each_form_unchanged_keeps_the_document(site, editor, pages):
     saved = site.get(f"pipelines/{pipeline['id']}/")
     assert saved["rules"] == [each | {"description": "Seen"} for each in pipeline["rules"]]
     assert (saved["totals"], saved["types"]) == (pipeline["totals"], pipeline["types"])
+
+
+def test_unmatched_opens_on_a_rule_that_maps_before_one_that_splits(site, pages, editor):
+    teams = rule(site.lookup("k,v\na,Shop\n", name="Teams"), field="account")
+    shared = rule(site.lookup("k,v\nlogs,Shop\n", name="Shares")) | {"name": "S", "pick": "split"}
+    run = site.run(site.pipeline(teams, shared), "account,in\nb,disk\nc,disk\n")
+    page = pages.url("ingestion:unmatched", run["id"])
+    assert "Teams</a>" in editor.get(page).text
+    assert "This rule splits shared costs" in editor.get(page, {"rule": 1}).text

@@ -6,6 +6,8 @@ const DISK_FULL = 507;
 const MANIFEST = /manifest\.json$/i;
 const NOT_A_TABLE = /^[._]|^(readme|licen[cs]e)\b|\.(md|pdf|html?)$|^(thumbs\.db|desktop\.ini)$/i;
 
+const byName = (one, other) => one.name.localeCompare(other.name, "en", { numeric: true }); // part-2 before part-10
+
 class Refused extends Error {}
 
 function spellSize(bytes) {
@@ -118,6 +120,7 @@ function remove(item) {
 
 function accept(zone, files) {
   if (!files.length) return;
+  if (!files.some((file) => file.path)) files.sort(byName);
   const { multiple } = zone.querySelector("[type=file]");
   if (!zone.matches("[data-adds]")) zone.querySelectorAll("li").forEach(remove);
   for (const file of multiple ? files : files.slice(0, 1)) {
@@ -138,7 +141,7 @@ async function filesIn(entry) {
   if (entry.isFile) return [Object.assign(await new Promise((...ends) => entry.file(...ends)), { path: entry.fullPath.slice(1) })];
   const [reader, entries] = [entry.createReader(), []];
   for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) entries.push(...some);
-  entries.sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+  entries.sort(byName);
   return (await Promise.all(entries.map(filesIn))).flat();
 }
 
