@@ -170,10 +170,20 @@ def _probe(
     rows: OutInts,
 ) -> None:
     last, final = np.uint64(len(slots) - 1), len(hashes) - 1
+    # A slot leads to an offset, and that to a key. Each is fetched well before its use.
     for i in range(len(hashes)):
-        # A slot leads to an offset, and that to a key: each is fetched a stage before its use.
-        prefetch(slots, hashes[min(i + 3 * _AHEAD, final)] & last)
-        prefetch(offsets, slots[hashes[min(i + 2 * _AHEAD, final)] & last] & _ROW_BITS)
-        prefetch(keys, offsets[slots[hashes[min(i + _AHEAD, final)] & last] & _ROW_BITS] - 1)
-        at = _seek(slots, offsets, keys, hashes[i], data, starts[i], ends[i])
+        prefetch(slots, hashes[min(i + 2 * _AHEAD, final)] & last)
+        at = hashes[i] & last
+        while slots[at] and slots[at] >> _HALF != hashes[i] >> _HALF:
+            at = (at + _ONE) & last
         rows[i] = np.int64(slots[at] & _ROW_BITS) - 1
+    for i in range(len(hashes)):
+        far, near, row = rows[min(i + 2 * _AHEAD, final)], rows[min(i + _AHEAD, final)], rows[i]
+        prefetch(offsets, far)
+        prefetch(offsets, far + 1)
+        prefetch(keys, offsets[max(near, 0)])
+        prefetch(keys, offsets[near + 1] - 1)
+        start, end = starts[i], ends[i]
+        if row >= 0 and not spans_equal(keys, offsets[row], offsets[row + 1], data, start, end):
+            at = _seek(slots, offsets, keys, hashes[i], data, start, end)
+            rows[i] = np.int64(slots[at] & _ROW_BITS) - 1

@@ -195,6 +195,7 @@ def _put_undoubled(out: OutBytes, to: int, data: Bytes, at: int, end: int) -> in
 def _locate(bounds: Ints, rows: Ints, column: int, starts: OutLongs, offsets: OutLongs) -> None:
     offsets[0] = total = 0
     for row in range(len(starts)):
+        prefetch(bounds, rows[3 * min(row + _AHEAD, len(starts) - 1) + FIRST] + column)
         start, end = _cell_bounds(bounds, rows[3 * row + FIRST], rows[3 * row + WIDTH], column)
         total += end - start
         starts[row], offsets[row + 1] = start, total

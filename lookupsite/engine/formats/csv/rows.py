@@ -24,7 +24,10 @@ from lookupsite.engine.kernels.spans import byte_at, copy_short, first_bits
 
 def quote(cells: Text, delimiter: str, quoting: bool = True) -> Text:
     """Without `quoting`, a cell gets quotes only if it could not be told from the next."""
-    marks, data = (ord(delimiter), QUOTE if quoting else LF), with_slack(arrays.content(cells))
+    marks = ord(delimiter), QUOTE if quoting else LF
+    if not _may_need_quotes(arrays.content(cells), *marks):
+        return cells
+    data = with_slack(arrays.content(cells))
     offsets = arrays.empty(len(cells) + 1, np.int64)
     out = arrays.empty(2 * (len(data) + len(cells)), np.uint8)
     _quote(arrays.parts(cells)[0], data, *marks, offsets, out)
@@ -66,6 +69,16 @@ def _put_cell(
         at += LANES
         if at >= end:
             return to + end - start
+
+
+@kernel
+def _may_need_quotes(data: Bytes, delimiter: int, quote: int) -> bool:
+    marks, whole = 0, len(data) - len(data) % LANES
+    for at in range(0, whole, LANES):
+        marks |= special_positions(data, at, delimiter, quote)
+    for byte in data[whole:]:
+        marks |= (byte == delimiter) | (byte == quote) | (byte <= CR)
+    return marks != 0
 
 
 @kernel

@@ -21,6 +21,7 @@ from lookupsite.engine.kernels.intrinsics import (
     load_word,
     lowest_bit,
     positions_of,
+    prefetch,
 )
 from lookupsite.engine.kernels.jit import Bytes, Ints, OutBytes, OutInts, inline, kernel
 from lookupsite.engine.kernels.spans import running_xor
@@ -29,6 +30,7 @@ QUOTE, CR, LF, SPACE, TAB = b'"\r\n \t'
 # Why a scan ended: at a row's end, in a row, in a quoted cell, or at text after a closing quote.
 COMPLETE, IN_ROW, IN_QUOTES, BAD_QUOTE = range(4)
 FIRST, WIDTH, LINE = range(3)
+_AHEAD = 2048
 _HIGH_BITS = np.uint64(0x8080808080808080)
 
 
@@ -93,6 +95,13 @@ def filled_widths(buffer: Array, bounds: Array, rows: Array) -> Array:
     widths = np.empty(len(rows), np.int32)
     _filled_widths(buffer, bounds, rows.ravel(), widths)
     return widths
+
+
+@inline
+def _masks(data: Bytes, at: int, delimiter: int) -> tuple[int, int, int]:
+    prefetch(data, at + _AHEAD)
+    quotes, breaks = positions_of(data, at, QUOTE, QUOTE), positions_of(data, at, CR, LF)
+    return quotes, breaks, positions_of(data, at, delimiter, delimiter)
 
 
 @inline
@@ -164,10 +173,11 @@ def _scan(
     count = first = line = row_line = taken = longest = bad = 0
     # Carried from the last 64 bytes: all ones inside quotes, and two single bits.
     quoted, may_open, just_closed, wide = 0, 1, 0, np.uint64(0)
+    coming = _masks(data, 0, delimiter)
     for at in range(0, size + final, LANES):
-        quotes = positions_of(data, at, QUOTE, QUOTE) if quoting else 0
-        breaks = positions_of(data, at, CR, LF)
-        ends = positions_of(data, at, delimiter, delimiter)
+        quotes, breaks, ends = coming
+        coming = _masks(data, at + LANES, delimiter)  # early, so that no branch waits for them
+        quotes = quotes if quoting else 0
         for word in range(at, at + LANES, 8):
             wide |= load_word(data, word)
         if size - at < LANES:

@@ -15,7 +15,7 @@ from lookupsite.engine.formats.encodings import to_text
 from lookupsite.engine.formats.json.block import JsonBlock
 from lookupsite.engine.formats.json.objects import Objects
 from lookupsite.engine.formats.json.scanner import KEY, KEY_END, OPEN
-from lookupsite.engine.formats.json.splitter import Split, split_values
+from lookupsite.engine.formats.json.splitter import RecordSpans, split_values
 from lookupsite.engine.formats.json.tokens import loads, read_tokens
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
 from lookupsite.engine.formats.window import LF, Window
@@ -200,7 +200,7 @@ def _key(token: str) -> str:
         return token
 
 
-def _names_in(buffer: Array, elements: Split, encoding: str | None) -> list[str] | None:
+def _names_in(buffer: Array, elements: RecordSpans, encoding: str | None) -> list[str] | None:
     spans = zip(elements.starts[:_SAMPLED_RECORDS], elements.ends, strict=False)
     texts = [to_text(buffer[a:b].tobytes(), encoding) for a, b in spans]
     try:

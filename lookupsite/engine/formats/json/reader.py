@@ -22,7 +22,7 @@ from lookupsite.engine.formats.json.documents import (
 )
 from lookupsite.engine.formats.json.objects import Objects
 from lookupsite.engine.formats.json.scanner import OPEN, OPEN_LIST, VALUE, VALUE_END
-from lookupsite.engine.formats.json.splitter import Split, split_lines, split_values
+from lookupsite.engine.formats.json.splitter import RecordSpans, split_lines, split_values
 from lookupsite.engine.formats.json.tokens import loads
 from lookupsite.engine.formats.notes import COMMENTS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
@@ -230,7 +230,7 @@ def _take(window: Window, size: int, layout: Layout) -> bytes:
     return text.tobytes()
 
 
-def _next_block(window: Window, split: Split, layout: Layout) -> JsonBlock:
+def _next_block(window: Window, split: RecordSpans, layout: Layout) -> JsonBlock:
     buffer, cursor, by_line, is_utf8 = window.buffer, window.cursor, layout.format == "jsonl", True
     try:
         if (
@@ -279,7 +279,7 @@ def check_count(records: int) -> None:
 
 def json_block(
     buffer: Array,
-    split: Split,
+    split: RecordSpans,
     lines_before: int,
     limits: Limits,
     by_line: bool,
@@ -301,7 +301,7 @@ def json_block(
     return _checked(objects, lines, limits, rejects)
 
 
-def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> Split:
+def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> RecordSpans:
     if layout.format == "jsonl":
         return split_lines(buffer, size, room, final)
     return split_values(buffer, size, layout.bracketed, room=room)

@@ -15,6 +15,7 @@ from lookupsite.engine.kernels.intrinsics import (
     equal_positions,
     load_word,
     lowest_bit,
+    prefetch,
     special_positions,
 )
 from lookupsite.engine.kernels.jit import (
@@ -32,7 +33,7 @@ from lookupsite.engine.kernels.spans import byte_at
 QUOTE, BACKSLASH, SPACE, COMMA, COLON, OPEN, CLOSE, OPEN_LIST, CLOSE_LIST = b'"\\ ,:{}[]'
 # Of a member: where its key's text starts and ends, and where its value does.
 KEY, KEY_END, VALUE, VALUE_END = range(4)
-_SMALLEST_MEMBER = len('"":0,')
+_SMALLEST_MEMBER, _AHEAD = len('"":0,'), 2048
 _ZERO, _MINUS, _PLUS, _POINT, _E, _U, _TAB, _LF, _CR = b"0-+.eu\t\n\r"
 _NULL, _TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"null", b"true", b"false"))
 _IS_ESCAPE, _IS_HEX = (
@@ -40,7 +41,7 @@ _IS_ESCAPE, _IS_HEX = (
 )
 
 
-class Scan(NamedTuple):
+class JsonScan(NamedTuple):
     members: Array  # four numbers each
     firsts: Array  # each object's first member, and then the count of all
     depths: Array  # 0 where a span is not a valid object, and so has no members
@@ -49,14 +50,14 @@ class Scan(NamedTuple):
     faults: int  # spans that start as an object, and are not valid
 
 
-def scan(buffer: Array, starts: Array, ends: Array) -> Scan:
+def scan(buffer: Array, starts: Array, ends: Array) -> JsonScan:
     firsts = arrays.empty(len(starts) + 1, np.int64)
     depths, orders = arrays.empty(len(starts), np.int32), arrays.empty(len(starts), np.int32)
     size = int((ends - starts).sum())
     members = arrays.empty(4 * (size // _SMALLEST_MEMBER + 2), np.int32)
     marks, closers = arrays.empty(size // LANES + 3, np.uint64), arrays.empty(size + 2, np.uint8)
     found = _scan(buffer, starts, ends, marks, closers, members, firsts, depths, orders)
-    return Scan(members[: 4 * firsts[-1]], firsts, depths, orders, *found)
+    return JsonScan(members[: 4 * firsts[-1]], firsts, depths, orders, *found)
 
 
 @inline
@@ -138,6 +139,7 @@ def _scan(
         is_alike = i > 0
         if start < end and byte_at(data, start) == OPEN:
             for word in range((end - start + LANES - 1) >> 6):
+                prefetch(data, start + word * LANES + _AHEAD)
                 words[word] = special_positions(data, start + word * LANES, QUOTE, BACKSLASH)
             at, closer = start, 0
             while at < end:  # at a value

@@ -18,16 +18,16 @@ from lookupsite.engine.formats.json.scanner import (
     SPACE,
 )
 from lookupsite.engine.formats.window import CR, LF
-from lookupsite.engine.kernels.intrinsics import LANES, lowest_bit, positions_of
+from lookupsite.engine.kernels.intrinsics import LANES, lowest_bit, positions_of, prefetch
 from lookupsite.engine.kernels.jit import Bytes, OutLongs, inline, kernel
 from lookupsite.engine.kernels.spans import byte_at, first_bits, running_xor
 
-_FEW_VALUES = 1 << 17
+_FEW_VALUES, _AHEAD = 1 << 17, 2048
 _BOM = (0xEF, 0xBB, 0xBF)
 
 
 @dataclass(frozen=True)
-class Split:
+class RecordSpans:
     starts: Array
     ends: Array
     record_lines: Array  # counted from 0
@@ -43,7 +43,7 @@ class _Taken(NamedTuple):
     closed: bool
 
 
-def split_lines(buffer: Array, size: int, room: int, final: bool) -> Split:
+def split_lines(buffer: Array, size: int, room: int, final: bool) -> RecordSpans:
     """The whole lines that start in the first `room` bytes and are not blank, trimmed."""
     found = arrays.empty(3 * (size // 2 + 1), np.int64)
     return _split(found, _lines(buffer, size, room, final, found))
@@ -51,7 +51,7 @@ def split_lines(buffer: Array, size: int, room: int, final: bool) -> Split:
 
 def split_values(
     buffer: Array, size: int, bracketed: bool, enough: int = 1 << 19, room: int | None = None
-) -> Split:
+) -> RecordSpans:
     """The whole values of an array whose `[` is behind us, or objects that follow one another.
 
     It may stop once it has `enough`, and does stop once it has taken `room` bytes.
@@ -65,9 +65,9 @@ def split_values(
         most *= 8
 
 
-def _split(found: Array, taken: _Taken) -> Split:
+def _split(found: Array, taken: _Taken) -> RecordSpans:
     starts, ends, record_lines = np.ascontiguousarray(found[: 3 * taken.records].reshape(-1, 3).T)
-    return Split(starts, ends, record_lines, taken.size, taken.lines, taken.closed)
+    return RecordSpans(starts, ends, record_lines, taken.size, taken.lines, taken.closed)
 
 
 @inline
@@ -82,24 +82,6 @@ def _note(data: Bytes, start: int, end: int, line: int, found: OutLongs, count: 
     return start < end
 
 
-@kernel
-def _lines(data: Bytes, size: int, room: int, final: bool, found: OutLongs) -> _Taken:
-    count = taken = line = at = 0
-    while taken < room:
-        breaks = positions_of(data, at, CR, LF)
-        at += lowest_bit(breaks) if breaks else LANES
-        if at >= size:
-            if final:
-                count += _note(data, taken, size, line, found, count)
-                taken = size
-            break
-        if breaks:
-            count += _note(data, taken, at, line, found, count)
-            at += 2 if data[at] == CR and at + 1 < size and data[at + 1] == LF else 1
-            taken, line = at, line + 1
-    return _Taken(count, taken, line, False)
-
-
 @inline
 def _ends_line(data: Bytes, at: int, size: int) -> bool:
     byte = byte_at(data, at)
@@ -107,10 +89,29 @@ def _ends_line(data: Bytes, at: int, size: int) -> bool:
 
 
 @kernel
+def _lines(data: Bytes, size: int, room: int, final: bool, found: OutLongs) -> _Taken:
+    count = taken = line = 0
+    for base in range(0, size, LANES):
+        prefetch(data, base + _AHEAD)
+        breaks = positions_of(data, base, CR, LF) & first_bits(size - base)
+        while breaks:
+            at, breaks = base + lowest_bit(breaks), breaks & breaks - 1
+            if _ends_line(data, at, size):
+                count += _note(data, taken, at, line, found, count)
+                taken, line = at + 1, line + 1
+                if taken >= room:
+                    return _Taken(count, taken, line, False)
+    if final:
+        count += _note(data, taken, size, line, found, count)
+    return _Taken(count, size if final else taken, line, False)
+
+
+@kernel
 def _values(data: Bytes, size: int, room: int, bracketed: bool, found: OutLongs) -> _Taken:
     count = taken = taken_lines = line = depth = 0
     quoted = escaped = 0  # carried from the last 64 bytes: all ones inside a string, and one bit
     for base in range(0, size, LANES):
+        prefetch(data, base + _AHEAD)
         backslashes = positions_of(data, base, BACKSLASH, BACKSLASH) & ~escaped
         quotes, escaped = positions_of(data, base, QUOTE, QUOTE) & ~escaped, 0
         while backslashes:
