@@ -70,6 +70,8 @@ def describe_lookup(
     """Whatever is None stays as it is."""
     lookup = lookup.locked()
     old_name = lookup.name
+    if name is not None and name.strip() != old_name:
+        _refuse_if_reviewed(lookup, "renamed")
     if description is not None:
         lookup.description = description
     if file_options is not None:
@@ -86,6 +88,16 @@ def describe_lookup(
         signals.lookup_changed.send(Lookup, lookup=lookup)
         audit("renamed lookup", lookup, f"from {old_name}")
     return lookup
+
+
+def _refuse_if_reviewed(lookup: Lookup, done: str) -> None:
+    """Its name would be free for a table that nobody reviews, and programs ask for it by name."""
+    if lookup.review:
+        raise Forbidden(
+            f"Changes to {quoted(lookup.name, 200)} are reviewed, so it cannot be {done}. An "
+            "admin must turn review off first.",
+            "review",
+        )
 
 
 def check_name(name: str, lookup: Lookup | None = None) -> None:
@@ -124,12 +136,7 @@ def uses_of(lookup: Lookup) -> list[signals.Use]:
 @transaction.atomic
 def remove_lookup(lookup: Lookup, confirmed: bool = False) -> None:
     lookup = lookup.locked()
-    if lookup.review:
-        raise Forbidden(
-            f"Changes to {quoted(lookup.name, 200)} are reviewed, so it cannot be removed. An "
-            "admin must turn review off first.",
-            "review",
-        )
+    _refuse_if_reviewed(lookup, "removed")
     if (uses := uses_of(lookup)) and not confirmed:
         pipelines = ", ".join(quoted(name, 200) for name in dict.fromkeys(u.pipeline for u in uses))
         raise Conflict(

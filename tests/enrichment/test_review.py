@@ -38,6 +38,7 @@ def test_only_an_admin_switches_it_and_that_is_audited(site, admin, lookup):
     refused(lambda: site.post(path, {"review": False}, "PATCH"), "admin", status=(403,))
     assert site.post(path, site.get(path), "PATCH")["review"] is True
     refused(lambda: admin.send("DELETE", f"{path}?confirm=true"), "review off", status=(403,))
+    refused(lambda: site.post(path, {"name": "Old"}, "PATCH"), "renamed", status=(403,))
     admin.post(path, {"review": False}, "PATCH")
     assert admin.get("audit/", search="turned review off")["count"] == 1
     assert propose(site, lookup)["status"] == "active"
