@@ -56,13 +56,12 @@ class KeyContainsInput(TermOperator):
         """The inputs that the index cannot place become the needles of a pass over the terms."""
         sizes = arrays.lengths(inputs)
         is_open = (sizes <= self._longest) & (sizes > 0)
-        for start in range(0, len(inputs) if self._ngrams else 0, _INPUTS_AT_ONCE):
-            some = slice(start, start + _INPUTS_AT_ONCE)
-            (values, terms), left_out = ngrams.find_holders(
-                self._ngrams or {}, self.terms, inputs[some]
-            )
-            is_open[some] &= left_out
-            yield values + start, terms
+        if self._ngrams:
+            for start in range(0, len(inputs), _INPUTS_AT_ONCE):
+                some = slice(start, start + _INPUTS_AT_ONCE)
+                found, left_out = ngrams.find_holders(self._ngrams, self.terms, inputs[some])
+                is_open[some] &= left_out
+                yield found[0] + start, found[1]
         rest = is_open.nonzero()[0]
         for batch in arrays.slices(sizes[rest], _NEEDLE_BYTES):
             automaton = build_automaton(arrays.take(inputs, rest[batch]))

@@ -163,7 +163,9 @@ class GroupSums:
             [concat_decimals(each) for each in zip(*(g.sums for g in held), strict=True)],
         )
         held.clear()
+        _release_memory(len(merged))
         merged = merged.merged()
+        _release_memory(len(merged))
         self._held, self._groups, self._bytes = [merged], 0, 0
         if len(merged) > MOST_GROUPS or merged.bytes > MOST_BYTES:
             limit = f"{MOST_GROUPS:,} groups, or {format_size(MOST_BYTES)} of their values"
@@ -229,10 +231,12 @@ class Totals:
 
     def stored(self, in_order: bool = False) -> StoredTotals:
         groups = self._groups.result()
+        stored = (groups.in_order() if in_order else groups).stored()
+        _release_memory(len(groups))
         return StoredTotals(
             self._spec.by,
             self._spec.sum,
-            (groups.in_order() if in_order else groups).stored(),
+            stored,
             self._dropped.result().total,
             self._input.result().total,
             self._in_input,
@@ -275,8 +279,15 @@ def records_in_group(outcome: Outcome, values: dict[str, str]) -> Mask:
     return records
 
 
+def _release_memory(groups: int) -> None:
+    """Arrow and the C library each keep what was freed, and neither can use the other's."""
+    if groups > _HELD_GROUPS:
+        pa.default_memory_pool().release_unused()
+        pa.system_memory_pool().release_unused()
+
+
 def _spooled(pieces: Iterable[Text]) -> Text:
-    joined = spool.Spool()
+    joined = spool.Spool(_HELD_BYTES // 2)
     for cells in pieces:
         joined.append(cells)
     return joined.finish()

@@ -14,6 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lookupsite.engine.columns import spool
 from lookupsite.engine.events import enrich_events, read_events
 from lookupsite.engine.explanations import explain
 from lookupsite.engine.runner import totals as totals_module
@@ -192,6 +193,40 @@ def test_every_split_and_total_adds_up(shares, bill, places):
         assert [Decimal(each.sums[0]) for each in listed] == sorted(by_team.values(), reverse=True)
         assert Decimal(groups_of(result).total.sums[0]) == sum(cost for _, cost in bill)
     assert result.summary.totals == run(plan, content).summary.totals
+
+
+@seeded(60)
+@given(
+    st.lists(st.tuples(st.sampled_from(["net", "own"]), AMOUNTS | st.just("n/a")), max_size=9),
+    st.sampled_from(".,"),
+)
+def test_amounts_that_rules_wrote_count_as_their_text_does(bill, mark):
+    """A pipeline that has empty words reads every amount from its text."""
+    own = {"field": "in", "op": "equals", "value": "own"}
+    rules = [
+        formula("{cost} / 3", field="cost", round=4, when=own),
+        formula("{cost} * 1.50", name="g", field="eur", default="0.10"),
+        split(share="share", amounts=["cost", "eur"], round=2),
+        formula("{eur} - {cost}", name="h", field="gap"),
+    ]
+    totals = {"by": ["out"], "sum": ["cost", "eur", "gap"]}
+    content = "in;cost\n" + "".join(f"{k};{cost}\n".replace(".", mark) for k, cost in bill)
+    kept, read = (
+        run(plan_of(*rules, t=SHARES, totals=totals, decimal=mark, weight="eur", **more), content)
+        for more in ({}, {"empty_values": ["never"]})
+    )
+    assert (kept.content, kept.summary) == (read.content, read.summary)
+
+
+def test_groups_that_go_through_temporary_files_are_the_same(monkeypatch):
+    plan = plan_of(totals={"by": ["id", "day"], "sum": ["cost"]})
+    content = csv_of(["id", "day", "cost"], [(f"r{n % 70}", n % 2, n / 4) for n in range(300)])
+    in_memory = groups_of(run(plan, content))[:]
+    monkeypatch.setattr(totals_module, "_HELD_GROUPS", 5)
+    monkeypatch.setattr(totals_module, "_HELD_BYTES", 40)
+    monkeypatch.setattr(spool, "SLICE_ROWS", 16)
+    assert groups_of(run(plan, content, chunk=900, block=200))[:] == in_memory
+    assert len(in_memory) == 70
 
 
 def test_only_the_rows_as_good_as_the_best_share_a_record():
