@@ -55,6 +55,9 @@ class Block(ABC):
     def cells(self, name: str) -> Text:
         return self.column(name).cells()
 
+    def load_columns(self) -> None:  # noqa: B027
+        """Hear that every column will be asked for, since one pass may get them all."""
+
     def cell_spans(self, names: Sequence[str]) -> CellSpans | None:
         """Those of its columns, if they can be left where they lie in the file's text."""
         return None
@@ -69,6 +72,10 @@ class Block(ABC):
         for dot in reversed([at for at, letter in enumerate(field) if letter == "."]):
             if parents and (parent := find_name(field[:dot], parents)):
                 return parent + field[dot:]
+        return None
+
+    def struct_field(self, name: str, path: str) -> Column | None:
+        """What a path leads to in a nested column, if that can be told without its JSON."""
         return None
 
     def has(self, name: str) -> Mask:
@@ -169,7 +176,7 @@ def result_column(block: Block, changes: Changes, name: str) -> Column:
 
 
 def result_columns(block: Block, changes: Changes) -> dict[str, Column]:
-    block = block.without(changes.removed)
+    (block := block.without(changes.removed)).as_read().load_columns()
     return {
         name: result_column(block, changes, name) for name in result_names(block.names, changes)
     }
@@ -188,12 +195,16 @@ class ColumnShape:
     digits: int = 38
     places: int | None = None
 
+    def copy(self) -> "ColumnShape":
+        return ColumnShape(**vars(self) | {"kinds": set(self.kinds)})
+
     def hold(self, column: Column) -> None:
         present = column.kinds.tobytes()
         self.kinds |= {kind for kind in range(TEXT, OBJECT + 1) if kind in present}
         if NUMBER in present:
             numbers = arrays.only(column.plain, column.kinds == NUMBER)
-            self.width = int(number_widths(numbers).max(initial=self.width))
+            column.cache["width"] = width = int(number_widths(numbers).max())
+            self.width = max(self.width, width)
 
 
 Shape: TypeAlias = dict[str, ColumnShape]
@@ -212,17 +223,20 @@ class ShapeSurvey:
     @property
     def shape(self) -> Shape:
         """The input's columns in the order first seen, and then the new ones in rule order."""
-        pairs = ((name, self.columns[name]) for name in [*self.read, *self.written])
-        return {name: replace(each, kinds=set(each.kinds)) for name, each in pairs}
+        return {name: self.columns[name].copy() for name in [*self.read, *self.written]}
+
+    def __deepcopy__(self, _: object) -> "ShapeSurvey":
+        """Quicker than the usual way, since a run does it for every block."""
+        columns = {name: each.copy() for name, each in self.columns.items()}
+        return replace(self, columns=columns, read=[*self.read], written=[*self.written])
 
     def agrees(self, other: "ShapeSurvey") -> bool:
         """Whether both give the same file."""
         unseen = {TEXT} if self.blank_is_text else set()
-        mine, theirs = (
-            [(name, replace(each, kinds=each.kinds or unseen)) for name, each in s.shape.items()]
-            for s in (self, other)
-        )
-        return mine == theirs
+        mine, theirs = self.shape, other.shape
+        for each in (*mine.values(), *theirs.values()):
+            each.kinds = each.kinds or unseen
+        return list(mine.items()) == list(theirs.items())
 
     def add(self, block: Block, changes: Changes) -> None:
         block = block.without(changes.removed)

@@ -10,7 +10,15 @@ import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
-from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutFloats, inline, kernel
+from lookupsite.engine.kernels.jit import (
+    Bytes,
+    Longs,
+    OutBytes,
+    OutFloats,
+    OutLongs,
+    inline,
+    kernel,
+)
 from lookupsite.engine.values.text import rewrite
 
 # What a cell says about the decimal mark. IN_DOUBT is added when its one separator could as
@@ -130,10 +138,12 @@ def loses_characters(trimmed: Text, numbers: Numbers) -> Mask:
 
 def format_numbers(numbers: Text, mark: str = ".") -> Text:
     """The cells as JSON writes numbers, with every digit kept. Empty cells stay so."""
-    odd = arrays.lengths(numbers) > 0
-    if mark == ".":
-        odd &= ~arrays.to_mask(pc.match_substring_regex(numbers, _JSON_NUMBER))
-    return rewrite(numbers, odd.nonzero()[0], lambda cell: format_number(cell, mark))
+    rows = arrays.empty(len(numbers), np.int64)
+    rows = rows[: _find_unusual(*arrays.parts(numbers), mark == ".", rows)]
+    if mark == "." and len(rows):
+        is_json = pc.match_substring_regex(arrays.take(numbers, rows), _JSON_NUMBER)
+        rows = rows[~arrays.to_mask(is_json)]
+    return rewrite(numbers, rows, lambda cell: format_number(cell, mark))
 
 
 def format_number(number: str, mark: str) -> str:
@@ -276,3 +286,29 @@ def _read_number(data: Bytes, at: int, end: int) -> tuple[float, int]:
 def _parse(offsets: Longs, data: Bytes, values: OutFloats, flags: OutBytes) -> None:
     for i in range(len(values)):
         values[i], flags[i] = _read_number(data, offsets[i], offsets[i + 1])
+
+
+@kernel
+def _find_unusual(offsets: Longs, data: Bytes, has_point: bool, rows: OutLongs) -> int:
+    """The filled cells, less those like `-12.5` and `0E-11` if the mark `has_point`."""
+    count = 0
+    for row in range(len(rows)):
+        start, end = offsets[row], offsets[row + 1]
+        if start == end:
+            continue
+        start += data[start] == _MINUS
+        others, last, before = 0, end, end  # the last two bytes that are not digits
+        for at in range(np.uint64(start), np.uint64(end)):
+            if not _ZERO <= data[at] <= _NINE:
+                others, last, before = others + 1, np.int64(at), last  # type: ignore[assignment]
+        first = before if others == 2 else last
+        is_usual = has_point and start < first and (first == start + 1 or data[start] != _ZERO)
+        if others == 2:
+            is_usual &= (
+                data[first] | _LOWER_CASE == _E and data[last] == _MINUS and last == first + 1
+            )
+        elif others:
+            is_usual &= others == 1 and data[last] == _DOT
+        rows[count] = row
+        count += not is_usual or last == end - 1
+    return count

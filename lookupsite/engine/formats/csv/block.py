@@ -10,6 +10,7 @@ from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.cell_spans import CellSpans
 from lookupsite.engine.columns.column import TEXT, Column, encode_repeats
+from lookupsite.engine.columns.repeats import column_batches, column_spans
 from lookupsite.engine.formats.blocks import Block, Reject
 from lookupsite.engine.formats.csv.scanner import (
     FIRST,
@@ -48,6 +49,7 @@ class DelimitedBlock(Block):
         self.buffer, self.bounds, self.rows, self.bytes = buffer, scan.bounds, scan.rows, scan.size
         self.longest = scan.longest
         self.names, self.layout, self._first_line = layout.names, layout, lines_before + 1
+        self._columns: dict[str, Column] = {}
 
     @property
     def size(self) -> int:
@@ -61,7 +63,17 @@ class DelimitedBlock(Block):
         return self._cells(self.rows, self.names.index(name))
 
     def column(self, name: str) -> Column:
-        return encode_repeats(self.cells(name))
+        return self._columns.get(name) or encode_repeats(self.cells(name))
+
+    def load_columns(self) -> None:
+        for batch in column_batches(self.size, len(self.names)):
+            rows = self.rows[:, FIRST] + batch.start, self.rows[:, WIDTH] - batch.start
+            found = column_spans(self.buffer, self.bounds, *rows, len(batch), are_pairs=False)
+            for position, (starts, ends, codes) in zip(batch, found, strict=True):
+                values = self._unquoted(starts, np.append(0, (ends - starts).cumsum()))
+                self._columns[self.names[position]] = Column(
+                    values, np.full(len(values), TEXT, np.uint8), codes
+                )
 
     def cell_spans(self, names: Sequence[str]) -> CellSpans:
         places = {name: position for position, name in enumerate(self.names)}
@@ -104,6 +116,9 @@ class DelimitedBlock(Block):
     def _cells(self, rows: Array, position: int) -> Text:
         starts, offsets = arrays.empty(len(rows), np.int64), arrays.empty(len(rows) + 1, np.int64)
         _locate(self.bounds, rows.ravel(), position, starts, offsets)
+        return self._unquoted(starts, offsets)
+
+    def _unquoted(self, starts: Array, offsets: Array) -> Text:
         out = arrays.empty(int(offsets[-1]) + LANES, np.uint8)
         _unquote(self.buffer, starts, *self._quoting, offsets, out)
         return arrays.text_of(offsets, out)

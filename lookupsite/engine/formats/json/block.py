@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
 import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.cell_spans import CellSpans
 from lookupsite.engine.columns.column import Column, encode_repeats
+from lookupsite.engine.columns.repeats import column_batches, column_spans
 from lookupsite.engine.formats.blocks import Block, Changes, Reject
 from lookupsite.engine.formats.growth import check_growth
 from lookupsite.engine.formats.json.editor import edit
 from lookupsite.engine.formats.json.objects import Objects
 from lookupsite.engine.formats.json.paths import splits, tokens_at
 from lookupsite.engine.formats.json.rows import json_rows
-from lookupsite.engine.formats.json.tokens import read_tokens, write_tokens
+from lookupsite.engine.formats.json.tokens import read_spans, read_tokens, write_tokens
 
 
 class JsonBlock(Block):
@@ -32,8 +34,19 @@ class JsonBlock(Block):
 
     def column(self, name: str) -> Column:
         if name not in self._columns:  # a typed result is surveyed before it is written
-            self._columns[name] = _column(self.objects.tokens(self.objects.find(name)))
+            self._load(
+                [each for each in dict.fromkeys([name, *self.names]) if each not in self._columns]
+            )
         return self._columns[name]
+
+    def _load(self, names: Sequence[str]) -> None:
+        for batch in column_batches(self.size, len(names)):
+            some = names[batch.start : batch.stop]
+            marks = self.objects.cell_spans(some, as_written=True).bounds.ravel()
+            records = np.arange(self.size) * 2 * len(some), np.full(self.size, len(some))
+            found = column_spans(self.objects.buffer, marks, *records, len(some), are_pairs=True)
+            for name, (starts, ends, codes) in zip(some, found, strict=True):
+                self._columns[name] = read_spans(self.objects.buffer, starts, ends, codes)
 
     def cell_spans(self, names: Sequence[str]) -> CellSpans:
         return self.objects.cell_spans(names)
@@ -54,6 +67,8 @@ def field_inside(block: Block, path: str) -> Column:
     """The field that `Block.path_of` gave a path to."""
     assert block.layout
     parent = max((n for n in block.layout.nested_names if path.startswith(f"{n}.")), key=len)
+    if direct := block.as_read().struct_field(parent, path[len(parent) + 1 :]):
+        return direct
     whole = block.column(parent)
     opening, closing, null, nothing = arrays.texts(['{"_":', "}", "null", ""])
     values = pc.if_else(arrays.to_arrow(arrays.lengths(whole.values) > 0), whole.values, null)

@@ -1,6 +1,6 @@
 """The rows of a table as JSON objects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from lookupsite.engine.columns.arrays import Text
 from lookupsite.engine.columns.cell_spans import locate
 from lookupsite.engine.columns.column import ABSENT
 from lookupsite.engine.formats.blocks import Block, Changes, result_names
-from lookupsite.engine.formats.grids import cell_at, in_pieces, result_grid
+from lookupsite.engine.formats.grids import Grid, cell_at, in_pieces, result_grid
 from lookupsite.engine.formats.json.scanner import CLOSE, OPEN
 from lookupsite.engine.formats.json.tokens import LONGEST_ESCAPE, dumps, in_json_form, put_token
 from lookupsite.engine.formats.window import SLACK, with_slack
@@ -27,6 +27,11 @@ def json_pieces(block: Block, changes: Changes, end: str) -> Iterator[Text]:
     """`json_rows`, a few megabytes at a time."""
     names = result_names(block.names, changes)
     grid = result_grid(block, changes, names, lambda column, _: in_json_form(column))
+    return json_objects(names, grid, end)
+
+
+def json_objects(names: Sequence[str], grid: Grid, end: str = "") -> Iterator[Text]:
+    """From a grid of values that are `in_json_form`."""
     key_ends, keys = arrays.parts(arrays.texts([*(f",{dumps(name)}:" for name in names), end]))
     ends = arrays.empty(grid.size, np.int64)
     write = partial(_join, *grid, key_ends, with_slack(keys), ends)

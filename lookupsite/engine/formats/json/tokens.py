@@ -19,6 +19,7 @@ from lookupsite.engine.kernels.intrinsics import (
     count_bits,
     lowest_bit,
     positions_of,
+    prefetch,
     special_positions,
 )
 from lookupsite.engine.kernels.jit import Bytes, Longs, OutBytes, OutLongs, inline, kernel, step
@@ -28,6 +29,7 @@ from lookupsite.engine.values.numbers import format_numbers
 from lookupsite.engine.values.types import parse_booleans
 from lookupsite.errors import Refusal
 
+_AHEAD = 32
 _MOST_ELEMENTS = 3_000_000  # each takes about 200 bytes
 QUOTE, BACKSLASH, SPACE = b'"\\ '
 _KINDS = np.full(256, column.NUMBER, np.uint8)
@@ -64,9 +66,15 @@ def loads(text: Any, decoder: msgspec.json.Decoder[Any] = _ANY) -> Any:
 
 def read_tokens(tokens: Text, codes: Array) -> Column:
     """The column of these JSON values. An empty token is an absent field."""
-    offsets, kinds = arrays.empty(len(tokens) + 1, np.int64), arrays.empty(len(tokens), np.uint8)
     bounds, data = slack_parts(tokens)
-    _read(bounds, data, offsets, out := arrays.empty(len(data), np.uint8), kinds)
+    return read_spans(data, bounds[:-1], bounds[1:], codes)
+
+
+def read_spans(data: Array, starts: Array, ends: Array, codes: Array) -> Column:
+    """`read_tokens`, for tokens that lie in `data`, which has slack."""
+    offsets, kinds = arrays.empty(len(starts) + 1, np.int64), arrays.empty(len(starts), np.uint8)
+    out = arrays.empty(int(ends.sum() - starts.sum()) + SLACK, np.uint8)
+    _read(starts, ends, data, offsets, out, kinds)
     return Column(arrays.text_of(offsets, out), kinds, codes)
 
 
@@ -198,12 +206,17 @@ def token_content(data: Bytes, start: int, end: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _read(bounds: Longs, data: Bytes, offsets: OutLongs, out: OutBytes, kinds: OutBytes) -> None:
+def _read(
+    starts: Longs, ends: Longs, data: Bytes, offsets: OutLongs, out: OutBytes, kinds: OutBytes
+) -> None:
     offsets[0] = at = 0
     for i in range(len(kinds)):
+        coming = starts[min(i + _AHEAD, len(starts) - 1)]
+        prefetch(data, coming)
+        prefetch(data, coming + LANES - 1)
         kinds[i] = column.ABSENT
-        if bounds[i] < bounds[i + 1]:
-            kinds[i], start, end = token_content(data, bounds[i], bounds[i + 1])
+        if starts[i] < ends[i]:
+            kinds[i], start, end = token_content(data, starts[i], ends[i])
             if kinds[i] == column.TEXT:
                 at = put_unescaped(out, at, data, start, end)
             else:

@@ -31,7 +31,7 @@ def _put_packed(out: OutBytes, at: int, numbers: Ints, start: int, stop: int, bi
     at = _put_size(out, at, groups << 1 | 1)
     end, word, held = at + groups * bits, 0, 0
     for i in range(np.uint64(start), np.uint64(stop)):
-        word, held = word | np.int64(numbers[i]) << held, held + bits
+        word, held = word | int(np.int64(numbers[i])) << held, held + bits
         if held >= 32:
             for n in range(4):
                 out[np.uint64(at + n)] = word >> 8 * n

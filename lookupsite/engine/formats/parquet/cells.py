@@ -13,13 +13,18 @@ import pyarrow.compute as pc
 from lookupsite.engine.columns import arrays, column
 from lookupsite.engine.columns.arrays import Text
 from lookupsite.engine.columns.column import Column, encode_repeats
-from lookupsite.engine.formats.json.tokens import dumps, write_tokens
+from lookupsite.engine.formats.grids import grid_of
+from lookupsite.engine.formats.json.rows import json_objects
+from lookupsite.engine.formats.json.tokens import in_json_form, write_tokens
+from lookupsite.engine.formats.parquet.decimals import format_decimals
+from lookupsite.engine.kernels.jit import Bytes, Ints, OutBytes, OutInts, kernel
 from lookupsite.engine.values.text import rewrite
 
 _NOT_FINITE = arrays.texts(["nan", "inf", "-inf", "infinity", "-infinity"])
 _YEARS = np.datetime64("0001-01-01"), np.datetime64("10000-01-01")
 _NOTHING, _COMMA, _COLON = arrays.texts(["", ",", ":"])
 _TRIAL_CELLS = 1024
+_TEXTS = pa.string(), pa.large_string()
 _INTERVAL = pa.opaque(pa.binary(12), "interval", "parquet")
 
 
@@ -36,36 +41,60 @@ def with_intervals(type_: pa.DataType, leaves: Iterator[bool]) -> pa.DataType:
     return pa.list_(inner[0]) if pa.types.is_list(type_) else type_
 
 
-def column_from(values: pa.Array) -> Column:
-    """A value that repeats is formatted once."""
+def column_from(values: pa.Array, finds_repeats: bool = True) -> Column:
+    """A value that repeats is formatted once, where that saves time or if it `finds_repeats`."""
     if not pa.types.is_dictionary(values.type):
-        if not _is_worth_encoding(values):
-            return _formatted(values)
+        if not _is_worth_encoding(values, finds_repeats):
+            return _formatted(values, encode_repeats if finds_repeats else column.column_of)
         values = values.dictionary_encode()
-    distinct = values.dictionary
-    codes = arrays.to_numpy(values.indices.cast(pa.int32()), np.int32)
-    if values.null_count:
-        codes = np.where(arrays.to_mask(values.indices.is_null()), len(distinct), codes)
+    distinct, indices = values.dictionary, values.indices.cast(pa.int32())
+    codes, is_used = arrays.empty(len(values), np.int32), np.zeros(len(distinct) + 1, np.uint8)
+    valid = arrays.to_mask(indices.is_valid()) if indices.null_count else np.zeros(0, bool)
+    _note_codes(arrays.to_numpy(indices, np.int32), valid.view(np.uint8), codes, is_used)
+    if indices.null_count:
         distinct = pa.concat_arrays([distinct, pa.nulls(1, distinct.type)])
     # A dictionary can hold more than these records have, and that must not sway any guess.
-    used, codes = column.renumbered(codes, len(distinct))
-    if len(used) < len(distinct):
+    if len(used := is_used.nonzero()[0]) < len(distinct):
         distinct = distinct.take(arrays.to_arrow(used))
-    return _formatted(distinct, column.column_of).at(codes)
+        codes = (is_used.cumsum(dtype=np.int32) - 1).take(codes)
+    read = _formatted(distinct, column.column_of)
+    return Column(read.values, read.kinds, codes)
 
 
-def _is_worth_encoding(values: pa.Array) -> bool:
-    is_slow = kind_of(values.type) in (column.NUMBER, column.DATE, column.DATETIME)
-    if len(values) < _TRIAL_CELLS or not is_slow or pa.types.is_float16(values.type):
+def struct_field(values: pa.Array, path: str) -> Column | None:
+    """Text, a number or a boolean inside structs, as their JSON would give it. Else None."""
+    parent = values
+    for name in path.split("."):
+        if not pa.types.is_struct(values.type) or any("." in each.name for each in values.type):
+            return None
+        if (at := values.type.get_field_index(name)) < 0 or name != name.lstrip() or not name:
+            return None
+        parent, values = values, values.flatten()[at]
+    if values.type not in _TEXTS and kind_of(values.type) not in (column.NUMBER, column.BOOLEAN):
+        return None
+    read = column_from(values)
+    if not parent.null_count:
+        return read
+    codes = np.where(arrays.to_mask(parent.is_null()), len(read.values), read.codes)
+    return column.pool([read, column.NOTHING], codes)
+
+
+def _is_worth_encoding(values: pa.Array, finds_repeats: bool) -> bool:
+    kind = kind_of(values.type)
+    is_slow = kind in (column.DATE, column.DATETIME) or values.type in (pa.float32(), pa.float64())
+    is_wanted = finds_repeats and kind == column.NUMBER and not pa.types.is_float16(values.type)
+    if len(values) < _TRIAL_CELLS or not (is_slow or is_wanted):
         return False
     return bool(len(values[:_TRIAL_CELLS].unique()) < 0.8 * _TRIAL_CELLS)
 
 
-def _formatted(values: pa.Array, encode: Callable[[Text, int], Column] = encode_repeats) -> Column:
+def _formatted(values: pa.Array, encode: Callable[[Text, int], Column]) -> Column:
+    """With `column_of`, each record has the value at its own position."""
     kind = kind_of(values.type)
     cells = _format(values, kind)
     if cells.null_count:
-        cells = pc.coalesce(cells, _NOTHING)
+        is_blank = not arrays.lengths(cells)[arrays.to_mask(cells.is_null())].any()
+        cells = arrays.text_of(*arrays.parts(cells)) if is_blank else pc.coalesce(cells, _NOTHING)
     if pa.types.is_floating(values.type):
         cells = _in_full(cells, values)
     read = encode(cells, kind)
@@ -73,9 +102,13 @@ def _formatted(values: pa.Array, encode: Callable[[Text, int], Column] = encode_
         read.kinds[arrays.to_mask(pc.is_in(read.values, _NOT_FINITE))] = column.TEXT
     if not values.null_count:
         return read
+    is_null = arrays.to_mask(values.is_null())
+    if read.values is cells:
+        np.putmask(read.kinds, is_null, column.NULL)
+        return read
     if kind in (column.LIST, column.OBJECT):  # the blank that stood in for a null is not JSON
         read.kinds[arrays.lengths(read.values) == 0] = column.NULL
-    codes = np.where(arrays.to_mask(values.is_null()), len(read.values), read.codes)
+    codes = np.where(is_null, len(read.values), read.codes)
     return column.pool([read, column.constant("", 1, column.NULL)], codes)
 
 
@@ -93,13 +126,15 @@ def kind_of(type_: pa.DataType) -> int:
 
 
 def _format(values: pa.Array, kind: int) -> Text:
-    """Null where the value is."""
+    """Null or empty where the value is null."""
     if kind in (column.DATE, column.DATETIME):
         return _format_times(values)
     if kind in (column.LIST, column.OBJECT):
         nested = _format_nested(values)
         nulls = pa.nulls(len(values), arrays.TEXT)
         return pc.if_else(values.is_valid(), nested, nulls) if values.null_count else nested
+    if pa.types.is_decimal(values.type):
+        return format_decimals(values)
     if values.type == _INTERVAL:
         return arrays.texts(map(_format_interval, values.storage.to_pylist()))
     if isinstance(values.type, pa.BaseExtensionType) and values.type != pa.uuid():
@@ -139,15 +174,9 @@ def _format_times(values: pa.Array) -> Text:
 
 def _format_nested(values: pa.Array) -> Text:
     if pa.types.is_struct(values.type):
-        parts = [arrays.texts("{")[0]]
-        for number, (field, inner) in enumerate(zip(values.type, values.flatten(), strict=True)):
-            parts += [
-                arrays.texts([f"{',' * bool(number)}{dumps(field.name)}:"])[0],
-                _tokens(inner),
-            ]
-        return pc.binary_join_element_wise(
-            arrays.blanks(len(values)), *parts, arrays.texts("}")[0], _NOTHING
-        )
+        inner = (column_from(each, finds_repeats=False) for each in values.flatten())
+        grid = grid_of([Column(in_json_form(c), c.kinds, c.codes) for c in inner], len(values))
+        return arrays.concat(list(json_objects([each.name for each in values.type], grid)))
     if is_map := pa.types.is_map(values.type):
         values = values.view(pa.list_(values.type.field(0)))
     counts = arrays.to_numpy(
@@ -166,10 +195,12 @@ def _format_nested(values: pa.Array) -> Text:
 
 
 def _tokens(values: pa.Array) -> Text:
-    is_encoded = pa.types.is_dictionary(values.type)
-    read = column_from(values) if is_encoded else _formatted(values, column.column_of)
-    tokens = write_tokens(read)
-    return arrays.take(tokens, read.codes) if is_encoded or values.null_count else tokens
+    tokens = write_tokens(read := column_from(values, finds_repeats=False))
+    return (
+        tokens
+        if np.array_equal(read.codes, np.arange(len(tokens)))
+        else arrays.take(tokens, read.codes)
+    )
 
 
 def _in_full(cells: Text, floats: pa.Array) -> Text:
@@ -192,3 +223,12 @@ def _format_value(value: Any) -> str:
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     return "" if value is None else str(value)
+
+
+@kernel
+def _note_codes(indices: Ints, valid: Bytes, codes: OutInts, is_used: OutBytes) -> None:
+    """A null gets the last code. `valid` is empty if there are none."""
+    null = np.uint32(len(is_used) - 1)
+    for i in range(len(codes)):
+        code = min(np.uint32(indices[i]), null) if not len(valid) or valid[i] else null
+        codes[i], is_used[code] = code, 1

@@ -9,11 +9,13 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from itertools import islice
+from operator import length_hint
 from typing import Any, NamedTuple, TypeAlias
 
 Struct: TypeAlias = dict[int, tuple[int, Any]]  # field number: its type and its value
 TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, MAP, STRUCT = range(1, 13)
 MAGIC = b"PAR1"
+DATA_PAGE, DICTIONARY_PAGE = 0, 2
 
 SCHEMA, ROWS, ROW_GROUPS, KEY_VALUES, COLUMN_ORDERS = 2, 3, 4, 5, 7  # of the footer
 _TYPE, _TYPE_LENGTH, _REPETITION, _NAME, CHILDREN = range(1, 6)  # of a schema element
@@ -112,6 +114,12 @@ def decode(ending: bytes) -> Struct:
     """From the end of a file."""
     footer: Struct = _read(iter(ending[-footer_size(ending) :]), STRUCT)
     return footer
+
+
+def decode_start(data: bytes) -> tuple[Struct, int]:
+    """The struct that `data` starts with, such as a page's header, and its size."""
+    struct = _read(rest := iter(data), STRUCT)
+    return struct, len(data) - length_hint(rest)
 
 
 def encode(footer: Struct) -> bytes:

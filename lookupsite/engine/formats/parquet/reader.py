@@ -15,7 +15,7 @@ from lookupsite.engine.formats.base import Reader
 from lookupsite.engine.formats.blocks import Block, BlockPosition, ColumnBlock, check_cells
 from lookupsite.engine.formats.headers import distinct_names
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
-from lookupsite.engine.formats.parquet.cells import column_from, with_intervals
+from lookupsite.engine.formats.parquet.cells import column_from, struct_field, with_intervals
 from lookupsite.engine.formats.parquet.sizes import rows_at_once
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.limits import Limits, refusing_damage
@@ -66,7 +66,8 @@ class RowGroup:
                 at, values = -self.step, pa.nulls(0)
             while at < start:
                 at, values = at + self.step, next(batches).column(0)
-                values.validate(full=True)
+                values.validate()
+                _check_values(values)
             if len(values) != min(self.step, self.size - start):
                 raise ValueError("a column has too few values")
         self._readers[position] = batches, at, values
@@ -82,6 +83,7 @@ class ParquetBlock(Block):
     def __init__(self, group: RowGroup, start: int, layout: Layout, before: int) -> None:
         self.group, self.start, self.names = group, start, layout.names
         self.lines = np.arange(min(group.step, group.size - start)) + (before + 1)
+        self._inner: dict[tuple[str, str], Column | None] = {}
 
     def array(self, name: str, may_be_encoded: bool = False) -> pa.Array:
         values, finer = (
@@ -95,10 +97,23 @@ class ParquetBlock(Block):
         return values
 
     def column(self, name: str) -> Column:
+        return self._column(name, finds_repeats=False)
+
+    def field(self, name: str) -> Column:
+        return self._column(name, finds_repeats=True)
+
+    def struct_field(self, name: str, path: str) -> Column | None:
+        if (name, path) not in self._inner and name in self.names:
+            self._inner[name, path] = read = struct_field(self.array(name), path)
+            if read:
+                check_cells(read, self.lines, self.limits)
+        return self._inner.get((name, path))
+
+    def _column(self, name: str, finds_repeats: bool) -> Column:
         values = self.array(name, may_be_encoded=True)
         if any(leaves := self.group.interval_leaves(self.names.index(name))):
             values = values.view(with_intervals(values.type, iter(leaves)))
-        check_cells(read := column_from(values), self.lines, self.limits)
+        check_cells(read := column_from(values, finds_repeats), self.lines, self.limits)
         return read
 
     def position(self) -> BlockPosition:
@@ -109,6 +124,24 @@ class ParquetBlock(Block):
         block = ColumnBlock({name: self.column(name) for name in self.names}, self.lines)
         block.layout = self.layout
         return block
+
+
+def _check_values(values: pa.Array) -> None:
+    """Arrow's full check looks at text one cell at a time, which ASCII does not need."""
+    type_ = values.type
+    if pa.types.is_struct(type_):
+        for number in range(type_.num_fields):
+            _check_values(values.field(number))
+    elif pa.types.is_list(type_) or pa.types.is_large_list(type_):
+        _check_values(values.values)
+    elif pa.types.is_dictionary(type_) and type_.index_type == pa.int32():
+        _check_values(values.dictionary)
+        if arrays.to_numpy(values.indices, np.uint32).max(initial=0) >= len(values.dictionary):
+            values.validate(full=True)  # which passes over those of nulls
+    elif type_ not in _PLAIN_TEXT or not arrays.is_ascii(
+        np.frombuffer(values.buffers()[2] or b"", np.uint8)
+    ):
+        values.validate(full=True)
 
 
 def _finest(micros: pa.Array, nanos: pa.Array) -> pa.Array:
@@ -209,13 +242,13 @@ class ParquetReader(Reader):
         with open_parquet(source) as file, ExitStack() as others:
             finer = others.enter_context(open_parquet(source, "ns")) if int96_fields(file) else None
             dictionaries = others.enter_context(_open_as_dictionaries(source, file))
-            cursor.start = cursor.position
+            raw, cursor.start = others.enter_context(source.open()), cursor.position
             numbers = range(
                 cursor.position, file.num_row_groups if cursor.stop is None else cursor.stop
             )
             for done, number in enumerate(numbers):
                 with refusing_parquet_damage():
-                    step = rows_at_once(file, dictionaries, number, BLOCK_ROWS)
+                    step = rows_at_once(file, raw, number, BLOCK_ROWS)
                 group = RowGroup(file, number, step, finer, dictionaries)
                 for start in range(0, group.size, group.step):
                     block = ParquetBlock(group, start, layout, cursor.lines)

@@ -4,10 +4,15 @@ The sizes in a file's footer are those of its encoded values, and a value that r
 once. So a few hundred bytes can stand for gigabytes.
 """
 
+from typing import BinaryIO
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from lookupsite.engine.formats.parquet import footers
+from lookupsite.engine.kernels.jit import Bytes, kernel
 from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
 
@@ -16,10 +21,13 @@ _DECODED_BYTES = 64 << 20  # of a block, were each of its values the longest in 
 _HARMLESS_BYTES = 256 << 20
 _LIST_ITEM_BYTES = 48  # that an item takes on its way to JSON
 _MOST_PACKED, _MOST_REPEATED = 200, 10_000  # times the stored size
+_HEADER_BYTES = 16 << 10  # of a page, with any statistics
+_CODECS = {name.upper(): name for name in ("snappy", "gzip", "zstd", "brotli")}
+_CODECS |= {"LZ4": "lz4_raw", "UNCOMPRESSED": ""}
 
 
-def rows_at_once(file: pq.ParquetFile, dictionaries: pq.ParquetFile, number: int, most: int) -> int:
-    """`dictionaries` is the same file, opened to give its text as it is encoded."""
+def rows_at_once(file: pq.ParquetFile, raw: BinaryIO, number: int, most: int) -> int:
+    """`raw` is the same file."""
     group = file.metadata.row_group(number)
     chunks = [group.column(leaf) for leaf in range(group.num_columns)]
     stored = sum(chunk.total_compressed_size for chunk in chunks)
@@ -34,7 +42,7 @@ def rows_at_once(file: pq.ParquetFile, dictionaries: pq.ParquetFile, number: int
         elif "DELTA_BYTE_ARRAY" in chunk.encodings:
             width = _longest_read(file, number, leaf)
         elif any("DICTIONARY" in encoding for encoding in chunk.encodings):
-            width = _longest_in_dictionary(dictionaries, number, leaf)
+            width = _longest_in_dictionary(raw, chunk) or _longest_read(file, number, leaf)
         else:
             width = 0  # it is no larger than it is encoded
         if described.max_repetition_level:
@@ -53,17 +61,25 @@ def rows_at_once(file: pq.ParquetFile, dictionaries: pq.ParquetFile, number: int
     return max(1, min(most, int(group.num_rows / blocks) if blocks else most))
 
 
-def _longest_in_dictionary(dictionaries: pq.ParquetFile, number: int, leaf: int) -> int:
-    """The first row comes with the whole dictionary."""
-    chunk = dictionaries.metadata.row_group(number).column(leaf)
-    batch = next(dictionaries.reader.iter_batches(1, [number], [leaf], False), None)
-    if batch is None or not pa.types.is_dictionary((values := _leaf(batch.column(0))).type):
-        return int(chunk.total_uncompressed_size)
-    return _longest(values.dictionary)
+def _longest_in_dictionary(raw: BinaryIO, chunk: pq.ColumnChunkMetaData) -> int | None:
+    """From the column's first page. Arrow would give it only after hashing every value."""
+    offsets = chunk.dictionary_page_offset, chunk.data_page_offset
+    raw.seek(start := min(filter(None, offsets), default=0))
+    header, size = footers.decode_start(raw.read(_HEADER_BYTES))
+    kind, unpacked, packed = (header[number][1] for number in (1, 2, 3))
+    if kind != footers.DICTIONARY_PAGE or chunk.compression not in _CODECS:
+        return None
+    if not (0 <= packed <= chunk.total_compressed_size and 0 <= unpacked <= _HARMLESS_BYTES):
+        return None
+    raw.seek(start + size)
+    page, codec = raw.read(packed), _CODECS[chunk.compression]
+    return _longest_plain(
+        np.frombuffer(pa.decompress(page, unpacked, codec) if codec else page, np.uint8)
+    )
 
 
 def _longest_read(file: pq.ParquetFile, number: int, leaf: int) -> int:
-    """Values that share their start with the one before have to be decoded to be measured."""
+    """By decoding them, as values that share their start with the one before need."""
     chunk = file.metadata.row_group(number).column(leaf)
     size, stored = int(chunk.total_uncompressed_size), chunk.total_compressed_size
     rows, longest, left = max(1, _HARMLESS_BYTES // size, stored >> 14), 0, _MOST_REPEATED * stored
@@ -89,3 +105,13 @@ def _longest(values: pa.Array) -> int:
     if pa.types.is_decimal(values.type):
         return int(values.type.byte_width)
     return int(pc.max(pc.binary_length(values.cast(pa.large_binary()))).as_py() or 0)
+
+
+@kernel
+def _longest_plain(page: Bytes) -> int:
+    """At least 1. Each value comes after its length."""
+    at, longest = 0, 1
+    while at + 4 <= len(page):
+        size = page[at] | page[at + 1] << 8 | page[at + 2] << 16 | page[at + 3] << 24
+        at, longest = at + 4 + int(size), max(longest, min(int(size), len(page)))
+    return longest

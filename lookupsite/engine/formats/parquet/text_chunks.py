@@ -23,7 +23,6 @@ from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutInts,
 _PAGE_ROWS, _PAGE_BYTES = 1 << 16, 1 << 20
 _FEW_ROWS, _DICTIONARY_BYTES = 1024, 4 << 20
 _LONGEST_STATISTIC = 4096
-_DATA_PAGE, _DICTIONARY_PAGE = 0, 2
 _PLAIN, _RLE, _RLE_DICTIONARY = 0, 3, 8
 _BYTE_ARRAY, _SNAPPY = 6, 1
 _CODEC = pa.Codec("snappy")
@@ -44,12 +43,12 @@ class TextChunk:
         """Gives the size of the cells. A value that no record has may be a dropped row's secret."""
         size, count = len(column.codes), len(column.values)
         codes, used = arrays.empty(size, np.int32), arrays.empty(count, np.int32)
-        numbers, levels = (
-            np.where(column.kinds > NULL, *np.int32([-1, -2])),
-            np.ones(size, np.uint8),
+        numbers, levels = (column.kinds > NULL).astype(np.int32) - 2, np.ones(size, np.uint8)
+        offsets, given = (
+            arrays.parts(column.values)[0],
+            np.ascontiguousarray(column.codes, np.int32),
         )
-        given = arrays.parts(column.values)[0], np.ascontiguousarray(column.codes, np.int32)
-        filled, distinct, total = _renumber(*given, numbers, used, codes, levels)
+        filled, distinct, total = _renumber(offsets, given, numbers, used, codes, levels)
         is_same = distinct == count and (used[1:] > used[:-1]).all()
         self._values.append(
             column.values if is_same else arrays.take(column.values, used[:distinct])
@@ -88,7 +87,7 @@ class TextChunk:
     def _write_encoded(self, dictionary: Column) -> None:
         values, before = dictionary.values, 0
         header = {7: (STRUCT, {1: (I32, len(values)), 2: (I32, _PLAIN)})}
-        self._add_page(_DICTIONARY_PAGE, header, _plain(values, np.arange(len(values)), b""))
+        self._add_page(footers.DICTIONARY_PAGE, header, _plain(values, np.arange(len(values)), b""))
         bits = max(1, (len(values) - 1).bit_length())
         for group in arrays.slices(np.array(list(map(len, self._levels))), _PAGE_ROWS):
             codes = []
@@ -96,7 +95,11 @@ class TextChunk:
                 codes.append(dictionary.codes[before:].take(some, mode="clip"))
                 before += len(own)
             levels = np.concatenate(self._levels[group])
-            body = [_packed_levels(levels), bytes([bits]), pack(np.concatenate(codes), bits).data]
+            body: list[Any] = [
+                _packed_levels(levels),
+                bytes([bits]),
+                pack(np.concatenate(codes), bits).data,
+            ]
             self._add_data_page(len(levels), _RLE_DICTIONARY, b"".join(body))
         self._values = [values]
 
@@ -109,7 +112,7 @@ class TextChunk:
     def _add_data_page(self, rows: int, encoding: int, body: Any) -> None:
         header = {1: (I32, rows), 2: (I32, encoding), 3: (I32, _RLE), 4: (I32, _RLE)}
         if rows:
-            self._add_page(_DATA_PAGE, {5: (STRUCT, header)}, body)
+            self._add_page(footers.DATA_PAGE, {5: (STRUCT, header)}, body)
 
     def _add_page(self, kind: int, header: Struct, body: Any) -> None:
         packed = _CODEC.compress(body, asbytes=True)

@@ -15,6 +15,7 @@ from lookupsite.engine.values.decimals import read_amounts
 from lookupsite.engine.values.long_integers import has_more_digits
 from lookupsite.engine.values.numbers import (
     EXACT,
+    FRACTION,
     HUGE,
     LONG,
     REAL,
@@ -26,7 +27,7 @@ from lookupsite.engine.values.numbers import (
 )
 from lookupsite.engine.values.types import parse_booleans
 
-_DIGITS_128, _DIGITS_256 = 38, 76
+_FLOAT_DIGITS, _DIGITS_128, _DIGITS_256 = 15, 38, 76
 _LEAST_DECIMAL = pa.decimal128(_DIGITS_128, 18)  # for numbers that a float would round
 _BELOW_MICROSECONDS = r":\d\d[.,]\d{6}0*[1-9]"
 
@@ -53,7 +54,7 @@ def arrow_type(shape: ColumnShape, before: pa.DataType | None) -> pa.DataType:
 
 def fits(values: Column, type_: pa.DataType) -> bool:
     """Whether the type holds every record's value as it is."""
-    if type_ == pa.string():
+    if type_ == pa.string() or _surely_fits(values, type_):
         return True
     used = np.zeros(len(values.kinds), bool)
     used[values.codes] = True
@@ -71,6 +72,17 @@ def fits(values: Column, type_: pa.DataType) -> bool:
         is_long = ((numbers.flags & LONG) != 0) | (~numbers.valid & (arrays.lengths(cells) > 0))
         return not rounds_as_float(format_numbers(arrays.take(cells, is_long.nonzero()[0]))).any()
     return not arrays.to_mask(pc.match_substring_regex(cells, _BELOW_MICROSECONDS)).any()
+
+
+def _surely_fits(values: Column, type_: pa.DataType) -> bool:
+    """By the width that `ColumnShape.hold` found, which saves reading the numbers again."""
+    width = values.cache.get("width", HUGE)
+    if width > REAL or ((values.kinds > column.NULL) & (values.kinds != column.NUMBER)).any():
+        return False
+    if type_ != pa.float64():
+        return bool(type_ == pa.int64() and width == WHOLE)
+    long = arrays.take(values.plain, (arrays.lengths(values.plain) > _FLOAT_DIGITS).nonzero()[0])
+    return not len(long) or not (parse_numbers(long).flags & (LONG | FRACTION) == LONG).any()
 
 
 def widen(shape: ColumnShape, values: Column, type_: pa.DataType) -> bool:

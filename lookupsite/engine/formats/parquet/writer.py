@@ -116,7 +116,7 @@ class ParquetWriter(Writer):
         check_growth(changes, _MOST_GROWTH)
         if self._copies and block.source and block.source is not self._file:
             self._file, self._source = block.source, _footer_of(block.source)
-        block = block.without(changes.removed)
+        (block := block.without(changes.removed)).as_read().load_columns()
         # Even a column that is copied is read, or damage in it would go on into the result.
         pairs = [(each, self._array(block, changes, each)) for each in self._fields]
         if not all(each.can_hold(values) for each, values in pairs):
@@ -265,10 +265,10 @@ class ParquetWriter(Writer):
                 owners[each.name] = own, footer
         elements, orders = [], []
         for each in self._fields:
-            own, owner = owners[each.name]
-            assert own
-            elements += footers.with_types_of(own, each.stored or own)
-            orders += items(owner, footers.COLUMN_ORDERS)[own.leaves]
+            stored, owner = owners[each.name]
+            assert stored
+            elements += footers.with_types_of(stored, each.stored or stored)
+            orders += items(owner, footers.COLUMN_ORDERS)[stored.leaves]
         root = items(footer, footers.SCHEMA)[0] | {
             footers.CHILDREN: (footers.I32, len(self._fields))
         }

@@ -68,9 +68,8 @@ class CalamineWorkbook(Workbook):
             merged = [(*first, last[0]) for first, last in sheet.merged_cell_ranges or []]
         (top, left), pieces, codes, pooled = sheet.start or (0, 0), [EMPTY], [EMPTY.codes[:0]], 1
         # Calamine leaves out the empty columns at the left, but not the rows at the top.
-        rows = islice(sheet.iter_rows(preserve_errors=True), top, None) if sheet.start else []
-        cells = chain.from_iterable(rows)
-        while batch := list(islice(cells, _BATCH_CELLS)):
+        cells = chain.from_iterable(islice(sheet.iter_rows(preserve_errors=True), top, None))
+        while sheet.start and (batch := list(islice(cells, _BATCH_CELLS))):
             pieces.append(values := column_from(batch))
             codes.append(values.codes + pooled)
             pooled += len(values.values)

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow.compute as pc
@@ -49,7 +49,7 @@ _SUMMED_ROWS = 5000  # to tell a total by
 _COVER = re.compile(
     r"(?i)(cover|title)( ?(sheet|page))?|read ?me|about|info|instructions|contents|legend|notes"
 )
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     *(calamine.CalamineError, zipfile.BadZipFile, zlib.error, zlib_ng.error, struct.error),
     *(EOFError, LookupError, OSError, RuntimeError, StopIteration, ValueError),
     *(AttributeError, OverflowError, SyntaxError),
@@ -187,14 +187,14 @@ def _block(sheet: Sheet, rows: slice, layout: Layout, notes: Notes, limits: Limi
     if len(merged := sheet.merged_numbers[rows].nonzero()[0]):
         example = sheet.column(sheet.merged_numbers[rows][merged[:1]]).cell(0)
         add_note(notes, MERGED_NUMBERS, len(merged), int(lines[merged[0]]), example)
-    is_long = sheet.is_filled[grid[:, len(names) :]].any(axis=1)
+    is_long = np.asarray(sheet.is_filled[grid[:, len(names) :]].any(axis=1))
     is_record, is_suspect = ~is_long, np.full(len(lines), layout.skips_headers)
     for cells in map(sheet.column, grid.T[:2]):
         is_name = arrays.to_mask(pc.is_in(trim(cells.values), arrays.texts(["", *names])))
         is_suspect &= (is_name & (cells.kinds <= column.TEXT))[cells.codes]
     suspects = is_suspect.nonzero()[0]
-    for row, cells in zip(suspects.tolist(), sheet.texts_of(grid[suspects]), strict=True):
-        if repeats_header(cells, layout, int(lines[row]), notes):
+    for row, texts in zip(suspects.tolist(), sheet.texts_of(grid[suspects]), strict=True):
+        if repeats_header(texts, layout, int(lines[row]), notes):
             is_record[row] = is_long[row] = False
             above = row - 1
             if (

@@ -56,7 +56,7 @@ def make_sheet(cells: Column, top: int, left: int, merged: Array) -> Sheet:
     except blank ones, as where a whole record is merged over several rows.
     """
     (height, width), is_filled = cells.codes.shape, arrays.lengths(trim(cells.values)) > 0
-    rows = is_filled[cells.codes].any(axis=1).nonzero()[0]
+    rows = np.flatnonzero(is_filled[cells.codes].any(axis=1))
     grid, numbers = cells.codes[rows], np.zeros(len(rows), np.int32)
     tops, lefts, bottoms = (merged - [top, left, top]).T
     is_used = (tops < bottoms) & (lefts >= 0) & (lefts < width) & np.isin(tops, rows)

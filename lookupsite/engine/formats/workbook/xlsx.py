@@ -66,7 +66,8 @@ class XlsxWorkbook(Workbook):
         self._day_zero = dt.date(1904, 1, 1) if self._from_1904 else dt.date(1899, 12, 30)
 
     def load(self, name: str) -> Sheet:
-        pieces, places, merged = [EMPTY, self._shared], [], []
+        pieces, places = [EMPTY, self._shared], []
+        merged: list[tuple[int, int, int]] = []
         pooled, sizes = 1 + len(self._shared.values), arrays.lengths(self._shared.values)
         for cells in self._scan(self._paths[name]):
             if (is_merge := cells.types == scanner.MERGE).any():

@@ -4,6 +4,7 @@ import datetime as dt
 import io
 import json
 import random
+from contextlib import closing
 from decimal import Decimal
 
 import duckdb
@@ -15,9 +16,17 @@ import pytest
 
 from lookupsite.client.frames import adapter_for
 from lookupsite.engine.downloads import table_file
+from lookupsite.engine.formats.json.block import field_inside
+from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.formats.parquet import PARQUET
+from lookupsite.engine.formats.parquet.cells import column_from
+from lookupsite.engine.formats.parquet.reader import ParquetBlock
+from lookupsite.engine.formats.parquet.sizes import rows_at_once
+from lookupsite.engine.formats.reader import inspect_file
+from lookupsite.engine.formats.source import Cursor
 from lookupsite.engine.frames import enrich_frame
 from lookupsite.errors import Refusal
-from tests.support.engine import MARK, lookup, plan_of, read, run, table_of
+from tests.support.engine import LIMITS, MARK, lookup, plan_of, read, run, source_of, table_of
 
 DROP = {"name": "drop", "type": "drop", "when": {"field": "in", "op": "equals", "value": "b"}}
 EXOTIC = """
@@ -232,3 +241,38 @@ def test_text_is_stored_so_that_every_reader_gets_it_back(seed, monkeypatch, tmp
         said, filled = group.column(number).statistics, [c for c in cells if c is not None]
         assert (said.min, said.max) == (min(filled, default=None), max(filled, default=None))
         assert said.null_count == size - len(filled)
+
+
+@pytest.mark.parametrize("scale", [0, 1, 6, 7, 11, 18, 38])
+def test_decimals_are_spelled_as_arrow_spells_them(scale):
+    chance = random.Random(scale)
+    units = [chance.randrange(-(10**n), 10**n) for n in range(38) for _ in range(20)]
+    units += [sign * (2**64 + n) for sign in (1, -1) for n in (-1, 0, 1)]
+    numbers = [None, *(Decimal(f"{each}E-{scale}") for each in units), None]
+    values = pa.array(numbers, pa.decimal128(38, scale))[1:]
+    assert column_from(values).cells().to_pylist() == values.cast("str").fill_null("").to_pylist()
+
+
+@pytest.mark.parametrize("path", ["t", "n", "b", "s.f", "s.d", "s.l", "s", "s.none", "o.x.y"])
+def test_a_field_in_a_struct_is_what_its_json_has(path, monkeypatch):
+    inner = [{"f": 1e22, "d": dt.date(2026, 1, 1), "l": [1]}, {"f": float("nan")}, {}, None]
+    full = [{"t": 'q"', "n": 1, "b": True, "s": s, "o": {"x.y": "a"}} for s in inner]
+    source = source_of(stored(pa.table({"top": [*full, {}, None]})))
+    layout = inspect_file(source, FileOptions(), LIMITS)
+
+    def found():
+        with closing(PARQUET.reader.read(source, layout, LIMITS, Cursor(0), 0)) as blocks:
+            (block := next(blocks)).layout = layout
+            read = field_inside(block, f"top.{path}")
+            return read.cells().to_pylist(), read.kinds[read.codes].tolist()
+
+    direct = found()
+    monkeypatch.setattr(ParquetBlock, "struct_field", lambda *_: None)
+    assert direct == found()
+
+
+@pytest.mark.parametrize("compression", ["none", "snappy", "gzip", "zstd", "brotli", "lz4"])
+def test_a_long_value_that_repeats_makes_blocks_short(compression):
+    values = pa.DictionaryArray.from_arrays([0, 1] * 2000, ["a", "b" * 100_000])
+    raw = io.BytesIO(stored(pa.table({"in": values}), compression=compression, store_schema=False))
+    assert rows_at_once(pq.ParquetFile(raw), raw, 0, 4000) == (64 << 20) // 100_000

@@ -1,6 +1,8 @@
 import ipaddress
 import math
+import re
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from lookupsite.engine.columns.hash_index import index_keys
 from lookupsite.engine.formats.formula_guard import guard, unguard
 from lookupsite.engine.values.addresses import parse_addresses
 from lookupsite.engine.values.dates import parse_dates, to_datetime
-from lookupsite.engine.values.numbers import parse_numbers
+from lookupsite.engine.values.numbers import format_number, format_numbers, parse_numbers
 from lookupsite.engine.values.types import TypeSurvey
 from tests.support.engine import seeded
 
@@ -164,3 +166,10 @@ def test_only_what_a_spreadsheet_would_run_is_guarded():
 @given(st.lists(st.text("'=+a(1\n", max_size=5)))
 def test_import_undoes_the_guard(cells):
     assert unguard(guard(texts(cells))).to_pylist() == cells
+
+
+def test_only_numbers_that_json_would_not_take_are_rewritten():
+    cells = ["".join(each) for size in range(6) for each in product("01.-E,", repeat=size)]
+    is_kept = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?(E-?\d+)?)?").fullmatch
+    expected = [cell if is_kept(cell) else format_number(cell, ".") for cell in cells]
+    assert format_numbers(texts(cells)).to_pylist() == expected
