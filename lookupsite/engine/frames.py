@@ -1,5 +1,6 @@
 """Enriching columns that are already in memory, with the result that a run of Parquet has."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -52,8 +53,8 @@ from lookupsite.engine.steps.base import Counts
 from lookupsite.engine.typed_output import declare_types, typed_changes
 from lookupsite.errors import Refusal
 
-ROWS_AT_ONCE = 1 << 20  # a value is looked up once for each block, so large blocks are quicker
-_MOST_THREADS = 8
+ROWS_AT_ONCE = 1 << 21  # a value is looked up once for each block, so large blocks are quicker
+_THREADS = min(os.cpu_count() or 1, 8)
 _TRIAL_ROWS = 1 << 13
 
 
@@ -126,8 +127,9 @@ def _enrich(plan: Plan, frame: Frame, rows_at_once: int) -> FrameChanges:
     spec = RunSpec([layout], PARQUET.name, False, {}, [])
     changes, shape = _dry_run(plan, layout)
     head = FrameBlock(frame, layout, 0, BLOCK_ROWS)
-    starts = range(0, frame.size, rows_at_once)
-    blocks = [FrameBlock(frame, layout, start, rows_at_once) for start in starts]
+    rounds = max(math.ceil(frame.size / (rows_at_once * _THREADS)), 1)  # of a block for each thread
+    size = max(math.ceil(frame.size / (rounds * _THREADS)), min(rows_at_once, BLOCK_ROWS))
+    blocks = [FrameBlock(frame, layout, start, size) for start in range(0, frame.size, size)]
     formats: InferredFormats = {}
 
     def outcome_of(plan: Plan, block: Block) -> Outcome:
@@ -140,7 +142,7 @@ def _enrich(plan: Plan, frame: Frame, rows_at_once: int) -> FrameChanges:
         report.count(Stack.of(0, block), outcome, lambda _: "", [])
         return _Piece(report, made.rows, {name: result_column(block, made, name) for name in shape})
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+    with ThreadPoolExecutor(_THREADS) as threads:
         # As with a run's chunks, a block may have seen too little to tell how 1,234 is read.
         while True:
             spend = direct_spend(plan, lambda each: threads.map(partial(outcome_of, each), blocks))
