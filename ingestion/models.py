@@ -95,7 +95,9 @@ class Run(Work):
 
     error_code = models.CharField(max_length=40, blank=True)
     chunk_count = models.PositiveIntegerField(default=0)
-    chunks_done = models.PositiveIntegerField(default=0)
+    chunks_done = models.PositiveIntegerField(default=0)  # in this pass over the input
+    pass_count = models.PositiveIntegerField(default=1)
+    passes_done = models.PositiveIntegerField(default=0)
     finished_at = models.DateTimeField(null=True)
 
     rows_in = models.PositiveBigIntegerField(default=0)
@@ -270,6 +272,7 @@ class Arrival(TenantModel):
     watch = models.ForeignKey(Watch, models.CASCADE, related_name="arrivals")
     address = models.TextField()  # of the object, or of the delivery's period with a slash
     etag = models.TextField()  # of a delivery, a hash over those of its files
+    checksum = models.TextField(blank=True)  # of the object's bytes, if the bucket keeps one
     manifest = models.TextField(blank=True)  # its address
     manifest_state = models.TextField(blank=True)  # its ETag and time
     is_latest = models.BooleanField(default=True)  # at its address

@@ -24,6 +24,7 @@ from lookupsite.errors import Refusal
 from lookupsite.files.buckets import (
     BucketObject,
     bucket_file,
+    checksum_of,
     delete_object,
     list_objects,
     write_object,
@@ -97,15 +98,23 @@ class _Check:
         return True
 
     def _run_object(self, address: str) -> bool:
+        """Whether it has new bytes, and so was started."""
+        found, seen = self.objects[address], self.latest.get(address)
+        checksum = checksum_of(found)
+        if seen and checksum and seen.checksum == checksum and seen.error_code not in _UNREAD:
+            with self.attempt.fenced():  # its runs can go on reading it
+                StoredFile.objects.filter(address=address, etag=seen.etag).update(etag=found.etag)
+                self.watch.arrivals.filter(id=seen.id).update(etag=found.etag)
+            return False
         file = bucket_file(address)
-        self._start(file, address, file.etag)
+        self._start(file, address, file.etag, checksum=checksum if file.etag == found.etag else "")
         return True
 
-    def _start(self, file: StoredFile, address: str, etag: str, **delivery: str) -> None:
+    def _start(self, file: StoredFile, address: str, etag: str, **more: str) -> None:
         watch = self.watch
         with acting(watch.tenant, name="Bucket watch"), self.attempt.fenced():
             watch.arrivals.filter(address=address, is_latest=True).update(is_latest=False)
-            arrival = watch.arrivals.create(address=address, etag=etag, **delivery)
+            arrival = watch.arrivals.create(address=address, etag=etag, **more)
             choices = Choices(format=watch.format, compression=watch.compression)
             start_run(watch.pipeline, file, choices, arrival=arrival)
 

@@ -54,6 +54,7 @@ def begin(attempt: Attempt, run: Run) -> None:
     planned = {
         "spec_data": msgspec.msgpack.encode(spec),
         "chunk_count": len(chunks),
+        "pass_count": runner.pass_count,
         "file_set_data": run.file_set_data,
         "unpacked": run.unpacked,
     }
@@ -130,7 +131,8 @@ class Reports(Sequence[Any]):
 
 
 def _redo(run: Run, assignments: dict[int, Assignment]) -> None:
-    update_run(run, chunks_done=run.chunk_count - len(assignments))
+    passes = max(len(each.spend) for each in assignments.values())
+    update_run(run, chunks_done=run.chunk_count - len(assignments), passes_done=passes)
     for index, assignment in assignments.items():
         stored = msgspec.msgpack.encode(assignment)
         run.chunks.filter(index=index).update(assignment=stored, done=False, faulty=False)

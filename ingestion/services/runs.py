@@ -42,7 +42,8 @@ def note_progress(runs: Sequence[Run]) -> None:
     whole = [run.id for run in runs if run.status == JobStatus.RUNNING and run.chunk_count == 1]
     reported = progress_of(whole) if whole else {}
     for run in runs:
-        share = reported.get(run.id, run.chunks_done / max(run.chunk_count, 1))
+        passes = run.passes_done + run.chunks_done / max(run.chunk_count, 1)
+        share = reported.get(run.id, passes / run.pass_count)
         run.progress = 1.0 if run.status == JobStatus.DONE else min(share, 0.99)
 
 

@@ -1,6 +1,8 @@
 """Objects in the buckets that a tenant has been granted, addressed as s3://bucket/key."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,6 +13,8 @@ from lookupsite.files.models import StoredFile
 from lookupsite.files.models import check_address as check_address
 from lookupsite.files.pieces import Piece, pieces_source
 from lookupsite.files.store import clean_name
+
+_CHECKSUM = re.compile(r"Checksum(CRC|SHA)\w+")
 
 # boto3 is imported by the functions that need it, since most sites grant no bucket.
 
@@ -41,6 +45,20 @@ def bucket_file(address: str) -> StoredFile:
     return StoredFile.objects.create(
         name=clean_name(place.key), size=found["ContentLength"], address=address, etag=found["ETag"]
     )
+
+
+def checksum_of(found: BucketObject) -> str:
+    """Empty if the bucket gives none. Unlike an ETag, it depends on no key or time of upload."""
+    from lookupsite.files.backends.s3_objects import client_for
+
+    place = _object_at(found.address)
+    with suppress(Refusal), client_for(place) as s3:  # with KMS, it takes a further permission
+        head = s3.head_object(
+            Bucket=place.bucket, Key=place.key, IfMatch=found.etag, ChecksumMode="ENABLED"
+        )
+        sums = [f"{name}={value}" for name, value in head.items() if _CHECKSUM.fullmatch(name)]
+        return f"{found.size} {min(sums)}" if sums else ""
+    return ""
 
 
 def write_object(address: str, pieces: Sequence[Piece]) -> None:

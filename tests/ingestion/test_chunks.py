@@ -192,3 +192,18 @@ def test_a_chunk_that_always_crashes_fails_the_run_and_the_operator_can_retry_it
     with site.jobs_held():
         retry(run["id"])
     assert records(site.finish(run)["content"]) == enriched(100)
+
+
+def test_progress_goes_on_from_one_pass_over_the_input_to_the_next(site, settings):
+    settings.CHUNK_BYTES = 1000
+    teams = site.lookup("k,v\nnet,a\n")
+    split = rule(teams) | {"pick": "split", "share_by": "cost", "amounts": ["cost"]}
+    pipeline, shares = site.pipeline(split), []
+    with site.jobs_held():
+        text = "in,out,cost\n" + "x,a,1\n" * 600
+        run = site.upload("runs/", text, pipeline=pipeline["id"])
+        while attempt := claim():
+            perform(attempt)
+            shares.append(site.get(f"runs/{run['id']}/")["progress"])
+    assert shares == sorted(shares)
+    assert {0.25, 0.5, 0.75, 1} <= set(shares)

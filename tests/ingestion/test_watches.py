@@ -5,9 +5,9 @@ import pytest
 from django.db.models import F
 
 from ingestion import tasks
-from ingestion.models import Watch
+from ingestion.models import Arrival, Watch
 from ingestion.services import arrivals
-from lookupsite.files.models import BucketGrant
+from lookupsite.files.models import BucketGrant, StoredFile
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants
 from tests.support.site import refused, rule
@@ -69,6 +69,22 @@ def test_each_object_is_run_once_and_again_only_when_it_is_replaced(site, s3, wa
     check()
     assert s3.get("team/out/2026/may.csv") == b"in,out\nz,\n"
     assert len(site.get("runs/")["results"]) == len(s3.keys("team/out")) == 1
+
+
+def test_the_same_bytes_under_a_new_etag_are_not_run_again(site, s3, watch):
+    def put(body):
+        where = {"Bucket": s3.bucket, "Key": "team/in/may.csv"}
+        s3.client.put_object(**where, Body=body, ChecksumAlgorithm="SHA256")
+        check()
+        return site.get("runs/")["results"]
+
+    watch()
+    [run] = put(b"in\na\n")
+    for model in (Arrival, StoredFile):  # as if KMS had given the first upload another
+        model.objects.update(etag='"earlier"')
+    assert len(put(b"in\na\n")) == 1
+    assert site.get(f"runs/{run['id']}/rows/")["results"][0]["cells"] == {"in": "a", "out": "b"}
+    assert len(put(b"in\nz\n")) == 2
 
 
 def test_results_of_like_named_objects_do_not_replace_each_other(s3, watch):

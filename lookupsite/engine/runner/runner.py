@@ -36,6 +36,7 @@ class Runner:
     def __init__(self, sources: Sequence[Source], spec: RunSpec, plan: Plan, limits: Limits):
         self.spec, self.plan = spec, plan.at()
         self.input = RunInput(sources, spec, limits)
+        self.pass_count = 1 + len(plan.splits_by_spend)  # how often each chunk is read
 
     def chunks(self, chunk_bytes: int, workers: int | None = None) -> list[Assignment]:
         return plan_chunks(self.input, chunk_bytes, workers)
@@ -47,8 +48,12 @@ class Runner:
         rejects: BinaryIO,
         on_progress: Callable[[float], object],
     ) -> Report:
-        enricher = ChunkEnricher(self.input, self.plan, chunk, on_progress)
-        return enricher.run(output, rejects)
+        """`on_progress` is given the share of all its passes that the chunk has done."""
+
+        def advance(share: float) -> None:
+            on_progress((len(chunk.spend) + share) / self.pass_count)
+
+        return ChunkEnricher(self.input, self.plan, chunk, advance).run(output, rejects)
 
     def run(
         self,
