@@ -20,6 +20,7 @@ from benchmarks.conversions import digest
 from benchmarks.harness import MB, Bench, report_race, warm
 from benchmarks.peers import Job
 from lookupsite import engine
+from lookupsite.engine.formats.registry import RESULT_FORMATS
 
 _CHUNK_BYTES, _WORKERS = 128 * MB, 2
 
@@ -38,7 +39,8 @@ class Ours:
         named = [{"name": f"Rule {n}", **rule} for n, rule in enumerate(rules)]
         document = engine.parse_document({"name": "Benchmark", "rules": named})
         self._plan = engine.compile_plan(document, lambda _: engine.VersionTable("t", 1, loaded))
-        self._format, self.chunks = format_, 0
+        self._format = format_ if format_ in RESULT_FORMATS else None  # or else the input's own
+        self.chunks = 0
 
     def __call__(self, path: Path, out: Path) -> None:
         sources, limits = [engine.Source.at(path)], engine.Limits()

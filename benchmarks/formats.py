@@ -56,7 +56,11 @@ def measure(bench: Bench) -> None:
             _race(bench, "bill", given.name, result, _COLUMN)
         if given.is_nested or given.has_schema:
             _race(bench, "events", given.name, result, _PATH)
-    for packing in ("", *_PACKINGS):
+        if given.is_text and FORMATS[result].is_text:
+            _race(bench, "bill", given.name, result, _TAG)
+    for sample, key in (("bill", _COLUMN), ("events", _PATH)):  # what an array gives unasked
+        _race(bench, sample, "json", "json", key)
+    for packing in _PACKINGS:
         _race(bench, "bill", "csv", "csv", _TAG, packing)
 
 
