@@ -35,7 +35,7 @@ def digest(path: Path, format_: str, numbers: list[str]) -> tuple[list[str], int
     frame = _flat(POLARS_READERS[format_](path)).select(pl.all().cast(pl.String))
     names = sorted(frame.collect_schema().names())
     cells = (
-        pl.col(name).cast(pl.Float64).round_sig_figs(14).cast(pl.String)
+        pl.col(name).cast(pl.Float64).round_sig_figs(12).cast(pl.String)
         if name in numbers
         else pl.col(name)
         .str.replace(r"^(\d{4}-\d\d-\d\d)(?:[T ]00:00:00|[T ]([\d:]{8}))[.0+:Z]*$", "$1$2")
