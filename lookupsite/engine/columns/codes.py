@@ -30,7 +30,7 @@ def pick(values: Array, codes: Array, out: Array | None = None) -> Array:
     if is_plain and len(codes) >= _WORTH_A_KERNEL and values.itemsize in _PICKERS:
         picker, as_type = _PICKERS[values.itemsize]
         out = arrays.empty(len(codes), values.dtype) if out is None else out
-        source = np.ascontiguousarray(values).view(as_type)
+        source: Array = np.ascontiguousarray(values).view(as_type)
         if picker(source, np.ascontiguousarray(codes), out.view(as_type)):
             return out
     return np.asarray(values.take(codes, out=out))

@@ -5,6 +5,8 @@ which puts each one's children side by side. The first states, where a search sp
 time, also have a row of moves for every byte.
 """
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -61,11 +63,15 @@ def find_needles(automaton: Index, cells: Text) -> Pairs:
 def find_some_needles(automaton: Index, cells: Text, most: int) -> Pairs:
     """`find_needles`, but it stops at `most` pairs."""
     room = 2 * len(cells) + 64
-    given = [*arrays.parts(cells), automaton["shift"][0], *(automaton[name] for name in _PARTS)]
+    given: list[Any] = [
+        *arrays.parts(cells),
+        automaton["shift"][0],
+        *(automaton[name] for name in _PARTS),
+    ]
     while True:
         room = min(room, most)
         owners, needles = arrays.empty(room, np.int64), arrays.empty(room, np.int64)
-        outputs = [np.zeros(len(automaton["also"]), np.int32), owners, needles]
+        outputs: list[Any] = [np.zeros(len(automaton["also"]), np.int32), owners, needles]
         count = _find(*given, *outputs)
         if count < room or room == most:
             return owners[:count], needles[:count]
