@@ -39,7 +39,7 @@ from lookupsite.errors import Conflict, Refusal
 from rules.services.plans import plan_of
 
 SEARCH_SECONDS = 1.0  # then the page shows what it has, and offers to go on
-# Workbooks, and arrays inside JSON objects, cannot be entered in the middle.
+# A workbook, or a row group of Parquet, cannot be entered in the middle.
 FURTHEST_BLOCK = 128
 LARGEST_WORKBOOK = 10 << 20
 _MOST_CUTS = 64

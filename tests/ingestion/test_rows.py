@@ -24,6 +24,10 @@ def saved_as(form):
         "utf-16": text.encode("utf-16"),
         "jsonl": "\n".join(map(json.dumps, RECORDS)),
         "json": json.dumps(RECORDS),
+        "documents": "".join(
+            json.dumps({"v": 1, "Records": RECORDS[at : at + 40], "more": [{}]}, indent=1)
+            for at in (0, 40, 120, 80)
+        ),
         "parquet": groups.getvalue(),
     }[form]
 
@@ -35,11 +39,12 @@ def every_page(site, run, **query):
     return found
 
 
-@pytest.mark.parametrize("form", ["csv", "gzip", "utf-16", "jsonl", "json", "parquet"])
+@pytest.mark.parametrize("form", ["csv", "gzip", "utf-16", "jsonl", "json", "documents", "parquet"])
 def test_pages_give_each_row_once_and_each_can_be_explained_however_often_time_runs_out(
     site, monkeypatch, form
 ):
-    run = site.run(site.pipeline(rule(site.lookup("k,v\na,hit\n")), DROP), saved_as(form))
+    pipeline = site.pipeline(rule(site.lookup("k,v\na,hit\n")), DROP)
+    run = site.run(pipeline, saved_as(form), records="Records" * (form == "documents"))
     monkeypatch.setattr(window, "BLOCK_BYTES", 800)
     monkeypatch.setattr(parquet, "BLOCK_ROWS", 20)
     kept = [record["n"] for record in RECORDS if not record["n"].endswith("3")]

@@ -83,6 +83,7 @@ class Cursor:
     encoding: str | None = None  # known from the first byte that is not ASCII
     start: int | None = None  # where the first record was taken to be
     progress: float = 0.0
+    is_read_ahead: bool = False  # so several of its blocks are in memory at once
     notes: Notes = field(default_factory=dict)
 
 

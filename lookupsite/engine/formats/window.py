@@ -67,7 +67,7 @@ class Window:
     def fill(self, wanted: int | None = None) -> None:
         if wanted is None:
             wanted = min(BLOCK_BYTES, self._stride)
-            if not self._mappable_bytes:
+            if self.cursor.is_read_ahead and not self._mappable_bytes:
                 wanted = min(wanted, _COPIED_BYTES)
             if self.cursor.stop is not None:
                 wanted = min(wanted, self.cursor.stop - self.cursor.position + _PAST_STOP)

@@ -46,7 +46,8 @@ def plan_chunks(given: RunInput, chunk_bytes: int, workers: int | None = None) -
             )
             for n, (start, stop) in enumerate(zip(starts, [*starts[1:], None], strict=True))
         ]
-    return chunks
+    is_crowded = bool(workers and len(chunks) > workers)
+    return [replace(chunk, is_crowded=is_crowded) for chunk in chunks]
 
 
 def tapering(units: int, most: int, workers: int) -> Iterator[range]:

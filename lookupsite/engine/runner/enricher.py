@@ -32,7 +32,6 @@ from lookupsite.engine.typed_output import declare_types, typed_changes
 from lookupsite.errors import Refusal
 
 _WORTH_THREADS = 1 << 20
-_FEW_CHUNKS = 4
 
 
 class ChunkEnricher:
@@ -64,8 +63,7 @@ class ChunkEnricher:
         is_whole = assignment.is_first and assignment.stop is None
         is_text = all(format_of(part.layout).is_text for part in self.parts.values())
         is_large = self._bytes > _WORTH_THREADS * len(self.parts)
-        is_alone = _FEW_CHUNKS * self._bytes > sum(each.size for each in given.sources)
-        self._has_threads = is_whole and is_text and is_large and is_alone
+        self._has_threads = is_whole and is_text and is_large and not assignment.is_crowded
 
     def run(self, output: BinaryIO, rejects: BinaryIO) -> Report:
         """A fault in the data is reported, not raised: the chunk may have started wrongly."""
@@ -171,7 +169,7 @@ class ChunkEnricher:
         for number, part in self.parts.items():
             self.number = number
             self.cursors[number] = cursor = self._new_cursor(number)
-            blocks = part.blocks(cursor)
+            blocks, cursor.is_read_ahead = part.blocks(cursor), self._has_threads
             with closing(read_ahead(blocks) if self._has_threads else blocks) as coming:
                 for block in coming:
                     rows[number] = rows.get(number, 0) + block.size + len(block.rejects)

@@ -37,12 +37,7 @@ class Part:
     @property
     def is_stream(self) -> bool:
         """Whether the file can be read only from its start."""
-        return not (is_seekable(self.layout) and self.can_resume)
-
-    @property
-    def can_resume(self) -> bool:
-        """Whether the reader can go on from where a block ended, knowing only that position."""
-        return not (format_of(self.layout).loads_whole or self.layout.records)
+        return not is_seekable(self.layout) or format_of(self.layout).loads_whole
 
     @property
     def label(self) -> str:

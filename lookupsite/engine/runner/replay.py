@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from lookupsite.engine.formats.blocks import Block, BlockPosition
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.formats.source import Cursor, Source
-from lookupsite.engine.formats.window import is_seekable
 from lookupsite.engine.plan import Outcome, Plan, direct_spend, enrich_part
 from lookupsite.engine.runner.inputs import RunInput
 from lookupsite.engine.runner.parts import Part
@@ -61,13 +60,10 @@ class Replay:
         self, start: BlockPosition
     ) -> Generator[tuple[BlockPosition, Block], None, None]:
         part, read = self.input.part(start.part), self.summary.parts
-        place = start._replace(passed=0) if part.can_resume else self._top_of(start.part)
-        is_packed = format_of(part.layout).is_text and not is_seekable(part.layout)
-        if (
-            is_packed
-            and part.can_resume
-            and (text := self.copy_for(start.part, part, place.position))
-        ):
+        format_ = format_of(part.layout)
+        place = self._top_of(start.part) if format_.loads_whole else start._replace(passed=0)
+        is_packed = format_.is_text and part.is_stream
+        if is_packed and (text := self.copy_for(start.part, part, place.position)):
             part = part.read_from(text)
         found = read[start.part].encoding if read else self.summary.encoding
         cursor = Cursor(place.position, lines=place.lines, encoding=part.layout.encoding or found)
@@ -75,9 +71,9 @@ class Replay:
             for number, block in enumerate(blocks):
                 self.progress = (start.part + cursor.progress) / len(self.input.sources)
                 place = (block.position() or place)._replace(part=start.part)
-                if number >= start.passed:
+                if number >= start.passed and (block.size or block.rejects):
                     yield place, block
-                if part.can_resume:
-                    place = BlockPosition(cursor.position, cursor.lines)
-                else:
+                if format_.loads_whole:
                     place = place._replace(passed=number + 1)
+                else:
+                    place = BlockPosition(cursor.position, cursor.lines)

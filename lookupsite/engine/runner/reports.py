@@ -28,6 +28,7 @@ class Assignment(msgspec.Struct, frozen=True):
     stop: int | None
     is_first: bool = False  # of its part
     exact: bool = False  # a record is known to start at `start`
+    is_crowded: bool = False  # other chunks keep every worker busy, so threads would gain nothing
     # What other chunks found out about the whole file:
     encoding: str | None = None
     readings: InferredFormats = {}

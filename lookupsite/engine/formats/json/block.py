@@ -11,7 +11,7 @@ from lookupsite.engine.columns.arrays import Array, Mask, Text
 from lookupsite.engine.columns.cell_spans import CellSpans
 from lookupsite.engine.columns.column import Column, encode_repeats
 from lookupsite.engine.columns.repeats import column_batches, column_spans
-from lookupsite.engine.formats.blocks import Block, Changes, Reject
+from lookupsite.engine.formats.blocks import Block, BlockPosition, Changes, Reject
 from lookupsite.engine.formats.growth import check_growth
 from lookupsite.engine.formats.json.editor import edit
 from lookupsite.engine.formats.json.objects import Objects
@@ -23,6 +23,7 @@ from lookupsite.engine.formats.json.tokens import read_spans, read_tokens, write
 class JsonBlock(Block):
     nested = True
     before = b""  # the text of the object around the records, since the last block
+    place: BlockPosition | None = None
 
     def __init__(self, objects: Objects, lines: Array, rejects: Sequence[Reject] = ()) -> None:
         self.objects, self.lines, self.rejects = objects, lines, rejects
@@ -50,6 +51,9 @@ class JsonBlock(Block):
 
     def cell_spans(self, names: Sequence[str]) -> CellSpans:
         return self.objects.cell_spans(names)
+
+    def position(self) -> BlockPosition | None:
+        return self.place
 
     def field(self, name: str) -> Column:
         return _column(tokens_at(self.objects, name))

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from lookupsite.engine.columns.arrays import Array, Mask
-from lookupsite.engine.formats.blocks import Block, Reject
+from lookupsite.engine.formats.blocks import Block, BlockPosition, Reject
 from lookupsite.engine.formats.encodings import UTF8, count_lines, to_utf8, wrong_encoding
 from lookupsite.engine.formats.json.block import JsonBlock
 from lookupsite.engine.formats.json.documents import (
@@ -184,30 +184,42 @@ def _read_dictionary(window: Window, layout: Layout) -> Block:
 
 
 def _read_documents(window: Window, layout: Layout) -> Iterator[JsonBlock]:
-    """Objects one after another, each with its records in the same array."""
+    """Objects one after another, each with its records in the same array.
+
+    A cursor past the start is at a block's `position`, inside an array that was checked before.
+    """
     cursor, before = window.cursor, b""
     cursor.stop = None  # only a preview sets one, and that takes the first block alone
-    while _has_more(window):
+    is_inside = cursor.position > layout.start
+    while is_inside or _has_more(window):
         line = _next_line(window)
-        outline = _whole_outline(window, wanted=layout.records)
-        if not outline.arrays:
-            path = quoted(".".join(layout.records))
-            raise LineFault(line, f"The object here has no array at {path}, where the records are.")
-        opening = _take(window, outline.arrays[0].start, layout)
+        opening = b"" if is_inside else _take_opening(window, layout, line)
         before += opening
+        place = BlockPosition(cursor.position, cursor.lines)
         for block in _read_records(window, layout):
             if block.size or block.rejects:
-                block.before, before = before, b""
+                block.before, block.place, before = before, place, b""
                 yield block
+            place = BlockPosition(cursor.position, cursor.lines)
         closing = b"]" + _take(
             window, _whole_outline(window, inside=layout.records).end or 0, layout
         )
-        _problem(np.frombuffer(opening + closing, np.uint8), line, window.limits, by_line=False)
-        before += closing
+        if not is_inside:
+            _problem(np.frombuffer(opening + closing, np.uint8), line, window.limits, by_line=False)
+        before, is_inside = before + closing, False
     nothing = np.zeros(0, np.int64)
     block = JsonBlock(Objects(with_slack(b""), nothing, nothing), nothing)
     block.before = before
     yield block
+
+
+def _take_opening(window: Window, layout: Layout, line: int) -> bytes:
+    """An object's text up to its records."""
+    outline = _whole_outline(window, wanted=layout.records)
+    if not outline.arrays:
+        path = quoted(".".join(layout.records))
+        raise LineFault(line, f"The object here has no array at {path}, where the records are.")
+    return _take(window, outline.arrays[0].start, layout)
 
 
 def _has_more(window: Window) -> bool:
