@@ -199,7 +199,12 @@ class VersionForm(FileForm):
 
 
 class NewLookupForm(DescribeForm, VersionForm):
-    pass
+    minutes = forms.TypedChoiceField(
+        label="Check it for changes",
+        required=False,
+        coerce=int,
+        choices=[("", "Never"), (60, "Every hour"), (720, "Twice a day"), (1440, "Every day")],
+    )
 
 
 class TypedLookupForm(DescribeForm):

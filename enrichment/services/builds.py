@@ -32,6 +32,7 @@ from lookupsite.files.sets import file_set
 from lookupsite.files.uploads import new_file
 from lookupsite.jobs.attempts import Attempt
 
+_NAME_FAULTS = ("missing_columns", "unknown_column")
 _READING_SHARE = 0.7  # of the progress bar
 
 
@@ -49,7 +50,14 @@ def build_on_active(version: LookupVersion, attempt: Attempt) -> None:
         version.duplicates, version.needs_bom = old.duplicates, old.needs_bom
         return
     then = base.names_like(made_on) if base and made_on else {}
-    built = _build_table(version, base, made_on, then, attempt)
+    try:
+        built = _build_table(version, base, made_on, then, attempt)
+    except Refusal as refusal:
+        # A feed knows nothing of renames, and goes on giving columns their first names.
+        first = {name: id for name, id in base.column_ids.items() if id != name} if base else {}
+        if not (spec.scheduled and first and refusal.code in _NAME_FAULTS):
+            raise
+        built = _build_table(version, base, made_on, then := first, attempt)
     ids = {then.get(name, name): id for name, id in (base.column_ids if base else {}).items()}
     now = {old: name for name, old in then.items()}
     if (changes := spec.changes) is not None:

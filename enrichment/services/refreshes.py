@@ -19,8 +19,8 @@ from lookupsite.files.models import StoredFile, check_address
 from lookupsite.files.secret_headers import Headers, decrypt, headers_to_store
 from lookupsite.files.web_addresses import WebAddress, is_url
 from lookupsite.jobs.attempts import Attempt
-from lookupsite.jobs.models import UNFINISHED, Job, JobStatus
-from lookupsite.jobs.queue import enqueue
+from lookupsite.jobs.models import Job, JobStatus
+from lookupsite.jobs.queue import enqueue, has_job
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.scope import current_user
 
@@ -65,7 +65,7 @@ def queue_check(refresh: Refresh) -> None:
 
 
 def is_checking(refresh: Refresh) -> bool:
-    return Job.objects.filter(subject=refresh.id, status__in=UNFINISHED).exists()
+    return has_job(refresh.id)
 
 
 def check_refresh(refresh: Refresh, attempt: Attempt) -> None:

@@ -243,7 +243,8 @@ def discard_version(version: LookupVersion, comment: str = "") -> None:
     if not lookup.versions.filter(
         id=version.id, status__in=(VersionStatus.HELD, VersionStatus.FAILED)
     ).exists():
-        raise Refusal("Only a held or a failed version can be discarded. The others are history.")
+        problem = f"Version {version.number} is not held or failed, so it cannot be discarded."
+        raise Refusal(f"{problem} To undo a change, make an earlier version active again.")
     if (latest := lookup.versions.exclude(id=version.id).first()) is None:
         raise Refusal("This is the lookup's only version. Remove the lookup instead.")
     lookup.latest = latest

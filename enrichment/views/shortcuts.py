@@ -20,7 +20,11 @@ def lookup_or_404(id: str) -> Lookup:
 
 
 def version_or_404(id: str, number: int) -> LookupVersion:
-    return get_object_or_404(lookup_or_404(id).versions, number=number)
+    lookup = lookup_or_404(id)
+    if 0 < number <= lookup.last_number and not lookup.versions.filter(number=number).exists():
+        name = quoted(lookup.name, 200)
+        raise Missing(f"Version {number} of {name} was turned down, discarded or deleted.", "gone")
+    return get_object_or_404(lookup.versions, number=number)
 
 
 def go_to(request: PageRequest, name: str, *args: object, query: str = "") -> HttpResponseBase:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlencode
 
+from django.db import transaction
 from django.http import HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from enrichment.forms import NewLookupForm, TypedLookupForm, VersionForm, entrie
 from enrichment.models import Lookup, LookupVersion, VersionStatus
 from enrichment.services.edits import create_typed_lookup, read_pasted, settings_of
 from enrichment.services.previews import preview
+from enrichment.services.refreshes import schedule_refresh
 from enrichment.services.versions import add_version, create_lookup
 from enrichment.views.shortcuts import go_to, lookup_or_404
 from lookupsite.common.conflicts import merge
@@ -38,13 +40,27 @@ def create(request: PageRequest) -> HttpResponseBase:
     form = NewLookupForm(request.POST)
     with showing_refusals(form):
         if not request.htmx and form.is_valid():
-            said = {n: form.given(n) for n in ("description", "tags", "version_description")}
-            lookup = create_lookup(form.given("name"), form.required_file(), form.spec(), **said)
+            lookup = _create(form)
             # Its card must be in sight, however many lookups there are.
             is_paged = Lookup.objects.present().count() > _FIRST_PAGE
             query = urlencode({"name": lookup.name, "name_op": "equals"})
             return go_to(request, "overview", query=f"?{query}" if is_paged else "")
     return _show(request, form, None)
+
+
+def _create(form: NewLookupForm) -> Lookup:
+    file, spec, minutes = form.required_file(), form.spec(), form.given("minutes")
+    if minutes and (file.listing or any(form.given("upload") or ())):
+        raise Refusal(
+            "Only one URL or object can be checked for changes. Give one, or choose Never."
+        )
+    said = {name: form.given(name) for name in ("description", "tags", "version_description")}
+    with transaction.atomic():
+        lookup = create_lookup(form.given("name"), file, spec, **said)
+        if minutes:
+            reading, headers = ImportSpec(options=spec.options), form.given("headers")
+            schedule_refresh(lookup, form.given("object"), minutes, reading, headers)
+    return lookup
 
 
 @page(read=Role.EDITOR)

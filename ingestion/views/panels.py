@@ -15,6 +15,8 @@ from ingestion.services.watches import add_watch, latest_arrivals, queue_check, 
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.pages import page_of
 from lookupsite.files.models import BucketGrant
+from lookupsite.jobs.models import UNFINISHED
+from lookupsite.jobs.queue import has_job
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
 from rules.models import Pipeline
@@ -49,7 +51,9 @@ def watches(request: PageRequest, id: str) -> HttpResponse:
 @require_safe
 def watch(request: PageRequest, id: str) -> HttpResponse:
     found = get_object_or_404(Watch.objects.select_related("pipeline"), id=id)
-    context = {"watch": found, "page": page_of(request, latest_arrivals(found))}
+    shown = page_of(request, latest_arrivals(found))
+    busy = has_job(found.id) or any(arrival.status in UNFINISHED for arrival in shown)
+    context = {"watch": found, "page": shown, "busy": busy}
     return render(request, "ingestion/watch.html", context)
 
 

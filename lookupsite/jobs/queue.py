@@ -33,11 +33,15 @@ def enqueue(
     enqueue_many(kind, subject, [args or {}], serial=serial, size=size)
 
 
+def has_job(subject: str) -> bool:
+    return Job.objects.filter(subject=subject, status__in=UNFINISHED).exists()
+
+
 def enqueue_once(
     kind: str, subject: str, args: Args | None = None, *, serial: str = "", size: int = 0
 ) -> None:
     """Do nothing if the subject has a job that is queued or running."""
-    if not Job.objects.filter(subject=subject, status__in=UNFINISHED).exists():
+    if not has_job(subject):
         enqueue(kind, subject, args, serial=serial, size=size)
 
 

@@ -189,7 +189,8 @@ def _unused(draft: RuleDraft, table: Table) -> list[str]:
     # What stands before the matched column is seldom the answer, and often an id.
     first = draft.match[0].column if draft.match else ""
     start = table.names.index(first) if first in table.names else 0
-    return [name for name in table.names[start:] + table.names[:start] if name not in used]
+    unused = [name for name in table.names[start:] + table.names[:start] if name not in used]
+    return sorted(unused, key=lambda name: name.endswith("geoname_id"))  # MaxMind puts these first
 
 
 @dataclass(frozen=True)

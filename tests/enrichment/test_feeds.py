@@ -40,6 +40,31 @@ def test_unchanged_content_makes_no_version_and_leaves_no_file(site, remote, pat
     assert StoredFile.objects.count() == 2
 
 
+@pytest.mark.parametrize("mode", ["replace", "merge", "update"])
+@pytest.mark.parametrize(("top", "names"), [(b"k,v\n", "k v"), (b"", "column_1 column_2")])
+def test_a_feed_goes_on_refreshing_after_its_columns_are_renamed(site, remote, top, names, mode):
+    url, (key, value) = remote.serve("/feeds/a.csv", top + b"a,A\n"), names.split()
+    lookup = site.post("lookups/", {"name": "F", "key": [key], "object": url, "header": bool(top)})
+    path = f"lookups/{lookup['id']}/"
+    site.post(f"{path}edits/", {"rename_columns": {key: "Code", value: "Name"}})
+    site.post(f"{path}refresh/", {"address": url, "mode": mode}, "PUT")
+    for number, start in enumerate((top, top, b"Code,Name\n"), 3):
+        remote.serve("/feeds/a.csv", start + b"a,v%d\n" % number)
+        assert check(site, path) == (number, number, None)
+        assert site.current(lookup) == [{"Code": "a", "Name": f"v{number}"}]
+
+
+def test_the_new_lookup_page_can_schedule_the_refresh(site, remote, pages, cast):
+    editor = pages(cast.editor)
+    form = {"name": "Feed", "key": "k", "object": remote.serve("/feeds/a.csv", FOUR_ROWS)}
+    editor.post(pages.url("enrichment:create"), form | {"minutes": 60, "headers": "X-Key: s3cret"})
+    [lookup] = site.get("lookups/")["results"]
+    assert check(site, path := f"lookups/{lookup['id']}/") == (1, 1, None)
+    remote.serve("/feeds/a.csv", CHANGED)
+    assert check(site, path) == (2, 2, None)
+    assert remote.seen[-1].headers["X-Key"] == "s3cret"
+
+
 def test_a_check_asks_only_for_what_is_newer(site, remote, path):
     remote.serve("/feeds/a.csv", answer(CHANGED, ETag='"2"', Last_Modified=MONDAY))
     check(site, path)

@@ -154,6 +154,15 @@ def test_a_fix_that_is_turned_down_says_so(site, cast, admin, pages, lookup):
     assert (error in text, "wait for review" in text) == (True, False)
 
 
+def test_the_mailed_link_to_a_version_that_was_turned_down_says_so(
+    site, admin, pages, cast, lookup
+):
+    propose(site, lookup)
+    act(admin, lookup, 3, "reject")
+    page = pages(cast.editor).get(pages.url("enrichment:version", lookup["id"], 3))
+    assert (page.status_code, "was turned down" in page.text) == (404, True)
+
+
 def test_a_refresh_waits_and_counts_as_the_work_of_whoever_set_it_up(site, admin, lookup, address):
     site.post(f"lookups/{lookup['id']}/refresh/", {"address": address, "minutes": 5}, "PUT")
     assert check(site, lookup) == (3, "held")

@@ -2,11 +2,14 @@
 
 const name = document.querySelector("#id_name");
 
-document.addEventListener("chosen", ({ detail: [file] }) => {
+function propose(fileName) {
   if (!name || (name.value && name.value !== name.dataset.proposed)) return;
-  const words = (file.path?.split("/")[0] ?? file.name).replace(/(\.\w{2,7}){1,2}$/, "").replaceAll(/[_-]+/g, " ").trim();
+  const words = fileName.replace(/(\.\w{2,7}){1,2}$/, "").replaceAll(/[_-]+/g, " ").trim();
   name.value = name.dataset.proposed = words.charAt(0).toUpperCase() + words.slice(1);
-});
+}
+
+document.addEventListener("chosen", ({ detail: [file] }) => propose(file.path?.split("/")[0] ?? file.name));
+document.addEventListener("change", ({ target }) => target.matches("#id_object") && propose(target.value.match(/([^/?]*)\/?(\?.*)?$/)[1]));
 
 // The address names the uploaded file, so that a reload or Back does not mean sending it again.
 
