@@ -30,7 +30,9 @@ _ESCAPES = np.frombuffer(b"&amp;&lt;", np.uint8)
 _WORD_BITS, _FAR = (1 << 56) - 1, 1 << 30
 _STOP = b"<>\"'>"  # ends every loop that looks for a mark
 _FIELDS, _LEAST_CELL = 4, len("<si/>")
-_AT_ROW, _AT_COLUMN, _DEPTH, _IN_DATA = range(4)
+# The state ends with the open elements, outermost first: each one's name, and its `xml:space`.
+_AT_ROW, _AT_COLUMN, _DEPTH, _IN_DATA, _DOCUMENT = range(5)
+_DEEPEST, _PRESERVES = 256, 1 << 56
 
 
 class Cells(NamedTuple):
@@ -45,7 +47,7 @@ class Cells(NamedTuple):
 
 def scan(pieces: Iterator[bytes], check_size: Callable[[int], None]) -> Iterator[Cells]:
     """The cells that have a value. `check_size` hears how much XML one of them takes."""
-    state, held, size, tried = np.array([-1, -1, 0, 0]), [], 0, 0
+    state, held, size, tried = np.array([-1, -1, 0, 0, 0] + [0] * _DEEPEST), [], 0, 0
     for piece in chain(filter(None, pieces), [b""]):
         held.append(piece)
         check_size(size := size + len(piece))
@@ -56,12 +58,16 @@ def scan(pieces: Iterator[bytes], check_size: Callable[[int], None]) -> Iterator
         found, ends = arrays.empty(most * _FIELDS, np.int32), arrays.empty(most + 1, np.int64)
         out = arrays.empty(size * (len("&amp;") if b"[" in data else 1) + 1, np.uint8)
         done, count = _scan(np.frombuffer(data, np.uint8), size, state, found, ends, out)
+        if done < 0 or b"\0" in data:
+            raise ValueError("its XML is not well formed")
         held, size, tried = [data[done:size]], size - done, size - done
         (texts := arrays.text_of(ends[: count + 1], out)).validate(full=True)
         rows, columns, types, styles = found[: count * _FIELDS].reshape(count, _FIELDS).T.copy()
         yield Cells(rows, columns, types, styles, texts)
     if state[_DEPTH] or held[0].strip():
         raise ValueError("its XML ends too soon")
+    if not int(state[_DOCUMENT + 1]).to_bytes(8).endswith((b"sheet", b"sst")):
+        raise ValueError("a sheet or its text is missing")
 
 
 @inline
@@ -108,10 +114,10 @@ def _after_remark(data: Bytes, at: int, size: int, out: OutBytes, to: int) -> tu
 def _scan(
     data: Bytes, size: int, state: OutLongs, found: OutInts, ends: OutLongs, out: OutBytes
 ) -> tuple[int, int]:
-    """Gives the bytes that are done with, and the cells found. It never stops inside a cell."""
+    """Gives the bytes that are done with, or -1, and the cells found. It never stops in a cell."""
     row, column, depth, in_data = state[_AT_ROW], state[_AT_COLUMN], state[_DEPTH], state[_IN_DATA]
     ends[0] = at = done = count = to = text_start = type_ = style = own_row = 0
-    in_cell = in_text = in_sound = has_value = keeps_spaces = False
+    in_cell = in_text = has_value = keeps_spaces = False
     while True:
         while data[np.uint64(at)] != _OPEN:
             if in_text:
@@ -121,7 +127,9 @@ def _scan(
             return done, count
         second = data[np.uint64(at + 1)]
         is_closing, name, is_empty = second == _SLASH, 0, False
-        reference, new_type, new_style, preserves = (0, 0), UNTYPED, 0, False
+        outer = state[np.uint64(_DOCUMENT + depth)]
+        parent, preserves = outer & _WORD_BITS, outer >= _PRESERVES
+        reference, new_type, new_style = (0, 0), UNTYPED, 0
         if second in (_BANG, _ASK):
             at, copied = _after_remark(data, at, size, out, to if in_text else -1)
             to, is_empty = max(to, copied), True
@@ -156,9 +164,13 @@ def _scan(
             is_empty, at = key == _SLASH, at + 1
         if at > size:
             return done, count
+        if (name != parent or not depth) if is_closing else depth == _DEEPEST:
+            return -1, 0
         ends_cell = False
         if not is_closing:
             depth += 1
+            if name or not is_empty:  # a comment after the root leaves its name
+                state[np.uint64(_DOCUMENT + depth)] = name + preserves * _PRESERVES
             if name == _C and in_data:
                 in_cell, has_value, type_, style, own_row = True, False, new_type, new_style, row
                 column, to = column + 1, ends[count]
@@ -166,11 +178,11 @@ def _scan(
                     column, own_row = _reference(data, *reference)
                     column, own_row = column - 1, own_row - 1
             elif name == _V:
-                in_text = in_cell and type_ != INLINE
+                in_text = in_cell and type_ != INLINE and parent == _C
                 has_value |= in_text
                 text_start, keeps_spaces = to, type_ == FORMULA_TEXT
             elif name == _T:
-                in_text = in_cell and type_ == INLINE and not in_sound
+                in_text = in_cell and type_ == INLINE and parent != _SOUND
                 has_value |= in_text
                 text_start, keeps_spaces = to, preserves
             elif name == _ROW and in_data:
@@ -181,7 +193,7 @@ def _scan(
                 has_value, ends_cell, type_ = True, True, MERGE
                 for byte in data[reference[0] : reference[1]]:
                     out[to], to = byte, to + 1
-            in_sound, in_data = in_sound or name == _SOUND, in_data or name == _DATA
+            in_data = in_data or name == _DATA
         if is_closing or is_empty:
             depth -= 1
             if in_text and name in (_V, _T):
@@ -192,7 +204,7 @@ def _scan(
                     to = text_start + end - start
                 in_text = False
             ends_cell |= in_cell and name in (_C, _SI)
-            in_sound, in_data = in_sound and name != _SOUND, in_data and name != _DATA
+            in_data = in_data and name != _DATA
         if ends_cell:
             start = ends[count]
             if has_value and (to > start or type_ in (FORMULA_TEXT, INLINE)):

@@ -15,7 +15,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
-from xml.sax.saxutils import quoteattr
+from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pyarrow as pa
@@ -43,8 +43,10 @@ _CELL_BYTES = 32  # an empty one counts too
 _MOST_CELLS = 100_000_000
 _PLAIN, _DATE, _OTHER = range(3)  # what a number format makes of a number
 _FIRST_DAY, _LAST_DAY, _TRIAL_DAY = 61, 2_950_000, 1000
+_YEAR_ONE = -693_593  # LibreOffice and openpyxl count back to the dates before 1900
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
 _RARE_ESCAPE = r"\r|_x[0-9A-Fa-f]{4}_|&#"
+_WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"<\0": "utf-16-le", b"\0<": "utf-16-be"}
 _ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']([\w-]+)""")
 
 
@@ -54,11 +56,12 @@ class XlsxWorkbook(Workbook):
         self._members = {each.filename.replace("\\", "/").lower(): each for each in members}
         book, self._paths, self.tabs = self._parse(MAIN_PART), {}, []
         links = {each.get("Id"): each.attrib for each in self._parse("xl/_rels/workbook.xml.rels")}
+        self._linked = {each.get("Type", "").rpartition("/")[2]: each for each in links.values()}
         for sheet in book.iterfind("{*}sheets/{*}sheet"):
-            link = links[next(value for key, value in sheet.items() if key.endswith("}id"))]
-            name, path = sheet.attrib["name"], posixpath.join("/xl", link["Target"])
-            paths = posixpath.normpath(path).lstrip("/").lower(), link["Target"].lower()
-            self._paths[name] = next((each for each in paths if each in self._members), path)
+            if not (id_ := next(value for key, value in sheet.items() if key.endswith("}id"))):
+                continue  # a module of macros, from Excel 95
+            name, link = sheet.attrib["name"], links[id_]
+            self._paths[name] = self._path_of(link["Target"])
             is_visible = sheet.get("state", "visible") == "visible"
             self.tabs.append(Tab(name, link["Type"].endswith("/worksheet"), is_visible))
         settings = (each.get("date1904") for each in book.iterfind("{*}workbookPr"))
@@ -100,6 +103,11 @@ class XlsxWorkbook(Workbook):
         is_text = (types == scanner.FORMULA_TEXT) | (types == scanner.INLINE)
         rows, is_left = is_text.nonzero()[0], ~is_text & (types != scanner.SHARED)
         yield rows, _text_column(arrays.take(texts, rows))
+        if (
+            self._part("styles") not in self._members
+            and cells.styles[types <= scanner.NUMBER].any()
+        ):
+            raise ValueError("its styles are missing, which tell dates from numbers")
         formats = self._styles[0].take(cells.styles, mode="clip")
         meanings = np.where(types <= scanner.NUMBER, self._meanings.take(formats), _OTHER)
         numbers = shown_numbers(arrays.take(texts, rows := (meanings == _PLAIN).nonzero()[0]))
@@ -110,7 +118,7 @@ class XlsxWorkbook(Workbook):
             days = arrays.to_numpy(dates.values.cast(pa.float64()), np.float64)
         except pa.ArrowInvalid:
             days = np.zeros(len(dates.values))
-        is_usual = (days >= _FIRST_DAY) & (days <= _LAST_DAY)
+        is_usual = (days >= _YEAR_ONE) & (days <= _LAST_DAY) & ((days <= -1) | (days >= _FIRST_DAY))
         is_left[rows] = ~is_usual[dates.codes]
         yield rows, shown_dates(np.where(is_usual, days, 0), self._day_zero).at(dates.codes)
         if len(rows := is_left.nonzero()[0]):
@@ -123,7 +131,8 @@ class XlsxWorkbook(Workbook):
         kinds = as_keys(cells.styles.astype(np.int64) * scanner.UNKNOWN + cells.types)
         leaders, codes = number_groups(first_rows(kinds, cells.texts))
         cells, formats = _only(cells, leaders), self._styles[1]
-        asked = list(zip(cells.types, cells.styles, cells.texts.to_pylist(), strict=True))
+        texts = (escape(_unescaped(t)) if "&" in t else t for t in cells.texts.to_pylist())
+        asked = list(zip(cells.types, cells.styles, texts, strict=True))
         values = self._ask_calamine(asked)
         for n, value in enumerate(values):
             code = formats[asked[n][1]][1]
@@ -158,11 +167,13 @@ class XlsxWorkbook(Workbook):
     @cached_property
     def _styles(self) -> tuple[Array, list[tuple[str, str]]]:
         """Each style's position among the formats, and their numbers and codes."""
-        has_styles = "xl/styles.xml" in self._members
-        root = self._parse("xl/styles.xml") if has_styles else ElementTree.Element("none")
+        path = self._part("styles")
+        root = self._parse(path) if path in self._members else ElementTree.Element("none")
         defined = root.iterfind("{*}numFmts/{*}numFmt")
         codes = {each.get("numFmtId"): each.get("formatCode", "") for each in defined}
-        numbers = [each.get("numFmtId", "0") for each in root.iterfind("{*}cellXfs/{*}xf")]
+        # Hancom Office wraps a style and its fallback in `AlternateContent`.
+        styles = (next(each.iterfind("*/{*}xf"), each) for each in root.iterfind("{*}cellXfs/*"))
+        numbers = [each.get("numFmtId", "0") for each in styles]
         numbers.append("")  # for a style that there is not
         places = {number: n for n, number in enumerate(dict.fromkeys(numbers))}
         formats = [(number or "0", codes.get(number, "")) for number in places]
@@ -178,11 +189,19 @@ class XlsxWorkbook(Workbook):
 
     @cached_property
     def _shared(self) -> Column:
-        path = "xl/sharedstrings.xml"
+        path = self._part("sharedStrings")
         found = self._scan(path) if path in self._members else []
         return pool(
             [EMPTY.only(np.arange(0)), *(_text_column(c.texts) for c in found)], EMPTY.codes
         )
+
+    def _part(self, kind: str) -> str:
+        return self._path_of(self._linked.get(kind, {}).get("Target", f"{kind}.xml"))
+
+    def _path_of(self, target: str) -> str:
+        target = target.replace("\\", "/").lower()
+        path = posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")
+        return target if path not in self._members and target in self._members else path
 
     def _scan(self, path: str) -> Iterator[Cells]:
         pieces = _in_utf8(read_part(self.source, self._members[path], _PIECE_BYTES))
@@ -198,7 +217,8 @@ class XlsxWorkbook(Workbook):
     def _parse(self, path: str) -> ElementTree.Element:
         if (member := self._members[path]).file_size > _MOST_XML_BYTES:
             raise _over_the_limit(f"styles and names ({path})")
-        return ElementTree.fromstring(b"".join(read_part(self.source, member, _PIECE_BYTES)))
+        pieces = _in_utf8(read_part(self.source, member, _PIECE_BYTES))
+        return ElementTree.fromstring(b"".join(pieces).decode())
 
 
 def _over_the_limit(what: str) -> Refusal:
@@ -220,9 +240,9 @@ def _range(reference: str) -> tuple[int, int, int]:
 def _in_utf8(pieces: Iterator[bytes]) -> Iterator[bytes]:
     first = next(pieces, b"")
     declared = (found := _ENCODING.match(first)) and found[1].decode()
-    is_wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = "utf-16" if is_wide else codecs.lookup(declared or "utf-8").name
-    if encoding == "utf-8":
+    encoding = _WIDE.get(first[:2]) or codecs.lookup(declared or "utf-8").name
+    # .NET's StringWriter says UTF-16, however its text is then stored.
+    if encoding == "utf-8" or (declared and encoding == "utf-16"):
         return chain([first], pieces)
     "<".encode(encoding)  # which refuses a codec that is not one of text
     return map(str.encode, codecs.iterdecode(chain([first], pieces), encoding))

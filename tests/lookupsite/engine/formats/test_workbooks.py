@@ -1,5 +1,6 @@
 import io
 import random
+import re
 import zipfile
 
 import pytest
@@ -198,10 +199,12 @@ def test_a_sheet_is_read_as_calamine_reads_it(seed, monkeypatch):
     assert (ours.cells.kinds[ours.cells.codes] == theirs.cells.kinds[theirs.cells.codes]).all()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
 def test_xml_may_have_prefixes_and_another_encoding(encoding):
     cell = "<x:row><x:c t = 'str'><x:v>{}</x:v></x:c></x:row>".format
-    content = made_of(cell("k") + cell("é<![CDATA[&<]]>"), after="<xdr:row>9</xdr:row>", encoding=encoding)
+    content = made_of(
+        cell("k") + cell("é<![CDATA[&<]]>"), after="<xdr:row>9</xdr:row>", encoding=encoding
+    )
     assert read(content) == [["k"], ["é&<"]]
 
 
@@ -216,6 +219,7 @@ def test_xml_may_have_prefixes_and_another_encoding(encoding):
             '<c r="',
         ),
         *('<c t="str"><v>&#99999999;</v></c>', "<!--", '<mergeCell ref="12"/>'),
+        *("<c><v>1</v></d>", "<d><v>1</v></c>", "\0\0", "<a>" * 300 + "</a>" * 300),
     ],
 )
 def test_a_sheet_that_makes_no_sense_is_refused(cell):
@@ -234,3 +238,73 @@ def test_any_change_to_a_sheets_xml_is_read_or_refused():
         except Refusal as refusal:
             outcomes.add(refusal.code)
     assert outcomes == {True, "unreadable"}
+
+
+SHEET, STRINGS, STYLES_PART = "xl/worksheets/sheet1.xml", "xl/sharedStrings.xml", "xl/styles.xml"
+LINKS, BOOK = "xl/_rels/workbook.xml.rels", "xl/workbook.xml"
+DATED = [["k", "v"], ["New York", "2023-03-15"]]
+
+
+def dated_parts():
+    def fill(made):
+        sheet = made.add_worksheet()
+        sheet.write_row(0, 0, ["k", "v"])
+        sheet.write(1, 0, "New York")
+        sheet.write(1, 1, 45000, made.add_format({"num_format": 14}))
+        made.add_worksheet().write_column(0, 0, ["other", "rows"])
+
+    with zipfile.ZipFile(io.BytesIO(book(fill))) as archive:
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+@pytest.mark.parametrize(
+    ("part", "old", "new"),
+    [
+        (
+            STRINGS,
+            "<si><t>New York</t>",
+            '<si xml:space="preserve"><r><t>New </t></r><r><t>York</t></r>',
+        ),
+        (SHEET, "45000</v>", "45000</v><extLst><ext><v>9</v></ext></extLst>"),
+        (SHEET, "45000", "&#52;5000"),
+        (SHEET, "</worksheet>", "</worksheet><!-- the end -->"),
+        (SHEET, "UTF-8", "utf-16"),
+        (BOOK, "UTF-8", "utf-16"),
+        (BOOK, "</sheets>", '<sheet name="Module1" state="veryHidden" r:id=""/></sheets>'),
+        (LINKS, "worksheets/", r"worksheets\\\\"),
+        (
+            STYLES_PART,
+            r"(<cellXfs[^>]*>)(<xf[^>]*>)",
+            r"\1<AlternateContent><Choice>\2</Choice><Fallback>\2</Fallback></AlternateContent>",
+        ),
+    ],
+)
+def test_other_programs_spell_a_workbook_in_other_ways(part, old, new):
+    parts = dated_parts()
+    parts[part], count = re.subn(old, new, parts[part])
+    assert count
+    assert read(zipped(parts)) == DATED
+
+
+@pytest.mark.parametrize("name", ["styles.xml", "sharedStrings.xml"])
+def test_a_part_is_where_the_workbook_says(name):
+    parts = dated_parts()
+    parts["xl/other.xml"] = parts.pop(f"xl/{name}")
+    with pytest.raises(Refusal, match="damaged"):
+        read(zipped(parts))
+    assert read(zipped(parts | {LINKS: parts[LINKS].replace(name, "other.xml")})) == DATED
+
+
+@pytest.mark.parametrize("left", ["", '<?xml version="1.0"?>', "<html/>"])
+def test_the_next_sheet_does_not_stand_in_for_one_that_is_lost(left):
+    with pytest.raises(Refusal, match="damaged"):
+        read(zipped(dated_parts() | {SHEET: left}))
+
+
+@pytest.mark.parametrize(
+    ("days", "shown"),
+    [("-18260", "1850-01-01"), ("-1.25", "1899-12-28T18:00:00"), ("-693593", "0001-01-01")],
+)
+def test_a_date_may_lie_before_1900(days, shown):
+    parts = dated_parts()
+    assert read(zipped(parts | {SHEET: parts[SHEET].replace("45000", days)}))[1][1] == shown
