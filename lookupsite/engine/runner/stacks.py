@@ -5,7 +5,6 @@ A pass through the rules has a fixed cost, which is about that of a megabyte of 
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +38,7 @@ class Stack(NamedTuple):
         whole = self.block.as_read()
         assert isinstance(whole, DelimitedBlock)
         for part, start, end in zip(self.parts, [0, *self.ends], self.ends, strict=False):
-            block = copy(whole)
-            block.rows, block.lines = whole.rows[start:end], whole.lines[start:end]
+            block = whole.with_rows(whole.rows[start:end], whole.lines[start:end])
             block.rejects = () if start else whole.rejects
             yield Stack.of(part, _joined_like(self.block, block))
 
@@ -101,11 +99,11 @@ class _Pile:
         self._ends.append(self._ends[-1] + len(rows))
 
     def finish(self) -> Stack:
-        block = copy(self._first.as_read())
-        assert isinstance(block, DelimitedBlock)
+        first = self._first.as_read()
+        assert isinstance(first, DelimitedBlock)
+        block = first.with_rows(np.concatenate(self._rows), np.concatenate(self._lines))
         block.buffer, block.bytes, block.longest = self._text, self._bytes, self._longest
-        block.bounds, block.rows = np.concatenate(self._bounds), np.concatenate(self._rows)
-        block.lines, block.rejects = np.concatenate(self._lines), self._rejects
+        block.bounds, block.rejects = np.concatenate(self._bounds), self._rejects
         return Stack(_joined_like(self._first, block), self._parts, self._ends[1:])
 
 

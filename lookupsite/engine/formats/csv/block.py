@@ -1,6 +1,7 @@
 """A block of CSV rows, whose cells are copied out only when they are asked for."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +59,11 @@ class DelimitedBlock(Block):
     @cached_property
     def lines(self) -> Array:  # type: ignore[override]
         return self.rows[:, LINE].astype(np.int64) + self._first_line
+
+    def with_rows(self, rows: Array, lines: Array) -> "DelimitedBlock":
+        block = copy(self)
+        block.rows, block.lines, block._columns = rows, lines, {}
+        return block
 
     def cells(self, name: str) -> Text:
         return self._cells(self.rows, self.names.index(name))

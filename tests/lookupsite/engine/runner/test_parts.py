@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from python_calamine import CalamineWorkbook
 
 from lookupsite.engine.formats.options import FileOptions
+from lookupsite.engine.matching import buckets
 from lookupsite.engine.plan import enrich_part
 from lookupsite.engine.runner import enricher
 from lookupsite.errors import Refusal
@@ -20,6 +21,7 @@ from tests.support.engine import (
     MARK,
     lookup,
     plan_of,
+    read,
     rows_of,
     run,
     run_parts,
@@ -228,3 +230,14 @@ def test_a_rule_that_refuses_rows_of_one_small_part_names_that_part():
 
     with mock.patch.object(enricher, "enrich_part", refuse), pytest.raises(Refusal, match="part-2"):
         joined(PLAN, "in,n\na,1\n", "in,n\nbad,2\n", "in,n\nb,3\n")
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
+def test_small_parts_that_are_over_a_limit_only_together_keep_their_own_cells(format):
+    plan = plan_of(lookup("key_in_input"), t="k,v\na,A\nb,B\nc,C\n")
+    texts = ["in,n\na,1\n", "in,n\nb,2\n", "in,n\nc,3\n"]
+    whole = joined(plan, *texts, format=format).content
+    with mock.patch.object(buckets, "MOST_PAIRS", 2):
+        content = joined(plan, *texts, format=format).content
+    assert read(content) == read(whole)
+    assert [row[-1] for row in read(content)[1:]] == ["A", "B", "C"]
