@@ -72,7 +72,19 @@ def _after_digits(data: Bytes, at: int, end: int) -> int:
     start = at
     while at < end and 0 <= byte_at(data, at) - _ZERO <= 9:
         at += 1
-    return at if at > start else end
+    return at if at > start else end + 1
+
+
+@inline
+def after_number(data: Bytes, at: int, end: int) -> int:
+    """Past `end` if it is not written as JSON has numbers."""
+    at += byte_at(data, at) == _MINUS
+    at = at + 1 if byte_at(data, at) == _ZERO else _after_digits(data, at, end)
+    if at < end and byte_at(data, at) == _POINT:
+        at = _after_digits(data, at + 1, end)
+    if at < end and byte_at(data, at) | SPACE == _E:
+        at = _after_digits(data, at + 1 + (byte_at(data, at + 1) in (_MINUS, _PLUS)), end)
+    return at
 
 
 @inline
@@ -82,13 +94,7 @@ def _after_scalar(data: Bytes, at: int, end: int) -> int:
         return min(at + 4, end)
     if word & 0xFFFFFFFFFF == _FALSE:
         return min(at + 5, end)
-    at += byte_at(data, at) == _MINUS
-    at = at + 1 if byte_at(data, at) == _ZERO else _after_digits(data, at, end)
-    if byte_at(data, at) == _POINT:
-        at = _after_digits(data, at + 1, end)
-    if byte_at(data, at) | SPACE == _E:
-        at = _after_digits(data, at + 1 + (byte_at(data, at + 1) in (_MINUS, _PLUS)), end)
-    return min(at, end)
+    return min(after_number(data, at, end), end)
 
 
 @inline

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from lookupsite.engine.columns import arrays, column
 from lookupsite.engine.columns.arrays import Array, Text
 from lookupsite.engine.columns.column import Column
+from lookupsite.engine.formats.json.scanner import BACKSLASH, QUOTE, SPACE, after_number
 from lookupsite.engine.formats.window import SLACK, with_slack
 from lookupsite.engine.kernels.intrinsics import (
     LANES,
@@ -31,7 +32,6 @@ from lookupsite.errors import Refusal
 
 _AHEAD = 32
 _MOST_ELEMENTS = 3_000_000  # each takes about 200 bytes
-QUOTE, BACKSLASH, SPACE = b'"\\ '
 _KINDS = np.full(256, column.NUMBER, np.uint8)
 _KINDS[list(b'"tfn[{')] = (
     column.TEXT,
@@ -98,7 +98,8 @@ def in_json_form(values: Column) -> Text:
     """Numbers, booleans and dates spelled as JSON has them. Nothing has its quotes yet."""
     plain, kinds, present = values.plain, values.kinds, values.kinds.tobytes()
     if column.NUMBER in present:
-        plain = _reformat(plain, kinds == column.NUMBER, format_numbers)
+        count = _find_odd_numbers(*slack_parts(plain), kinds, odd := np.empty(len(kinds), np.uint8))
+        plain = _reformat(plain, odd.view(bool), format_numbers) if count else plain
     if column.BOOLEAN in present:
         plain = _reformat(plain, kinds == column.BOOLEAN, format_booleans)
     if column.DATE in present or column.DATETIME in present:
@@ -148,6 +149,16 @@ def _reformat(cells: Text, chosen: Array, convert: Callable[[Text], Text]) -> Te
         return convert(cells)
     before = arrays.take(cells, rows := chosen.nonzero()[0])
     return cells if (after := convert(before)) is before else arrays.replace(cells, rows, after)
+
+
+@kernel
+def _find_odd_numbers(offsets: Longs, data: Bytes, kinds: Bytes, odd: OutBytes) -> int:
+    count = 0
+    for i in range(len(kinds)):
+        start, end = offsets[i], offsets[i + 1]
+        odd[i] = kinds[i] == column.NUMBER and start < end and after_number(data, start, end) != end
+        count += odd[i]
+    return count
 
 
 @inline

@@ -8,10 +8,11 @@ import random
 import numpy as np
 
 from lookupsite.engine.columns import arrays
-from lookupsite.engine.columns.column import column_of
+from lookupsite.engine.columns.column import NUMBER, column_of
 from lookupsite.engine.formats.csv.writer import csv_bytes
 from lookupsite.engine.formats.json.objects import Objects
 from lookupsite.engine.formats.json.tokens import dumps, read_tokens, write_tokens
+from lookupsite.engine.values.numbers import format_numbers
 from tests.support.engine import plan_of, rows_of, run
 
 
@@ -33,6 +34,13 @@ def test_json_strings_are_written_and_read_back():
     for spell in (json.dumps, dumps):
         read = read_tokens(arrays.texts(map(spell, texts)), np.arange(len(texts)))
         assert read.cells().to_pylist() == texts
+
+
+def test_only_numbers_that_json_cannot_hold_are_spelled_anew():
+    chance = random.Random(1)
+    texts = ["".join(chance.choices("0019-+.eE,", k=chance.randrange(1, 6))) for _ in range(5000)]
+    numbers = arrays.texts(texts)
+    assert write_tokens(column_of(numbers, NUMBER)).equals(format_numbers(numbers))
 
 
 def test_half_of_a_surrogate_pair_is_replaced():
