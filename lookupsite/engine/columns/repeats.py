@@ -44,12 +44,12 @@ def column_spans(
     """
     rows = len(starts)
     most = min(max(rows // 2, min(rows, _TRIAL_ROWS)), _MOST_DISTINCT)
-    (slots := arrays.empty(width << (2 * most).bit_length(), np.int32)).fill(0)
-    counts, limits = np.zeros(width, np.int32), np.full(width, most, np.int32)
+    slots = arrays.empty(width << (2 * most).bit_length(), np.int32)
+    keys, gap = arrays.empty(4 * most * width, np.uint64), int(not are_pairs)
+    used, counts, limits = (np.full(width, each, np.int32) for each in (0, 0, most))
     firsts, codes = (arrays.empty(rows * width, np.int32) for _ in range(2))
-    records = (np.ascontiguousarray(each, np.int32) for each in (starts, sizes))
-    tables, gap = (slots, arrays.empty(4 * most * width, np.uint64)), int(not are_pairs)
-    _number(data, marks, *records, gap, *tables, counts, limits, firsts, codes)
+    starts, sizes = (np.ascontiguousarray(each, np.int32) for each in (starts, sizes))
+    _number(data, marks, starts, sizes, gap, slots, used, keys, counts, limits, firsts, codes)
     for column, count in enumerate(counts.tolist()):
         bounds = arrays.empty(count, np.int64), arrays.empty(count, np.int64)
         _bounds(marks, firsts[column * rows :][:count], gap, *bounds)
@@ -113,13 +113,14 @@ def _number(
     sizes: Ints,
     gap: int,
     slots: OutInts,
+    used: OutInts,
     keys: OutWords,
     counts: OutInts,
     limits: OutInts,
     firsts: OutInts,
     codes: OutInts,
 ) -> None:
-    """Each column has its own part of the last six.
+    """Each column has its own part of the last seven.
 
     It takes a few rows at a time, which stay in the cache, and those column by column, which makes
     its branches easy to predict.
@@ -139,8 +140,16 @@ def _number(
                 far + column * (far - near) // width, far + (column + 1) * (far - near) // width, 16
             ):
                 prefetch(marks, at)
-            own_slots, own_keys = slots[column * room :][:room], keys[column * 4 * most :]
-            count, base, limit = np.int64(counts[column]), column * rows, limits[column]
+            count, base, limit = counts[column] + 0, column * rows, limits[column]
+            own_slots, own_keys = slots[column * room :][: used[column]], keys[column * 4 * most :]
+            # A table grows with its values, so that those of all columns stay in the cache.
+            if count < limit and used[column] < min(room, 3 * (count + _TILE_ROWS)):
+                used[column] = min(room, max(4 * used[column], 4 * _TILE_ROWS))
+                own_slots = slots[column * room :][: used[column]]
+                own_slots[:] = 0
+                for known in range(count):
+                    start, end = _span(marks, firsts[base + known], gap)
+                    _code(data, start, end, own_slots, own_keys, known)
             for row in range(top, bottom):
                 has_cell = column < sizes[np.uint64(row)]
                 place = starts[np.uint64(row)] + column * (2 - gap) if has_cell else -1

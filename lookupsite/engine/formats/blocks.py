@@ -196,7 +196,8 @@ class ColumnShape:
     places: int | None = None
 
     def copy(self) -> "ColumnShape":
-        return ColumnShape(**vars(self) | {"kinds": set(self.kinds)})
+        (copied := ColumnShape(**vars(self))).kinds = set(self.kinds)
+        return copied
 
     def hold(self, column: Column) -> None:
         present = column.kinds.tobytes()

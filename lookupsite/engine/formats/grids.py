@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lookupsite.engine.columns import arrays
-from lookupsite.engine.columns.arrays import Array, Mask, Text
+from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.columns.cell_spans import CellSpans
 from lookupsite.engine.columns.column import ABSENT, Column, constant
 from lookupsite.engine.formats.blocks import Block, Changes, result_column
@@ -41,10 +41,10 @@ def result_grid(
     block: Block,
     changes: Changes,
     names: Sequence[str],
-    convert: Callable[[Column, bool], Text],
+    convert: Callable[[Column, bool], Column],
     may_change: Callable[[CellSpans], Mask] | None = None,
 ) -> Grid:
-    """`convert` gives the text to write for some values, knowing whether a rule wrote them.
+    """`convert` gives a column as it is to be written, knowing whether a rule wrote it.
 
     It is spared the columns of a text file, but for those that `may_change` picks. A name that the
     block lacks is absent.
@@ -62,8 +62,7 @@ def result_grid(
     def converted(name: str) -> Column:
         if name not in changes.written and name not in own:
             return constant("", size, ABSENT)
-        each = result_column(block, changes, name)
-        return Column(convert(each, name in changes.written), each.kinds, each.codes)
+        return convert(result_column(block, changes, name), name in changes.written)
 
     return grid_of([places[n] if n in places else converted(n) for n in names], size, spans)
 

@@ -300,7 +300,7 @@ def _find_unusual(offsets: Longs, data: Bytes, has_point: bool, rows: OutLongs) 
         others, last, before = 0, end, end  # the last two bytes that are not digits
         for at in range(np.uint64(start), np.uint64(end)):
             if not _ZERO <= data[at] <= _NINE:
-                others, last, before = others + 1, np.int64(at), last  # type: ignore[assignment]
+                others, last, before = others + 1, np.int64(at), last
         first = before if others == 2 else last
         is_usual = has_point and start < first and (first == start + 1 or data[start] != _ZERO)
         if others == 2:

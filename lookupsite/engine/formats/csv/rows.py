@@ -19,7 +19,7 @@ from lookupsite.engine.kernels.intrinsics import (
     special_positions,
 )
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, inline, kernel
-from lookupsite.engine.kernels.spans import byte_at, copy_short, first_bits
+from lookupsite.engine.kernels.spans import byte_at, copy_cell, copy_short, first_bits
 
 
 def quote(cells: Text, delimiter: str, quoting: bool = True) -> Text:
@@ -35,7 +35,7 @@ def quote(cells: Text, delimiter: str, quoting: bool = True) -> Text:
 
 
 def csv_lines(grid: Grid, delimiter: str, newline: str) -> Iterator[memoryview]:
-    """A line for each row, in pieces. Cells get the quotes that they need."""
+    """A line for each row, in pieces. Columns must have their quotes, but spans get them here."""
     write = partial(_join, *grid, ord(delimiter), np.frombuffer(newline.encode(), np.uint8))
     return (piece.data for _, _, piece in in_pieces(grid, write))
 
@@ -118,8 +118,11 @@ def _join(
             )
             if at + 2 * (end - start) + SLACK > len(out):
                 return row, line
-            text, start, end = locate(data, values, start, end)
-            at = _put_cell(out, at, text, start, end, delimiter, QUOTE)
+            if place >= 0:
+                at = copy_cell(out, at, values, start - len(data), end - len(data))
+            else:
+                text, start, end = locate(data, values, start, end)
+                at = _put_cell(out, at, text, start, end, delimiter, QUOTE)
             out[np.uint64(at)] = delimiter
             at += 1
         at -= 1

@@ -58,10 +58,12 @@ class CsvWriter(Writer):
             return
         is_csv = isinstance(block.as_read(), DelimitedBlock)  # whose own cells stay as they are
 
-        def guarded(cells: Column, is_written: bool) -> Text:
+        def guarded(cells: Column, is_written: bool) -> Column:
             cells = _with_commas(cells) if target.decimal_mark == "," else cells
             is_raw = target.raw or (is_csv and not is_written)
-            return cells.values if is_raw else guard(cells.values)
+            return Column(
+                _escape(cells.values, layout.delimiter or ",", is_raw), cells.kinds, cells.codes
+            )
 
         def may_change(spans: CellSpans) -> Mask:
             has_commas = (
@@ -102,7 +104,7 @@ def csv_bytes(
     columns: Sequence[Text], raw: bool = False, delimiter: str = ",", newline: str = "\n"
 ) -> memoryview:
     """A line for each row. Unless `raw`, no cell is one that a spreadsheet would run."""
-    grid = grid_of([column_of(each if raw else guard(each)) for each in columns], len(columns[0]))
+    grid = grid_of([column_of(_escape(each, delimiter, raw)) for each in columns], len(columns[0]))
     return memoryview(b"".join(csv_lines(grid, delimiter, newline)))
 
 

@@ -8,11 +8,17 @@ import numpy as np
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Text
 from lookupsite.engine.columns.cell_spans import locate
-from lookupsite.engine.columns.column import ABSENT
+from lookupsite.engine.columns.column import ABSENT, LIST, Column
 from lookupsite.engine.formats.blocks import Block, Changes, result_names
 from lookupsite.engine.formats.grids import Grid, cell_at, in_pieces, result_grid
 from lookupsite.engine.formats.json.scanner import CLOSE, OPEN
-from lookupsite.engine.formats.json.tokens import LONGEST_ESCAPE, dumps, in_json_form, put_token
+from lookupsite.engine.formats.json.tokens import (
+    LONGEST_ESCAPE,
+    dumps,
+    in_json_form,
+    put_token,
+    write_tokens,
+)
 from lookupsite.engine.formats.window import SLACK, with_slack
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutLongs, kernel
 from lookupsite.engine.kernels.spans import copy_cell
@@ -26,12 +32,20 @@ def json_rows(block: Block, changes: Changes, end: str) -> Text:
 def json_pieces(block: Block, changes: Changes, end: str) -> Iterator[Text]:
     """`json_rows`, a few megabytes at a time."""
     names = result_names(block.names, changes)
-    grid = result_grid(block, changes, names, lambda column, _: in_json_form(column))
+    grid = result_grid(block, changes, names, lambda column, _: for_grid(column))
     return json_objects(names, grid, end)
 
 
+def for_grid(column: Column) -> Column:
+    """Values that repeat are escaped once, and then copied as a list's JSON is."""
+    if 4 * len(column.values) > len(column.codes):
+        return Column(in_json_form(column), column.kinds, column.codes)
+    kinds = np.where(column.kinds == ABSENT, column.kinds, np.uint8(LIST))
+    return Column(write_tokens(column), kinds, column.codes)
+
+
 def json_objects(names: Sequence[str], grid: Grid, end: str = "") -> Iterator[Text]:
-    """From a grid of values that are `in_json_form`."""
+    """From a grid of what `for_grid` gives."""
     key_ends, keys = arrays.parts(arrays.texts([*(f",{dumps(name)}:" for name in names), end]))
     ends = arrays.empty(grid.size, np.int64)
     write = partial(_join, *grid, key_ends, with_slack(keys), ends)

@@ -14,8 +14,8 @@ from lookupsite.engine.columns import arrays, column
 from lookupsite.engine.columns.arrays import Text
 from lookupsite.engine.columns.column import Column, encode_repeats
 from lookupsite.engine.formats.grids import grid_of
-from lookupsite.engine.formats.json.rows import json_objects
-from lookupsite.engine.formats.json.tokens import in_json_form, write_tokens
+from lookupsite.engine.formats.json.rows import for_grid, json_objects
+from lookupsite.engine.formats.json.tokens import write_tokens
 from lookupsite.engine.formats.parquet.decimals import format_decimals
 from lookupsite.engine.kernels.jit import Bytes, Ints, OutBytes, OutInts, kernel
 from lookupsite.engine.values.text import rewrite
@@ -175,7 +175,7 @@ def _format_times(values: pa.Array) -> Text:
 def _format_nested(values: pa.Array) -> Text:
     if pa.types.is_struct(values.type):
         inner = (column_from(each, finds_repeats=False) for each in values.flatten())
-        grid = grid_of([Column(in_json_form(c), c.kinds, c.codes) for c in inner], len(values))
+        grid = grid_of(list(map(for_grid, inner)), len(values))
         return arrays.concat(list(json_objects([each.name for each in values.type], grid)))
     if is_map := pa.types.is_map(values.type):
         values = values.view(pa.list_(values.type.field(0)))

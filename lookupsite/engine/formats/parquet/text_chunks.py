@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Text
@@ -17,8 +16,8 @@ from lookupsite.engine.columns.column import NULL, Column, encode
 from lookupsite.engine.formats.parquet import footers
 from lookupsite.engine.formats.parquet.bit_packing import pack
 from lookupsite.engine.formats.parquet.footers import BINARY, I32, I64, LIST, STRUCT, Struct
-from lookupsite.engine.kernels.intrinsics import copy
-from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutInts, kernel
+from lookupsite.engine.kernels.intrinsics import copy, load_word
+from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutInts, inline, kernel
 
 _PAGE_ROWS, _PAGE_BYTES = 1 << 16, 1 << 20
 _FEW_ROWS, _DICTIONARY_BYTES = 1024, 4 << 20
@@ -36,6 +35,7 @@ class TextChunk:
         self._values: list[Text] = []
         self._codes: list[Array] = []  # of the records that are not null
         self._levels: list[Array] = []  # 1 for each of those, and 0 for the others
+        self._sizes: list[int] = []
         self._pages: list[Any] = []
         self._unpacked = 0
 
@@ -43,7 +43,7 @@ class TextChunk:
         """Gives the size of the cells. A value that no record has may be a dropped row's secret."""
         size, count = len(column.codes), len(column.values)
         codes, used = arrays.empty(size, np.int32), arrays.empty(count, np.int32)
-        numbers, levels = (column.kinds > NULL).astype(np.int32) - 2, np.ones(size, np.uint8)
+        numbers, levels = (column.kinds > NULL).astype(np.int32) - 2, arrays.empty(size, np.int32)
         offsets, given = (
             arrays.parts(column.values)[0],
             np.ascontiguousarray(column.codes, np.int32),
@@ -55,7 +55,8 @@ class TextChunk:
         )
         self._codes.append(codes[:filled])
         self._levels.append(levels)
-        return int(total + 4 * size)
+        self._sizes.append(int(total + 4 * size))
+        return self._sizes[-1]
 
     def finish(self) -> tuple[list[Any], Struct]:
         """The bytes, and their entry for a footer, as if they were the first in a file."""
@@ -90,22 +91,22 @@ class TextChunk:
         self._add_page(footers.DICTIONARY_PAGE, header, _plain(values, np.arange(len(values)), b""))
         bits = max(1, (len(values) - 1).bit_length())
         for group in arrays.slices(np.array(list(map(len, self._levels))), _PAGE_ROWS):
-            codes = []
-            for own, some in zip(self._values[group], self._codes[group], strict=True):
-                codes.append(dictionary.codes[before:].take(some, mode="clip"))
+            for own, codes in zip(self._values[group], self._codes[group], strict=True):
+                _translate(dictionary.codes[before:], codes)
                 before += len(own)
-            levels = np.concatenate(self._levels[group])
+            levels, codes = (np.concatenate(each[group]) for each in (self._levels, self._codes))
             body: list[Any] = [
                 _packed_levels(levels),
                 bytes([bits]),
-                pack(np.concatenate(codes), bits).data,
+                pack(codes, bits).data,
             ]
             self._add_data_page(len(levels), _RLE_DICTIONARY, b"".join(body))
         self._values = [values]
 
     def _write_plain(self) -> None:
-        for values, codes, levels in zip(self._values, self._codes, self._levels, strict=True):
-            for own_codes, own_levels in _page_rows(values, codes, levels):
+        blocks = zip(self._codes, self._levels, self._sizes, strict=True)
+        for values, block in zip(self._values, blocks, strict=True):
+            for own_codes, own_levels in _page_rows(*block):
                 body = _plain(values, own_codes, _packed_levels(own_levels))
                 self._add_data_page(len(own_levels), _PLAIN, body)
 
@@ -121,16 +122,17 @@ class TextChunk:
         self._unpacked += len(written) + len(body)
 
 
-def _page_rows(values: Text, codes: Array, levels: Array) -> Iterator[tuple[Array, Array]]:
-    """A block's codes and levels, cut into pages."""
-    cuts = list(arrays.slices(arrays.lengths(values).take(codes) + 4, _PAGE_BYTES))
-    starts = [0, *levels.nonzero()[0][[cut.start for cut in cuts[1:]]]] if cuts[1:] else [0]
-    for cut, start, stop in zip(cuts or [slice(0)], starts, [*starts[1:], None], strict=True):
-        yield codes[cut], levels[start:stop]
+def _page_rows(codes: Array, levels: Array, size: int) -> Iterator[tuple[Array, Array]]:
+    """A block's codes and levels, cut into as many pages as cells of that size fill."""
+    step, done = max(1, len(levels) * _PAGE_BYTES // max(size, 1)), 0
+    for start in range(0, len(levels), step):
+        count = int(np.count_nonzero(some := levels[start : start + step]))
+        yield codes[done : done + count], some
+        done += count
 
 
 def _packed_levels(levels: Array) -> bytes:
-    packed = pack(levels.astype(np.int32), 1)
+    packed = pack(levels, 1)
     return len(packed).to_bytes(4, "little") + packed.tobytes()
 
 
@@ -146,7 +148,10 @@ def _plain(values: Text, codes: Array, lead: bytes) -> Array:
 
 def _statistics(values: list[Text], nulls: int) -> Struct:
     found: Struct = {3: (I64, nulls)}
-    least, most = pc.min_max(pa.chunked_array(values, arrays.TEXT)).as_py().values()
+    ends = [
+        text[at].as_py() for text in values if len(text) for at in _extremes(*arrays.parts(text))
+    ]
+    least, most = min(ends, default=None), max(ends, default="")
     if least is not None and max(len(least.encode()), len(most.encode())) <= _LONGEST_STATISTIC:
         found |= {5: (BINARY, most.encode()), 6: (BINARY, least.encode())}
     return found
@@ -154,7 +159,7 @@ def _statistics(values: list[Text], nulls: int) -> Struct:
 
 @kernel
 def _renumber(
-    offsets: Longs, given: Ints, numbers: OutInts, used: OutInts, codes: OutInts, levels: OutBytes
+    offsets: Longs, given: Ints, numbers: OutInts, used: OutInts, codes: OutInts, levels: OutInts
 ) -> tuple[int, int, int]:
     """Number the values as they are first used. `numbers` starts as -1, or -2 for a null."""
     filled = distinct = total = 0
@@ -187,3 +192,32 @@ def _put_plain(offsets: Longs, data: Bytes, codes: Ints, out: OutBytes) -> None:
         for n in range(4):
             out[np.uint64(at + n)] = end - start >> 8 * n
         at = copy(out, at + 4, data, start, end)
+
+
+@kernel
+def _translate(meanings: Ints, codes: OutInts) -> None:
+    for i in range(len(codes)):
+        codes[i] = meanings[np.uint64(codes[i])]
+
+
+@inline
+def _is_before(offsets: Longs, data: Bytes, one: int, other: int) -> bool:
+    at, end = offsets[np.uint64(one)], offsets[np.uint64(one + 1)]
+    to, stop = offsets[np.uint64(other)], offsets[np.uint64(other + 1)]
+    while at + 8 <= end and to + 8 <= stop and load_word(data, at) == load_word(data, to):
+        at, to = at + 8, to + 8
+    while at < end and to < stop and data[np.uint64(at)] == data[np.uint64(to)]:
+        at, to = at + 1, to + 1
+    return bool(to < stop and (at == end or data[np.uint64(at)] < data[np.uint64(to)]))
+
+
+@kernel
+def _extremes(offsets: Longs, data: Bytes) -> tuple[int, int]:
+    """The positions of the first and the last value, in the order of their bytes."""
+    least = most = 0
+    for i in range(1, len(offsets) - 1):
+        if _is_before(offsets, data, i, least):
+            least = i
+        elif _is_before(offsets, data, most, i):
+            most = i
+    return least, most

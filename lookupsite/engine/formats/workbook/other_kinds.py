@@ -9,8 +9,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import python_calamine as calamine
@@ -68,7 +70,8 @@ class CalamineWorkbook(Workbook):
             merged = [(*first, last[0]) for first, last in sheet.merged_cell_ranges or []]
         (top, left), pieces, codes, pooled = sheet.start or (0, 0), [EMPTY], [EMPTY.codes[:0]], 1
         # Calamine leaves out the empty columns at the left, but not the rows at the top.
-        cells = chain.from_iterable(islice(sheet.iter_rows(preserve_errors=True), top, None))
+        rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+        cells = chain.from_iterable(islice(rows, top, None))
         while sheet.start and (batch := list(islice(cells, _BATCH_CELLS))):
             pieces.append(values := column_from(batch))
             codes.append(values.codes + pooled)
