@@ -28,7 +28,7 @@ from lookupsite.engine.formats.notes import COMMENTS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.formats.text import TextReader, skip_last_lines
-from lookupsite.engine.formats.window import Window, with_slack
+from lookupsite.engine.formats.window import BLOCK_RECORDS, Window, with_slack
 from lookupsite.engine.limits import Limits, LineFault
 from lookupsite.engine.names import quoted
 from lookupsite.errors import Refusal
@@ -314,9 +314,10 @@ def json_block(
 
 
 def _split(buffer: Array, size: int, room: int, final: bool, layout: Layout) -> RecordSpans:
+    most = 2 * BLOCK_RECORDS  # a window is sized by the records before, which may have been longer
     if layout.format == "jsonl":
-        return split_lines(buffer, size, room, final)
-    return split_values(buffer, size, layout.bracketed, room=room)
+        return split_lines(buffer, size, room, final, most)
+    return split_values(buffer, size, layout.bracketed, most, room)
 
 
 def _problem(record: Array, line: int, limits: Limits, by_line: bool) -> str | None:

@@ -43,9 +43,11 @@ class _Taken(NamedTuple):
     closed: bool
 
 
-def split_lines(buffer: Array, size: int, room: int, final: bool) -> RecordSpans:
-    """The whole lines that start in the first `room` bytes and are not blank, trimmed."""
-    found = arrays.empty(3 * (size // 2 + 1), np.int64)
+def split_lines(
+    buffer: Array, size: int, room: int, final: bool, most: int = 1 << 62
+) -> RecordSpans:
+    """Up to `most` whole lines that start in the first `room` bytes and are not blank, trimmed."""
+    found = arrays.empty(3 * min(size // 2 + 1, most), np.int64)
     return _split(found, _lines(buffer, size, room, final, found))
 
 
@@ -99,7 +101,7 @@ def _lines(data: Bytes, size: int, room: int, final: bool, found: OutLongs) -> _
             if _ends_line(data, at, size):
                 count += _note(data, taken, at, line, found, count)
                 taken, line = at + 1, line + 1
-                if taken >= room:
+                if taken >= room or 3 * count == len(found):
                     return _Taken(count, taken, line, False)
     if final:
         count += _note(data, taken, size, line, found, count)
