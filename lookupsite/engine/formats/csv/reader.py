@@ -23,7 +23,13 @@ from lookupsite.engine.formats.encodings import count_lines, to_text, to_utf8
 from lookupsite.engine.formats.headers import is_blank, repeats_header
 from lookupsite.engine.formats.notes import COMMENTS, KEPT_TOTAL, add_note
 from lookupsite.engine.formats.options import Layout
-from lookupsite.engine.formats.window import Window, line_starts, seek_line, with_slack
+from lookupsite.engine.formats.window import (
+    BLOCK_RECORDS,
+    Window,
+    line_starts,
+    seek_line,
+    with_slack,
+)
 from lookupsite.engine.limits import Limits, LineFault, format_size
 
 _GUESSES = 256
@@ -79,7 +85,7 @@ def _scan_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan, 
     A fault after the first row is met again once the rows before it are done.
     """
     buffer, size, limits = window.buffer, window.whole_size(), window.limits
-    found = scan(buffer, size, room, layout, window.ended)
+    found = scan(buffer, size, room, layout, window.ended, 2 * BLOCK_RECORDS)
     if not window.size or not _needs_rewriting(buffer, found, layout):
         return buffer, found, found.size
     standard = rewrite_rows(buffer, size, room, layout, window.ended, limits.cell_bytes)

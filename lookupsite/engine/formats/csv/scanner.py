@@ -61,10 +61,13 @@ class _Scanned(NamedTuple):
     last_cell: int
 
 
-def scan(buffer: Array, size: int, room: int, layout: Layout, final: bool) -> Scan:
-    """The whole rows of `buffer[:size]` that start in its first `room` bytes."""
+def scan(
+    buffer: Array, size: int, room: int, layout: Layout, final: bool, most: int = 1 << 62
+) -> Scan:
+    """Up to `most` whole rows of `buffer[:size]` that start in its first `room` bytes."""
     bounds = arrays.empty(size + 2 * LANES, np.int32)
-    rows, marks = arrays.empty(3 * (size // 2 + 1), np.int32), arrays.empty(size // 2 + 1, np.uint8)
+    most = min(most, size // 2 + 1)
+    rows, marks = arrays.empty(3 * most, np.int32), arrays.empty(most, np.uint8)
     delimiter = ord(layout.delimiter or ",")
     dialect = delimiter, layout.padded and delimiter != SPACE, layout.quote != NONE
     starts = _pairs(layout.comment or "\ufeff", "\ufeff", *layout.names, *_blank_starts(layout))
@@ -242,7 +245,7 @@ def _scan(
             first = last
             if not crlf:
                 taken, row_line = min(end + 1, size), line
-                if taken >= room:
+                if taken >= room or count == len(marks):
                     is_ascii = not wide & _HIGH_BITS
                     return _Scanned(count, is_ascii, taken, row_line, longest, COMPLETE, taken)
         if bad:
