@@ -116,7 +116,9 @@ def recipes_for(url: str, needs_token: bool) -> list[Recipe]:
         f'Table.PromoteHeaders(Csv.Document(Web.Contents("{url}"{headers}), '
         '[Delimiter = ",", Encoding = 65001, QuoteStyle = QuoteStyle.Csv]))'
     )
-    sheets = Recipe("Google Sheets", "Sheets can send no token, so it needs a read link.", "")
+    sheets = Recipe(
+        "Google Sheets", "Google Sheets cannot send a token. Create a read link for it.", ""
+    )
     if not needs_token:
         hint = "Google must be able to reach this site. Sheets reads 007 as a number."
         sheets = Recipe(sheets.tool, hint, f'=IMPORTDATA("{url}")')

@@ -169,7 +169,9 @@ def _changes(request: PageRequest, shown: LookupVersion) -> HttpResponse:
     context: Context = {"against": against, "diff": diff, "change": change, "waiting": diff is None}
     context["others"] = others.values_list("number", "status")
     if diff is not None:
-        context["renamed"] = against.renames_to(shown) if against else {}
+        context["renamed"] = renamed = against.renames_to(shown) if against else {}
+        if against and {renamed.get(name, name) for name in against.key} != set(shown.key):
+            context["old_key"] = against.key
         before = diff.old.names
         names = list(dict.fromkeys([*shown.names, *before]))
         context["page"] = differences = page_of(request, diff, _page_size(shown, names))

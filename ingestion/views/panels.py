@@ -21,7 +21,7 @@ from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
 from rules.models import Pipeline
 
-_GROUPS = (("changed", "Change value"), ("gained", "Gain a match"), ("lost", "Lose a match"))
+_GROUPS = (("changed", "Get new values"), ("gained", "Gain a match"), ("lost", "Lose a match"))
 
 
 @page()

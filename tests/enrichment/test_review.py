@@ -163,6 +163,12 @@ def test_the_mailed_link_to_a_version_that_was_turned_down_says_so(
     assert (page.status_code, "was turned down" in page.text) == (404, True)
 
 
+def test_the_reviewer_is_told_that_the_key_would_change(site, cast, pages, lookup):
+    number = site.version(lookup, "k,v\na,1\n", key="v")["number"]
+    page = pages(cast.admin).get(pages.url("enrichment:version", lookup["id"], number)).text
+    assert "The key has changed, from k to v." in page
+
+
 def test_a_refresh_waits_and_counts_as_the_work_of_whoever_set_it_up(site, admin, lookup, address):
     site.post(f"lookups/{lookup['id']}/refresh/", {"address": address, "minutes": 5}, "PUT")
     assert check(site, lookup) == (3, "held")

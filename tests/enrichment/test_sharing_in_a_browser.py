@@ -32,7 +32,8 @@ def test_a_table_is_typed_and_a_block_is_pasted_into_it(page, live):
     expect(page.get_by_text("the block is too wide")).to_be_visible()
     paste(page, '007\t"two\r\nlines"\r\nCDN\t"Net" work\r\nVM\t\r\n')
     expect(page.get_by_text("3 unsaved rows")).to_be_visible()
-    press(page, "Save as a new version")
+    page.get_by_label("Tower", exact=True).last.press("Control+Enter")
+    page.keyboard.press("Enter")
     expect(cell(page, "CDN")).to_be_visible()
     expect(page.get_by_text("Saved as version 2")).to_be_visible()
     [lookup] = live.site.get("lookups/")["results"]

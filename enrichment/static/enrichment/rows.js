@@ -133,6 +133,10 @@ tab.addEventListener("keydown", (event) => {
     note(box);
     return tally();
   }
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault(); // the Save button is many cells away
+    return editor.elements.description.focus();
+  }
   const next = nextCell(box, event);
   if (next || (event.key === "Enter" && !event.shiftKey)) event.preventDefault();
   next?.focus();
