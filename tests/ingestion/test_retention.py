@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from enrichment.models import Lookup
-from enrichment.services.lookups import still_needed
+from enrichment.signals import answers, check_needed
 from ingestion.models import Run
 from ingestion.tasks import release_old_files
 from lookupsite.files import store
@@ -67,8 +67,8 @@ def test_a_file_stays_while_a_later_run_of_it_is_under_way(site, pipeline):
 def test_a_lookup_is_needed_only_while_a_run_of_it_is_under_way(site, pipeline, scope):
     with site.jobs_held():
         site.upload("runs/", "in\na\n", pipeline=pipeline["id"])
-        assert any(still_needed(Lookup.objects.get()))
-    assert not any(still_needed(Lookup.objects.get()))
+        assert any(answers(check_needed, lookup=Lookup.objects.get()))
+    assert not any(answers(check_needed, lookup=Lookup.objects.get()))
 
 
 def test_deleting_a_run_takes_its_result_and_spares_a_run_of_the_same_file(site, pipeline, cast):
