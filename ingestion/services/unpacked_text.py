@@ -4,6 +4,7 @@ The part itself can be read only from its start. A job makes the copy when the r
 looked at, as numbered zstd files in the run's folder. Each can be used as soon as it is there.
 """
 
+import time
 from contextlib import closing
 
 import pyarrow as pa
@@ -24,6 +25,7 @@ from lookupsite.jobs.queue import enqueue_once
 SEGMENT_BYTES = 32 << 20  # of text in each file but the last, which has less
 # How much text is unpacked in about a third of a second.
 REACH_BYTES = 128 << 20
+WAIT_SECONDS = 0.5  # for the job to catch up with a request
 _SLOWER = {"bzip2": 16, "xz": 4}
 
 
@@ -81,16 +83,21 @@ class _Segments(SeekableReader):
         super().__init__(size)
         self._run, self._number = run, number
         self._key, self._text = "", memoryview(b"")
+        self._deadline = time.monotonic() + WAIT_SECONDS
 
     def fill(self, buffer: memoryview) -> int:
         if (key := _key(self._run, self._number, self.position)) != self._key:
-            try:
-                packed = pa.BufferReader(store.read(key))
-            except FileNotFoundError:
-                _queue(self._run, self._number, self.size)
-                raise NotUnpackedYet from None
+            packed = pa.BufferReader(self._wait_for(key))
             text = pa.CompressedInputStream(packed, "zstd").read_buffer(SEGMENT_BYTES)
             self._key, self._text = key, memoryview(text).cast("B")
         found = self._text[self.position % SEGMENT_BYTES :][: len(buffer)]
         buffer[: len(found)] = found
         return len(found)
+
+    def _wait_for(self, key: str) -> bytes:
+        while not _is_stored(self._run, self._number, self.position):
+            _queue(self._run, self._number, self.size)
+            if time.monotonic() > self._deadline:
+                raise NotUnpackedYet
+            time.sleep(WAIT_SECONDS / 10)
+        return store.read(key)

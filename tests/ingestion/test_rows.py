@@ -107,6 +107,7 @@ def test_far_rows_of_a_packed_file_come_from_a_copy_of_its_text(site, monkeypatc
     run = site.run(site.pipeline(rule(site.lookup("k,v\na,hit\n"))), content)
     monkeypatch.setattr(window, "BLOCK_BYTES", 50_000)
     monkeypatch.setattr(unpacked_text, "REACH_BYTES", 60_000)
+    monkeypatch.setattr(unpacked_text, "WAIT_SECONDS", 0)
     monkeypatch.setattr(unpacked_text, "SEGMENT_BYTES", 70_000)
     monkeypatch.setattr(rows, "SEARCH_SECONDS", -1)
     pages = every_page(site, run, search="9999")

@@ -19,6 +19,7 @@ _TOTAL_WORDS = (
     "zwischensumme|insgesamt|razem|celkem|итого|всего|合计|总计|合計"
 )
 _TOTAL_WORD = rf"(grand\s*|sub-?)?({_TOTAL_WORDS})\b"
+_ANY_TOTAL_WORD = re.compile(_TOTAL_WORDS)
 _AFTER_TOTAL = (
     r"(costs?|amount|due|charges?|price|sales|spend|value|for|of|all|incl\w*|excl\w*|net|gross"
     r"|g[eé]n[eé]ral|geral|ht|ttc|usd|eur|gbp|chf)\b|[(\d]"
@@ -89,6 +90,8 @@ def ends_in_records(first: Row, last: Sequence[Row]) -> bool:
 
 
 def is_named_total(row: Row) -> bool:
+    if not _ANY_TOTAL_WORD.search(" ".join(row).casefold()):  # far quicker to ask
+        return False
     return any(_LIKE_TOTAL.fullmatch(cell.strip()) for cell in row) and bool(_numbers(row))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import cast
+from typing import BinaryIO, cast
 
 from msgspec.structs import replace
 
@@ -73,7 +73,8 @@ def inspect_parts(
             return alike
         layout = inspect_file(source, options, limits, expected)
         if len(sources) > 1 and not model and _Model.suits(source, layout):
-            model.append(_Model(layout, _start_of(source, layout, limits, layout.start)))
+            with source.open() as file:
+                model.append(_Model(layout, _start_of(file, layout, limits, layout.start)))
         return layout
 
     return layouts_of(sources, inspect)
@@ -136,9 +137,9 @@ class _Model:
         with source.open() as file:
             if compression_of(file.read(MARK_BYTES)) != model.compression:
                 return None
-            file.seek(0 if is_whole or is_packed else source.size - _SAMPLE_BYTES)
+            file.seek(0 if is_whole else source.size - _SAMPLE_BYTES)
             tail = b"" if is_packed else file.read()
-        head = _start_of(source, model, limits, model.start + _SAMPLE_BYTES)
+            head = _start_of(file, model, limits, model.start + _SAMPLE_BYTES)
         if not head.startswith(self.header) or head[model.start :].startswith((b"\n", b"#")):
             return None
         # Any other encoding is found at the first byte that is not ASCII.
@@ -156,8 +157,9 @@ class _Model:
         return replace(layout, end=source.size, skip_footer=0)
 
 
-def _start_of(source: Source, layout: Layout, limits: Limits, size: int) -> bytes:
-    with source.open() as file, unpacked(file, layout, limits) as stream:
+def _start_of(file: BinaryIO, layout: Layout, limits: Limits, size: int) -> bytes:
+    file.seek(0)
+    with unpacked(file, layout, limits) as stream:
         return bytes(stream.read(size))
 
 
