@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from enrichment.models import LookupVersion
 from enrichment.services.storage import table_of
+from lookupsite.engine.columns.arrays import Mask
 from lookupsite.engine.documents.document import Document, LookupRule, Match, Output
 from lookupsite.engine.documents.field_names import fields_written
 from lookupsite.engine.documents.yaml import load_text
@@ -22,6 +23,7 @@ from rules.services.samples import records_of
 from rules.services.validation import read_rule
 
 _MOST_FIELDS = 150
+_SEVERAL_VALUES, _NEARLY_ALL = 5, 0.9
 _FEW_COLUMNS = 3  # of a wider table, only the first is proposed
 _PLAIN_COLUMNS = ("Lookup Value",)  # of the template: a field is better named after the lookup
 
@@ -170,13 +172,21 @@ def _likeliest(
     known = runner.run([]).fields
     fields = [name for name in names if known.name_of(name)][:_MOST_FIELDS]
     outcome = runner.run([replace(rule, match=[replace(match, field=name)]) for name in fields])
-    # Values are counted and not records, or one common word that is also a key would decide.
-    # Many times fall on one day, so of days it is the share of the values that counts.
     found = [effect.lookups.hit for effect in outcome.effects.values() if effect.lookups]
-    counts = [hit.sum() / (max(len(hit), 1) if of_days else 1) for hit in found]
-    hits = dict(zip(fields, counts[-len(fields) :], strict=False))
-    best = max(fields, key=lambda name: (hits[name], name == draft.field), default="")
-    return best if hits.get(best) else draft.field
+    fits = dict(zip(fields, [_fit(hit, of_days) for hit in found[-len(fields) :]], strict=False))
+    best = max(fields, key=lambda name: (fits[name], name == draft.field), default="")
+    return best if best and fits[best][1] else draft.field
+
+
+def _fit(hit: Mask, of_days: bool) -> tuple[bool, float]:
+    """Values are counted and not records, or one common word that is also a key would decide.
+
+    A field whose values are nearly all keys comes first. Many times fall on one day, so of days
+    only the share counts.
+    """
+    hits = int(hit.sum())
+    share = hits / max(len(hit), 1)
+    return hits >= _SEVERAL_VALUES and share >= _NEARLY_ALL, share if of_days else hits
 
 
 def _new_name(column: str, lookup: str, fields: list[str]) -> str:

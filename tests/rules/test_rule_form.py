@@ -110,6 +110,15 @@ def test_the_guess_is_the_field_with_most_keys_and_the_column_after_the_key(site
     assert (form["match.0.field"], form["output.0.column"]) == (["service"], ["v"])
 
 
+def test_a_field_of_keys_is_guessed_before_one_that_has_more_by_chance(site, pages, editor):
+    pipeline = site.pipeline()
+    rows = "".join(f"{letter},{'abcde'[n % 5]}\n" for n, letter in enumerate("abcdefghuvwxyz"))
+    site.upload(f"pipelines/{pipeline['id']}/sample/", f"local,country\n{rows}")
+    codes = site.lookup("k,v\n" + "".join(f"{letter},x\n" for letter in "abcdefgh"))
+    page = editor.get(pages.url("rules:new_rule", pipeline["id"]), {"lookup": codes["id"]})
+    assert Controls(page.text).values["match.0.field"] == ["country"]
+
+
 def test_a_refused_rule_comes_back_as_it_was_typed(site, pages, editor):
     url = pages.url("rules:new_rule", site.pipeline()["id"])
     typed = {
