@@ -67,4 +67,4 @@ def test_a_lookup_takes_loose_files_and_a_new_choice_replaces_the_last(page, liv
     page.goto(page.url)
     press(page, "Create version")
     expect(page.get_by_role("link", name="Edit rows")).to_be_visible()
-    assert [row["k"] for row in live.site.current(lookup)] == ["x", "b"]
+    assert [row["k"] for row in live.site.current(lookup)] == ["b", "x"]  # in order of name
