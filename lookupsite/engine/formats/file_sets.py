@@ -20,7 +20,7 @@ from lookupsite.engine.formats.manifests import (
     is_manifest_name,
     read_manifest,
 )
-from lookupsite.engine.formats.registry import FORMATS
+from lookupsite.engine.formats.registry import formats_to_try
 from lookupsite.engine.formats.source import SeekableReader, Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import natural_order, quoted, shared_folder
@@ -174,7 +174,8 @@ def _tables_in(
         return set()
     with source.open() as file:
         start = file.read(16)
-    if any(each.reader.detect(source, start) for each in FORMATS.values()):  # a workbook is a zip
+    # A workbook is a zip too.
+    if any(each.reader.detect(source, start) for each in formats_to_try(start)):
         return set()
     sizes = {}
     for each in members_of(source, limits):

@@ -23,7 +23,7 @@ from lookupsite.engine.formats.encodings import (
 )
 from lookupsite.engine.formats.headers import best_header, empty_file, is_numbered
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
-from lookupsite.engine.formats.registry import FORMATS, format_of
+from lookupsite.engine.formats.registry import format_of, formats_to_try
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.formats.text import TextReader
 from lookupsite.engine.formats.window import HEAD_BYTES, open_window
@@ -63,11 +63,11 @@ def inspect_file(
     )
     with source.open() as file:
         mark = file.read(MARK_BYTES)
-    for name, reader in _readers().items():
+    for name, reader in _readers(mark).items():
         if reader.detect(source, mark):
             return reader.inspect(source, replace(layout, format=name), options, limits, expected)
     layout = inspect_packing(source, layout, options.member, limits)
-    for name, reader in _readers().items() if layout.compression or layout.archive else ():
+    for name, reader in _readers(mark).items() if layout.compression or layout.archive else ():
         if reader.detect_packed(source, layout, limits):
             return reader.inspect(source, replace(layout, format=name), options, limits, expected)
     layout = replace(layout, encoding=options.encoding or _encoding_of(source, layout, limits))
@@ -168,8 +168,8 @@ def first_rows_of(source: Source, layout: Layout, limits: Limits, count: int) ->
     return Rows(cells, block.lines[:count], block.rejects[:count], 0.0)
 
 
-def _readers() -> dict[str, Reader]:
-    return {name: FORMATS[name].reader for name in reversed(FORMATS)}
+def _readers(start: bytes = b"") -> dict[str, Reader]:
+    return {each.name: each.reader for each in formats_to_try(start)}
 
 
 def _inspect_text(
@@ -209,7 +209,7 @@ def _encoding_of(source: Source, layout: Layout, limits: Limits) -> str | None:
     mark = head[:MARK_BYTES].tobytes()
     if mark.startswith(codecs.BOM_UTF8):
         return UTF8
-    is_binary = any(mark.startswith(reader.signatures) for reader in _readers().values())
+    is_binary = any(mark.startswith(reader.signatures) for reader in _readers(mark).values())
     if is_binary or compression_of(mark) or is_tar(mark):
         raise Refusal(
             "The archive holds a workbook, a Parquet file or another archive. Send that unpacked.",

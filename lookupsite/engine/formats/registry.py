@@ -1,5 +1,7 @@
 """Every file format. A new one is a folder beside this file, and a line in `_ALL`."""
 
+import re
+
 from lookupsite.engine.formats import csv, json, mmdb, parquet, workbook
 from lookupsite.engine.formats.format import Format
 from lookupsite.engine.formats.options import DELIMITERS, NONE, Layout
@@ -17,10 +19,17 @@ _ALL = (
 )
 FORMATS = {each.name: each for each in _ALL}
 RESULT_FORMATS = {each.name: each for each in _ALL if each.writer_class and each.is_result_choice}
+_CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1f]")
 
 
 def format_of(layout: Layout) -> Format:
     return FORMATS[layout.format]
+
+
+def formats_to_try(start: bytes) -> list[Format]:
+    """For a file with these first bytes. Plain text is spared loading the other readers."""
+    may_be_binary = _CONTROL_BYTE.search(start)
+    return [each for each in reversed(FORMATS.values()) if each.is_text or may_be_binary]
 
 
 def result_choices() -> list[tuple[str, str]]:

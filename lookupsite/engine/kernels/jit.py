@@ -2,8 +2,8 @@
 
 A kernel's annotations are its one signature, so it compiles once and is then loaded from Numba's
 cache. Kernels check no bounds, so callers size their outputs.
-`make test-bounds` turns the checks on. `_nrt` and `_cache` are private to Numba, which is why
-pyproject.toml caps its version.
+`make test-bounds` turns the checks on. `_nrt`, `_cache` and `rtsys` are private to Numba, which is
+why pyproject.toml caps its version.
 """
 
 import functools
@@ -18,6 +18,7 @@ from typing import Annotated, Any, ParamSpec, TypeVar, cast, get_type_hints
 import numba
 import numpy as np
 from numba import types
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 P = ParamSpec("P")
@@ -53,7 +54,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
                 del hints["return"]
                 made: Any = numba.njit(cache=True, nogil=True, _nrt=False)(function)
                 made._cache._cache_file._source_stamp = _source_digest(function)
-                made.compile(tuple(_SCALARS.get(h) or h.__metadata__[0] for h in hints.values()))
+                _load(made, tuple(_SCALARS.get(h) or h.__metadata__[0] for h in hints.values()))
                 made.disable_compile()
                 compiled = made
         return compiled
@@ -80,6 +81,15 @@ def load_kernels() -> None:
     """Compile or load every imported kernel now, so that no user waits for it."""
     for load in _loaders:
         load()
+
+
+def _load(made: Any, signature: tuple[Any, ...]) -> None:
+    """Numba would first import all that compiling needs, which takes longer than a small job."""
+    rtsys.initialize(made.targetctx)
+    if cached := made._cache._load_overload(signature, made.targetctx):
+        made.add_overload(cached)
+    else:
+        made.compile(signature)
 
 
 def _source_digest(function: Callable[..., Any]) -> str:

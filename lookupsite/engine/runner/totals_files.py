@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from decimal import Context, Decimal
 from typing import Any, NamedTuple
 
-import xlsxwriter
-
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.csv.writer import csv_bytes
 from lookupsite.engine.formats.workbook.writer import MOST_CHARACTERS
@@ -76,6 +74,8 @@ def totals_workbook(
     by: Sequence[str], totals: StoredTotals, groups: Groups, about: dict[str, str]
 ) -> bytes:
     """A sheet of the groups with their total, and one that reconciles it and says `about` what."""
+    import xlsxwriter  # slow to import, and most commands write no workbook
+
     out = io.BytesIO()
     with tempfile.TemporaryDirectory(prefix="totals-") as folder:
         book = xlsxwriter.Workbook(out, {"constant_memory": True, "tmpdir": folder})
