@@ -20,7 +20,7 @@ class OptionalList(serializers.ListField):
 
 
 class Words(serializers.ListField):
-    """A list. In a form it is repeated, or given once as a JSON array."""
+    """A list, or one word alone. In a form it is repeated, or given once as a JSON array."""
 
     def __init__(self, longest: int = 1000, **more: Any) -> None:
         child = serializers.CharField(allow_blank=True, max_length=longest)
@@ -36,7 +36,8 @@ class Words(serializers.ListField):
         return given
 
     def to_internal_value(self, data: Any) -> list[str]:
-        return list(dict.fromkeys(filter(None, super().to_internal_value(data))))
+        words = super().to_internal_value([data] if isinstance(data, str) else data)
+        return list(dict.fromkeys(filter(None, words)))
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {"type": "string"}})

@@ -131,13 +131,16 @@ def progress(request: PageRequest, id: str, number: int) -> HttpResponseBase:
 def _rows(request: PageRequest, shown: LookupVersion) -> HttpResponse:
     if not shown.is_built:
         return _show(request, shown, "rows", {})
-    search = request.GET.get("search", "")
+    search, column = request.GET.get("search", ""), request.GET.get("column", "")
+    column = column if any(each["name"] == column for each in shown.columns) else ""
     try:
-        rows = rows_of(shown, search)
+        is_exact = search and column
+        rows = rows_of(shown, column=column, value=search) if is_exact else rows_of(shown, search)
     except DamagedFile as damage:  # the rest of the page has the ways out
         return _show(request, shown, "rows", {"damage": damage.message})
     editing = "edit" in request.GET and request.member.role >= Role.EDITOR
-    context = {"search": search, "editing": editing and shown.status != VersionStatus.HELD}
+    context: Context = {"search": search, "searched_column": column}
+    context["editing"] = editing and shown.status != VersionStatus.HELD
     context |= _refused_edits(request, shown) if editing else {}
     context |= _page_of_rows(request, shown, rows)
     return _show(request, shown, "rows", context)
@@ -284,7 +287,8 @@ def edits(request: PageRequest, id: str, number: int) -> HttpResponseBase:
     if version.is_built:
         messages.success(request, f"Saved as version {version.number}.")
     shown = QueryDict(urlsplit(request.htmx.current_url or "").query)
-    query = urlencode({name: shown[name] for name in ("search", "page") if shown.get(name)})
+    kept = filter(shown.get, ("search", "column", "page"))
+    query = urlencode({name: shown[name] for name in kept})
     return go_to(request, "version", id, version.number, query=f"?{query}" if query else "")
 
 

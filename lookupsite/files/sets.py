@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from django.db import transaction
 
@@ -43,7 +43,11 @@ def file_set(files: Sequence[StoredFile], paths: Mapping[str, str] | None = None
 def files_at(address: str, headers: Headers | None = None) -> StoredFile:
     """What the address stands for now: an object, a folder's tables, or a manifest's parts."""
     if headers or not address.startswith("s3://"):
-        return file_at(address, headers)
+        file = file_at(address, headers)
+        if read_manifest(file.name, file.size, partial(_content, file)):
+            problem = "That is an export's manifest, and its parts cannot be fetched from a URL."
+            raise Refusal(f"{problem} Give its s3:// address, or upload its folder.", "manifest")
+        return file
     if address.endswith("/"):
         objects = objects_in(address)
         times = {path: found.modified.timestamp() for path, found in objects.items()}
@@ -81,11 +85,13 @@ def manifest_of(found: BucketObject) -> Manifest | None:
 
 @lru_cache(maxsize=4096)  # a watch meets every manifest at every check
 def _read(address: str, size: int, etag: str) -> Manifest | None:
-    def content() -> bytes:
-        with StoredFile(address=address, size=size, etag=etag).source().open() as file:
-            return file.read()
+    file = StoredFile(address=address, size=size, etag=etag)
+    return read_manifest(address, size, partial(_content, file))
 
-    return read_manifest(address, size, content)
+
+def _content(file: StoredFile) -> bytes:
+    with file.source().open() as opened:
+        return opened.read()
 
 
 def _bucket_set(

@@ -45,6 +45,17 @@ def test_a_version_shows_progress_until_it_is_built(site, pages, cast):
     assert viewer.get(polled)["HX-Refresh"] == "true"
 
 
+def test_rows_are_found_by_an_exact_cell(site, pages, cast):
+    address = pages.url("enrichment:version", site.lookup("k,v\n7,x\n77,7\n8,y\n")["id"], 1)
+
+    def found(**query):
+        return pages(cast.viewer).get(address, {"search": "7", **query}).text
+
+    assert "1 row holds “7” as the whole of k" in found(column="k")
+    assert "2 rows hold “7”</p>" in found()
+    assert "2 rows hold “7”</p>" in found(column="dropped since")
+
+
 def test_a_viewer_is_offered_no_change(site, pages, cast):
     lookup = site.lookup("k,v\na,b\n")
     page = (

@@ -88,7 +88,7 @@ def test_the_command_grants_changes_and_withdraws_and_members_see_it(cast, site,
 
 def test_an_object_may_be_a_url_with_headers(site, remote):
     url = remote.serve("/feeds/codes.csv", TABLE)
-    lookup = site.post("lookups/", {"name": "C", "key": ["k"], "object": url, "headers": SECRET})
+    lookup = site.post("lookups/", {"name": "C", "key": "k", "object": url, "headers": SECRET})
     assert site.current(lookup) == [{"k": "a", "v": "1"}]
     assert remote.seen[0].headers["Authorization"] == "Bearer s3cret"
     assert "s3cret" not in json.dumps(site.get(f"lookups/{lookup['id']}/versions/"))
@@ -98,6 +98,12 @@ def test_an_object_may_be_a_url_with_headers(site, remote):
         asked = {"name": "D", "key": ["k"], "object": url, "headers": headers}
         assert "s3cret" not in refused(lambda asked=asked: site.post("lookups/", asked)).text
     assert len(remote.seen) == 1
+
+
+def test_a_manifest_at_a_url_is_refused_with_the_ways_that_work(site, remote):
+    url = remote.serve("/feeds/bill-Manifest.json", b'{"reportKeys": ["bill-1.csv"]}')
+    asked = {"pipeline": site.pipeline()["id"], "object": url}
+    refused(lambda: site.post("runs/", asked), "manifest", "s3://")
 
 
 def test_another_tenants_grant_does_not_count(remote):
