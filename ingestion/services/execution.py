@@ -98,7 +98,7 @@ def review_chunks(attempt: Attempt, run: Run) -> None:
     """Fail the run on a certain fault, redo the chunks that guessed wrongly, or complete it."""
     chunks = list(run.chunks.defer("report"))
     # A report with totals may hold a million groups.
-    reports = Reports(chunks, 2 if run.snapshot.document.totals else _REPORTS_AT_ONCE)
+    reports = Reports(chunks, 1 if run.snapshot.document.totals else _REPORTS_AT_ONCE)
     again = review(spec_of(run), list(map(_assignment, chunks)), reports)
     if again:
         with attempt.commit():
@@ -124,7 +124,9 @@ class Reports(Sequence[Any]):
             return None
         if chunk.id not in self._loaded:
             ids = [near.id for near in self.chunks[chunk.index : chunk.index + self._at_once]]
-            self._loaded = dict(Chunk.objects.filter(id__in=ids).values_list("id", "report"))
+            self._loaded.clear()
+            unsorted = Chunk.objects.filter(id__in=ids).order_by()  # sorting would copy them
+            self._loaded = dict(unsorted.values_list("id", "report"))
         if chunk.id not in self._loaded:  # the run was cancelled meanwhile
             raise Superseded
         return msgspec.msgpack.decode(self._loaded[chunk.id], type=Report)

@@ -224,6 +224,7 @@ class Totals:
         return [u.among(kept) for given in summed for u in given.unreadable(A_NUMBER)]
 
     def add_stored(self, stored: StoredTotals) -> None:
+        _release_memory(len(stored.groups.rows) // 8)
         self._groups.add(Groups.load(stored.groups))
         for held, more in ((self._dropped, stored.dropped), (self._input, stored.input)):
             held.add(_one_group(more.rows, [read_plain(arrays.texts([s])) for s in more.sums]))
