@@ -36,6 +36,20 @@ class DirectWriter(io.BufferedIOBase):
     def tell(self) -> int:
         return self._size
 
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        """Only back to the start, to write the file again."""
+        if (offset, whence) != (0, io.SEEK_SET):
+            raise io.UnsupportedOperation("seek")
+        while self._pending:
+            self._pending.popleft().result()
+        self._buffer.seek(0)
+        self._size = os.lseek(self._descriptor, 0, io.SEEK_SET)
+        return 0
+
+    def truncate(self, size: int | None = None) -> int:
+        os.ftruncate(self._descriptor, size := self._size if size is None else size)
+        return size
+
     def write(self, data: Any) -> int:
         rest = view = memoryview(data).cast("B")
         while rest:

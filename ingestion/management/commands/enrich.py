@@ -9,7 +9,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from django.conf import settings
 
@@ -29,6 +29,7 @@ from lookupsite.engine.runner.totals import Groups, StoredTotals
 from lookupsite.engine.runner.totals_files import totals_csv, totals_workbook
 from lookupsite.errors import Refusal
 from lookupsite.files.arguments import add_file_options, local_source
+from lookupsite.files.direct_io import DirectWriter
 from lookupsite.files.forms import file_options
 from lookupsite.tenants.command import TenantCommand
 from rules.models import Pipeline
@@ -179,8 +180,9 @@ def _delivering(path: Path | None) -> Iterator[BinaryIO]:
         return
     path = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".enriching-", dir=path.parent) as folder:
-        with (partial := Path(folder, path.name)).open("wb") as file:
-            yield file
+        partial = Path(folder, path.name)
+        with DirectWriter(os.open(partial, os.O_WRONLY | os.O_CREAT, 0o666)) as direct:
+            yield cast(BinaryIO, direct)
         if path.exists():
             shutil.copymode(path, partial)
         partial.replace(path)

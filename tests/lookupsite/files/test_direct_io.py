@@ -37,3 +37,12 @@ def test_a_write_that_failed_in_the_background_is_raised(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "write", fail)
     with pytest.raises(OSError, match="No space"), writer_at(tmp_path / "file") as file:
         file.write(bytes(BUFFER_BYTES))
+
+
+def test_a_file_can_be_started_again(tmp_path):
+    with writer_at(tmp_path / "file") as file:
+        file.write(bytes(3 * BUFFER_BYTES + 1))
+        file.truncate(file.seek(0))
+        file.write(again := b"x" * (BUFFER_BYTES + 2))
+        assert file.tell() == len(again)
+    assert (tmp_path / "file").read_bytes() == again
