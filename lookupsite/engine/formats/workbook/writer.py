@@ -21,7 +21,13 @@ from lookupsite.engine.formats.workbook.package import DAY_STYLE, MOMENT_STYLE, 
 from lookupsite.engine.limits import LineFault
 from lookupsite.engine.names import quoted
 from lookupsite.engine.values.dates import DAY, NO_DATE, parse_dates
-from lookupsite.engine.values.numbers import LONG, format_numbers, parse_numbers
+from lookupsite.engine.values.numbers import (
+    LONG,
+    REAL,
+    format_numbers,
+    number_widths,
+    parse_numbers,
+)
 from lookupsite.engine.values.text import rewrite
 from lookupsite.engine.values.types import parse_booleans
 from lookupsite.errors import Refusal
@@ -130,9 +136,11 @@ def _cells(values: Column, holds_amounts: bool) -> Text:
         numbers = parse_numbers(arrays.take(values.plain, rows))
         fits = numbers.valid & ((numbers.flags & LONG) == 0) & np.isfinite(numbers.read("."))
         put(rows[fits], _as_text(numbers.read(".")[fits]))
-        if holds_amounts:  # with every digit
-            long = rows[~fits & (np.abs(numbers.values) < _LARGEST_LONG_AMOUNT)]
-            put(long, format_numbers(arrays.take(values.plain, long)))
+        # A sheet's sums pass over text, so a long number that a float holds is a number too.
+        long = rows[~fits & (np.abs(numbers.values) < _LARGEST_LONG_AMOUNT)]
+        if not holds_amounts:
+            long = long[number_widths(arrays.take(values.plain, long)) == REAL]
+        put(long, format_numbers(arrays.take(values.plain, long)))  # with every digit
     if len(rows := (kinds == column.BOOLEAN).nonzero()[0]):
         truths = parse_booleans(arrays.take(values.plain, rows))
         put(rows[truths >= 0], _as_text(truths[truths >= 0]), ' t="b"')

@@ -218,6 +218,18 @@ def test_text_in_a_sheet_is_never_a_formula_or_markup():
     assert [(cell.value, cell.data_type) for cell in row] == [(cell, "s") for cell in cells]
 
 
+def test_a_long_number_is_text_in_a_sheet_only_if_a_float_would_round_it():
+    record = '{"a":18740.26149011909,"b":0.12345678901234567891,"c":9007199254740993}'
+    row = openpyxl.load_workbook(io.BytesIO(run(plan_of(), record, format="xlsx").content)).active[
+        2
+    ]
+    assert [c.value for c in row] == [
+        18740.26149011909,
+        "0.12345678901234567891",
+        "9007199254740993",
+    ]
+
+
 def test_a_result_too_large_for_a_sheet_fails(monkeypatch):
     with pytest.raises(Refusal, match=r"Line 3: “b” is over .* 32,767"):
         run(plan_of(), "a,b\n1,2\n1," + "x" * 32_768, format="xlsx")
