@@ -9,6 +9,7 @@ import msgspec
 from lookupsite.engine.formats.archives import MARK_BYTES, compression_of, unpacked
 from lookupsite.engine.formats.json.splitter import split_values
 from lookupsite.engine.formats.options import Layout
+from lookupsite.engine.formats.registry import has_control_bytes
 from lookupsite.engine.formats.window import with_slack
 from lookupsite.engine.limits import Limits, format_size
 from lookupsite.engine.names import quoted
@@ -17,7 +18,6 @@ from lookupsite.errors import Refusal
 _WHAT_TO_SEND = "Send JSON in UTF-8: an object, an array of objects, or JSON Lines."
 _COMPRESSIONS = {"gzip": "gzip", "x-gzip": "gzip", "zstd": "zstd"}
 _BINARY_TYPE = re.compile(r"protobuf|grpc|msgpack|avro|cbor")
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
 _OPENS = {mark: re.compile(rb"(\xef\xbb\xbf)?\s*" + re.escape(mark)) for mark in (b"{", b"[")}
 _NEXT_OBJECT = {False: re.compile(rb"\}\s*\{"), True: re.compile(rb"\}[ \t]*\{")}  # by `lines`
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
@@ -56,7 +56,7 @@ def check_is_json(body: bytes, content_type: str) -> None:
         problem = f"The body is packed with {compression}. {_WHAT_TO_SEND}"
         raise Refusal(f"{problem} For gzip or zstd, add Content-Encoding.", "unreadable")
     start = body[:MARK_BYTES]
-    if _CONTROL.search(start) or "\ufffd" in start.decode(errors="replace")[:-1]:
+    if has_control_bytes(start) or "\ufffd" in start.decode(errors="replace")[:-1]:
         raise Refusal(f"The body is binary, as protobuf is. {_WHAT_TO_SEND}", "unreadable")
 
 

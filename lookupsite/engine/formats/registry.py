@@ -26,9 +26,14 @@ def format_of(layout: Layout) -> Format:
     return FORMATS[layout.format]
 
 
+def has_control_bytes(start: bytes) -> bool:
+    """Binary files have some among their first bytes, and ordinary text has none."""
+    return bool(_CONTROL_BYTE.search(start))
+
+
 def formats_to_try(start: bytes) -> list[Format]:
     """For a file with these first bytes. Plain text is spared loading the other readers."""
-    may_be_binary = _CONTROL_BYTE.search(start)
+    may_be_binary = has_control_bytes(start)
     return [each for each in reversed(FORMATS.values()) if each.is_text or may_be_binary]
 
 
