@@ -69,10 +69,14 @@ def test_a_hanging_bucket_holds_up_no_other_run_and_a_cancel_frees_its_worker(s3
             hanging.append(environ)
             release.wait()
 
+    def children():
+        return psutil.Process(server.program.process.pid).children()
+
     def holders():
-        children = psutil.Process(server.program.process.pid).children()
-        ports = {int(environ["REMOTE_PORT"]) for environ in hanging}
-        return [c for c in psutil.net_connections() if c.laddr.port in ports and c.pid], children
+        """By both ends, since connections to different servers may share a local port."""
+        ends = [[int(environ["REMOTE_PORT"]), s3.http.port] for environ in hanging]
+        open_ones = [c for c in psutil.net_connections("tcp4") if c.pid and c.raddr]
+        return {c.pid for c in open_ones if [c.laddr.port, c.raddr.port] in ends}
 
     with Server(tmp_path, DATABASE_URL="", S3_ENDPOINT=s3.url, WEB_PROCESSES=1) as server:
         server.start()
@@ -85,17 +89,17 @@ def test_a_hanging_bucket_holds_up_no_other_run_and_a_cancel_frees_its_worker(s3
         server.command("shell", "-c", grant, check=True)
         site, address = tenant.site, s3.put("a.csv", "in\na\n")
         given = {"pipeline": site.pipeline()["id"], "object": address}
-        usual = len(holders()[1])
         s3.intercept = hang
         try:
             runs = [site.post("runs/", given) for _ in range(3)]
             eventually(lambda: len(hanging) >= 3)
             pipeline = other.pipeline(rule(other.lookup("k,v\na,b\n")))
             assert other.run(pipeline, "in\na\n")["content"] == b"in,out\na,b\n"
-            assert len(holders()[0]) == 3
+            assert len(holders()) == 3, [each["PATH_INFO"] for each in hanging]
             for run in runs:
                 site.post(f"runs/{run['id']}/cancel/")
-            eventually(lambda: not holders()[0] and len(holders()[1]) == usual)
+            usual = 4  # two workers, the scheduler and the web server
+            eventually(lambda: not holders() and len(children()) == usual)
         finally:
             release.set()
         assert site.finish(site.post("runs/", given))["rows_in"] == 1
