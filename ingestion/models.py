@@ -1,5 +1,6 @@
 """Runs and their chunks, fixes, impacts, and watched folders."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
@@ -170,6 +171,14 @@ class Run(Work):
     def folder(self) -> str:
         return store.folder("runs", self.id)
 
+    @property
+    def serial(self) -> str:
+        """For the jobs that can finish it. Runs that write the same result take turns."""
+        if self.arrival is None:
+            return self.id
+        place = f"{self.arrival.watch.destination} {self.arrival.address}"
+        return hashlib.sha256(place.encode()).hexdigest()
+
 
 class Chunk(TenantModel):
     """A stretch of a run's input. It has a report once an attempt at it has won."""
@@ -306,3 +315,17 @@ class Arrival(TenantModel):
         if self.error:
             return JobStatus.FAILED
         return JobStatus.DONE if self.result_address else JobStatus.CANCELLED
+
+
+class DeliveredFile(TenantModel):
+    """An object that a watch has written, or is about to.
+
+    It outlives its run and its watch, so that a result in another format can still replace it.
+    """
+
+    address = models.TextField()
+    source = models.TextField()  # its arrival's address
+    may_exist = models.BooleanField(default=False)  # until then, its name is only reserved
+
+    class Meta:
+        constraints = [models.UniqueConstraint("tenant", "address", name="one_delivered_file")]

@@ -12,7 +12,8 @@ from django.utils import timezone
 from ingestion.display import stem
 from ingestion.models import Run, RunSummary, RunTotals
 from ingestion.services import mail
-from ingestion.services.arrivals import deliver, note_outcome
+from ingestion.services.arrivals import note_outcome
+from ingestion.services.destinations import deliver
 from ingestion.services.results import mapped_in, spec_of
 from ingestion.services.runs import Choices, sources_of
 from lookupsite.engine.names import counted

@@ -91,7 +91,7 @@ def do_chunk(attempt: Attempt, run: Run, index: int) -> None:
         if won:
             update_run(run, chunks_done=F("chunks_done") + 1)  # finishers take turns from here
             if _worth_reviewing(run, chunk.index):
-                enqueue("runs.review", run.id, serial=run.id)
+                enqueue("runs.review", run.id, serial=run.serial)
 
 
 def review_chunks(attempt: Attempt, run: Run) -> None:
@@ -173,7 +173,7 @@ def _queue(run: Run, indexes: Sequence[int]) -> None:
             "runs.chunk", run.id, [{"index": index} for index in indexes], size=run.file_size
         )
     else:
-        enqueue("runs.review", run.id, serial=run.id)
+        enqueue("runs.review", run.id, serial=run.serial)
 
 
 def _assignment(chunk: Chunk) -> Assignment:

@@ -97,7 +97,7 @@ def start_run(
         raw=choices.raw,
         compression=choices.compression,
     )
-    enqueue("runs.begin", run.id, size=file.size)
+    enqueue("runs.begin", run.id, serial=run.serial, size=file.size)
     audit("started run", run, detail=pipeline.name)
     return run
 
@@ -179,7 +179,7 @@ def retry_run(run: Run) -> None:
         raise Conflict(
             "Only a failed run can be retried. Run its file again instead.", "not_failed"
         )
-    queue.enqueue("runs.begin", run.id, size=run.file_size)
+    queue.enqueue("runs.begin", run.id, serial=run.serial, size=run.file_size)
     audit("retried run", run, detail=run.pipeline_name)
     run.refresh_from_db()
 

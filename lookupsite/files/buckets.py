@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lookupsite.errors import Refusal
 from lookupsite.files import store
-from lookupsite.files.backends.base import S3Location
+from lookupsite.files.backends.base import BeforeShowing, S3Location
 from lookupsite.files.models import StoredFile
 from lookupsite.files.models import check_address as check_address
 from lookupsite.files.pieces import Piece, pieces_source
@@ -61,9 +61,9 @@ def checksum_of(found: BucketObject) -> str:
     return ""
 
 
-def write_object(address: str, pieces: Sequence[Piece]) -> None:
+def write_object(address: str, pieces: Sequence[Piece], before: BeforeShowing = None) -> None:
     place, pieces = _object_at(address, write=True), [Piece(*piece) for piece in pieces]
-    store.backend().copy_to_bucket(pieces, pieces_source(pieces, place.key), place)
+    store.backend().copy_to_bucket(pieces, pieces_source(pieces, place.key), place, before)
 
 
 def delete_object(address: str) -> None:

@@ -5,7 +5,7 @@ import pytest
 from ingestion import tasks
 from ingestion.services import arrivals
 from lookupsite.files.models import BucketGrant
-from lookupsite.jobs.worker import in_process
+from lookupsite.jobs.worker import in_process, ready_jobs
 from lookupsite.tenants.scope import all_tenants
 from tests.support.exports import LAYOUTS, delivery
 from tests.support.site import records, rule
@@ -16,8 +16,9 @@ class Watched:
         self.site, self.s3, folder = site, s3, f"s3://{s3.bucket}/team"
         BucketGrant.objects.create(bucket=s3.bucket, prefix="team", can_write=True)
         pipeline = site.pipeline(rule(site.lookup("k,v\na,A\nb,B\n")))
-        given = {"source": f"{folder}/in", "destination": f"{folder}/out", "format": "csv"}
-        self.id = site.post("watches/", {"pipeline": pipeline["id"], **given})["id"]
+        self.given = {"source": f"{folder}/in", "destination": f"{folder}/out", "format": "csv"}
+        self.given["pipeline"] = pipeline["id"]
+        self.id = site.post("watches/", self.given)["id"]
 
     def put(self, files):
         for name, content in files.items():
@@ -124,6 +125,50 @@ def test_a_period_run_again_in_another_format_still_has_one_result(watched, site
     watched.check(delivery("data_exports", 1, ["a"]))
     site.post(f"runs/{watched.runs()[0]['id']}/rerun/", {"compression": "gzip"})
     assert s3.keys("team/out") == ["team/out/focus/bill/BILLING_PERIOD=2026-01/result.csv.gz"]
+
+
+def test_a_new_watch_in_another_format_replaces_only_the_old_watchs_result(watched, site, s3):
+    watched.check(delivery("cur", 1, ["a"]))
+    s3.put(own := "team/out/cur/bill/20260101-20260201.xlsx", "the analyst's own")
+    site.post(f"runs/{watched.runs()[0]['id']}/", method="DELETE")
+    site.post(f"watches/{watched.id}/", method="DELETE")
+    site.post("watches/", watched.given | {"format": "jsonl"})
+    assert s3.keys("team/out") == [own.replace("xlsx", "jsonl"), own]
+
+
+def test_the_old_result_stays_until_all_of_the_new_one_is_sent(watched, site, s3, either_store):
+    def rerun(refused, format_="jsonl"):
+        def intercept(request):
+            if "/team/out/" in request["PATH_INFO"]:
+                shown.append((request["REQUEST_METHOD"], s3.keys("team/out")))
+                return 403 if request["REQUEST_METHOD"] == refused else None
+            return None
+
+        shown, s3.intercept = [], intercept
+        site.post(f"runs/{watched.runs()[0]['id']}/rerun/", {"format": format_})
+        return shown
+
+    watched.check({"bill.csv": "in,n\na,1\n"})
+    old = ["team/out/bill.csv"]
+    for method in ("PUT", "DELETE"):
+        rerun(refused=method)
+        [arrival] = site.get(f"watches/{watched.id}/arrivals/")["results"]
+        assert (arrival["status"], s3.keys("team/out")) == ("failed", old)
+        assert arrival["result"].endswith(old[0])
+    rerun("DELETE", "csv")
+    assert watched.runs()[0]["status"] == "done"  # the name that was never written needs no delete
+    assert rerun(None) == [("POST", old), ("PUT", old), ("DELETE", old), ("POST", [])]
+    assert s3.keys("team/out") == ["team/out/bill.jsonl"]
+
+
+def test_two_runs_of_a_period_take_turns_to_write(watched, site, s3):
+    watched.check(delivery("azure", 1, ["a"]))
+    [run] = watched.runs()
+    with site.jobs_held():
+        for format_ in ("parquet", "jsonl"):
+            site.post(f"runs/{run['id']}/rerun/", {"format": format_})
+        assert ready_jobs().filter(kind="runs.begin").count() == 1
+    assert s3.keys("team/out") == ["team/out/azure/bill/20260101-20260201.jsonl"]
 
 
 def test_an_object_that_returns_to_earlier_content_is_run_again(watched):

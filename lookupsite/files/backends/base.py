@@ -1,6 +1,6 @@
 """What the site asks of a Django storage. Nothing here imports boto3."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
@@ -9,6 +9,8 @@ from django.http import HttpRequest
 from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Conflict
 
+# Called once all of an object has been sent, and before it shows. If it raises, nothing shows.
+BeforeShowing = Callable[[], object] | None
 Pieces = Sequence[tuple[str, int]]  # the key and the size of each
 UPLOAD_GONE = "This upload is finished or gone. Start another."
 
@@ -61,7 +63,9 @@ class Backend(Protocol):
 
     def keys(self, folder: str) -> Iterator[str]: ...
 
-    def copy_to_bucket(self, pieces: Pieces, whole: Source, target: S3Location) -> None: ...
+    def copy_to_bucket(
+        self, pieces: Pieces, whole: Source, target: S3Location, before: BeforeShowing = None
+    ) -> None: ...
 
     def join(self, pieces: Pieces, key: str) -> Pieces:
         """Make the pieces ready to be downloaded, as one file at `key` if that is needed."""

@@ -14,7 +14,14 @@ from django.urls import reverse
 
 from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Conflict, Refusal
-from lookupsite.files.backends.base import UPLOAD_GONE, Backend, Pieces, S3Location, Upload
+from lookupsite.files.backends.base import (
+    UPLOAD_GONE,
+    Backend,
+    BeforeShowing,
+    Pieces,
+    S3Location,
+    Upload,
+)
 
 PART_SALT = "upload part"
 _BLOCK_BYTES = 1 << 20
@@ -47,11 +54,12 @@ class DiskStorage(FileSystemStorage, Backend):
             for parent in self._path(name).parents[: max(name.count("/") - 2, 0)]:
                 parent.rmdir()
 
-    def copy_to_bucket(self, pieces: Pieces, whole: Source, target: S3Location) -> None:
-        from lookupsite.files.backends.s3_objects import upload  # boto3 is slow to import
+    def copy_to_bucket(
+        self, pieces: Pieces, whole: Source, target: S3Location, before: BeforeShowing = None
+    ) -> None:
+        from lookupsite.files.backends.s3_objects import upload_source  # boto3 is slow to import
 
-        with whole.open() as file:
-            upload(file, whole.size, target)
+        upload_source(whole, target, before)
 
     # A resumable upload is one file whose parts are written in place, and a mark for each part.
 

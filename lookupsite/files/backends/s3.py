@@ -21,7 +21,7 @@ from lookupsite.engine.formats.source import Source
 from lookupsite.errors import Refusal
 from lookupsite.files.backends import cache as local_cache
 from lookupsite.files.backends import s3_objects as objects
-from lookupsite.files.backends.base import Backend, Pieces, S3Location, Upload
+from lookupsite.files.backends.base import Backend, BeforeShowing, Pieces, S3Location, Upload
 from lookupsite.files.backends.s3_objects import CONNECTIONS, MissingObject, client_for
 
 if TYPE_CHECKING:
@@ -130,22 +130,25 @@ class BucketStorage(S3Storage, Backend):  # type: ignore[misc]
             S3Storage.delete(self, name)
         local_cache.forget(name)
 
-    def copy_to_bucket(self, pieces: Pieces, whole: Source, target: S3Location) -> None:
+    def copy_to_bucket(
+        self, pieces: Pieces, whole: Source, target: S3Location, before: BeforeShowing = None
+    ) -> None:
         try:
-            self._join(pieces, target)
+            self._join(pieces, target, before)
         except Refusal as refusal:
             if refusal.code != "denied":
                 raise
             # S3 may refuse to copy what it would take as an upload, as between regions.
-            with whole.open() as file:
-                objects.upload(file, whole.size, target)
+            objects.upload_source(whole, target, before)
 
     def join(self, pieces: Pieces, key: str) -> Pieces:
         self._join(pieces, self.locate(key))
         return [(key, sum(size for _, size in pieces))]
 
-    def _join(self, pieces: Pieces, target: S3Location) -> None:
-        objects.join_objects([(str(self.locate(key)), size) for key, size in pieces], target)
+    def _join(self, pieces: Pieces, target: S3Location, before: BeforeShowing = None) -> None:
+        objects.join_objects(
+            [(str(self.locate(key)), size) for key, size in pieces], target, before
+        )
 
     def download_url(self, key: str, name: str, content_type: str) -> str:
         place = self.locate(key)

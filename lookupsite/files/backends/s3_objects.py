@@ -7,9 +7,10 @@ import base64
 import hashlib
 import io
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
 import urllib3
@@ -19,9 +20,9 @@ from django.conf import settings
 from django.core.files.storage import storages
 from s3transfer.exceptions import RetriesExceededError
 
-from lookupsite.engine.formats.source import SeekableReader
+from lookupsite.engine.formats.source import SeekableReader, Source
 from lookupsite.errors import Outage, Refusal
-from lookupsite.files.backends.base import Pieces, S3Location
+from lookupsite.files.backends.base import BeforeShowing, Pieces, S3Location
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -197,16 +198,49 @@ def plan_parts(pieces: Pieces) -> Iterator[list[Span]]:
         yield part
 
 
-def join_objects(pieces: Pieces, target: S3Location) -> None:
+def join_objects(pieces: Pieces, target: S3Location, before: BeforeShowing = None) -> None:
     """Large pieces are copied within S3, and never fetched. Each key is a whole s3:// address."""
+    if before or sum(size for _, size in pieces) > SMALLEST_PART:
+        parts = list(plan_parts(pieces)) or [[]]
+        _in_parts(target, lambda where: _send_all(where, parts), before)
+        return
+    with client_for(target) as s3:
+        body = b"".join(map(_fetch, plan_parts(pieces)))
+        s3.put_object(Bucket=target.bucket, Key=target.key, Body=body)
+
+
+def upload_source(source: Source, target: S3Location, before: BeforeShowing = None) -> None:
+    if before is None:
+        with source.open() as file:
+            upload(file, source.size, target)
+        return
+    size = max(_TRANSFER.multipart_chunksize, source.size // MOST_PARTS + 1)
+
+    def send(where: dict[str, Any], start: int) -> Any:
+        with source.open() as file:
+            file.seek(start)
+            number, body = start // size + 1, file.read(size)
+        etag = client().upload_part(**where, PartNumber=number, Body=body)["ETag"]
+        return {"PartNumber": number, "ETag": etag}
+
+    def send_all(where: dict[str, Any]) -> list[Any]:
+        with ThreadPoolExecutor(_TRANSFER.max_request_concurrency) as pool:
+            return list(pool.map(partial(send, where), range(0, source.size or 1, size)))
+
+    _in_parts(target, send_all, before)
+
+
+def _in_parts(
+    target: S3Location, send: Callable[[dict[str, Any]], list[Any]], before: BeforeShowing
+) -> None:
+    """A multipart upload, which shows only with its last request."""
     where: dict[str, Any] = {"Bucket": target.bucket, "Key": target.key}
     with client_for(target) as s3:
-        if sum(size for _, size in pieces) <= SMALLEST_PART:
-            s3.put_object(**where, Body=b"".join(map(_fetch, plan_parts(pieces))))
-            return
         where["UploadId"] = s3.create_multipart_upload(**where)["UploadId"]
         try:
-            parts = _send_all(where, list(plan_parts(pieces)))
+            parts = send(where)
+            if before:
+                before()
             s3.complete_multipart_upload(**where, MultipartUpload={"Parts": parts})
         except BaseException:
             with suppress(Exception):  # the first fault is the one to report
@@ -222,7 +256,7 @@ def _send_all(where: dict[str, Any], parts: list[list[Span]]) -> list[Any]:
 
 
 def _send(where: dict[str, Any], room: threading.Semaphore, number: int, part: list[Span]) -> Any:
-    if len(part) > 1 or part[0].size <= SMALLEST_PART:
+    if len(part) != 1 or part[0].size <= SMALLEST_PART:
         with room:
             etag = client().upload_part(**where, PartNumber=number, Body=_fetch(part))["ETag"]
     else:
