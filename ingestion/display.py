@@ -19,13 +19,6 @@ def stem(file_name: str) -> str:
     return _ENDINGS.sub("", file_name, count=1) or "file"
 
 
-def percent(share: float) -> str:
-    """Never 100% while something is missing, and never 0% while something is there."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    return f"{100 if share >= 1 else min(round(100 * share, 1), 99.9):g}%"
-
-
 def amount(weight: float) -> str:
     """A cost too small for two decimals still shows that it is not nothing."""
     return f"{weight:,.2f}" if weight >= 0.005 or not weight else "<0.01"

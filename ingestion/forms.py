@@ -88,7 +88,8 @@ class AnswerForm:
 
     @property
     def shares(self) -> list[float]:
-        return [round(self.analysis.share(miss.rows, miss.weight), 6) for miss in self.misses]
+        shares = (self.analysis.share(miss.rows, miss.weight) for miss in self.misses)
+        return [float(f"{share:.7g}") for share in shares]
 
     def lines(self, numbers: Sequence[int], suggesting: bool = True) -> list[AnswerLine]:
         entries = self.analysis.described(

@@ -14,7 +14,7 @@ from ingestion.models import Run, RunSummary, RunTotals
 from ingestion.services import mail
 from ingestion.services.arrivals import note_outcome
 from ingestion.services.destinations import deliver
-from ingestion.services.results import mapped_in, spec_of
+from ingestion.services.results import mapped_in, overall_match_rate, spec_of
 from ingestion.services.runs import Choices, sources_of
 from lookupsite.engine.names import counted
 from lookupsite.engine.runner.reports import Report
@@ -85,6 +85,7 @@ def complete_run(
             part_rows=[[each.name or run.file_name, each.rows] for each in summary.parts],
             mapped=[[each.field, each.share] for each in mapped_in(summary)],
             mapped_by=(summary.total_weight and runner.plan.document.weight) or "",
+            match_rate=overall_match_rate(summary, runner.plan.document),
             **_counts(summary),
         )
         if Run.objects.filter(id=run.id, keep=True).exists():
@@ -123,15 +124,12 @@ def _rejects(
 
 
 def _counts(summary: Summary) -> dict[str, object]:
-    matched = sum(rule.matched for rule in summary.rules)
-    looked_up = matched + sum(rule.unmatched for rule in summary.rules)
     return {
         "rows_in": summary.rows_in,
         "rows_added": summary.rows_added,
         "rows_out": summary.rows_out,
         "rows_dropped": summary.rows_dropped,
         "rows_rejected": summary.rows_rejected,
-        "match_rate": matched / looked_up if looked_up else None,
         "rules": msgspec.to_builtins(summary.rules),
     }
 

@@ -1,11 +1,15 @@
 """Telling people how a run ended."""
 
+from collections.abc import Iterator
+
 from django.conf import settings
 from django.template.defaultfilters import filesizeformat
 
-from ingestion.display import money, percent
+from ingestion.display import money
 from ingestion.models import Run
 from ingestion.services.totals import has_totals, totals_of
+from lookupsite.common.percentages import match_rate, percent
+from lookupsite.engine.documents.document import is_split
 from lookupsite.engine.names import counted, quoted
 from lookupsite.engine.runner.totals_files import EMPTY
 from lookupsite.files.downloads import link_to
@@ -38,10 +42,7 @@ def announce_result(run: Run) -> None:
     facts |= _largest_groups(run) if has_totals(run) else {}
     for field, mapped in run.least_mapped[:_MOST_FIELDS]:
         facts[f"Field {quoted(field)}"] = f"{percent(mapped)} mapped, by {run.mapped_by or 'rows'}"
-    lookups = [rule for rule in run.rules if rule["matched"] or rule["unmatched"]]
-    for rule in lookups[:_MOST_RULES]:
-        share = percent(rule["matched"] / (rule["matched"] + rule["unmatched"]))
-        facts[f"Rule {quoted(rule['name'])}"] = f"{share} matched"
+    facts |= list(_lookup_rules(run))[:_MOST_RULES]
     facts["File"] = f"{run.output.name}, {filesizeformat(run.output.size)}"
     facts["Link works for"] = counted(settings.LINK_DAYS, "day")
     if run.delivered_to:
@@ -61,6 +62,16 @@ def announce_failure(run: Run) -> None:
 def rejects_in_words(run: Run) -> str:
     verb = "is" if run.rows_rejected == 1 else "are"
     return f"{counted(run.rows_rejected, 'row')} could not be read and {verb} not in the result."
+
+
+def _lookup_rules(run: Run) -> Iterator[tuple[str, str]]:
+    for rule, counts in zip(run.snapshot.document.rules, run.rules, strict=True):
+        if (rate := match_rate(counts["matched"], counts["unmatched"])) is not None:
+            split = f"{counted(counts['matched'], 'row')} split"
+            yield (
+                f"Rule {quoted(rule.name)}",
+                split if is_split(rule) else f"{percent(rate)} matched",
+            )
 
 
 def _largest_groups(run: Run) -> dict[str, str]:

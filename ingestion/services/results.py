@@ -10,10 +10,10 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from enrichment.models import Lookup
-from ingestion.display import percent
 from ingestion.models import Run, RunSummary
 from lookupsite.common.limits import run_limits
-from lookupsite.engine.documents.document import LookupRule
+from lookupsite.common.percentages import match_rate
+from lookupsite.engine.documents.document import Document, LookupRule, is_split
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.formats.reader import preview_file
 from lookupsite.engine.names import quoted
@@ -94,6 +94,15 @@ def mapped_in(summary: Summary) -> list[Mapped]:
     ]
 
 
+def overall_match_rate(summary: Summary, document: Document) -> float | None:
+    """A record that a split leaves whole counts against it only if it is listed as unmatched."""
+    unmatched = 0
+    for number, (rule, counts) in enumerate(zip(document.rules, summary.rules, strict=True)):
+        listed = (miss.rows for miss in summary.unmatched if miss.rule == number)
+        unmatched += min(counts.unmatched, sum(listed)) if is_split(rule) else counts.unmatched
+    return match_rate(sum(counts.matched for counts in summary.rules), unmatched)
+
+
 CHARTED_RUNS = 30
 
 
@@ -113,25 +122,26 @@ class RuleRates:
     @property
     def points(self) -> list[tuple[str, float]]:
         return [
-            (f"{timezone.localtime(each.created_at):%d %b, %H:%M}", 100 * each.rate)
-            for each in self.runs
+            (f"{timezone.localtime(each.created_at):%d %b, %H:%M}", each.rate) for each in self.runs
         ]
 
     @property
-    def latest(self) -> str:
-        return percent(self.runs[-1].rate)
+    def latest(self) -> float:
+        return self.runs[-1].rate
 
 
 def match_rates(pipeline: Pipeline) -> list[RuleRates]:
-    """For each lookup rule of the latest run: its match rate in recent runs, the oldest first."""
+    """For each rule of the latest run that has a match rate: that of recent runs, oldest first."""
     done = pipeline.runs.filter(status=JobStatus.DONE)
     recent = done.values_list("id", "file_name", "created_at", "rules")[:CHARTED_RUNS]
     rates: dict[str, RuleRates] = {}
+    latest = done.only("saved", "pipeline").first()
+    splits = {r.name for r in latest.snapshot.document.rules if is_split(r)} if latest else set()
     for age, (run, file_name, created_at, rules) in enumerate(recent):
         for rule in rules:
-            name, looked_up = rule["name"], rule["matched"] + rule["unmatched"]
-            if looked_up and (age == 0 or name in rates):
-                rate = Rate(run, file_name, created_at, rule["matched"] / looked_up)
+            name, share = rule["name"], match_rate(rule["matched"], rule["unmatched"])
+            if share is not None and name not in splits and (age == 0 or name in rates):
+                rate = Rate(run, file_name, created_at, share)
                 rates.setdefault(name, RuleRates(name)).runs.insert(0, rate)
     return list(rates.values())
 

@@ -10,6 +10,5 @@ for words in (
     display.duration,
     display.money,
     display.signed_count,
-    display.percent,
 ):
     register.filter(words)

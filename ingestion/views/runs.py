@@ -26,7 +26,8 @@ from ingestion.services.runs import note_progress
 from ingestion.services.unmatched import RunAnalysis
 from lookupsite.common.conflicts import check_unchanged
 from lookupsite.common.pages import page_of
-from lookupsite.engine.documents.document import DropRule, LookupRule
+from lookupsite.common.percentages import match_rate
+from lookupsite.engine.documents.document import DropRule, LookupRule, is_split
 from lookupsite.errors import Refusal
 from lookupsite.files.downloads import stored_file_response
 from lookupsite.tenants.decorators import PageRequest, page
@@ -221,10 +222,10 @@ def _mapped(analysis: RunAnalysis) -> list[dict[str, Any]]:
 def _rule_lines(run: Run) -> Iterator[dict[str, Any]]:
     snapshot = run.snapshot
     for rule, counts in zip(snapshot.document.rules, run.rules, strict=False):
-        looked_up = counts["matched"] + counts["unmatched"]
         yield counts | {
             "enabled": rule.enabled,
             "is_lookup": isinstance(rule, LookupRule),
             "drops": isinstance(rule, DropRule),
-            "rate": counts["matched"] / looked_up if looked_up else None,
+            "splits": is_split(rule),
+            "rate": match_rate(counts["matched"], counts["unmatched"]),
         }

@@ -20,6 +20,7 @@ from django.utils.timesince import timesince
 
 from lookupsite.common.charts import place
 from lookupsite.common.icons import ICONS
+from lookupsite.common.percentages import percent
 from lookupsite.engine.formats.notes import notes_in_words
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.registry import format_of, read_as
@@ -27,6 +28,7 @@ from lookupsite.engine.formats.registry import format_of, read_as
 register = template.Library()
 register.filter("intcomma", humanize.intcomma)
 register.filter("intword", humanize.intword)
+register.filter(percent)
 register.filter("size", filesizeformat)
 
 Values = dict[str, Any]
@@ -150,7 +152,7 @@ def data_table(
 def chart(
     points: Sequence[tuple[str, float]], label: str, top: float | None = None, **look: Any
 ) -> Values:
-    """`look` takes `kind` (bar or line), `unit` and `large`."""
+    """`look` takes `kind` (bar or line), `large`, and a `unit` or else `shares`."""
     marks = place(points, top)
     return {"marks": marks, "segments": pairwise(marks), "label": label, **look}
 

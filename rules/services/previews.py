@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from enrichment.services.lookups import find_lookup
+from lookupsite.common.percentages import match_rate
 from lookupsite.engine.columns.arrays import Array
 from lookupsite.engine.documents.document import LookupRule, Match, Rule
 from lookupsite.engine.documents.field_names import fields_tested
@@ -139,10 +140,8 @@ class RulePreview(msgspec.Struct):
         return self.matched + self.unmatched
 
     @property
-    def percent(self) -> str:
-        """Never 0 or 100 unless that is exact."""
-        whole = 100 * self.matched // self.searched
-        return "<1" if self.matched and not whole else str(whole)
+    def rate(self) -> float | None:
+        return match_rate(self.matched, self.unmatched)
 
 
 def preview_rule(pipeline: Pipeline, rule: Rule, position: int | None = None) -> RulePreview:

@@ -13,6 +13,7 @@ from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 
 from enrichment.models import Lookup
+from lookupsite.common.percentages import match_rate
 from lookupsite.metrics.counters import count_records
 from lookupsite.tenants.models import Tenant
 from lookupsite.tenants.scope import acting, current_tenant
@@ -42,13 +43,12 @@ class Matches:
     days: dict[date, "Matches"] = field(default_factory=dict)  # those on which it got records
 
     @property
-    def percent(self) -> float:
-        """Rounded down, so that 100 means all."""
-        return 1000 * self.matched // max(self.matched + self.unmatched, 1) / 10
+    def rate(self) -> float:
+        return match_rate(self.matched, self.unmatched) or 0
 
     @property
     def points(self) -> list[tuple[str, float]]:
-        return [(f"{day.day} {day:%b}", each.percent) for day, each in self.days.items()]
+        return [(f"{day.day} {day:%b}", each.rate) for day, each in self.days.items()]
 
     def add(self, counts: RuleCounts) -> None:
         self.matched += counts.matched

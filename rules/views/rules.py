@@ -134,6 +134,7 @@ def preview(request: PageRequest, id: str) -> HttpResponse:
         "sample": sample_of(pipeline),
         "rule_form": RULE_FORMS[draft.type],
         "has_formula": draft.has_formula,
+        "splits": draft.type == "lookup" and draft.pick == "split",
     }
     if draft.type == "extract" and values["sample"]:
         values["json_keys"] = list(json_keys(pipeline, draft.source).items())

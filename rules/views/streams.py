@@ -10,6 +10,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from lookupsite.common.conflicts import Clash, EditConflict, check_unchanged, merge
 from lookupsite.common.forms import render_form, showing_refusals
+from lookupsite.engine.documents.document import is_split
 from lookupsite.errors import Refusal
 from lookupsite.files.models import UrlGrant
 from lookupsite.tenants.decorators import PageRequest, page
@@ -31,11 +32,12 @@ _SENDERS = {"vector": "Vector", "fluent_bit": "Fluent Bit", "logstash": "Logstas
 def usage(request: PageRequest, id: str) -> HttpResponse:
     pipeline = get_object_or_404(Pipeline, id=id)
     days = daily_records(pipeline)
+    splits = {rule.name for rule in pipeline.document.rules if is_split(rule)}
     context = {
         "days": RECENT_DAYS,
         "records": sum(days.values()),
         "points": [(f"{day.day} {day:%b}", records) for day, records in days.items()],
-        "rules": [rule for rule in rule_usage(pipeline) if rule.days],
+        "rules": [rule for rule in rule_usage(pipeline) if rule.days and rule.name not in splits],
     }
     return render(request, "rules/_usage.html", context)
 

@@ -1,8 +1,11 @@
+import html
+import re
+
 import pytest
 
-from ingestion.display import percent
 from ingestion.services import suggestions
 from ingestion.services.suggestions import Keys, all_bare, bare, differences
+from lookupsite.common.percentages import percent
 from lookupsite.engine.runner import misses as misses_module
 from tests.support.site import LocalSite, refused, rule, table
 
@@ -149,3 +152,46 @@ def test_misses_outlive_a_version_that_is_deleted_while_its_plan_is_kept(cast):
     assert [(m["values"], m["suggestion"]) for m in missed(site, run)] == [(["Disk"], None)]
     refused(lambda: site.get(f"runs/{run['id']}/worksheet/"), "version_gone", status=[409])
     refused(lambda: site.get(f"runs/{run['id']}/rows/"), "version_gone")
+
+
+@pytest.mark.parametrize(("hits", "shown"), [(2000, "66.7%"), (1, "&lt;0.1%")])
+def test_a_match_rate_reads_the_same_everywhere(site, pages, cast, mailoutbox, hits, shown):
+    pipeline = site.pipeline(rule(site.lookup("k,v\na,b\n")))
+    for _ in range(2):
+        run = site.run(pipeline, "in\n" + "a\n" * hits + "x\n" * (3000 - hits))
+    assert f"{html.unescape(shown)} matched" in mailoutbox[-1].body
+    for name, id in [
+        ("ingestion:detail", run["id"]),
+        ("ingestion:pipeline_runs", pipeline["id"]),
+        ("rules:usage", pipeline["id"]),
+    ]:
+        text = pages(cast.viewer).get(pages.url(name, id)).text
+        assert set(re.findall(r"(?:>|: )((?:&lt;)?[\d.]+%)<", text)) == {shown}, name
+
+
+@pytest.mark.parametrize(
+    "bill",
+    [
+        "in,team\ndisk,Data\nnet,\nqueue,Shop\n",
+        '{"in": "disk", "team": "Data"}\n{"in": "net"}\n{"in": "queue", "team": "Shop"}\n',
+    ],
+)
+def test_a_split_misses_only_the_records_that_end_up_nobodys(site, pages, cast, mailoutbox, bill):
+    outputs = [{"field": "team", "column": "v"}, {"field": "pool", "column": "pool"}]
+    shares = site.lookup("k,v,pool\nnet,Shop,Net\nnet,Data,Net\n", key=["k", "v"])
+    pipeline = site.pipeline(rule(shares) | {"pick": "split", "output": outputs})
+    run, viewer = site.run(pipeline, bill), pages(cast.viewer)
+    assert (run["rules"][0]["matched"], run["rules"][0]["unmatched"]) == (1, 2)
+    assert site.get(f"runs/{run['id']}/unmatched/")["results"] == []
+    [mapped] = site.get(f"runs/{run['id']}/summary/")["mapped"]
+    assert (mapped["field"], mapped["share"]) == ("team", 1)
+    assert re.findall(r">([\d.]+%)<", viewer.get(pages.url("ingestion:list")).text) == ["100%"] * 2
+    assert "1 row split" in mailoutbox[-1].body
+    assert "Split 1 row, left 2 whole" in viewer.get(pages.url("ingestion:detail", run["id"])).text
+    assert site.get(f"pipelines/{pipeline['id']}/match-rates/")["results"] == []
+
+    run = site.run(pipeline, bill.replace("Shop", ""))
+    [miss] = site.get(f"runs/{run['id']}/unmatched/")["results"]
+    [row] = site.get(f"runs/{run['id']}/rows/", unmatched=0)["results"]
+    assert (miss["values"], row["cells"]["in"]) == (["queue"], "queue")
+    assert ">50%<" in viewer.get(pages.url("ingestion:list")).text

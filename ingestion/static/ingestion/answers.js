@@ -37,12 +37,18 @@ function note(line) {
   line.classList.toggle("added", Boolean(isFilled));
 }
 
+// As `percent` in common/percentages.py. A sum of rounded shares is whole only if `isAll`.
+function percent(share, isAll) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return `${isAll && share > 0.999999 ? 100 : Math.min(Number((100 * share).toFixed(1)), 99.9)}%`;
+}
+
 function count() {
   const filled = Object.keys(answers);
   const share = filled.reduce((sum, number) => sum + shares[number - 1], 0);
   save.textContent = filled.length ? `Save ${counted(filled.length, "row")} and run again` : "Save and run again";
   form.querySelector("output").textContent = filled.length
-    ? `${filled.length} of ${shares.length} filled in, which is ${Number((100 * share).toFixed(1))}% of the total.`
+    ? `${filled.length} of ${shares.length} filled in, which is ${percent(share, filled.length === shares.length)} of the total.`
     : "";
   form.elements.answers.value = JSON.stringify(answers);
   form.toggleAttribute("data-unsaved", filled.length > 0);

@@ -289,3 +289,8 @@ def without_defaults(part: Document | Rule) -> dict[str, Any]:
 
 def as_text(value: Scalar) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def is_split(rule: BaseRule) -> bool:
+    """Such a rule has no match rate: most records are meant to find no row, and to stay whole."""
+    return isinstance(rule, LookupRule) and rule.pick == "split"

@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask, Text, lengths, to_mask
 from lookupsite.engine.columns.hash_index import first_rows, join_keys, number_groups
+from lookupsite.engine.documents.document import is_split
 from lookupsite.engine.plan import Outcome
 from lookupsite.engine.steps.base import Effect, Lookups
+from lookupsite.engine.steps.fields import is_filled
 
 MOST_VALUES = 10_000
 _HELD_VALUES = 200_000
@@ -104,16 +106,14 @@ class Misses:
         kept = np.ones(outcome.fields.size, bool) if outcome.kept is None else outcome.kept
         self.total_weight += _share(kept, weights).weight
         mapped = _mapped(outcome)
-        for name in {
-            w.name: None for each in outcome.effects.values() if each.lookups for w in each.writes
-        }:
+        for name in _fields_to_map(outcome):
             self.coverage[name].add(_share(mapped[name] & kept, weights))
         for number, effect in outcome.effects.items():
             if not (found := effect.lookups):
                 continue
             reached = kept if effect.active is None else kept & effect.active
             if (lacking := _lacking(found)).any():
-                listed = reached & _left_open(effect, found, mapped)
+                listed = reached & _left_open(outcome, number, mapped)
                 _tally(self.unmatched[number], found, lacking, listed, weights)
             if found.tied.any():
                 _tally(self.ambiguous[number], found, found.tied, reached, weights)
@@ -126,7 +126,7 @@ def records_missing(outcome: Outcome, rule: int, values: Sequence[str]) -> Mask:
     lacking = _lacking(found).nonzero()[0]
     pairs = zip(found.queries.cells(lacking), values, strict=True)
     same = np.all([to_mask(pc.equal(cells, value)) for cells, value in pairs], axis=0)
-    return _records_of(effect, found, lacking[same]) & _left_open(effect, found, _mapped(outcome))
+    return _records_of(effect, found, lacking[same]) & _left_open(outcome, rule, _mapped(outcome))
 
 
 def records_with_empty_value(outcome: Outcome, rule: int) -> Mask:
@@ -154,10 +154,30 @@ def _lacking(found: Lookups) -> Mask:
     return ~found.hit | _falls_short(found, blanks) if blanks else ~found.hit
 
 
-def _left_open(effect: Effect, found: Lookups, mapped: dict[str, Mask]) -> Mask:
+def _splits(outcome: Outcome, number: int) -> bool:
+    return is_split(outcome.plan.document.rules[number])
+
+
+def _fields_to_map(outcome: Outcome) -> dict[str, None]:
+    """Of a split's outputs, only the first is one that every record should end up with."""
+    return {
+        written.name: None
+        for number, effect in outcome.effects.items()
+        if effect.lookups
+        for written in (effect.writes[:1] if _splits(outcome, number) else effect.writes)
+    }
+
+
+def _left_open(outcome: Outcome, number: int, mapped: dict[str, Mask]) -> Mask:
     """The records in which no other rule made up for this one."""
+    effect, splits = outcome.effects[number], _splits(outcome, number)
+    assert effect.lookups
     blanks = [~(written.real | mapped[written.name]) for written in effect.writes]
-    return _falls_short(found, blanks) if blanks else np.ones(len(found.of_record), bool)
+    if not blanks:
+        return np.full(outcome.fields.size, not splits)
+    short = _falls_short(effect.lookups, blanks)
+    # A record that a split leaves whole lacks nothing, once it says whose it is.
+    return np.where(outcome.matched(number), short, blanks[0]) if splits else short
 
 
 def _share(records: Mask, weights: Array | None) -> Share:
@@ -173,7 +193,8 @@ def _mapped(outcome: Outcome) -> dict[str, Mask]:
     mapped: dict[str, Mask] = {}
     looked_up: dict[str, Mask] = {}
     touched: dict[str, Mask] = {}
-    for effect in outcome.effects.values():
+    tried: dict[str, Mask] = {}  # a rule wrote to it, or a lookup was to replace it
+    for number, effect in outcome.effects.items():
         for written in effect.writes:
             name, before = written.name, mapped.get(written.name, nobody)
             wrote = written.column.present
@@ -181,9 +202,15 @@ def _mapped(outcome: Outcome) -> dict[str, Mask]:
                 written.blocked is not None
             ):  # what the file had there counts, but a default does not
                 before = before | (written.blocked & ~touched.get(name, nobody))
+            elif _splits(outcome, number):  # a record that stays whole keeps what it came with
+                given = outcome.fields.read(name)
+                filled = is_filled(given).take(given.column.codes)
+                before = before | (filled & ~tried.get(name, nobody))
             elif effect.lookups:  # it was to replace the value, and only another lookup's may stand
                 stands = nobody if _reads(effect.lookups, name) else looked_up.get(name, nobody)
                 before = before & (stands if effect.active is None else stands | ~effect.active)
+                reached = ~nobody if effect.active is None else effect.active
+                tried[name] = reached | tried.get(name, nobody)
             mapped[name] = (wrote & written.real) | (before & ~wrote)
             looked_up[name] = (
                 wrote | looked_up.get(name, nobody)
@@ -191,6 +218,7 @@ def _mapped(outcome: Outcome) -> dict[str, Mask]:
                 else looked_up.get(name, nobody) & ~wrote
             )
             touched[name] = wrote | touched.get(name, nobody)
+            tried[name] = wrote | tried.get(name, nobody)
     return mapped
 
 
