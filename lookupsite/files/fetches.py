@@ -36,6 +36,14 @@ _FIXES = {
 }
 
 
+class NotFetched(Refusal):
+    """The server answered, but with no file."""
+
+    def __init__(self, message: str, answered: int) -> None:
+        super().__init__(message, "not_fetched")
+        self.answered = answered
+
+
 class Fetched(NamedTuple):
     file: StoredFile
     etag: str
@@ -56,7 +64,12 @@ def file_at(address: str, headers: Headers | None = None) -> StoredFile:
 
 
 def fetch(
-    url: str, secrets: Headers, most_bytes: int, etag: str = "", modified: str = ""
+    url: str,
+    secrets: Headers,
+    most_bytes: int,
+    etag: str = "",
+    modified: str = "",
+    may_be_empty: bool = False,
 ) -> Fetched | None:
     """None if the server says that nothing has changed since `etag` or `modified`."""
     from lookupsite.files.http_client import request  # urllib3 is slow to import
@@ -68,10 +81,10 @@ def fetch(
             return None
         if reply.status != 200:
             problem = f"{reply.address.origin} answered {reply.status_in_words}."
-            raise Refusal(
-                f"{problem} {_FIXES.get(reply.status, 'It gave no file.')}", "not_fetched"
+            raise NotFetched(
+                f"{problem} {_FIXES.get(reply.status, 'It gave no file.')}", reply.status
             )
-        file = _save(reply, Limits(file_bytes=most_bytes))
+        file = _save(reply, Limits(file_bytes=most_bytes), may_be_empty)
         return Fetched(file, reply.header("ETag"), reply.header("Last-Modified"))
 
 
@@ -80,7 +93,7 @@ def digest_of(file: StoredFile) -> str:
         return hashlib.file_digest(cast(BufferedReader, content), "sha256").hexdigest()
 
 
-def _save(reply: "Reply", limits: Limits) -> StoredFile:
+def _save(reply: "Reply", limits: Limits, may_be_empty: bool) -> StoredFile:
     if (length := reply.header("Content-Length")).isdecimal():
         limits.check_file(int(length))
         check_storage(int(length))
@@ -92,7 +105,7 @@ def _save(reply: "Reply", limits: Limits) -> StoredFile:
             file.size += stored.write(piece)
             limits.check_file(file.size)
         check_storage(file.size)
-        if not start.strip() and file.size == len(start):
+        if not start.strip() and file.size == len(start) and not may_be_empty:
             raise Refusal(f"{reply.address.origin} sent an empty file.", "empty")
         if _WEB_PAGE.match(start):
             problem = f"{reply.address.origin} sent an HTML or XML page, and not a table."

@@ -14,6 +14,7 @@ from lookupsite.files.fetches import file_at
 from lookupsite.files.models import ListedFile, StoredFile
 from lookupsite.files.secret_headers import Headers
 from lookupsite.files.store import clean_name
+from lookupsite.files.web_exports import fetch_parts, path_of
 
 MOST_LISTED = 200_000  # objects in a folder, earlier deliveries included
 
@@ -43,11 +44,7 @@ def file_set(files: Sequence[StoredFile], paths: Mapping[str, str] | None = None
 def files_at(address: str, headers: Headers | None = None) -> StoredFile:
     """What the address stands for now: an object, a folder's tables, or a manifest's parts."""
     if headers or not address.startswith("s3://"):
-        file = file_at(address, headers)
-        if read_manifest(file.name, file.size, partial(_content, file)):
-            problem = "That is an export's manifest, and its parts cannot be fetched from a URL."
-            raise Refusal(f"{problem} Give its s3:// address, or upload its folder.", "manifest")
-        return file
+        return _downloaded(address, headers or {})
     if address.endswith("/"):
         objects = objects_in(address)
         times = {path: found.modified.timestamp() for path, found in objects.items()}
@@ -61,11 +58,34 @@ def files_at(address: str, headers: Headers | None = None) -> StoredFile:
     return file
 
 
+def _downloaded(url: str, headers: Headers) -> StoredFile:
+    """A copy of the URL's content, and if that is a manifest, of its parts too."""
+    try:
+        file = file_at(url, headers)
+    except Refusal as refusal:
+        if url.partition("?")[0].endswith("/") and refusal.code in ("not_fetched", "unreadable"):
+            fix = "A folder cannot be listed over HTTP. Give the URL of a file or a manifest."
+            raise Refusal(f"{refusal.message} {fix}", refusal.code) from None
+        raise
+    manifest = read_manifest(path_of(url, file.name), file.size, partial(_content, file))
+    if manifest is None:
+        return file
+    files = {manifest.path: file} | fetch_parts(manifest, url, headers)
+    listing = [ListedFile(path, each.size, each.key) for path, each in files.items()]
+    with transaction.atomic():
+        whole = _stored(_title(manifest), listing)
+        whole.members.set(files.values())
+    return whole
+
+
+def _title(manifest: Manifest) -> str:
+    return " ".join(manifest.period.split("/")[3:][-2:]) or manifest.path
+
+
 def delivery_set(
     manifest: Manifest, itself: BucketObject | StoredFile, parts: Iterable[BucketObject]
 ) -> StoredFile:
-    title = " ".join(manifest.period.split("/")[3:][-2:]) or manifest.path
-    return _bucket_set(title, manifest.path, [itself, *parts])
+    return _bucket_set(_title(manifest), manifest.path, [itself, *parts])
 
 
 def objects_in(folder: str) -> dict[str, BucketObject]:

@@ -98,15 +98,18 @@ class Manifest:
                 break
         return "".join(f"{folder}/" for folder in folders)
 
-    def locate(self, address: str, present: Container[str]) -> str | None:
-        """The path of a listed part, if it is among those present."""
+    def places(self, address: str) -> list[str]:
+        """The paths at which a listed part may lie, the likeliest first."""
         base = self.data_folder
         *folders, name = address.removeprefix("s3://").split("/")
         starts: Iterable[int] = range(len(folders) + 1)
         if (last := _folders(base)[-1:]) and last[0] in folders:
             starts = [len(folders) - folders[::-1].index(last[0])]
-        paths = (base + "/".join([*folders[start:], name]) for start in starts)
-        return next((path for path in paths if path in present), None)
+        return [base + "/".join([*folders[start:], name]) for start in starts]
+
+    def locate(self, address: str, present: Container[str]) -> str | None:
+        """The path of a listed part, if it is among those present."""
+        return next((path for path in self.places(address) if path in present), None)
 
     def parts(self, present: Container[str]) -> list[str]:
         paths = []

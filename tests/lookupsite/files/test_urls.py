@@ -15,10 +15,12 @@ from lookupsite.errors import Refusal, TryLater
 from lookupsite.files import connections, slots
 from lookupsite.files.fetches import fetch, file_at
 from lookupsite.files.grants import check_url
+from lookupsite.files.models import StoredFile
 from lookupsite.files.secret_headers import decrypt, encrypt
 from lookupsite.files.web_addresses import WebAddress, is_public
 from lookupsite.tenants.models import AuditEntry, Tenant
 from lookupsite.tenants.scope import acting
+from tests.support.exports import LAYOUTS, delivery
 from tests.support.remote import answer, grant, hang, hang_up, redirect, trickle
 from tests.support.site import refused
 
@@ -100,10 +102,50 @@ def test_an_object_may_be_a_url_with_headers(site, remote):
     assert len(remote.seen) == 1
 
 
-def test_a_manifest_at_a_url_is_refused_with_the_ways_that_work(site, remote):
-    url = remote.serve("/feeds/bill-Manifest.json", b'{"reportKeys": ["bill-1.csv"]}')
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_manifest_at_a_url_brings_its_parts(site, remote, layout):
+    for name, body in delivery(layout, 1, ["a", "bb"]).items():
+        body = body.encode() if isinstance(body, str) else body
+        url = remote.serve(f"/feeds/my%20copy/{name}", body)
+    asked = {"object": f"{url}?sig=key", "headers": SECRET}
+    run = site.finish(
+        site.post("runs/", {"pipeline": site.pipeline()["id"], "format": "csv", **asked})
+    )
+    assert (run["content"], [p["rows"] for p in run["parts"]]) == (b"in,n\na,1\nb,1\nb,1\n", [1, 2])
+    assert [(s.path[-8:], s.headers["Authorization"]) for s in remote.seen] == 3 * [
+        ("?sig=key", SECRET["Authorization"])
+    ]
+    assert site.finish(site.post(f"runs/{run['id']}/rerun/"))["content"] == run["content"]
+
+
+def test_a_manifests_parts_are_asked_only_of_its_server_and_within_a_grant(site, network, remote):
+    def start(*listed, at="/feeds/manifest.json"):
+        url = remote.serve(at, json.dumps({"dataFiles": listed}).encode())
+        return site.post("lookups/", {"name": "T", "key": ["k"], "object": url, "headers": SECRET})
+
+    other = network.server()
+    remote.serve("/feeds/a%20b.csv", TABLE)
+    remote.serve("/feeds/empty.csv", b"")
+    remote.serve("/feeds/moved.csv", redirect(other.serve("/b.csv", b"k,v\nb,2\n")))
+    refused(lambda: start("a b.csv", "gone.csv"), "gone.csv", "missing", "404")
+    assert StoredFile.objects.filter(name="a b.csv").count() == 0
+    refused(lambda: start("../a.csv"), "out of its folder")
+    refused(lambda: start("moved.csv"), "moved.csv", "not granted")
+    grant(f"{remote.url}/one/manifest.json")
+    refused(lambda: start("a.csv", at="/one/manifest.json"), "a.csv", "not granted")
+    assert other.seen == []
+    grant(other.url)
+    lookup = start(f"{other.url}/a b.csv", "empty.csv", "moved.csv")
+    assert [row["k"] for row in site.current(lookup)] == ["a", "b"]
+    assert [(each.path, "Authorization" in each.headers) for each in other.seen] == [
+        ("/b.csv", False)
+    ]
+
+
+def test_a_folder_at_a_url_is_refused(site, remote):
+    url = remote.serve("/feeds/", b"<html><a href='a.csv'>")
     asked = {"pipeline": site.pipeline()["id"], "object": url}
-    refused(lambda: site.post("runs/", asked), "manifest", "s3://")
+    refused(lambda: site.post("runs/", asked), "cannot be listed", "manifest")
 
 
 def test_another_tenants_grant_does_not_count(remote):
