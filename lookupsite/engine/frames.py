@@ -113,7 +113,7 @@ class _Piece:
 
 
 def enrich_frame(plan: Plan, frame: Frame, rows_at_once: int = ROWS_AT_ONCE) -> FrameChanges:
-    frame = replace(frame, column=cache(frame.column))
+    plan, frame = plan.at(), replace(frame, column=cache(frame.column))
     try:
         return _enrich(plan, frame, rows_at_once)
     except Refusal as refusal:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array, Mask
 from lookupsite.engine.columns.codes import pick
-from lookupsite.engine.documents.document import Document, LookupRule, Rule, TotalsSpec
+from lookupsite.engine.documents.document import Document, LookupRule, Rule, SetRule, TotalsSpec
 from lookupsite.engine.documents.field_names import fields_read, fields_tested
 from lookupsite.engine.formats.blocks import Block, Changes
 from lookupsite.engine.formats.json.paths import splits
@@ -23,7 +23,7 @@ from lookupsite.engine.matching.format_inference import (
     InferredFormats,
     check_unambiguous,
 )
-from lookupsite.engine.matching.inputs import A_NUMBER, Late, Unreadable
+from lookupsite.engine.matching.inputs import Input, Late, Unreadable
 from lookupsite.engine.matching.version_table import Tables, naming_rule
 from lookupsite.engine.names import alike_names, quoted
 from lookupsite.engine.steps.base import Counts, Effect, Spend, Step
@@ -77,13 +77,10 @@ class Plan:
         summed = self.totals.sum if self.totals else []
         for place, stage in enumerate(self.stages):
             if isinstance(rule := stage.rule, LookupRule) and rule.pick == "split":
-                later = [
-                    output.field for each in self.stages[place:] for output in each.step.outputs
-                ]
                 notices += [
                     f"Rule {quoted(rule.name)} splits records but does not divide {quoted(field)}, "
                     "so the totals count it once for each part. Add it to the rule's amounts."
-                    for field in _not_among([*rule.amounts, *later], summed)
+                    for field in _not_among(_by_part(rule, self.stages[place:]), summed)
                 ]
         return notices
 
@@ -213,21 +210,21 @@ class Outcome:
 
     def weights(self) -> Array | None:
         """The size of each record's weight, if the pipeline names one and the file has it."""
-        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
+        if not (given := self._weight()):
             return None
-        given = self.fields.read(field)
         sizes = np.fmax(np.abs(given.numbers(vital=False).values), 0).clip(0, _HEAVIEST)
         return pick(sizes, given.column.codes)
 
     def has_weight(self) -> bool:
-        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
-            return False
-        return bool(self.fields.read(field).column.present.any())
+        return bool((given := self._weight()) and given.column.present.any())
 
     def unreadable_weights(self) -> list[Unreadable]:
-        if not (field := self.plan.document.weight) or self.fields.name_of(field) is None:
-            return []
-        return [each.among(self.kept) for each in self.fields.read(field).unreadable(A_NUMBER)]
+        given = self._weight()
+        return [each.among(self.kept) for each in given.unreadable_amounts()] if given else []
+
+    def _weight(self) -> Input | None:
+        field = self.plan.document.weight
+        return self.fields.read(field) if field and self.fields.name_of(field) else None
 
     def _follow(self, sources: Array) -> Mask | None:
         """Carry what earlier rules did over to the records after a split. Gives the first parts."""
@@ -340,6 +337,16 @@ def _not_among(written: Sequence[str], fields: Sequence[str]) -> list[str]:
         for field in fields
         if not any(alike_names(name, written) for name in (field, *(p for p, _ in splits(field))))
     ]
+
+
+def _by_part(split: LookupRule, stages: Sequence[Stage]) -> list[str]:
+    """The fields in which each part of a record has its own value. `stages` start at the split."""
+    own = list(split.amounts)
+    for stage in stages:
+        sources = stage.rule.fields_used if isinstance(stage.rule, SetRule) else []
+        if not sources or _not_among(own, sources) != sources:
+            own += (output.field for output in stage.step.outputs)
+    return own
 
 
 def _run(plan: Plan, block: Block, inference: FormatInference) -> Outcome:

@@ -11,15 +11,26 @@ from lookupsite.engine.documents.document import LookupRule, SetRule
 from lookupsite.engine.formats.blocks import Changes, Shape
 from lookupsite.engine.formats.format import Format
 from lookupsite.engine.formats.json.tokens import format_booleans
+from lookupsite.engine.formats.workbook.writer import LARGEST_LONG_AMOUNT, MOST_DIGITS
 from lookupsite.engine.matching.inputs import A_DATE, A_NUMBER, Input, Unreadable
-from lookupsite.engine.names import alike_names
+from lookupsite.engine.names import alike_names, quoted
 from lookupsite.engine.plan import Outcome, Plan
 from lookupsite.engine.steps.fields import Fields
 from lookupsite.engine.steps.formula import QUOTIENT_PLACES
 from lookupsite.engine.steps.split import PLACES
 from lookupsite.engine.values.dates import DAY, NO_DATE
+from lookupsite.engine.values.numbers import LONG, parse_numbers
 
 _NEEDED = {"number": A_NUMBER, "date": A_DATE, "datetime": A_DATE, "boolean": "true or false"}
+
+
+class _TooLong(Unreadable):
+    @property
+    def problem(self) -> str:
+        return (
+            f"{quoted(self.given.name)} is written as text, which Excel's sums leave out, because "
+            f"it has over {MOST_DIGITS} digits"
+        )
 
 
 def typed_changes(outcome: Outcome, result: Format, with_dropped: bool = False) -> Changes:
@@ -47,6 +58,8 @@ def typed_changes(outcome: Outcome, result: Format, with_dropped: bool = False) 
             if is_asked and not fits.all():
                 misfits = Unreadable(given, _NEEDED[type_], ~fits.take(typed.codes))
                 outcome.mistyped.append(misfits.among(outcome.kept).among(active))
+            if result.has_sheets and type_ == "number":
+                outcome.mistyped.append(_too_long_for_sheet(given, typed).among(outcome.kept))
     return outcome.changes_of(fields, with_dropped)
 
 
@@ -138,6 +151,12 @@ def _convert(given: Input, type_: str, is_asked: bool) -> tuple[Column, Mask]:
     kinds[~given.filled & (source.kinds != column.ABSENT)] = column.NULL
     typed = Column(source.values, kinds.astype(np.uint8), source.codes, arrays.only(plain, fits))
     return typed, fits | ~given.filled
+
+
+def _too_long_for_sheet(given: Input, typed: Column) -> Unreadable:
+    numbers = parse_numbers(typed.plain)
+    is_text = (numbers.flags & LONG != 0) & (np.abs(numbers.values) >= LARGEST_LONG_AMOUNT)
+    return _TooLong(given, A_NUMBER, is_text.take(typed.codes))
 
 
 def _iso_dates(moments: Array, in_days: bool) -> Text:

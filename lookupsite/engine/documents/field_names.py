@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from lookupsite.engine.documents.document import Document, Filter, Rule, SetRule
+from lookupsite.engine.documents.document import Document, Filter, LookupRule, Rule, SetRule
 from lookupsite.engine.formats.json.paths import splits
 from lookupsite.engine.formats.options import Expected
 from lookupsite.engine.names import alike_names, find_name, loose
@@ -68,7 +68,13 @@ def expected_by(document: Document, fields: Iterable[str]) -> Expected:
     return Expected([[field, *aliases_of(document, field)] for field in fields])
 
 
-def is_operand(document: Document, field: str) -> bool:
-    """Whether some formula reads it."""
-    formulas = (r for r in document.rules if isinstance(r, SetRule) and r.enabled and r.formula)
-    return any(alike_names(field, rule.fields_used) for rule in formulas)
+def is_amount(document: Document, field: str) -> bool:
+    """Whether a formula, a split or the totals work with it, or it has the type number."""
+    amounts = [name for name, type_ in document.types.items() if type_ == "number"]
+    amounts += document.totals.sum if document.totals else ()
+    for rule in (rule for rule in document.rules if rule.enabled):
+        if isinstance(rule, SetRule) and rule.formula:
+            amounts += rule.fields_used
+        elif isinstance(rule, LookupRule):
+            amounts += [*rule.amounts, *filter(None, [rule.share_by])]
+    return bool(alike_names(field, amounts))

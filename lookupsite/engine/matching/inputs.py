@@ -135,7 +135,7 @@ class Input:
 
     def numbers(self, vital: bool = True) -> Numbers:
         """The values are final: NaN for what is no number."""
-        mark = self.inference.choose("decimal", self.name, self._numbers, self.plain, vital)
+        mark = self._format("decimal", self._numbers, vital)
         return Numbers(self._numbers.read(mark), self._numbers.flags)
 
     def number_points(self) -> tuple[Array, Mask]:
@@ -147,7 +147,7 @@ class Input:
 
     def amounts(self, vital: bool = True, decisive: bool = False) -> Amounts:
         """The numbers with every digit. If `decisive`, a guess at their format is never enough."""
-        mark = self.inference.choose("decimal", self.name, self._spellings, self.plain, vital)
+        mark = self._format("decimal", self._spellings, vital)
         if decisive:
             self.inference.doubt_guess("decimal", self.name)
         return self._amounts(mark)
@@ -203,9 +203,15 @@ class Input:
     def moments(self) -> Array:
         if isinstance(self._parsed, Dates):
             return self._parsed.day_first
-        return self.dates.read(
-            self.inference.choose("date_order", self.name, self.dates, self.plain)
-        )
+        return self.dates.read(self._format("date_order", self.dates))
+
+    def _format(self, setting: str, parsed: Numbers | Dates, vital: bool = True) -> str:
+        cells = self.plain
+        if self.column.from_rule is not None:
+            rows = (~self.column.from_rule).nonzero()[0]
+            parsed = type(parsed)(*(each[rows] for each in vars(parsed).values()))
+            cells = arrays.take(cells, rows)
+        return self.inference.choose(setting, self.name, parsed, cells, vital)
 
     def addresses(self, integers: bool = False) -> Addresses:
         return self._integer_addresses if integers else self._addresses
@@ -228,6 +234,13 @@ class Input:
             bad = np.bincount(owners, elements._misfits(needed)[positions], len(starts)) > 0
         else:
             bad = self._misfits(needed)
+        return self._noted(needed, bad)
+
+    def unreadable_amounts(self) -> list[Unreadable]:
+        """An amount is one number, so even a list of numbers is among these."""
+        return self._noted(A_NUMBER, self._misfits(A_NUMBER))
+
+    def _noted(self, needed: str, bad: Mask) -> list[Unreadable]:
         return [Unreadable(self, needed, bad.take(self.column.codes))] if bad.any() else []
 
     def _misfits(self, needed: str) -> Mask:

@@ -16,16 +16,18 @@ from lookupsite.engine.columns.column import encode
 from lookupsite.engine.columns.hash_index import first_rows, join_keys, number_groups
 from lookupsite.engine.documents.document import TotalsSpec
 from lookupsite.engine.limits import format_size
-from lookupsite.engine.matching.inputs import A_NUMBER, Input, Unreadable
+from lookupsite.engine.matching.inputs import Input, Unreadable
 from lookupsite.engine.matching.queries import queries_of
 from lookupsite.engine.plan import Outcome
 from lookupsite.engine.steps.amounts import amounts_at
 from lookupsite.engine.steps.fields import fields_of
 from lookupsite.engine.values.decimals import Decimals, concat_decimals, read_plain
+from lookupsite.engine.values.text import normalize
 from lookupsite.errors import Refusal
 
 MOST_GROUPS, MOST_BYTES = 1_000_000, 128 << 20
 _HELD_GROUPS, _HELD_BYTES = 100_000, 16 << 20
+_HELD_BATCHES = 1000  # a stream may bring one record at a time, for ever
 
 
 class Sums(msgspec.Struct):
@@ -152,6 +154,7 @@ class GroupSums:
         # Merging costs as much as all that is held, so it waits for about as much again.
         merged = self._held[0]
         has_many = self._groups > max(_HELD_GROUPS, len(merged) // 2)
+        has_many |= len(self._held) > _HELD_BATCHES
         if has_many or self._bytes > max(_HELD_BYTES, merged.bytes // 2):
             self.result()
 
@@ -221,7 +224,7 @@ class Totals:
             places = int((amounts.places * (counts > 0)).max(initial=0))
             sums.append(amounts.numbers.sum(counts).rounded(places))
         self._input.add(_one_group(fields.block.size, sums))
-        return [u.among(kept) for given in summed for u in given.unreadable(A_NUMBER)]
+        return [u.among(kept) for given in summed for u in given.unreadable_amounts()]
 
     def add_stored(self, stored: StoredTotals) -> None:
         _release_memory(len(stored.groups.rows) // 8)
@@ -275,7 +278,7 @@ def records_in_group(outcome: Outcome, values: dict[str, str]) -> Mask:
     records = np.ones(outcome.fields.size, bool)
     for field, value in values.items():
         given = outcome.fields.read(field)
-        same = arrays.to_mask(pc.equal(given.trimmed, arrays.texts([value])[0]))
+        same = arrays.to_mask(pc.equal(given.text(fold=False), arrays.texts([value])[0]))
         records &= same.take(given.column.codes)
     return records
 
@@ -297,12 +300,14 @@ def _spooled(pieces: Iterable[Text]) -> Text:
 def _distinct(given: Input) -> Input:
     """With each value once. A lookup writes one for each of its queries, and many are the same."""
     values = encode(given.trimmed).at(given.column.codes)
+    values.values = normalize(values.values)
     vars(distinct := replace(given, column=values))["trimmed"] = values.values
     return distinct
 
 
 def _sum(given: Input, records: Array) -> Decimals:
-    amounts = amounts_at(given, records)
+    """An amount that is over the limit adds nothing here, so that its record can be dropped."""
+    amounts = given.amounts().take(given.column.codes.take(records))
     return amounts.numbers.sum().rounded(int(amounts.places.max(initial=0)))
 
 

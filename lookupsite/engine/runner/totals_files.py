@@ -3,19 +3,23 @@
 import io
 import tempfile
 from collections.abc import Iterator, Sequence
-from decimal import Context, Decimal
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.csv.writer import csv_bytes
-from lookupsite.engine.formats.workbook.writer import MOST_CHARACTERS
+from lookupsite.engine.formats.workbook.writer import (
+    LARGEST_LONG_AMOUNT,
+    MOST_CHARACTERS,
+    MOST_DIGITS,
+)
 from lookupsite.engine.names import free_name
 from lookupsite.engine.runner.totals import Groups, StoredTotals
+from lookupsite.engine.steps.split import EXACT
 
 EMPTY = "(empty)"
-EXACT = Context(prec=200)
 _AT_ONCE = 10_000
-_LARGEST = 10**13  # past which a sheet would not show the cents, so it gets text
+_TEXT_NOTE = f"Sums of over {MOST_DIGITS} digits are text here, which Excel's own sums leave out."
 _MONEY, _COUNT = "#,##0.00;-#,##0.00", "#,##0"
 
 
@@ -85,6 +89,7 @@ def totals_workbook(
         sheet.filter()
         total = groups.total
         sheet.add(["Total", *[""] * (len(by) - 1)], total.rows, total.sums, is_total=True)
+        sheet.note({"Note": _TEXT_NOTE} if sheet.has_text else {})
 
         sheet = _Sheet(book, "Reconciliation", [""], totals.sum, [24])
         for line in (lines := reconciliation(totals, groups)):
@@ -101,6 +106,11 @@ def _lines(groups: Groups) -> Iterator[tuple[list[str], int, list[str]]]:
         )
 
 
+def _fits(number: Decimal) -> bool:
+    is_short = len(number.normalize(EXACT).as_tuple().digits) <= MOST_DIGITS
+    return is_short or number.copy_abs() < LARGEST_LONG_AMOUNT
+
+
 def _widths(by: Sequence[str], groups: Groups) -> list[int]:
     longest = (int(arrays.lengths(cells).max(initial=0)) for cells in groups.values)
     return [
@@ -110,6 +120,8 @@ def _widths(by: Sequence[str], groups: Groups) -> list[int]:
 
 class _Sheet:
     """Labels, a count of rows and sums, under a header. It prints one page wide."""
+
+    has_text = False  # in place of a sum
 
     def __init__(
         self, book: Any, name: str, labels: Sequence[str], summed: Sequence[str], widths: list[int]
@@ -143,10 +155,11 @@ class _Sheet:
             write_text(sheet, row, at, label[: MOST_CHARACTERS // 2], text)
         sheet.write_number(row, len(labels), rows, count)
         for at, amount in enumerate(sums, len(labels) + 1):
-            if amount is not None and (number := ExactNumber(amount)).copy_abs() < _LARGEST:
+            if amount is not None and _fits(number := ExactNumber(amount)):
                 sheet.write_number(row, at, number, money)
             else:
                 write_text(sheet, row, at, amount or "", money)
+                self.has_text |= amount is not None
 
     def filter(self) -> None:
         self._sheet.autofilter(0, 0, self._row, self._last)

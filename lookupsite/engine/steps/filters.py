@@ -101,7 +101,7 @@ def _as_numbers(given: Input) -> Text:
 
 def _text(function: Any, strip: Callable[[str], str], values: Input, fold: bool) -> Test:
     """Spaces count where they fall inside the input: “Zinc” does not end with “ inc”."""
-    typed = strip(values.column.cell(0))
+    typed = strip(values.column.cell(0)) or values.column.cell(0)  # or “ ” would pass everything
     if typed.strip() and not values.filled[0]:  # it looks for an invisible character
         options = pc.MatchSubstringOptions(typed)
         return Test(lambda given: arrays.to_mask(function(given.as_written(), options=options)))

@@ -11,7 +11,6 @@ from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.column import NUMBER, Column, constant, pool
 from lookupsite.engine.documents.document import Document, SetRule
 from lookupsite.engine.documents.formulas import parse_formula
-from lookupsite.engine.matching.inputs import A_NUMBER
 from lookupsite.engine.matching.version_table import Tables
 from lookupsite.engine.names import quoted
 from lookupsite.engine.steps.amounts import amount_column, amounts_at
@@ -49,7 +48,7 @@ class FormulaStep(Step[SetRule]):
         column = pool([found, self._fallback(fields), constant("0", 1, NUMBER)], codes)
         written = fields.write(self.rule.field, column, real, active, self.rule.write)
         unreadable = [
-            u.among(active) for each in inputs.values() for u in each.unreadable(A_NUMBER)
+            u.among(active) for each in inputs.values() for u in each.unreadable_amounts()
         ]
         return Effect(active, [written], unreadable=unreadable, operands=inputs)
 

@@ -18,13 +18,13 @@ from lookupsite.engine.columns.column import (
     pool,
 )
 from lookupsite.engine.documents.document import Document, Output, Scalar
-from lookupsite.engine.documents.field_names import is_operand
+from lookupsite.engine.documents.field_names import is_amount
 from lookupsite.engine.formats.json.tokens import join_lists
 from lookupsite.engine.matching.inputs import constants
 from lookupsite.engine.matching.queries import Elements
 from lookupsite.engine.tables.table import Index, Table
-from lookupsite.engine.values.dates import format_dates
-from lookupsite.engine.values.numbers import format_numbers, widest_number
+from lookupsite.engine.values.dates import format_dates, parse_dates
+from lookupsite.engine.values.numbers import format_numbers, parse_numbers, widest_number
 from lookupsite.engine.values.text import clean, clear_empty
 from lookupsite.engine.values.types import loses_characters
 
@@ -121,11 +121,19 @@ def fallback_for(default: Scalar | None) -> Column:
 
 
 def rule_constant(value: Scalar | None, field: str, document: Document | None) -> Column:
-    """A rate such as `1.250` is text in a document, and a file's habits could make it 1,250."""
+    """A file's habits must not make an amount of `1.250` into 1,250.
+
+    Nor may a default of `0.00` or `12/31/2099` decide how the file's own cells are read.
+    """
     column = fallback_for(value)
-    is_number = isinstance(value, str) and PLAIN_NUMBER.fullmatch(value)
-    if is_number and document and document.decimal != "," and is_operand(document, field):
+    if not (isinstance(value, str) and any(map(str.isdigit, value))):
+        return column
+    is_number = PLAIN_NUMBER.fullmatch(value)
+    if is_number and document and document.decimal != "," and is_amount(document, field):
         return replace(column, kinds=np.full(1, NUMBER, np.uint8))
+    readings = (parse(clean(column.values)) for parse in (parse_numbers, parse_dates))
+    if any(each.evidence() and not each.in_doubt[0] for each in readings):
+        return replace(column, from_rule=np.ones(1, bool))
     return column
 
 

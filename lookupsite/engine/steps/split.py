@@ -16,7 +16,7 @@ from lookupsite.engine.columns.codes import pick
 from lookupsite.engine.columns.column import NOTHING, pool
 from lookupsite.engine.columns.hash_index import index_keys
 from lookupsite.engine.documents.document import Document, LookupRule
-from lookupsite.engine.matching.inputs import A_NUMBER, Input
+from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.version_table import Tables, VersionTable
 from lookupsite.engine.names import counted, quoted
 from lookupsite.engine.steps.amounts import amount_column, amounts_at
@@ -31,7 +31,7 @@ from lookupsite.errors import Refusal
 
 PLACES = 10  # of a part, unless the rule says
 MOST_ADDED = 2_000_000  # to one batch, by all of a pipeline's splits
-_EXACT = Context(prec=200)
+EXACT = Context(prec=200)  # for sums of amounts
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,9 @@ class SplitStep(LookupStep):
             return Effect(active, spend=spend)
         unreadable = self._unreadable(inputs, found, active)
         amounts = [fields.read(field) for field in self.rule.amounts]
-        unreadable += [u.among(counts > 0) for each in amounts for u in each.unreadable(A_NUMBER)]
+        unreadable += [u.among(counts > 0) for each in amounts for u in each.unreadable_amounts()]
         if self.rule.share_by:
-            spent = fields.read(self.rule.share_by).unreadable(A_NUMBER)
+            spent = fields.read(self.rule.share_by).unreadable_amounts()
             unreadable += [each.among(counts == 0) for each in spent]
 
         sizes = np.maximum(counts, 1)
@@ -111,6 +111,7 @@ class SplitStep(LookupStep):
         divided = [
             self._divide(fields, field, given, parts)
             for field, given in zip(self.rule.amounts, amounts, strict=True)
+            if fields.name_of(field)  # an optional field that the file lacks is not added
         ]
         return Effect(
             active,
@@ -227,8 +228,8 @@ class SplitStep(LookupStep):
 
 def add_spend(total: Spend, more: Spend) -> None:
     for receiver, amount in more.items():
-        added = _EXACT.add(Decimal(total.get(receiver, 0)), Decimal(amount))
-        total[receiver] = f"{added.normalize(_EXACT):f}"
+        added = EXACT.add(Decimal(total.get(receiver, 0)), Decimal(amount))
+        total[receiver] = f"{added.normalize(EXACT):f}"
 
 
 def _read_shares(version: VersionTable, name: str, document: Document) -> Index:

@@ -8,10 +8,9 @@ import msgspec
 import pyarrow as pa
 
 from lookupsite.engine.columns import arrays, spool
-from lookupsite.engine.tables.table import Table
+from lookupsite.engine.tables.table import DESCRIPTION, Table
 from lookupsite.engine.values.types import TableColumn
 
-_DESCRIPTION = b"lookupsite"
 _HELD_BYTES = 64 << 20  # of all columns together
 
 
@@ -25,7 +24,7 @@ def table_stream(table: Table) -> Iterator[bytes]:
     """Every cell is text, as it is stored. The columns' types are in the schema's metadata."""
     described = _Description(list(table.columns.values()), list(table.empty_values), table.size)
     fields = [(name, arrays.TEXT) for name in table.names]
-    schema = pa.schema(fields, {_DESCRIPTION: msgspec.json.encode(described)})
+    schema = pa.schema(fields, {DESCRIPTION: msgspec.json.encode(described)})
     sink, options = io.BytesIO(), pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
     with pa.ipc.new_stream(sink, schema, options=options) as writer:
         for rows in spool.row_slices(*table.cells.values()):
@@ -38,7 +37,7 @@ def table_stream(table: Table) -> Iterator[bytes]:
 def read_table_stream(file: IO[bytes]) -> Table:
     """Raises ValueError or OSError if the stream is cut off or damaged."""
     with pa.ipc.open_stream(file) as reader:
-        described = msgspec.json.decode(reader.schema.metadata[_DESCRIPTION], type=_Description)
+        described = msgspec.json.decode(reader.schema.metadata[DESCRIPTION], type=_Description)
         spools = [spool.Spool(_HELD_BYTES // len(described.columns)) for _ in described.columns]
         for batch in reader:
             batch.validate(full=True)  # kernels check no bounds

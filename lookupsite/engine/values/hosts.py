@@ -13,7 +13,7 @@ from lookupsite.engine.kernels.jit import Bytes, Longs, OutLongs, inline, kernel
 from lookupsite.engine.values.text import rewrite
 
 _DOT, _COLON, _SLASH, _AT, _OPEN, _CLOSE, _ANGLE, _ZERO, _NINE = b".:/@[]>09"
-_BACKSLASH, _QUESTION, _HASH = b"\\?#"
+_BACKSLASH, _QUESTION, _HASH, _OPEN_ANGLE, _H, _P, _SPACE = b"\\?#<hp "
 _LONGEST = 253
 _PLAIN = np.zeros(256, np.uint8)
 _PLAIN[list(b"abcdefghijklmnopqrstuvwxyz0123456789-_.")] = 1
@@ -63,13 +63,33 @@ def _ends_authority(byte: int) -> bool:
 
 
 @inline
+def _is_web_scheme(data: Bytes, start: int, end: int) -> bool:
+    """`http:` or `https:` in any case, or `hxxp:`, as threat reports write it."""
+    is_scheme = 5 <= end - start <= 6 and data[end - 1] == _COLON
+    return bool(is_scheme and data[start] | _SPACE == _H and data[start + 3] | _SPACE == _P)
+
+
+@inline
+def _after_name(data: Bytes, start: int, end: int) -> int:
+    """In `Order #12 <shop@example.com>`, the name may hold anything. A URL holds no space."""
+    for at in range(end - 2 if data[end - 1] == _ANGLE else start, start, -1):
+        if data[at] == _OPEN_ANGLE and data[at - 1] == _SPACE:
+            return at + 1
+    return start
+
+
+@inline
 def _host_span(data: Bytes, start: int, end: int) -> tuple[int, int]:
-    stop = start
+    start = stop = _after_name(data, start, end)
     while stop < end and not _ends_authority(data[stop]):
         stop += 1
     has_slashes = stop + 1 < end and data[stop] == _SLASH and data[stop + 1] == _SLASH
-    if has_slashes and (stop == start or data[stop - 1] == _COLON):
-        start = stop = stop + 2
+    is_web = _is_web_scheme(data, start, stop)
+    if is_web or (has_slashes and (stop == start or data[stop - 1] == _COLON)):
+        stop += 0 if is_web else 2
+        while is_web and stop < end and data[stop] in (_SLASH, _BACKSLASH):  # as browsers do
+            stop += 1
+        start = stop
         while stop < end and not _ends_authority(data[stop]):
             stop += 1
     colons = last_colon = 0

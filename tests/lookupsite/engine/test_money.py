@@ -19,7 +19,7 @@ from lookupsite.engine.events import enrich_events, read_events
 from lookupsite.engine.explanations import explain
 from lookupsite.engine.runner import totals as totals_module
 from lookupsite.engine.runner.totals import Groups
-from lookupsite.engine.runner.totals_files import reconciliation
+from lookupsite.engine.runner.totals_files import reconciliation, totals_workbook
 from lookupsite.engine.steps import split as split_module
 from lookupsite.errors import Refusal
 from tests.support.engine import LIMITS, events, lookup, plan_of, rows_of, run, seeded
@@ -414,3 +414,50 @@ def test_a_type_for_a_field_that_is_not_there_adds_no_column_and_gets_a_notice(c
     result = run(plan_of(types={"costs": "number"}), content, format="parquet")
     assert pq.read_table(io.BytesIO(result.content)).column_names == ["cost", "b"]
     assert "No record had the field “costs”" in result.summary.notices[0]
+
+
+def test_a_sheet_has_long_amounts_as_numbers_while_their_cents_are_right_and_else_says_so():
+    plan = plan_of(formula("{cost} / 3"), totals={"by": ["n"], "sum": ["out", "cost"]})
+    result = run(plan, "n,cost\na,10000000000\nb,100000000000000\n", format="xlsx")
+    _, first, second = openpyxl.load_workbook(io.BytesIO(result.content)).active.values
+    huge = "33333333333333.333333333333333333"
+    assert (first, second) == (("a", 10**10, 10**10 / 3), ("b", 10**14, huge))
+    [notice] = result.summary.notices
+    assert "“out” is written as text, which Excel's sums leave out" in notice
+    assert notice.endswith(f"in 1 record, such as “{huge}” on line 3.")
+    book = totals_workbook(["n"], result.summary.totals, groups_of(result), {})
+    _, first, second, *_, note = openpyxl.load_workbook(io.BytesIO(book)).active.values
+    assert (first, second) == (("b", 1, huge, 10**14), ("a", 1, 10**10 / 3, 10**10))
+    assert "Excel's own sums leave out" in note[1]
+
+
+def test_a_list_of_numbers_is_no_amount_and_the_run_says_so():
+    plan = plan_of(formula("{cost}"), split(), t=SHARES, totals={"sum": ["cost"]}, weight="cost")
+    summary = run(plan, '{"in": "net", "cost": [10]}\n').summary
+    assert [each.unreadable for each in summary.rules] == [1, 1]
+    told = [notice.partition(":")[0] for notice in summary.notices]
+    assert told == ["Rule “f”", "Rule “r”", "The weight", "The totals"]
+
+
+def test_a_split_does_not_add_an_optional_amount_that_the_file_lacks():
+    plan = plan_of(split(amounts=["cost", "tax"]), t=SHARES, optional_fields=["tax"])
+    assert rows_of(run(plan, "in,cost\nnet,3\n").content)[0] == ["in", "cost", "out"]
+
+
+@pytest.mark.parametrize(("text", "notices"), [("{list} * 2", 1), ("{cost} * {list}", 0)])
+def test_totals_of_a_formula_on_undivided_fields_get_a_warning(text, notices):
+    plan = plan_of(split(), formula(text, field="eur"), t=SHARES, totals={"sum": ["eur"]})
+    assert ["does not divide “eur”" in each for each in plan.notices] == [True] * notices
+
+
+def test_totals_let_a_filter_drop_an_amount_that_is_over_the_limit():
+    drop = {"name": "d", "type": "drop", "when": {"field": "cost", "op": "gt", "value": 100}}
+    result = run(plan_of(drop, totals={"sum": ["cost"]}), "n,cost\na,1e300\nb,2\nc,200\n")
+    assert (groups_of(result).total.sums, result.summary.totals.dropped.sums) == (["2"], ["200"])
+
+
+def test_totals_read_a_constant_by_its_point_and_both_ways_of_writing_a_letter_as_one():
+    fee = {"name": "s", "type": "set", "field": "cost", "value": "2.500", "write": "if_empty"}
+    plan = plan_of(fee, totals={"by": ["n"], "sum": ["cost"]})
+    [group] = groups_of(run(plan, "n;cost\n\u00e9;1.234\ne\u0301;\n"))[:]
+    assert (group.values, group.sums) == (["\u00e9"], ["1236.500"])

@@ -34,8 +34,8 @@ from lookupsite.errors import Refusal
 
 MOST_ROWS, MOST_CHARACTERS = 1_048_576, 32_767
 _MOST_COLUMNS = 16_384
-# A sheet works with 15 digits, so a longer amount below this still has six right places.
-_LARGEST_LONG_AMOUNT = 10**9
+# A sheet works with 15 digits, so a longer amount below this still has the right cents.
+MOST_DIGITS, LARGEST_LONG_AMOUNT = 15, 10**13
 _EPOCH, _FIRST_DAY = 25_569, 61  # 1970-01-01 and 1900-03-01, as a sheet counts days
 _SLICE_BYTES, _MARKUP_BYTES = 16 << 20, 80
 _OTHER_FORMATS = "Choose CSV, JSON Lines or Parquet as the format."
@@ -137,7 +137,7 @@ def _cells(values: Column, holds_amounts: bool) -> Text:
         fits = numbers.valid & ((numbers.flags & LONG) == 0) & np.isfinite(numbers.read("."))
         put(rows[fits], _as_text(numbers.read(".")[fits]))
         # A sheet's sums pass over text, so a long number that a float holds is a number too.
-        long = rows[~fits & (np.abs(numbers.values) < _LARGEST_LONG_AMOUNT)]
+        long = rows[~fits & (np.abs(numbers.values) < LARGEST_LONG_AMOUNT)]
         if not holds_amounts:
             long = long[number_widths(arrays.take(values.plain, long)) == REAL]
         put(long, format_numbers(arrays.take(values.plain, long)))  # with every digit

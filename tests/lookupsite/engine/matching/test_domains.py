@@ -28,6 +28,12 @@ zip,ending
             "bad",
             "ｂａｄ。example http://b%61d.example/ bad.example/?u=http://good.test nok.bad.example",
         ),
+        ("bad", "https:/bad.example HTTP:///bad.example/ https:\\\\bad.example"),
+        (
+            None,
+            "file:///bad.example C:\\bad.example http://good.test/?<me@bad.example>",
+        ),
+        (None, "http: host1:/bad.example"),
         ("fine", "ok.bad.example x.ok.bad.example"),
         ("books", "BÜCHER.example a.xn--bcher-kva.example https://bu\u0308cher.example/ü"),
         ("barrel", "faß.example"),
@@ -46,6 +52,13 @@ def test_a_domain_matches_at_a_dot(out, inputs):
     together = events(plan, [{"in": each} for each in inputs.split()])
     assert together == [events(plan, {"in": each}) for each in inputs.split()]
     assert {each["in"]: each.get("out") for each in together} == dict.fromkeys(inputs.split(), out)
+
+
+def test_the_name_before_an_email_address_may_hold_anything():
+    sent = [{"in": f"{name} <me@bad.example>"} for name in ("Ann", "Order #12", "good.test/HR?")]
+    assert [each["out"] for each in events(plan_of(lookup("domain"), t=DOMAINS), sent)] == [
+        "bad"
+    ] * 3
 
 
 def test_all_domains_can_be_picked_and_a_column_may_be_empty():

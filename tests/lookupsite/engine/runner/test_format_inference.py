@@ -86,3 +86,17 @@ def test_a_rate_typed_into_a_rule_does_not_follow_the_files_decimal_comma(rate):
     plan = plan_of(rate, convert, t="k,v\na,1.25\n")
     result = run(plan, "in;cost\na;10,5\nb;2,5\n")
     assert result.column(delimiter=";") == ["13,125", "3,125"]
+
+
+def fill_in(field, value):
+    return {"name": "fill", "type": "set", "field": field, "value": value, "write": "if_empty"}
+
+
+@pytest.mark.parametrize("settings", [{}, {"empty_values": ["NULL"]}])
+def test_a_constant_does_not_decide_how_the_files_own_cells_are_read(settings):
+    plan = plan_of(fill_in("cost", "0.00"), LARGE, **settings)
+    assert run(plan, "n;cost\n1;1.234\n2;\n").column(delimiter=";") == ["large", ""]
+    plan = plan_of(fill_in("in", "03/31/2026"), MONTH, t=MONTHS, **settings)
+    assert run(plan, "in,paid\n03/04/2026,25/04/2026\n,25/04/2026\n").column() == ["april", "march"]
+    with pytest.raises(Refusal, match=r"“03/04/2026”.*date_order"):
+        run(plan, "in,n\n03/04/2026,1\n,2\n")

@@ -18,6 +18,7 @@ from tests.support.engine import MARK, events, plan_of
         ("starts_with", " St ", ["St Ives"], ["Stoke"]),
         ("ends_with", " inc ", ["Acme inc"], ["Zinc"]),
         ("not_contains", "a", ["b", ""], ["bab"]),
+        ("ends_with", " ", [], ["a", "a b"]),
         ("starts_with", "a.", ["a.b"], ["ab"]),
         ("ends_with", "%", ["5%"], ["5"]),
         ("matches", r"^vm-\d+$", ["vm-1"], ["vm-", "VM-1"]),
