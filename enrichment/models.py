@@ -41,6 +41,7 @@ NOTES = {
     "repeated_keys": "Rows with a repeated key, left out",
     "empty_keys": "Rows with an empty key",
     "skipped_lines": "Lines skipped",
+    "blank_lines": "Of those, blank lines among the rows",
     "comment_lines": "Of those, comments among the rows",
     "repeated_headers": "Of those, repeats of the header",
     "footer_lines": "Of those, totals or notes at the end",

@@ -10,8 +10,11 @@ from django.db import transaction
 from enrichment.models import Lookup, fold
 from enrichment.services.versions import add_version, create_lookup
 from lookupsite.common.limits import lookup_limits
+from lookupsite.engine.formats.file_sets import opened_table
 from lookupsite.engine.formats.options import Expected
 from lookupsite.engine.formats.reader import inspect_file, naming_guesses
+from lookupsite.engine.formats.source import Source
+from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
 from lookupsite.engine.tables.columns import (
     check_none_missing,
@@ -62,7 +65,11 @@ def upload_template(file: StoredFile, choices: TemplateChoices) -> list[Lookup]:
 def plan_template(file: StoredFile, choices: TemplateChoices) -> list[Planned]:
     """What the file will do to each lookup. It is read whole, so its limit is a lower one."""
     limits = replace(lookup_limits(), file_bytes=settings.MAX_TEMPLATE_BYTES)
-    source = file.source()
+    with opened_table(file.source(), choices.spec.options.member, limits) as source:
+        return _plan(source, choices, limits)
+
+
+def _plan(source: Source, choices: TemplateChoices, limits: Limits) -> list[Planned]:
     needed = [header for header in choices.mapping.values() if header] or [KEY]
     layout = inspect_file(source, choices.spec.options, limits, Expected.columns(needed))
     if not names_are_final(layout):

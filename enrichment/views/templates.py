@@ -17,6 +17,7 @@ from lookupsite.common.conflicts import check_unchanged
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.limits import lookup_limits
 from lookupsite.common.pages import text_download
+from lookupsite.engine.formats.file_sets import opened_table
 from lookupsite.engine.formats.options import Expected
 from lookupsite.engine.formats.reader import preview_file
 from lookupsite.engine.names import find_name
@@ -103,9 +104,9 @@ def _choices(form: TemplateForm) -> templates.TemplateChoices:
 
 def _review(file: StoredFile, form: TemplateForm, context: dict[str, Any]) -> None:
     """Fills `context` step by step, so that what was read is shown beside a refusal."""
-    layout, head = preview_file(
-        file.source(), form.file_options(), lookup_limits(), 20, Expected.columns([KEY])
-    )
+    options, limits = form.file_options(), lookup_limits()
+    with opened_table(file.source(), options.member, limits) as source:
+        layout, head = preview_file(source, options, limits, 20, Expected.columns([KEY]))
     choices, seen = _choices(form), " ".join(" ".join(layout.names).split())
     if form.given("previewed") != seen:
         choices = replace(choices, mapping=guess_mapping(layout.names), custom=layout.names)

@@ -9,6 +9,7 @@ from ingestion.services.worksheets import MOST_NAMED, Worksheet
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.csv.writer import csv_bytes
+from lookupsite.engine.formats.file_sets import opened_table
 from lookupsite.engine.formats.options import Expected, FileOptions
 from lookupsite.engine.formats.reader import inspect_file, what_was_read
 from lookupsite.engine.formats.source import Source
@@ -92,7 +93,12 @@ def _lines(sheet: Worksheet) -> Iterator[list[str]]:
             yield [*row.values(), str(entry.rows), *weight, close]
 
 
-def _read(sheet: Worksheet, source: Source, options: FileOptions) -> Iterator[Cells]:
+def _read(sheet: Worksheet, given: Source, options: FileOptions) -> Iterator[Cells]:
+    with opened_table(given, options.member, lookup_limits()) as source:
+        yield from _rows(sheet, source, options)
+
+
+def _rows(sheet: Worksheet, source: Source, options: FileOptions) -> Iterator[Cells]:
     layout = inspect_file(source, options, lookup_limits(), Expected.columns(sheet.matched))
     headers = {name: find_name(name, layout.names) for name in sheet.table.names}
     if lacking := [name for name in sheet.matched if not headers[name]]:

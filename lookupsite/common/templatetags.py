@@ -23,7 +23,7 @@ from lookupsite.common.icons import ICONS
 from lookupsite.common.percentages import percent
 from lookupsite.engine.formats.notes import notes_in_words
 from lookupsite.engine.formats.options import FileOptions, Layout
-from lookupsite.engine.formats.registry import format_of, read_as
+from lookupsite.engine.formats.registry import format_of, options_in_use, read_as
 
 register = template.Library()
 register.filter("intcomma", humanize.intcomma)
@@ -191,6 +191,7 @@ def file_options(form: BaseForm, layout: Any = None, without: str = "") -> Value
 
 
 register.filter(read_as)
+register.filter(options_in_use)
 register.filter("has_header_row", lambda layout: format_of(layout).has_header_row)
 
 

@@ -9,6 +9,7 @@ from lookupsite.errors import Refusal
 
 # Of any amount, and of each step of a formula.
 MOST_WHOLE_DIGITS, MOST_PLACES = 38, 76
+_UNZIPPED_FACTOR = 10  # honest workbooks stay below it at the size limit
 # Unicode, and the code pages in which Windows saves text.
 ENCODINGS = (
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251", "cp1253"),
@@ -32,6 +33,14 @@ class Limits:
             raise Refusal(
                 f"The file is over the size limit of {format_size(self.file_bytes)}, counted after "
                 "unpacking. Split it into smaller files.",
+                "limit",
+            )
+
+    def check_workbook(self, size: int, unzipped: int = 0) -> None:
+        if size > self.workbook_bytes or unzipped > _UNZIPPED_FACTOR * self.workbook_bytes:
+            raise Refusal(
+                f"The workbook is over the size limit of {format_size(self.workbook_bytes)}, or of "
+                f"{format_size(_UNZIPPED_FACTOR * self.workbook_bytes)} unpacked. Save it as CSV.",
                 "limit",
             )
 

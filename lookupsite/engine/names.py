@@ -14,6 +14,7 @@ INVISIBLE = (
     "\u2060\u2061\u2062\u2063\u2064\u2066\u2067\u2068\u2069\ufeff"
 )
 _IGNORED = re.compile(rf"^#(?=\s*\w)|[\s_\-{INVISIBLE}]+")
+_WITHOUT_INVISIBLE = dict.fromkeys(map(ord, INVISIBLE))
 _ENDS = {
     "start": ("end", "stop", "last"),
     "begin": ("end",),
@@ -27,6 +28,10 @@ _ENDS = {
 @lru_cache(maxsize=8192)
 def loose(name: str) -> str:
     return _IGNORED.sub("", unicodedata.normalize("NFC", name).casefold())
+
+
+def visible(name: str) -> str:
+    return name if name.isascii() else name.translate(_WITHOUT_INVISIBLE)
 
 
 def alike_names(wanted: str, names: Iterable[str]) -> list[str]:

@@ -13,8 +13,9 @@ from lookupsite.engine.documents.document import Document
 from lookupsite.engine.documents.field_names import expected_by, input_fields
 from lookupsite.engine.events import read_events
 from lookupsite.engine.formats.blocks import Block, Changes, block_of
+from lookupsite.engine.formats.file_sets import opened_table
 from lookupsite.engine.formats.json.block import json_records
-from lookupsite.engine.formats.options import FileOptions, Layout
+from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.reader import first_block, inspect_file
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.names import find_name
@@ -84,11 +85,10 @@ def common_values(block: Block, field: str) -> list[tuple[str, int]]:
 
 
 def records_in_file(source: Source, options: FileOptions, document: Document | None) -> Records:
-    if document is None:
-        return records_in(source, inspect_file(source, options, run_limits()))
-    expected = expected_by(document, input_fields(document))
-    options = options.over(document.file_options)
-    return records_in(source, inspect_file(source, options, run_limits(), expected))
+    expected = expected_by(document, input_fields(document)) if document else Expected()
+    options = options.over(document.file_options) if document else options
+    with opened_table(source, options.member, run_limits()) as table:
+        return records_in(table, inspect_file(table, options, run_limits(), expected))
 
 
 def records_in_events(body: bytes, lines: bool) -> Records:

@@ -90,8 +90,8 @@ def has_zeros(data: Array) -> bool:
 def not_a_table() -> Refusal:
     return Refusal(
         "The file is not a table: it is binary data or another kind of document. "
-        "Send CSV, XLSX, JSON, JSON Lines or Parquet; "
-        "the text formats may be compressed, or in an archive. If it is text, set its encoding.",
+        "Send CSV, XLSX, JSON, JSON Lines or Parquet, which may be compressed or in an archive. "
+        "If it is text, set its encoding.",
         "unreadable",
     )
 

@@ -3,15 +3,23 @@
 import io
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, cast
 
 import msgspec
 
-from lookupsite.engine.formats.archives import ArchiveMember, members_of, tables_among
+from lookupsite.engine.formats.archives import (
+    MARK_BYTES,
+    compression_of,
+    inspect_packing,
+    is_tar,
+    members_of,
+    tables_among,
+    unpacked,
+)
 from lookupsite.engine.formats.joining import naming_part
 from lookupsite.engine.formats.manifests import (
     Manifest,
@@ -20,6 +28,7 @@ from lookupsite.engine.formats.manifests import (
     is_manifest_name,
     read_manifest,
 )
+from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.registry import formats_to_try
 from lookupsite.engine.formats.source import SeekableReader, Source
 from lookupsite.engine.limits import Limits
@@ -27,7 +36,9 @@ from lookupsite.engine.names import natural_order, quoted, shared_folder
 from lookupsite.errors import Refusal
 
 MOST_PARTS = 10_000
-_ARCHIVE_NAME = re.compile(r"(?i).*\.(zip|tgz|tar(\.\w+)?)")
+_PACKED_NAME = re.compile(
+    r"(?i).*\.(zip|tgz|tar(\.\w+)?|(parquet|xls[xmb]?|ods)\.(gz|gzip|zstd?|bz2|xz))"
+)
 _COPIED_BYTES = 4 << 20
 
 
@@ -42,8 +53,8 @@ class FileSet(msgspec.Struct, frozen=True):
     parts: list[PartFile]
     row_counts: list[RowCount] = []
 
-    def sources(self, given: Sequence[Source], unpacked: Source | None) -> list[Source]:
-        return [_source_of(part, given, unpacked) for part in self.parts]
+    def sources(self, given: Sequence[Source], scratch: Source | None) -> list[Source]:
+        return [_source_of(part, given, scratch) for part in self.parts]
 
 
 def find_parts(
@@ -53,24 +64,34 @@ def find_parts(
     scratch: BinaryIO,
     on_progress: Callable[[float], object] = float,
 ) -> FileSet:
-    """The parts, in the order in which they are read. Archives of several are put in `scratch`."""
+    """The parts, in the order in which they are read.
+
+    `scratch` gets archives of several, and packed files that cannot be read from start to end.
+    """
     files: list[PartFile] = []
     modified: dict[str, float] = {}
     for number, source in enumerate(given):
+        whole = PartFile(source.name, source.size, number)
+        may_be_packed = len(given) == 1 or _PACKED_NAME.fullmatch(source.name)
         with naming_part(source.name * (len(given) > 1)):
-            wanted = _tables_in(source, member, limits, len(given) == 1, on_progress)
-            if not wanted:
-                files.append(PartFile(source.name, source.size, number))
+            if not (may_be_packed and _is_packed(source)):
+                files.append(whole)
+                continue
+            if not (wanted := _tables_in(source, member, limits, on_progress)):
+                start = scratch.tell()
+                _unpack(_binary_pieces(source, member, limits), scratch, limits, on_progress)
+                size = scratch.tell() - start
+                files.append(PartFile(source.name, size, number, start) if size else whole)
                 continue
             folder = f"{source.name}/" * (len(given) > 1)
-            unpacked = []
+            members = []
             for each in members_of(source, limits):
                 if each.name in wanted:
                     start, name = scratch.tell(), folder + each.name.removeprefix("./")
-                    _unpack(each, scratch, limits, on_progress)
-                    unpacked.append(PartFile(name, scratch.tell() - start, number, start))
+                    _unpack(each.pieces(_COPIED_BYTES), scratch, limits, on_progress)
+                    members.append(PartFile(name, scratch.tell() - start, number, start))
                     modified[name] = each.modified
-            files += sorted(unpacked, key=lambda each: natural_order(each.name))
+            files += sorted(members, key=lambda each: natural_order(each.name))
     scratch.flush()
 
     def read(file: PartFile) -> bytes:
@@ -101,6 +122,16 @@ def opened_parts(
     with tempfile.NamedTemporaryFile(prefix="unpacked-") as scratch:
         found = find_parts(given, member, limits, cast(BinaryIO, scratch), on_progress)
         yield found.sources(given, Source.at(Path(scratch.name))), found.row_counts
+
+
+@contextmanager
+def opened_table(source: Source, member: str | None, limits: Limits) -> Iterator[Source]:
+    """`opened_parts` for one table. The reader asks which is meant, if an archive has several."""
+    with tempfile.NamedTemporaryFile(prefix="unpacked-") as scratch:
+        if _is_packed(source):
+            _unpack(_binary_pieces(source, member, limits), cast(BinaryIO, scratch), limits, float)
+            scratch.flush()
+        yield Source.at(Path(scratch.name), source.name) if scratch.tell() else source
 
 
 def files_in_folder(
@@ -162,21 +193,39 @@ def check_part_count(count: int) -> None:
         raise Refusal(f"{problem} Send fewer at a time.", "limit")
 
 
-def _tables_in(
-    source: Source,
-    member: str | None,
-    limits: Limits,
-    is_alone: bool,
-    on_progress: Callable[[float], object],
-) -> set[str]:
-    """None, unless it is an archive of several. The reader unpacks a single table as it goes."""
-    if not (is_alone or _ARCHIVE_NAME.fullmatch(source.name)):
-        return set()
+def _is_packed(source: Source) -> bool:
     with source.open() as file:
-        start = file.read(16)
+        mark = file.read(MARK_BYTES)
+    if not (compression_of(mark) or is_tar(mark)):
+        return False
     # A workbook is a zip too.
-    if any(each.reader.detect(source, start) for each in formats_to_try(start)):
-        return set()
+    return not any(each.reader.detect(source, mark) for each in formats_to_try(mark))
+
+
+def _binary_pieces(source: Source, member: str | None, limits: Limits) -> Iterator[bytes]:
+    """The Parquet file or workbook inside. None for text, which the reader unpacks as it goes."""
+    start, layout = b"", Layout(format="", names=[], given=["member"] if member else [])
+    with suppress(Refusal):  # the reader meets the same fault, and knows what it means for a part
+        layout = inspect_packing(source, layout, member, limits)
+        with source.open() as file, unpacked(file, layout, limits) as stream:
+            start = stream.read(MARK_BYTES)
+    found = [each for each in formats_to_try(start) if start.startswith(each.reader.signatures)]
+    is_zip = compression_of(start) == "zip" and ".zip" not in (layout.member or "").lower()
+    if not (found or is_zip):
+        return
+    size = 0
+    with source.open() as file, unpacked(file, layout, limits) as stream:
+        while piece := stream.read(_COPIED_BYTES):
+            size += len(piece)
+            if is_zip or found[0].has_sheets:
+                limits.check_workbook(size)
+            yield piece
+
+
+def _tables_in(
+    source: Source, member: str | None, limits: Limits, on_progress: Callable[[float], object]
+) -> set[str]:
+    """None, unless it is an archive of several."""
     sizes = {}
     for each in members_of(source, limits):
         on_progress(0)
@@ -190,9 +239,12 @@ def _tables_in(
 
 
 def _unpack(
-    member: ArchiveMember, scratch: BinaryIO, limits: Limits, on_progress: Callable[[float], object]
+    pieces: Iterable[bytes],
+    scratch: BinaryIO,
+    limits: Limits,
+    on_progress: Callable[[float], object],
 ) -> None:
-    for piece in member.pieces(_COPIED_BYTES):
+    for piece in pieces:
         limits.check_file(scratch.tell() + len(piece))
         scratch.write(piece)
         on_progress(0)
@@ -222,12 +274,12 @@ def _with_short_names(files: Sequence[PartFile]) -> list[PartFile]:
     return [msgspec.structs.replace(file, name=file.name[shared:]) for file in files]
 
 
-def _source_of(part: PartFile, given: Sequence[Source], unpacked: Source | None) -> Source:
+def _source_of(part: PartFile, given: Sequence[Source], scratch: Source | None) -> Source:
     if (offset := part.offset) is None:
         return replace(given[part.given], name=part.name)
-    assert unpacked
+    assert scratch
     return Source(
-        part.name, part.size, lambda: _Slice(unpacked.open(), offset, part.size).buffered()
+        part.name, part.size, lambda: _Slice(scratch.open(), offset, part.size).buffered()
     )
 
 

@@ -126,7 +126,10 @@ class _Model:
         )
         has_rows = source.size > layout.start + _SAMPLE_BYTES
         is_csv = layout.delimiter and layout.has_header and "skip_footer" not in layout.given
-        return bool(is_csv and is_plain and has_rows and "".join(layout.names).isascii())
+        is_full = layout.most_cells == len(layout.names)  # or a later part may fill one more column
+        return bool(
+            is_csv and is_plain and is_full and has_rows and "".join(layout.names).isascii()
+        )
 
     def layout_of(self, source: Source, limits: Limits) -> Layout | None:
         """None if the part must be inspected by itself."""
@@ -148,11 +151,7 @@ class _Model:
         if is_packed:  # whose end is looked at when it is reached
             return layout
         reader, notes = cast(TextReader, format_of(layout).reader), cast(Notes, {})
-        if (
-            reader.guess_footer(layout, notes, head, tail, is_whole)
-            or notes
-            or tail[-1:] == b"\x1a"
-        ):
+        if reader.footer_size(layout, notes, head, tail, is_whole) or notes:
             return None
         return replace(layout, end=source.size, skip_footer=0)
 

@@ -31,7 +31,8 @@ COMMENTS, HEADERS, FOOTER, SHORT_ROWS = (
 )
 KEPT_TOTAL, OTHER_FILES = "kept_total", "other_files"
 KEPT_HEADERS, KEPT_UNITS, MERGED_NUMBERS = "kept_headers", "kept_units", "merged_numbers"
-SKIPPED_LINES = (COMMENTS, HEADERS, FOOTER)
+BLANK_LINES = "blank_lines"
+SKIPPED_LINES = (BLANK_LINES, COMMENTS, HEADERS, FOOTER)
 _LONGEST_EXAMPLE = 200
 
 
@@ -56,6 +57,7 @@ def notes_in_words(notes: Notes) -> Iterator[str]:
             example += f", in {quoted(note.part, 200)}"
         first = f"{'on' if note.count == 1 else 'the first on'} {note.place}"
         yield {
+            BLANK_LINES: f"{counted(note.count, 'blank line')} among the rows {were} skipped.",
             COMMENTS: f"{counted(note.count, 'comment line')} among the rows {were} skipped, "
             f"{first}: {example}. If such lines are records, set comment to none.",
             HEADERS: f"{counted(note.count, 'line')} repeating the header {were} skipped, {first}.",

@@ -8,7 +8,7 @@ from typing import Self
 import msgspec
 
 from lookupsite.engine.formats.notes import Notes
-from lookupsite.engine.names import find_name, quoted
+from lookupsite.engine.names import find_name, quoted, visible
 from lookupsite.errors import Refusal
 
 NONE = "none"  # as a value of `quote` or `comment`
@@ -83,7 +83,7 @@ class Expected:
 
     def count_in(self, names: Sequence[str], paths: bool = False) -> int:
         """How many needed columns are among `names`. With `paths`, `a` may hold `a.b`."""
-        parents = tuple(f"{name}." for name in names) if paths else ()
+        parents = tuple(f"{visible(name)}." for name in names) if paths else ()
         return sum(
             any(find_name(name, names) or name.startswith(parents) for name in aliases)
             for aliases in self.names

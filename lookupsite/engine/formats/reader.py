@@ -212,7 +212,8 @@ def _encoding_of(source: Source, layout: Layout, limits: Limits) -> str | None:
     is_binary = any(mark.startswith(reader.signatures) for reader in _readers(mark).values())
     if is_binary or compression_of(mark) or is_tar(mark):
         raise Refusal(
-            "The archive holds a workbook, a Parquet file or another archive. Send that unpacked.",
+            "The file is packed twice: it holds another archive, or a workbook or Parquet file "
+            "that is compressed again. Send that unpacked.",
             "unreadable",
         )
     if has_zeros(head) or not arrays.is_ascii(head):

@@ -75,3 +75,25 @@ def read_as(layout: Layout) -> str:
         layout.skip_footer and f"{counted(layout.skip_footer, 'line')} skipped at the end",
     ]
     return ", ".join(fact for fact in facts if isinstance(fact, str) and fact)
+
+
+def options_in_use(layout: Layout) -> list[str]:
+    """In words, each file option that applies to such a file, whether it was set or guessed."""
+    format_, delimiter = format_of(layout), layout.delimiter or ""
+    has_quotes, has_lines = delimiter and layout.quote != NONE, format_.name == json.JSON_LINES.name
+    last_lines = "found while reading" if layout.skip_footer is None else f"{layout.skip_footer:,}"
+    options = {
+        "File in the archive": layout.member,
+        "Sheet": layout.sheet,
+        "Encoding": format_.is_text and ((layout.encoding or "").upper() or "ASCII so far"),
+        "Delimiter": delimiter and DELIMITERS.get(delimiter, quoted(delimiter)),
+        "Quotes": delimiter and ("enclose cells" if has_quotes else "are just text"),
+        "A quote in a cell": has_quotes and layout.escape + '"',
+        "Comments start with": (delimiter or has_lines) and (layout.comment or NONE).strip(),
+        "First row": format_.has_header_row and ("column names" if layout.has_header else "data"),
+        "Lines skipped at the top": format_.has_header_row and f"{layout.skipped:,}",
+        "Lines skipped at the end": (format_.has_header_row or has_lines) and last_lines,
+        "JSON array of records": format_.is_nested and (layout.records_path or NONE),
+        "Language": layout.language,
+    }
+    return [f"{label}: {value}" for label, value in options.items() if value]

@@ -1,5 +1,6 @@
 """What the text formats share: reading through a window, chunks of bytes, and footer lines."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager
@@ -25,6 +26,8 @@ from lookupsite.engine.formats.window import (
 )
 from lookupsite.engine.limits import Limits, format_size
 from lookupsite.errors import Refusal
+
+LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class TextReader(Reader):
@@ -63,7 +66,7 @@ class TextReader(Reader):
     ) -> AbstractContextManager[Window]:
         """The text from the cursor to the footer."""
         is_known = layout.end is not None or layout.skip_footer == 0
-        find_footer = None if is_known else partial(self._footer_size, layout, cursor.notes)
+        find_footer = None if is_known else partial(self.footer_size, layout, cursor.notes)
         return open_window(source, layout, cursor, limits, find_footer)
 
     def read(
@@ -98,17 +101,23 @@ class TextReader(Reader):
             with source.open() as file:
                 size = file.seek(source.size - TAIL_BYTES) + len(tail := file.read())
         notes = dict(layout.notes)
-        end = size - self._footer_size(layout, notes, head[:HEAD_BYTES], tail, is_whole)
+        end = size - self.footer_size(layout, notes, head[:HEAD_BYTES], tail, is_whole)
         lines = wanted or (notes[FOOTER].count if FOOTER in notes else 0)
         return replace(layout, end=end, skip_footer=lines, notes=notes)
 
-    def _footer_size(
+    def footer_size(
         self, layout: Layout, notes: Notes, head: bytes, tail: bytes, is_whole: bool
     ) -> int:
+        """It takes in the blank lines after the last record, which are not worth a notice."""
         text = tail[: size_without_ctrl_z(tail)]
         if layout.skip_footer:
-            return len(tail) - len(text) + skip_last_lines(layout, notes, text, is_whole)
-        return len(tail) - len(text) + self.guess_footer(layout, notes, head, text, is_whole)
+            size = skip_last_lines(layout, notes, text, is_whole)
+        else:
+            size = self.guess_footer(layout, notes, head, text, is_whole)
+        text, first = text[: len(text) - size], layout.start * is_whole
+        filled = len(text.rstrip(f"\r\n\t {layout.delimiter or ''}".encode()))
+        ending = LINE_END.search(text, filled)
+        return len(tail) - min(max(ending.end(), first) if ending else len(text), len(text))
 
 
 def skip_last_lines(layout: Layout, notes: Notes, tail: bytes, is_whole: bool) -> int:

@@ -19,6 +19,7 @@ from lookupsite.engine.formats.json.tokens import dumps, loads, read_tokens
 from lookupsite.engine.matching.inputs import Input
 from lookupsite.engine.matching.queries import elements_of, queries_of
 from lookupsite.engine.matching.version_table import Tables
+from lookupsite.engine.names import visible
 from lookupsite.engine.steps.base import Effect, Step
 from lookupsite.engine.steps.fields import Fields
 from lookupsite.engine.steps.outputs import fold_lists, or_fallback, rule_constant
@@ -117,7 +118,7 @@ def _find_key(key: str, members: Members) -> str:
 
 
 def _loose(key: str) -> str:
-    return key.strip().casefold()
+    return visible(key).strip().casefold()
 
 
 def _with_braces(trimmed: Text) -> Text:

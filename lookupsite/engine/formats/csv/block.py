@@ -164,6 +164,11 @@ class DelimitedBlock(Block):
 
 
 def _too_wide(cells: int, layout: Layout) -> str:
+    if cells <= (layout.most_cells or 0) and layout.has_header:
+        return (
+            f"The row has a cell in column {cells}, beyond the header's last name. "
+            "Give that column a name, or put quotes around any cell that holds the delimiter."
+        )
     other = ", or set a delimiter that none holds" if len(layout.names) == 1 else ""
     return (
         f"The row has {cells} cells but the {'header' if layout.has_header else 'table'} has "

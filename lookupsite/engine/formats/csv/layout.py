@@ -1,7 +1,6 @@
 """CSV's `Reader`, which finds a file's header, and where its records start and end."""
 
 import csv
-import re
 
 from msgspec.structs import replace
 
@@ -29,21 +28,22 @@ from lookupsite.engine.formats.headers import (
     bare_name,
     distinct_names,
     empty_file,
+    extent,
     has_only_words,
+    is_numbered,
     numbered_names,
     starts_with_units,
 )
 from lookupsite.engine.formats.notes import KEPT_UNITS, Notes, add_note
 from lookupsite.engine.formats.options import NONE, Expected, FileOptions, Layout
-from lookupsite.engine.formats.text import TextReader
-from lookupsite.engine.formats.window import Window, with_slack
+from lookupsite.engine.formats.text import LINE_END, TextReader
+from lookupsite.engine.formats.window import HEAD_BYTES, Window, with_slack
 from lookupsite.engine.limits import format_size
 from lookupsite.errors import Refusal
 
 _ENOUGH_ROWS = 10
 _GLANCED_BYTES = 12 << 10
 _LONGEST_HEAD = 2 << 20
-_NEWLINE = re.compile(rb"\r\n?|\n|")
 
 
 class CsvReader(TextReader):
@@ -91,7 +91,9 @@ class CsvReader(TextReader):
                 notes := dict(layout.notes), KEPT_UNITS, 1, text=guess.delimiter.join(records[0])
             )
             layout = replace(layout, notes=notes)
-        return replace(_with_quoting(window, layout), encoding=window.cursor.encoding)
+        layout = replace(_with_quoting(window, layout), encoding=window.cursor.encoding)
+        # A lookup is read whole before its columns are settled, so it needs no guess.
+        return layout if expected.is_lookup else _without_empty_end(window, layout, expected)
 
     def may_have_footer(self, layout: Layout, options: FileOptions) -> bool:
         return True
@@ -151,7 +153,9 @@ def _rows(text: str, layout: Layout) -> list[Row]:
 
 def _is_header(row: Row, layout: Layout) -> bool:
     has_a_name = not set(layout.names).isdisjoint(map(str.strip, row))  # far quicker to ask
-    return layout.has_header and has_a_name and distinct_names(row) == layout.names
+    if not (layout.has_header and has_a_name):
+        return False
+    return distinct_names(row[: max(extent(row), len(layout.names))]) == layout.names
 
 
 def _guess(window: Window, options: FileOptions, expected: Expected) -> tuple[Guess, list[str]]:
@@ -183,7 +187,7 @@ def _with_first_row(window: Window, layout: Layout) -> Layout:
         raise empty_file(FileOptions())
     width = int(found.rows[0, WIDTH])
     bounds = found.bounds[: width + 1].tolist()
-    ending = _NEWLINE.match(buffer[bounds[-1] : found.size].tobytes())
+    ending = LINE_END.match(buffer[bounds[-1] : found.size].tobytes())
     names = numbered_names(width if layout.has_header else max(width, layout.usual_width))
     window.limits.check_columns(len(names))
     layout = replace(layout, names=names, newline=(ending and ending[0].decode()) or "\n")
@@ -200,6 +204,25 @@ def _with_first_row(window: Window, layout: Layout) -> Layout:
         start=window.cursor.position,
         lines=window.cursor.lines,
     )
+
+
+def _without_empty_end(window: Window, layout: Layout, expected: Expected) -> Layout:
+    """Less the last columns that have no name, if no row of the head fills them.
+
+    A later row that does is too long, and so is rejected.
+    """
+    names, width = layout.names, len(layout.header_cells)
+    while width > 1 and not layout.header_cells[width - 1] and is_numbered(names[width - 1]):
+        if expected.count_in(names[width - 1 : width]):
+            break
+        width -= 1
+    if width == len(layout.header_cells):
+        return layout
+    window.fill(HEAD_BYTES)
+    rows = _rows(to_text(window.buffer[: window.size].tobytes(), layout.encoding), layout)
+    fitting = (row for row in rows if len(row) <= (layout.most_cells or len(row)))
+    width = max([width, *map(extent, fitting)])
+    return replace(layout, names=names[:width], header_cells=layout.header_cells[:width])
 
 
 def _with_quoting(window: Window, layout: Layout) -> Layout:

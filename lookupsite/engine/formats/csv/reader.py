@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Array
 from lookupsite.engine.formats.csv import scanner
 from lookupsite.engine.formats.csv.block import DelimitedBlock
@@ -21,7 +22,7 @@ from lookupsite.engine.formats.csv.rewriter import (
 from lookupsite.engine.formats.csv.scanner import CR, FIRST, LF, LINE, QUOTE, WIDTH, Scan, scan
 from lookupsite.engine.formats.encodings import count_lines, to_text, to_utf8
 from lookupsite.engine.formats.headers import is_blank, repeats_header
-from lookupsite.engine.formats.notes import COMMENTS, KEPT_TOTAL, add_note
+from lookupsite.engine.formats.notes import BLANK_LINES, COMMENTS, KEPT_TOTAL, add_note
 from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.window import (
     BLOCK_RECORDS,
@@ -87,6 +88,7 @@ def _scan_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan, 
     buffer, size, limits = window.buffer, window.whole_size(), window.limits
     found = scan(buffer, size, room, layout, window.ended, 2 * BLOCK_RECORDS)
     if not window.size or not _needs_rewriting(buffer, found, layout):
+        add_note(window.cursor.notes, BLANK_LINES, _lines_outside_rows(buffer, found))
         return buffer, found, found.size
     standard = rewrite_rows(buffer, size, room, layout, window.ended, limits.cell_bytes)
     if not standard.taken:
@@ -94,7 +96,21 @@ def _scan_rows(window: Window, layout: Layout, room: int) -> tuple[Array, Scan, 
         return None
     _note_comments(window, standard, layout)
     found = scan(standard.buffer, standard.size, standard.size, layout, final=True)
+    blank = _lines_outside_rows(standard.buffer, found) - standard.comments
+    add_note(window.cursor.notes, BLANK_LINES, blank)
     return standard.buffer, found, standard.taken
+
+
+def _lines_outside_rows(buffer: Array, found: Scan) -> int:
+    rows, is_unended = found.rows, bool(found.size) and buffer[found.size - 1] not in (CR, LF)
+    if found.lines + is_unended == len(rows):
+        return 0
+    # A cell can hold line breaks, so only those from each row's end to the next row are counted.
+    # That row's first byte keeps a CR apart from the next gap's LF.
+    starts = np.append(0, found.bounds[rows[:, FIRST] + rows[:, WIDTH]])
+    ends = np.append(found.bounds[rows[:, FIRST]] + 2, found.size)
+    gaps = arrays.content(arrays.gather(buffer, starts, ends))
+    return count_lines(gaps) + is_unended - len(rows)
 
 
 def _needs_rewriting(buffer: Array, found: Scan, layout: Layout) -> bool:

@@ -17,6 +17,7 @@ from lookupsite.engine.formats.json.tokens import loads, put_unescaped, slack_pa
 from lookupsite.engine.formats.window import SLACK
 from lookupsite.engine.kernels.intrinsics import lowest_bit, positions_of
 from lookupsite.engine.kernels.jit import Bytes, Ints, Longs, OutBytes, OutInts, OutLongs, kernel
+from lookupsite.engine.names import visible
 
 _MEMBER_BYTES = 16
 _NO_MARKS = np.empty(0, np.int32)
@@ -33,7 +34,7 @@ class Objects:
     ) -> None:
         self.buffer, self.starts, self.ends = buffer, starts, ends
         found = scan(buffer, starts, ends)
-        self._flat, self.firsts, self.depths, self._orders, self._has_escaped_keys, faults = found
+        self._flat, self.firsts, self.depths, self._orders, self._has_odd_keys, faults = found
         assert may_be_invalid or not faults, "the JSON was to be valid"
 
     @classmethod
@@ -44,7 +45,7 @@ class Objects:
     def take(self, rows: Array) -> "Objects":
         """Those objects, with no second scan."""
         taken, firsts, stops = copy(self), self.firsts[rows], self.firsts[rows + 1]
-        for cached in ("numbered_keys", "encoded_keys"):
+        for cached in ("numbered_keys", "encoded_keys", "_keys_by_visible"):
             vars(taken).pop(cached, None)
         taken.starts, taken.ends = self.starts[rows], self.ends[rows]
         taken.depths, taken._orders = self.depths[rows], self._orders[rows]
@@ -92,8 +93,27 @@ class Objects:
         return CellSpans(self.buffer, out[:size], bounds.reshape(*shape, 2), kinds.reshape(shape))
 
     def find(self, key: str, marks: Array = _NO_MARKS) -> Array:
-        """Each object's member with that key, or -1. Of repeats the last counts; all are marked."""
-        written = self.encoded_keys.get(key, []) if self._has_escaped_keys else [_plainly(key)]
+        """Each object's member with that key, or -1. Of repeats the last counts; all are marked.
+
+        Where an object lacks that very key, one that differs by invisible characters stands in.
+        """
+        if not self._has_odd_keys:
+            return self._find_written([_plainly(key)], marks)
+        found = self._find_written(self.encoded_keys.get(key, []), marks)
+        for other in self._keys_by_visible.get(visible(key), []):
+            if other != key:
+                alike = self._find_written(self.encoded_keys[other], marks)
+                found = np.where(found < 0, alike, found)
+        return found
+
+    @cached_property
+    def _keys_by_visible(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for key in sorted(self.encoded_keys):  # or their order would depend on the other objects
+            found.setdefault(visible(key), []).append(key)
+        return found
+
+    def _find_written(self, written: Sequence[Array], marks: Array) -> Array:
         found = np.empty(len(self.starts), np.int64)
         found.fill(-1)
         for encoded in written:
@@ -117,7 +137,7 @@ class Objects:
 
 @lru_cache(maxsize=4096)
 def _plainly(key: str) -> Array:
-    return np.frombuffer(msgspec.json.encode(key)[1:-1], np.uint8)
+    return np.frombuffer(msgspec.json.encode(visible(key))[1:-1], np.uint8)
 
 
 @kernel

@@ -36,6 +36,7 @@ KEY, KEY_END, VALUE, VALUE_END = range(4)
 _SMALLEST_MEMBER, _AHEAD = len('"":0,'), 2048
 _ZERO, _MINUS, _PLUS, _POINT, _E, _U, _TAB, _LF, _CR = b"0-+.eu\t\n\r"
 _NULL, _TRUE, _FALSE = (int.from_bytes(word, "little") for word in (b"null", b"true", b"false"))
+_HIGH_BITS = ~0x7F7F7F7F7F7F7F7F
 _IS_ESCAPE, _IS_HEX = (
     np.isin(np.arange(256), list(some)) for some in (b'"\\/bfnrt', b"0123456789abcdefABCDEF")
 )
@@ -46,7 +47,7 @@ class JsonScan(NamedTuple):
     firsts: Array  # each object's first member, and then the count of all
     depths: Array  # 0 where a span is not a valid object, and so has no members
     key_orders: Array  # the same for objects in a row whose keys are written alike
-    has_escaped_keys: bool
+    has_odd_keys: bool  # with an escape, or a character that is not ASCII
     faults: int  # spans that start as an object, and are not valid
 
 
@@ -125,6 +126,15 @@ def _after_string(data: Bytes, at: int, start: int, end: int, marks: OutBytes) -
     return end, has_escapes
 
 
+@inline
+def _is_ascii(data: Bytes, at: int, size: int) -> bool:
+    bits = 0
+    while size >= 8:
+        bits, at, size = bits | np.int64(load_word(data, at)), at + 8, size - 8
+    bits |= np.int64(load_word(data, at)) & ((1 << 8 * size) - 1)
+    return not bits & _HIGH_BITS
+
+
 @kernel
 def _scan(
     data: Bytes,
@@ -138,7 +148,7 @@ def _scan(
     orders: OutInts,
 ) -> tuple[bool, int]:
     firsts[0] = count = faults = before = 0
-    has_escaped_keys, marks = False, words.view(np.uint8)
+    has_odd_keys, marks = False, words.view(np.uint8)
     for i in range(len(starts)):
         start, end, first = starts[i], ends[i], count
         depth = deepest = 0
@@ -191,7 +201,8 @@ def _scan(
                     if at >= end or byte_at(data, at) != COLON:
                         break
                     at += 1
-                    has_escaped_keys |= has_escapes and depth == 1
+                    if depth == 1:
+                        has_odd_keys |= has_escapes or not _is_ascii(data, quote + 1, key_size)
                     is_alike &= depth > 1
                 if at >= end:
                     break
@@ -205,4 +216,4 @@ def _scan(
                 count, deepest, faults = first, 0, faults + 1
         orders[i] = orders[i - 1] if is_alike and count - first == first - before else i
         firsts[i + 1], depths[i], before = count, deepest, first
-    return has_escaped_keys, faults
+    return has_odd_keys, faults

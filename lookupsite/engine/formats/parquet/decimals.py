@@ -1,25 +1,30 @@
-"""Decimal arrays as text: spelled as Arrow's cast spells them, in a quarter of its time."""
+"""Decimal arrays as text, with all their places. Arrow's cast is slower, and writes `0E-11`."""
+
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.arrays import Text
 from lookupsite.engine.kernels.intrinsics import LANES, copy
 from lookupsite.engine.kernels.jit import Bytes, OutBytes, OutLongs, Words, inline, kernel
 from lookupsite.engine.kernels.spans import copy_short
+from lookupsite.engine.values.text import rewrite
 
 _MOST_DIGITS, _END = 38, 48  # digits are written backwards from there
-_LEAST_EXPONENT = -6  # a smaller number is written with its exponent
-_ZERO, _DOT, _MINUS, _E = b"0.-E"
+_DOT, _MINUS = b".-"
 _FOURS = np.frombuffer("".join(f"{n:04}" for n in range(10_000)).encode(), np.uint8)
 _BASE, _HALF, _LOW_BITS = np.uint64(10_000), np.uint64(32), np.uint64(0xFFFFFFFF)
 
 
 def format_decimals(values: pa.Array) -> Text:
-    """Null or empty where the value is null."""
+    """Empty where the value is null."""
     if not (pa.types.is_decimal128(values.type) and 0 <= values.type.scale <= _MOST_DIGITS):
-        return values.cast(arrays.TEXT)
+        cells = pc.coalesce(values.cast(arrays.TEXT), arrays.texts([""])[0])
+        rows = arrays.to_mask(pc.match_substring(cells, "E")).nonzero()[0]
+        return rewrite(cells, rows, lambda cell: f"{Decimal(cell):f}")
     words = np.frombuffer(
         values.buffers()[1] or b"", np.uint64, 2 * len(values), 16 * values.offset
     )
@@ -65,19 +70,14 @@ def _format(
                 low, high = ~low + np.uint64(1), ~high + np.uint64(low == 0)
                 out[to], to = _MINUS, to + 1
             first = _put_digits(low, high, fours, digits)
-            exponent = _END - first - 1 - scale
-            point = first + 1 if exponent < _LEAST_EXPONENT else _END - scale
+            point = _END - scale
             if point <= first:
-                copy(out, to, fours, 0, 4)
-                copy(out, to + 4, fours, 0, 4)
+                for at in range(to, to + 2 + first - point, 4):
+                    copy(out, at, fours, 0, 4)
                 out[np.uint64(to + 1)] = _DOT
                 to = copy_short(out, to + 2 + first - point, digits, first, _END)
             else:
                 to = copy_short(out, to, digits, first, point)
                 out[np.uint64(to)] = _DOT
                 to = copy_short(out, to + (point < _END), digits, point, _END)
-            if exponent < _LEAST_EXPONENT:
-                out[to], out[to + 1], out[to + 2] = _E, _MINUS, _ZERO + -exponent // 10
-                to += 3 + (exponent <= -10)
-                out[to - 1] = _ZERO + -exponent % 10
         ends[i + 1] = to

@@ -11,7 +11,6 @@ from lookupsite.engine.formats.headers import best_header, empty_file
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.formats.workbook.reader import (
-    check_workbook_size,
     inspect_sheet,
     is_cover,
     is_short,
@@ -43,8 +42,7 @@ class WorkbookReader(Reader):
         limits: Limits,
         expected: Expected,
     ) -> Layout:
-        unpacked = sum(member.file_size for member in members_of(source))
-        check_workbook_size(source.size, unpacked, limits)
+        limits.check_workbook(source.size, sum(member.file_size for member in members_of(source)))
         inspect = partial(inspect_sheet, source, layout, limits)
         sheets = (replace(options, sheet=name) for name in sheets_to_try(source, options.sheet))
         return with_footer(source, _best_sheet(source, inspect, sheets, expected), options)

@@ -32,19 +32,25 @@ from lookupsite.engine.formats.headers import (
     numbered_names,
     repeats_header,
 )
-from lookupsite.engine.formats.notes import FOOTER, KEPT_TOTAL, MERGED_NUMBERS, Notes, add_note
+from lookupsite.engine.formats.notes import (
+    BLANK_LINES,
+    FOOTER,
+    KEPT_TOTAL,
+    MERGED_NUMBERS,
+    Notes,
+    add_note,
+)
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.formats.workbook.other_kinds import CalamineWorkbook
 from lookupsite.engine.formats.workbook.sheets import Sheet, Workbook
 from lookupsite.engine.formats.workbook.xlsx import MAIN_PART, XlsxWorkbook
-from lookupsite.engine.limits import Limits, format_size, refusing_damage
+from lookupsite.engine.limits import Limits, refusing_damage
 from lookupsite.engine.names import find_name, quoted
 from lookupsite.engine.values.text import trim
 from lookupsite.errors import Refusal
 
 _BLOCK_CELLS, _BLOCK_ROWS = 1_000_000, 1 << 16
-_UNPACKED_FACTOR = 10  # honest workbooks stay below it at the size limit
 _SUMMED_ROWS = 5000  # to tell a total by
 _COVER = re.compile(
     r"(?i)(cover|title)( ?(sheet|page))?|read ?me|about|info|instructions|contents|legend|notes"
@@ -54,15 +60,6 @@ _DAMAGE: tuple[Any, ...] = (
     *(EOFError, LookupError, OSError, RuntimeError, StopIteration, ValueError),
     *(AttributeError, OverflowError, SyntaxError),
 )
-
-
-def check_workbook_size(packed: int, unpacked: int, limits: Limits) -> None:
-    if packed > limits.workbook_bytes or unpacked > _UNPACKED_FACTOR * limits.workbook_bytes:
-        raise Refusal(
-            f"The workbook is over the size limit of {format_size(limits.workbook_bytes)}, or of "
-            f"{format_size(_UNPACKED_FACTOR * limits.workbook_bytes)} unpacked. Save it as CSV.",
-            "limit",
-        )
 
 
 def sheets_to_try(source: Source, wanted: str | None) -> list[str]:
@@ -150,8 +147,12 @@ def read_workbook(
     stop = len(sheet.lines) if layout.end is None else sheet.after(layout.end)
     if layout.end is None and layout.skip_footer != 0:
         stop = _footer_start(sheet, layout, cursor.notes)
+    if (first := sheet.after(layout.lines)) < stop:
+        add_note(
+            cursor.notes, BLANK_LINES, int(sheet.lines[stop - 1]) - layout.lines - (stop - first)
+        )
     step = min(_BLOCK_CELLS // max(sheet.cells.codes.shape[1], 1) + 1, _BLOCK_ROWS)
-    for start in range(sheet.after(layout.lines), stop, step):
+    for start in range(first, stop, step):
         rows = slice(start, min(start + step, stop))
         cursor.progress = int(sheet.lines[rows.stop - 1]) / sheet.last_line
         yield _block(sheet, rows, layout, cursor.notes, limits)

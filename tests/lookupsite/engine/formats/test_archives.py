@@ -8,8 +8,20 @@ import pyarrow as pa
 import pytest
 
 from lookupsite.engine.formats import archives
+from lookupsite.engine.formats.file_sets import opened_parts
+from lookupsite.engine.limits import Limits
 from lookupsite.errors import Refusal
-from tests.support.engine import MARK, plan_of, read, run, tarred, zipped
+from tests.support.engine import (
+    LIMITS,
+    MARK,
+    plan_of,
+    read,
+    run,
+    run_parts,
+    source_of,
+    tarred,
+    zipped,
+)
 
 TEXT = b"k,v\n" + b"".join(b"a,%d\n" % n for n in range(2000))
 NOTES = {"x/README.txt": "Hello.", "LICENSE": "Free.", "x/._data.csv": "?", "guide.pdf": "%PDF-"}
@@ -74,3 +86,43 @@ def test_a_damaged_archive_is_refused_or_reads_whole(packing):
 @pytest.mark.parametrize("notes", [["LICENSE-2.0.txt"], ["terms.txt", "about.txt"]])
 def test_licences_and_the_like_are_no_tables(notes):
     assert read(zipped(dict.fromkeys(notes, "Hello.") | {"data.csv": TEXT})) == read(TEXT)
+
+
+def opened(*given, member=None, limits=LIMITS):
+    with opened_parts(given, member, limits) as (sources, _):
+        return run_parts(plan_of(MARK), sources, format="csv").content
+
+
+BINARY = {each: run(plan_of(), "k,v\na,1\n", format=each).content for each in ("parquet", "xlsx")}
+PACKERS = {
+    "gz": gzip.compress,
+    "zst": zstd,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zip": lambda data: zipped(NOTES | {"x/table": data}),
+    "tar": lambda data: tarred({"table": data}),
+    "tgz": lambda data: tarred(NOTES | {"table": data}, "gz"),
+}
+
+
+@pytest.mark.parametrize("packing", PACKERS)
+@pytest.mark.parametrize("kind", BINARY)
+def test_a_parquet_file_or_a_workbook_may_be_packed(kind, packing):
+    content = PACKERS[packing](BINARY[kind])
+    assert opened(source_of(content)) == b"k,v,mark\na,1,x\n"
+    parts = (source_of(content, f"{n}.{kind}.{packing}") for n in range(2))
+    assert opened(*parts) == b"k,v,mark\na,1,x\na,1,x\n"
+    with pytest.raises(Refusal, match="damaged"):
+        opened(source_of(content[: 600 if packing == "tar" else len(content) // 2]))
+
+
+def test_member_chooses_a_parquet_file():
+    content = tarred({"a.parquet": BINARY["parquet"], "b.csv": TEXT}, "gz")
+    assert opened(source_of(content), member="a.*") == b"k,v,mark\na,1,x\n"
+
+
+@pytest.mark.parametrize(("kind", "limit"), [("parquet", "file_bytes"), ("xlsx", "workbook_bytes")])
+def test_unpacking_such_a_file_stops_at_its_limit(kind, limit):
+    source = source_of(gzip.compress(BINARY[kind] + bytes(50_000)))
+    with pytest.raises(Refusal, match="size limit of 20 KB"):
+        opened(source, limits=Limits(**{limit: 20 << 10}))

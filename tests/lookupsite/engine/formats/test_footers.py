@@ -181,3 +181,23 @@ def test_a_row_of_units_under_the_header_is_kept_with_a_notice(row, is_noted):
     assert [
         f"like units, and was kept among the records: “{row}”" in n for n in result.summary.notices
     ] == [True] * is_noted
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("end", ["", "\n", "\n\n\n", "\n,\n \n,"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_blank_lines_are_counted_unless_they_end_the_file(newline, end, pack):
+    def notices(text, **sizes):
+        content = pack((text + end).replace("\n", newline).encode())
+        return run(plan_of(MARK), content, **sizes).summary.notices
+
+    assert notices('k,v\na,"1\n\n2"\nb,2') == []
+    for sizes in ({}, {"chunk": 7, "block": 5}):
+        said = notices('# Codes\nk,v\n\na,"1\n\n2"\n,\n# gone\n \nb,2\n\nc,3', **sizes)
+        assert "4 blank lines among the rows were skipped." in said
+
+
+def test_blank_rows_of_a_sheet_are_counted():
+    content = workbook(["k", "v"], [], ["a", 1], [], [], ["b", 2], [" "])
+    notices = run(plan_of(MARK), content, format="csv").summary.notices
+    assert notices == ["3 blank lines among the rows were skipped."]

@@ -5,7 +5,7 @@ import xlsxwriter
 
 from lookupsite.engine.formats.options import Expected, FileOptions
 from lookupsite.engine.formats.reader import preview_file
-from tests.support.engine import LIMITS, MARK, plan_of, rows_of, run, source_of
+from tests.support.engine import LIMITS, MARK, lookup, plan_of, read, rows_of, run, source_of
 
 
 def workbook(*rows):
@@ -95,3 +95,27 @@ def test_a_sheets_last_column_may_lack_its_name():
 @pytest.mark.parametrize("top", ["Blocked\n\n", "# Blocked\n# Updated today\n"])
 def test_the_name_that_is_needed_finds_the_header_of_a_lone_column(top):
     assert account(f"{top}domain\na.example\n", "domain") == (["domain"], [4], [])
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+@pytest.mark.parametrize(("header_end", "row_end"), [(",", ","), (",,", ",,"), (",", "")])
+def test_a_header_that_ends_in_a_delimiter_makes_no_column(header_end, row_end, format):
+    def result(header_end, row_end):
+        text = f"k,v{header_end}\na,1{row_end}\nb,{row_end}\n" * 2
+        found = run(plan_of(MARK), text, format=format)
+        return found.content, found.summary.notices
+
+    assert result(header_end, row_end) == result("", "")
+
+
+def test_a_cell_under_no_name_is_never_lost():
+    def text(rows):
+        return "k,v,,\n" + f"{'a' * 99},1,,\n" * rows + "b,2,x,\n"
+
+    assert run(plan_of(), text(500)).column("column_3")[-1] == "x"
+    late = run(plan_of(), text(3000))
+    assert late.content.startswith(b"k,v\n")
+    assert rows_of(late.rejects)[1][::2] == ["3002", "b,2,x,"]
+    assert b"beyond the header's last name" in late.rejects
+    assert read(text(3000), key=["k"])[-1] == ["b", "2", "x", ""]
+    assert run(plan_of(lookup(field="column_4"), t="k,v\nx,y\n"), text(1)).column() == ["", ""]

@@ -8,6 +8,7 @@ from contextlib import closing
 from decimal import Decimal
 
 import duckdb
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -25,6 +26,8 @@ from lookupsite.engine.formats.parquet.sizes import rows_at_once
 from lookupsite.engine.formats.reader import inspect_file
 from lookupsite.engine.formats.source import Cursor
 from lookupsite.engine.frames import enrich_frame
+from lookupsite.engine.tables.build import from_file
+from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.errors import Refusal
 from tests.support.engine import LIMITS, MARK, lookup, plan_of, read, run, source_of, table_of
 
@@ -244,13 +247,35 @@ def test_text_is_stored_so_that_every_reader_gets_it_back(seed, monkeypatch, tmp
 
 
 @pytest.mark.parametrize("scale", [0, 1, 6, 7, 11, 18, 38])
-def test_decimals_are_spelled_as_arrow_spells_them(scale):
+@pytest.mark.parametrize("type_", [pa.decimal128, pa.decimal256])
+def test_decimals_have_all_their_places_and_no_exponent(type_, scale):
     chance = random.Random(scale)
     units = [chance.randrange(-(10**n), 10**n) for n in range(38) for _ in range(20)]
     units += [sign * (2**64 + n) for sign in (1, -1) for n in (-1, 0, 1)]
     numbers = [None, *(Decimal(f"{each}E-{scale}") for each in units), None]
-    values = pa.array(numbers, pa.decimal128(38, scale))[1:]
-    assert column_from(values).cells().to_pylist() == values.cast("str").fill_null("").to_pylist()
+    values = pa.array(numbers, type_(38, scale))[1:]
+    expected = [f"{each:f}" for each in numbers[1:-1]]
+    assert column_from(values).cells().to_pylist() == [*expected, ""]
+
+
+@pytest.mark.parametrize("scale", [11, 18, 30])
+def test_zero_and_tiny_decimals_are_plain_numbers_in_every_format(scale):
+    numbers = [Decimal(0), Decimal("1E-7"), Decimal("-1E-11")]
+    content = stored(pa.table({"in": pa.array(numbers, pa.decimal128(38, scale))}))
+    plain = [f"{each:.{scale}f}" for each in numbers]
+    assert run(plan_of(), content, format="csv").column("in") == plain
+    assert run(plan_of(), content, format="jsonl").content.decode().split() == [
+        f'{{"in":{each}}}' for each in plain
+    ]
+    sheet = openpyxl.load_workbook(io.BytesIO(run(plan_of(), content, format="xlsx").content))
+    assert [cell.value for cell in sheet.active["A"][1:]] == list(map(float, numbers))
+    keyed = stored(pq.read_table(io.BytesIO(content)).append_column("k", [list("abc")]))
+    table = from_file(source_of(keyed), ImportSpec(key=["k"])).table
+    plan = plan_of(lookup(field="k") | {"output": [{"field": "out", "column": "in"}]}, t=table)
+    assert run(plan, keyed, format="csv").column() == plain
+    copied = pq.read_table(io.BytesIO(run(plan, keyed).content))["out"]
+    assert copied.type != pa.string()
+    assert [Decimal(str(each)) for each in copied.to_pylist()] == numbers
 
 
 @pytest.mark.parametrize("path", ["t", "n", "b", "s.f", "s.d", "s.l", "s", "s.none", "o.x.y"])

@@ -47,3 +47,17 @@ def test_the_registry_imports_neither_arrow_nor_numba():
     code = f"import sys, {registry.__name__}; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "numpy", "pyarrow"} & set(imported)
+
+
+def test_a_preview_shows_the_usual_guesses_too():
+    def shown(content):
+        return registry.options_in_use(
+            reader.inspect_file(source_of(content), FileOptions(), LIMITS)
+        )
+
+    assert shown("k,v\na,1\n") == [
+        *("Encoding: ASCII so far", "Delimiter: comma", "Quotes: enclose cells"),
+        *('A quote in a cell: ""', "Comments start with: none", "First row: column names"),
+        *("Lines skipped at the top: 0", "Lines skipped at the end: 0"),
+    ]
+    assert shown('{\n"a": [{"é": 1}]}') == ["Encoding: UTF-8", "JSON array of records: a"]

@@ -219,7 +219,7 @@ def test_small_parts_share_a_pass_through_the_rules_and_keep_their_own_lines():
     apart = joined(plan, *texts, chunk=100)
     assert (result.content, result.rejects) == (apart.content, apart.rejects)
     assert result.summary == apart.summary
-    assert "“x” on line 4 of “part-3”" in result.summary.notices[0]
+    assert "“x” on line 4 of “part-3”" in result.summary.notices[-1]
 
 
 def test_a_rule_that_refuses_rows_of_one_small_part_names_that_part():
