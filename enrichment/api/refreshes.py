@@ -17,7 +17,9 @@ from lookupsite.tenants.api_views import TenantAPIView
 
 class RefreshRequestSerializer(RetrySerializer):
     overwrite = key = None  # type: ignore[assignment]
-    address = serializers.CharField(help_text="`s3://bucket/key` or a URL, within a grant.")
+    address = serializers.CharField(
+        help_text="A URL, or a bucket's object, folder or manifest, within a grant."
+    )
     headers = HeadersField("Never shown. If left out, they stay while the URL's server does.")
     minutes = serializers.IntegerField(default=60, help_text="Between checks for a change.")
     mode = serializers.ChoiceField(MODES, default="replace")
@@ -47,7 +49,7 @@ def _lookup(id: str) -> Lookup:
 class RefreshView(TenantAPIView):
     @extend_schema(summary="Read a lookup's refresh", responses=RefreshSerializer)
     def get(self, request: Request, id: str) -> Response:
-        """The bucket object or URL that it is refreshed from, and how the last check went."""
+        """The address that it is refreshed from, and how the last check went."""
         return Response(RefreshSerializer(get_object_or_404(Refresh, lookup=_lookup(id))).data)
 
     @extend_schema(

@@ -14,7 +14,7 @@ from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.formats.registry import format_of
 from lookupsite.engine.limits import format_size
-from lookupsite.engine.names import free_name
+from lookupsite.engine.names import find_name, free_name
 from lookupsite.engine.tables.build import (
     Base,
     Built,
@@ -25,6 +25,8 @@ from lookupsite.engine.tables.build import (
 )
 from lookupsite.engine.tables.changes import renamed
 from lookupsite.engine.tables.conflicts import Seen
+from lookupsite.engine.tables.loader import lookup_parts
+from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.errors import Refusal
 from lookupsite.files import store
 from lookupsite.files.models import StoredFile
@@ -32,7 +34,6 @@ from lookupsite.files.sets import file_set
 from lookupsite.files.uploads import new_file
 from lookupsite.jobs.attempts import Attempt
 
-_NAME_FAULTS = ("missing_columns", "unknown_column")
 _READING_SHARE = 0.7  # of the progress bar
 
 
@@ -50,14 +51,11 @@ def build_on_active(version: LookupVersion, attempt: Attempt) -> None:
         version.duplicates, version.needs_bom = old.duplicates, old.needs_bom
         return
     then = base.names_like(made_on) if base and made_on else {}
-    try:
-        built = _build_table(version, base, made_on, then, attempt)
-    except Refusal as refusal:
-        # A feed knows nothing of renames, and goes on giving columns their first names.
-        first = {name: id for name, id in base.column_ids.items() if id != name} if base else {}
-        if not (spec.scheduled and first and refusal.code in _NAME_FAULTS):
-            raise
-        built = _build_table(version, base, made_on, then := first, attempt)
+    if version.file:
+        version.file = own_copy(version.file)
+        if base and spec.scheduled and _has_first_names(version.file, spec, base):
+            then = _first_names(base)
+    built = _build_table(version, base, made_on, then, attempt)
     ids = {then.get(name, name): id for name, id in (base.column_ids if base else {}).items()}
     now = {old: name for name, old in then.items()}
     if (changes := spec.changes) is not None:
@@ -69,6 +67,27 @@ def build_on_active(version: LookupVersion, attempt: Attempt) -> None:
         built, table=table, key=key, rekeyed=renamed_keys(built.rekeyed, now)
     )
     _fill(version, built, {now.get(name, name): id for name, id in ids.items()}, attempt)
+
+
+def _first_names(version: LookupVersion) -> dict[str, str]:
+    return {name: id for name, id in version.column_ids.items() if id != name}
+
+
+def _has_first_names(file: StoredFile, spec: ImportSpec, base: LookupVersion) -> bool:
+    """A feed knows nothing of renames, so it has the first names unless its header shows new ones.
+
+    Names that only changed places show nothing, since the header is then the same either way.
+    """
+    if not (first := _first_names(base)):
+        return False
+    usual, limits = base.lookup.usual_options, lookup_limits()
+    try:
+        with lookup_parts(file.sources(), spec.completed(base), usual, base.names, limits) as parts:
+            header = [name for layout in parts.layouts.values() for name in layout.names]
+    except Refusal:  # it may be for want of today's names. If not, the build will say so too
+        return True
+    new, old = ({n for n in names if find_name(n, header)} for names in (first, first.values()))
+    return new <= old or len(new) < len(old)
 
 
 def _build_table(
@@ -87,7 +106,6 @@ def _build_table(
         start = Base(renamed(table, then), key, version.lookup.usual_options)
         spec = replace(spec, key=version.spec.key or key)
     if version.file:
-        version.file = own_copy(version.file)
         source = version.file.sources()
         return from_file(
             source,

@@ -1,4 +1,8 @@
-"""Refreshing a lookup from a bucket object or a URL, whenever its content changes."""
+"""Refreshing a lookup from a bucket or a URL, whenever the content there changes."""
+
+import hashlib
+from io import BufferedReader
+from typing import cast
 
 import msgspec
 from django.conf import settings
@@ -6,17 +10,21 @@ from django.db import transaction
 from django.utils import timezone
 from msgspec.structs import replace
 
-from enrichment.models import Lookup, Refresh
+from enrichment.models import Lookup, Refresh, VersionStatus
 from enrichment.services.builds import own_copy
 from enrichment.services.versions import add_version
+from lookupsite.common.limits import lookup_limits
+from lookupsite.engine.formats.manifests import read_manifest
+from lookupsite.engine.formats.source import Source
 from lookupsite.engine.tables.specs import ImportSpec
 from lookupsite.errors import Refusal
 from lookupsite.files import store
-from lookupsite.files.buckets import bucket_file
-from lookupsite.files.fetches import Fetched, digest_of, fetch
+from lookupsite.files.fetches import Fetched, fetch
 from lookupsite.files.grants import check_url
 from lookupsite.files.models import StoredFile, check_address
+from lookupsite.files.quotas import check_storage
 from lookupsite.files.secret_headers import Headers, decrypt, headers_to_store
+from lookupsite.files.sets import files_at, with_listed_parts
 from lookupsite.files.web_addresses import WebAddress, is_url
 from lookupsite.jobs.attempts import Attempt
 from lookupsite.jobs.models import Job, JobStatus
@@ -70,8 +78,8 @@ def is_checking(refresh: Refresh) -> bool:
 
 def check_refresh(refresh: Refresh, attempt: Attempt) -> None:
     fetched = _fetch_if_changed(refresh)
-    digest = digest_of(fetched.file) if fetched else refresh.digest
-    is_new = fetched is not None and digest != (refresh.digest or _active_digest(refresh, fetched))
+    digest = _digest_of(fetched.file) if fetched else refresh.digest
+    is_new = fetched is not None and digest != _known_digest(refresh, fetched.file)
     with attempt.commit():
         lookup = refresh.lookup.locked()
         now = Refresh.objects.filter(id=refresh.id).first()
@@ -83,8 +91,7 @@ def check_refresh(refresh: Refresh, attempt: Attempt) -> None:
                 version = add_version(lookup, fetched.file, refresh.spec, f"Refresh from {refresh}")
                 found |= {"version": version, "changed_at": version.created_at}
             else:
-                store.delete_keys_later([fetched.file.key])
-                fetched.file.delete()
+                _delete_copy(fetched.file)
         if is_wanted:
             Refresh.objects.filter(id=refresh.id).update(**found)
 
@@ -92,17 +99,65 @@ def check_refresh(refresh: Refresh, attempt: Attempt) -> None:
 def _fetch_if_changed(refresh: Refresh) -> Fetched | None:
     if is_url(refresh.address):
         secrets, most = decrypt(refresh.headers), settings.MAX_LOOKUP_BYTES
-        return fetch(refresh.address, secrets, most, refresh.etag, refresh.modified)
-    file = bucket_file(refresh.address)
-    return None if file.etag == refresh.etag else Fetched(own_copy(file), file.etag, "")
+        got = fetch(refresh.address, secrets, most, refresh.etag, refresh.modified)
+        return got and got._replace(file=with_listed_parts(got.file, refresh.address, secrets))
+    file = files_at(refresh.address)
+    try:
+        etag = _sha256(msgspec.json.encode(file.listing)) if file.listing else file.etag
+        if etag == refresh.etag:
+            return None
+        lookup_limits().check_file(file.size)
+        check_storage(file.size)
+        return Fetched(own_copy(file), etag, "")
+    finally:
+        file.delete()  # it only points into the bucket
 
 
-def _active_digest(refresh: Refresh, fetched: Fetched) -> str:
+def _delete_copy(file: StoredFile) -> None:
+    copies = [file, *file.members.all()]
+    store.delete_keys_later([each.key for each in copies if each.key])
+    StoredFile.objects.filter(id__in=[each.id for each in copies]).delete()
+
+
+def _digest_of(file: StoredFile) -> str:
+    """Of the parts' bytes, in order. A new delivery changes their names and its manifest anyway."""
+    sources = file.sources()
+    digests = [
+        _part_digest(each) for each in sources if len(sources) == 1 or not _is_manifest(each)
+    ]
+    return digests[0] if len(digests) == 1 else _sha256("".join(digests).encode())
+
+
+def _is_manifest(source: Source) -> bool:
+    def content() -> bytes:
+        with source.open() as opened:
+            return opened.read()
+
+    return read_manifest(source.name, source.size, content) is not None
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _known_digest(refresh: Refresh, fetched: StoredFile) -> str:
+    """Of the content that is not worth a version, since it has had one."""
+    if fetched.listing and refresh.version and refresh.version.status == VersionStatus.FAILED:
+        return ""  # the fault may have been in a manifest, which digests leave out
+    return refresh.digest or _active_digest(refresh, fetched)
+
+
+def _active_digest(refresh: Refresh, fetched: StoredFile) -> str:
     """Of the active version's file, unless the refresh would read that in another way."""
     active, asked = refresh.lookup.active, msgspec.to_builtins(refresh.spec)
     file: StoredFile | None = active.file if active else None
-    if not (active and file and not file.listing and file.size == fetched.file.size):
+    if not (active and file and (file.size == fetched.size or file.listing or fetched.listing)):
         return ""
     had = msgspec.to_builtins(replace(active.spec, scheduled=True))
     is_alike = asked.items() <= had.items() and active.spec.mode == refresh.spec.mode
-    return digest_of(file) if is_alike else ""
+    return _digest_of(file) if is_alike else ""
+
+
+def _part_digest(source: Source) -> str:
+    with source.open() as content:
+        return hashlib.file_digest(cast(BufferedReader, content), "sha256").hexdigest()

@@ -50,10 +50,8 @@ def create(request: PageRequest) -> HttpResponseBase:
 
 def _create(form: NewLookupForm) -> Lookup:
     file, spec, minutes = form.required_file(), form.spec(), form.given("minutes")
-    if minutes and (file.listing or any(form.given("upload") or ())):
-        raise Refusal(
-            "Only one URL or object can be checked for changes. Give one, or choose Never."
-        )
+    if minutes and any(form.given("upload") or ()):
+        raise Refusal("An upload cannot be checked for changes. Give an address, or choose Never.")
     said = {name: form.given(name) for name in ("description", "tags", "version_description")}
     with transaction.atomic():
         lookup = create_lookup(form.given("name"), file, spec, **said)

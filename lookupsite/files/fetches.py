@@ -1,10 +1,8 @@
 """Downloading a granted URL into a stored file."""
 
-import hashlib
 import re
 from email.message import Message
-from io import BufferedReader
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
 from django.conf import settings
@@ -86,11 +84,6 @@ def fetch(
             )
         file = _save(reply, Limits(file_bytes=most_bytes), may_be_empty)
         return Fetched(file, reply.header("ETag"), reply.header("Last-Modified"))
-
-
-def digest_of(file: StoredFile) -> str:
-    with file.source().open() as content:
-        return hashlib.file_digest(cast(BufferedReader, content), "sha256").hexdigest()
 
 
 def _save(reply: "Reply", limits: Limits, may_be_empty: bool) -> StoredFile:

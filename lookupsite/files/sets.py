@@ -67,6 +67,11 @@ def _downloaded(url: str, headers: Headers) -> StoredFile:
             fix = "A folder cannot be listed over HTTP. Give the URL of a file or a manifest."
             raise Refusal(f"{refusal.message} {fix}", refusal.code) from None
         raise
+    return with_listed_parts(file, url, headers)
+
+
+def with_listed_parts(file: StoredFile, url: str, headers: Headers) -> StoredFile:
+    """A file that was downloaded from `url`. If it is a manifest, with the parts that it lists."""
     manifest = read_manifest(path_of(url, file.name), file.size, partial(_content, file))
     if manifest is None:
         return file

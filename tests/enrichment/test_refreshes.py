@@ -1,11 +1,13 @@
 import json
+from unittest import mock
 
 import pytest
 from django.utils import timezone
 
 from enrichment.models import Refresh
+from enrichment.services import builds
 from enrichment.tasks import queue_refreshes
-from lookupsite.files.models import BucketGrant
+from lookupsite.files.models import BucketGrant, StoredFile, UrlGrant
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants
 from tests.support.site import refused
@@ -100,3 +102,70 @@ def test_a_stale_dialog_neither_stops_nor_restarts_a_refresh_unasked(site, looku
     assert "The refresh is now off" in asked.text
     editor.post(url, seen(asked) | values)
     assert site.get(path)["minutes"] == 77
+
+
+def follow(site, lookup, address):
+    site.post(f"lookups/{lookup['id']}/refresh/", {"address": address}, "PUT")
+
+
+def test_a_folder_makes_a_version_only_when_its_content_changes(site, s3, address, pages, cast):
+    s3.put("tables/more.csv", b"k,v\ne,5\n")
+    form = {"name": "Codes", "key": "k", "object": address.removesuffix("codes.csv"), "minutes": 60}
+    pages(cast.editor).post(pages.url("enrichment:create"), form)
+    [lookup] = site.get("lookups/")["results"]
+    assert check(site, lookup) == (1, "active")
+    files = set(StoredFile.objects.all())
+    s3.put("tables/_SUCCESS", b"")
+    s3.client.delete_object(Bucket=s3.bucket, Key="tables/more.csv")
+    s3.put("tables/renamed.csv", b"k,v\ne,5\n")
+    assert check(site, lookup) == check(site, lookup) == (1, "active")
+    assert set(StoredFile.objects.all()) == files
+    s3.put("tables/z.csv", b"k,v\nf,6\n")
+    assert (check(site, lookup), len(site.current(lookup))) == ((2, "active"), 6)
+    s3.client.delete_object(Bucket=s3.bucket, Key="tables/codes.csv")
+    assert check(site, lookup) == (3, "held")
+
+
+@pytest.mark.parametrize("followed", ["bill/", "bill/manifest.json"])
+def test_a_delivery_of_the_same_rows_makes_no_version(site, s3, scope, followed):
+    def deliver(number, *parts, missing=()):
+        keys = [s3.put(f"bill/{number}/{n}.csv", b"k,v\n" + row) for n, row in enumerate(parts)]
+        s3.put("bill/manifest.json", json.dumps({"dataFiles": [*keys, *missing]}).encode())
+        return check(site, lookup)
+
+    BucketGrant.objects.create(bucket=s3.bucket, prefix="bill/")
+    follow(site, lookup := site.lookup("k,v\na,0\n"), f"s3://{s3.bucket}/{followed}")
+    assert deliver(1, b"a,1\n", b"b,2\n") == deliver(2, b"a,1\n", b"b,2\n") == (2, "active")
+    assert deliver(3, b"a,3\n", missing=[f"s3://{s3.bucket}/bill/3/late.csv"]) == (3, "failed")
+    assert "late.csv" in site.get(f"lookups/{lookup['id']}/refresh/")["error"]
+    assert check(site, lookup) == (3, "failed")
+    assert deliver(3, b"a,3\n") == (4, "active")
+    assert site.current(lookup) == [{"k": "a", "v": "3"}]
+
+
+def test_a_manifest_at_a_url_is_followed_with_its_parts(site, scope, remote):
+    UrlGrant.objects.get_or_create(address=remote.serve("/bill/", b""))
+    lookup = site.lookup("k,v\na,0\n")
+    for number, (value, version) in enumerate([(b"1", 2), (b"1", 2), (b"2", 3)]):
+        remote.serve(f"/bill/{number}.csv", b"k,v\na,%s\n" % value)
+        manifest = json.dumps({"reportKeys": [f"bill/{number}.csv"]}).encode()
+        follow(site, lookup, remote.serve("/bill/manifest.json", manifest))
+        assert check(site, lookup) == (version, "active")
+    assert site.current(lookup) == [{"k": "a", "v": "2"}]
+
+
+@pytest.mark.parametrize(
+    ("renames", "feed", "row"),
+    [
+        ({"x": "East"}, b"k,x,y\na,1,2\n", {"East": "1", "y": "2"}),
+        ({"x": "East"}, b"k,East,y\na,1,2\n", {"East": "1", "y": "2"}),
+        ({"x": "y", "y": "x"}, b"k,x,y\na,1,2\n", {"y": "1", "x": "2"}),
+        ({"x": "East"}, b'{"k": "a", "x": 1, "y": 2}\n', {"East": "1", "y": "2"}),
+    ],
+)
+def test_after_a_rename_a_refresh_is_built_once(site, s3, address, renames, feed, row):
+    follow(site, lookup := site.lookup("k,x,y\na,0,0\n"), s3.put("tables/feed", feed))
+    site.post(f"lookups/{lookup['id']}/edits/", {"rename_columns": renames})
+    with mock.patch.object(builds, "from_file", wraps=builds.from_file) as built:
+        assert check(site, lookup) == (3, "active")
+    assert (built.call_count, site.current(lookup)) == (1, [{"k": "a", **row}])
