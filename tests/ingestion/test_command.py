@@ -1,8 +1,12 @@
 import gzip
+import os
+import signal
+import sys
 
 import pytest
 from django.core.management import call_command
 
+from ingestion.services import streams
 from tests.support.exports import LAYOUTS, delivery
 from tests.support.site import records, rule
 
@@ -38,3 +42,69 @@ def test_the_command_takes_files_a_folder_or_a_manifest(site, cast, tmp_path, la
     first, second, *_, manifest = (tmp_path / "copy" / name for name in latest)
     assert enrich(tmp_path / "copy") == enrich(manifest) == ["B2", "A2"]
     assert enrich(second, first) == ["A2", "B2"]
+
+
+@pytest.fixture
+def piped(cast, monkeypatch):
+    """Runs the command on a pipe. `steps` gives more input whenever the command would wait."""
+
+    def run(pipeline, steps, *options):
+        def arrived(pipe):
+            if (more := next(steps, None)) is None:
+                signal.raise_signal(signal.SIGTERM)
+            else:
+                sender.write(more)
+            return real(pipe)
+
+        reading, writing = os.pipe()
+        with (
+            os.fdopen(reading) as stdin,
+            os.fdopen(writing, "wb", 0) as sender,
+            monkeypatch.context() as own,
+        ):
+            real = streams._arrived
+            own.setattr(sys, "stdin", stdin)
+            own.setattr(streams, "_arrived", arrived)
+            sender.write(next(steps))
+            call_command("enrich", pipeline["id"], "-", *options, "--tenant", cast.tenant.slug)
+
+    return run
+
+
+def test_a_pipe_streams_into_a_file_with_options_and_totals(site, piped, tmp_path, capsys):
+    lookup, totals = site.lookup("k,v\né,one\n"), {"by": ["out"], "sum": ["n"]}
+    pipeline, out = site.pipeline(rule(lookup), totals=totals), tmp_path / "out.jsonl.gz"
+
+    def steps():
+        def written():
+            return gzip.decompress(out.read_bytes()).decode().splitlines()
+
+        yield '; a log\n{"in":"é","n":"1,250"}\n'.encode("cp1252")
+        assert written() == []  # it may yet be the footer
+        yield b'; more\n{"in":"x","n":"2"}\n'
+        assert written() == ['{"in":"é","n":"1,250","out":"one"}']
+        site.post(f"pipelines/{pipeline['id']}/", {"totals": None, "weight": "n"}, "PATCH")
+        yield b'bad\n{"a":%b}\n{"in":"\xe9","n":"1"}\nend\n' % (b"[" * 500 + b"]" * 500)
+        assert len(written()) == 3
+
+    reading = ["--encoding=cp1252", "--comment=;", "--decimal=,", "--skip-footer=1"]
+    piped(pipeline, steps(), "-o", str(out), "--totals", str(tmp_path / "t.csv"), *reading)
+    sums = {row["out"]: float(row["n"]) for row in records((tmp_path / "t.csv").read_bytes())}
+    assert sums == {"one": 2.25, "": 2}
+    rejects = records((tmp_path / "out.jsonl.gz.rejects.csv").read_bytes())
+    assert [row["line"] for row in rejects] == ["5", "6"]
+    said = capsys.readouterr().err
+    assert all(each in said for each in ("1 rows in", "4 rows in, 2 out", "'x'", "“end”")), said
+
+
+@pytest.mark.parametrize("options", [["--records=Records"], ["--format=jsonl"], []])
+def test_a_pipe_of_documents_gives_what_a_file_does(site, cast, piped, tmp_path, options):
+    pipeline, line = site.pipeline(rule(site.lookup("k,v\na,one\n"))), b'{"Records":[{"in":"a"}]}\n'
+    (file := tmp_path / "file").write_bytes(3 * line)
+    whole, streamed = tmp_path / "whole", tmp_path / "streamed"
+    call_command(
+        "enrich", pipeline["id"], file, "-o", whole, *options, "--tenant", cast.tenant.slug
+    )
+    piped(pipeline, iter([2 * line, line]), "-o", streamed, *options)
+    assert streamed.read_bytes() == whole.read_bytes()
+    assert streamed.read_bytes().count(b"one") == 3

@@ -32,7 +32,7 @@ def test_lines_are_passed_on_as_they_come_with_the_newest_version(live, lookup, 
         assert through(b'not json\n\n{"in":"\xff"}\n{"in":"a"}\n{"in":') == "two"
         rest, said = child.communicate(b'"a"}')
     assert (child.returncode, rest) == (0, b'{"in":"a","out":"two"}\n')
-    assert b"5 rows in, 3 out, 2 rejected" in said
+    assert b"5 rows in, 3 out, 0 dropped, 2 rejected" in said
     rejects = records((tmp_path / "input.rejects.csv").read_bytes())
     assert [row["line"] for row in rejects] == ["2", "4"]
 

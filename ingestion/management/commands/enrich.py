@@ -7,26 +7,24 @@ import sys
 import tempfile
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from django.conf import settings
 
-from ingestion.services.streams import EventStream, read_start, rejects_file
+from ingestion.services.streams import EventStream, ending_on_signals, read_start, rejects_file
 from lookupsite.common.limits import run_limits
 from lookupsite.engine.documents.document import LookupRule
 from lookupsite.engine.formats.compression import EXTENSIONS
 from lookupsite.engine.formats.file_sets import opened_parts, sources_at
-from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.formats.registry import RESULT_FORMATS
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.plan import Plan
 from lookupsite.engine.runner.runner import Runner
 from lookupsite.engine.runner.specs import make_run_spec
 from lookupsite.engine.runner.summary import Summary
-from lookupsite.engine.runner.totals import Groups, StoredTotals
-from lookupsite.engine.runner.totals_files import totals_csv, totals_workbook
+from lookupsite.engine.runner.totals import Groups, StoredTotals, Totals
 from lookupsite.errors import Refusal
 from lookupsite.files.arguments import add_file_options, local_source
 from lookupsite.files.direct_io import DirectWriter
@@ -71,12 +69,6 @@ class Command(TenantCommand):
     def run(self, *args: Any, **options: Any) -> None:
         self.stderr.style_func = None
         plan = current_plan(pipeline := Pipeline.objects.find(options["pipeline"]))
-        start, is_stream = (
-            read_start(sys.stdin.buffer, plan) if _may_stream(plan, options) else (b"", False)
-        )
-        if is_stream:
-            self._stream(pipeline, start, options["rejects"])
-            return
         if options["totals"] and not plan.totals:
             raise Refusal("The pipeline has no totals to write. Add them in its settings.")
         limits, out = run_limits(), options["output"]
@@ -85,10 +77,23 @@ class Command(TenantCommand):
         named = "".join(endings[: -1 if packing else None][-1:]).removeprefix(".")
         format_ = options["format"] or (named if named in RESULT_FORMATS else None)
         reading = file_options(options).over(plan.document.file_options)
+        compression = options["compression"] or packing
+        start, spec = b"", None
+        if _may_stream(plan, options["files"], format_):
+            start, spec = read_start(sys.stdin.buffer, plan, reading, format_, compression)
+        if spec:
+            path = options["rejects"] or Path(f"{out or 'input'}.rejects.csv")
+            totals = plan.totals if options["totals"] else None
+            with _opened(out) as output, rejects_file(path, self.stderr.write) as reject:
+                stream = EventStream(
+                    pipeline, spec, output, reject, totals, reading.skip_footer or 0
+                )
+                self._stream(stream, start, options["totals"])
+            return
         with ExitStack() as stack, tempfile.TemporaryFile() as rejects:
             given = list(_given(options["files"], stack, start))
             sources, row_counts = stack.enter_context(opened_parts(given, reading.member, limits))
-            writing = format_, options["raw"], options["compression"] or packing
+            writing = format_, options["raw"], compression
             spec = make_run_spec(sources, reading, plan, limits, *writing, row_counts)
             with _delivering(out) as output:
                 runner = Runner(sources, spec, plan, limits)
@@ -96,7 +101,7 @@ class Command(TenantCommand):
                 summary = runner.write(output, rejects, self._show_progress, threads=threads)
             self._report(plan, summary)
             if summary.totals and options["totals"]:
-                _write_totals(summary.totals, options["totals"], {"Pipeline": plan.document.name})
+                _write_totals(summary.totals, options["totals"], pipeline.name)
             if summary.rows_rejected:
                 path = options["rejects"] or Path(
                     f"{out or Path(sources[0].name).stem}.rejects.csv"
@@ -104,13 +109,15 @@ class Command(TenantCommand):
                 _copy(rejects, path)
                 self.stderr.write(f"The rejected rows are in {path}.")
 
-    def _stream(self, pipeline: Pipeline, start: bytes, rejects: Path | None) -> None:
-        path = rejects or Path("input.rejects.csv")
-        with rejects_file(path, self.stderr.write) as reject:
-            stream = EventStream(pipeline, sys.stdout.buffer, reject)
-            with suppress(KeyboardInterrupt):  # the usual way to end a `tail -f`
-                stream.follow(sys.stdin.buffer, start)
-        self.stderr.write(stream.report())
+    def _stream(self, stream: EventStream, start: bytes, totals_path: Path | None) -> None:
+        totals = stream.totals and Totals(stream.totals)
+        with ending_on_signals(sys.stdin.buffer):
+            for plan, summary in stream.follow(sys.stdin.buffer, start):
+                self._report(plan, summary)
+                if totals and summary.totals:
+                    totals.add_stored(summary.totals)
+        if totals and totals_path:
+            _write_totals(totals.stored(in_order=True), totals_path, stream.pipeline.name)
 
     def _show_progress(self, done: float) -> None:
         if self.stderr.isatty():
@@ -139,11 +146,14 @@ class Command(TenantCommand):
         self.stderr.write("\n".join([*lines, *summary.notices]))
 
 
-def _write_totals(totals: StoredTotals, path: Path, about: dict[str, str]) -> None:
+def _write_totals(totals: StoredTotals, path: Path, pipeline: str) -> None:
+    # XlsxWriter is slow to import, and most commands write no workbook.
+    from lookupsite.engine.runner.totals_files import totals_csv, totals_workbook
+
     groups = Groups.load(totals.groups)
     with _delivering(path) as file:
         if path.suffix.lower() == ".xlsx":
-            file.write(totals_workbook(totals.by, totals, groups, about))
+            file.write(totals_workbook(totals.by, totals, groups, {"Pipeline": pipeline}))
         else:
             file.write(totals_csv(totals.by, totals.sum, groups))
 
@@ -158,15 +168,13 @@ def _given(paths: list[Path], stack: ExitStack, start: bytes) -> Iterator[Source
         )
 
 
-def _may_stream(plan: Plan, options: dict[str, Any]) -> bool:
-    """From a pipe to standard output, with nothing asked that needs the whole input."""
-    is_piped = list(map(str, options["files"])) == ["-"]
+def _may_stream(plan: Plan, files: list[Path], format_: str | None) -> bool:
+    """A split by spend needs the whole input first, and so do the columns of a table."""
     return (
-        is_piped
+        list(map(str, files)) == ["-"]
         and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
-        and not (options["output"] or options["compression"] or plan.splits_by_spend or plan.totals)
-        and options["format"] in (None, "jsonl")
-        and file_options(options).over(plan.document.file_options) == FileOptions()
+        and not plan.splits_by_spend
+        and format_ in (None, "jsonl")
     )
 
 
@@ -190,5 +198,9 @@ def _delivering(path: Path | None) -> Iterator[BinaryIO]:
 
 def _copy(file: BinaryIO, path: Path | None) -> None:
     file.seek(0)
-    with path.open("wb") if path else nullcontext(sys.stdout.buffer) as target:
+    with _opened(path) as target:
         shutil.copyfileobj(file, target, 1 << 20)
+
+
+def _opened(path: Path | None) -> AbstractContextManager[BinaryIO]:
+    return path.open("wb") if path else nullcontext(sys.stdout.buffer)

@@ -18,6 +18,7 @@ from lookupsite.engine.steps.fields import is_filled
 MOST_VALUES = 10_000
 _HELD_VALUES = 200_000
 _HELD_BYTES = 16 << 20
+_HELD_PIECES = 1000  # a stream may bring one value at a time
 
 
 class StoredTally(msgspec.Struct, array_like=True):
@@ -40,7 +41,11 @@ class Tally:
         self._held.append((keys, rows, weights))
         self._values += len(keys)
         self._bytes += len(arrays.content(keys))
-        if self._values > _HELD_VALUES or self._bytes > _HELD_BYTES:
+        if (
+            self._values > _HELD_VALUES
+            or self._bytes > _HELD_BYTES
+            or len(self._held) > _HELD_PIECES
+        ):
             held = self.largest()
             self._held, self._values, self._bytes = [held], 0, 0
 
