@@ -26,9 +26,9 @@ class WordsReader(Reader):
 
 @pytest.mark.parametrize("name", RESULT_FORMATS)
 def test_each_format_detects_and_reads_what_it_wrote(name):
-    content = run(plan_of(MARK), "a,b\nx,y\n", format=name).content
+    content = run(plan_of(MARK), "a,b\n" + "x,y\n" * 3, format=name, chunk=4).content
     assert reader.inspect_file(source_of(content), FileOptions(), LIMITS).format == name
-    assert read(content) == [["a", "b", "mark"], ["x", "y", "x"]]
+    assert read(content) == [["a", "b", "mark"], *[["x", "y", "x"]] * 3]
 
 
 def test_a_format_that_is_only_read_gives_a_csv_result(monkeypatch):
