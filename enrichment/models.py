@@ -189,6 +189,7 @@ class LookupVersion(TenantModel):
     columns = models.JSONField(default=list)
     rows = models.PositiveBigIntegerField(null=True)
     size = models.PositiveBigIntegerField(null=True)  # of its cells, in bytes
+    stored_bytes = models.PositiveBigIntegerField(null=True)  # of its files, when last measured
     table_key = models.TextField(blank=True)
     needs_bom = models.BooleanField(default=False)  # it came from a program that expects one
     rekeyed = models.JSONField(default=list)  # for each row whose key was edited: before and after

@@ -2,7 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from django.db.models import Sum
+from django.db.models import Case, Q, Sum, When
+from django.db.models.functions import Coalesce
 from django.dispatch import Signal, receiver
 
 from enrichment.models import LookupVersion, VersionStatus
@@ -50,6 +51,7 @@ held_panels: list[str] = []
 
 @receiver(count_table_bytes)
 def table_bytes(**_: object) -> int:
-    """Older versions are left out, since they are stored as what has changed."""
-    whole = LookupVersion.objects.filter(status__in=(VersionStatus.ACTIVE, VersionStatus.HELD))
-    return int(whole.aggregate(total=Sum("size", default=0))["total"])
+    """A new version counts as the size of its cells, until its files have been measured."""
+    is_whole = Q(status__in=(VersionStatus.ACTIVE, VersionStatus.HELD))
+    size = Coalesce("stored_bytes", Case(When(is_whole, then="size")))
+    return int(LookupVersion.objects.aggregate(total=Sum(size, default=0))["total"])

@@ -15,7 +15,13 @@ from enrichment.services.diffs import compute_and_store
 from enrichment.services.history import compact, lookups_to_compact, queue_compaction
 from enrichment.services.refreshes import check_refresh, queue_check
 from enrichment.services.reviews import ask_for_review
-from enrichment.services.storage import delete_table, delete_table_later, lookup_folder, table_of
+from enrichment.services.storage import (
+    delete_table,
+    delete_table_later,
+    lookup_folder,
+    measure_versions,
+    table_of,
+)
 from enrichment.services.versions import BaseChanged, finish_activation, switch_to
 from lookupsite.engine.tables.export import csv_of
 from lookupsite.errors import Refusal
@@ -28,7 +34,7 @@ from lookupsite.jobs.models import JobStatus
 from lookupsite.jobs.registry import job, periodic
 from lookupsite.mail.services import absolute_url, notify
 from lookupsite.tenants.audit import audit
-from lookupsite.tenants.models import Member, Role
+from lookupsite.tenants.models import Member, Role, Tenant
 from lookupsite.tenants.scope import acting
 
 
@@ -241,6 +247,7 @@ def compact_history(attempt: Attempt) -> None:
     if lookup := this.first():
         started_at = timezone.now()
         compact(lookup, attempt)
+        measure_versions(lookup)
         with attempt.commit():
             this.update(compacted_at=started_at)
 
@@ -249,6 +256,13 @@ def compact_history(attempt: Attempt) -> None:
 def fail_compaction(attempt: Attempt, refusal: Refusal) -> None:
     """Nothing is lost by waiting for the lookup's next change."""
     Lookup.objects.filter(id=attempt.args["lookup"]).update(compacted_at=timezone.now())
+
+
+@periodic("lookups.measure_storage", seconds=600)
+def measure_storage() -> None:
+    for tenant in Tenant.objects.filter(id__in=Lookup.objects.values("tenant")):
+        with acting(tenant):
+            measure_versions()
 
 
 @job("lookups.study")

@@ -92,6 +92,7 @@ class Run(Work):
     compression = models.CharField(max_length=10, choices=COMPRESSIONS, blank=True)
     # The tables of an archive, one after another:
     unpacked = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="+")
+    text_bytes = models.PositiveBigIntegerField(default=0)  # of the copies in unpacked_text.py
     keep = models.BooleanField(default=False)  # its files and details never expire
 
     error_code = models.CharField(max_length=40, blank=True)
@@ -212,6 +213,11 @@ class RunTotals(TenantModel):
     totals = models.BinaryField()  # StoredTotals
 
 
+class FixReview(models.TextChoices):
+    WAITING = "waiting"
+    TURNED_DOWN = "turned_down"
+
+
 class Fix(Work):
     """Rows for a run's unmatched values: they become a version, and then the file runs again."""
 
@@ -220,6 +226,7 @@ class Fix(Work):
     version = models.ForeignKey(LookupVersion, models.SET_NULL, null=True, related_name="+")
     rerun = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
     rows = models.PositiveIntegerField()
+    review = models.CharField(max_length=12, choices=FixReview, blank=True)  # of a held version
     typed = models.JSONField(default=dict)  # so that the form can come back if the version fails
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Q
+from django.db.models import Q, Sum
 from django.dispatch import receiver
 
 from enrichment.models import Lookup, LookupVersion
@@ -11,7 +11,7 @@ from ingestion.models import Impact, Run
 from ingestion.services.held_fixes import end_fixes, resume_fixes
 from lookupsite.engine.names import quoted
 from lookupsite.jobs.models import UNFINISHED
-from lookupsite.signals import count_runs, demo_requested
+from lookupsite.signals import count_copied_bytes, count_runs, demo_requested
 from rules.signals import pipeline_panels
 
 held_panels.append("ingestion:impact")
@@ -48,6 +48,12 @@ def on_discarded(version: LookupVersion, comment: str, **_: object) -> None:
 @receiver(count_runs)
 def runs_under_way(**_: object) -> int:
     return Run.objects.unfinished().count()
+
+
+@receiver(count_copied_bytes)
+def copied_bytes(**_: object) -> int:
+    copied = Run.objects.filter(input__isnull=False, text_bytes__gt=0)
+    return int(copied.aggregate(total=Sum("text_bytes", default=0))["total"])
 
 
 @receiver(demo_requested)

@@ -8,3 +8,4 @@ demo_requested = Signal()  # with the demo tenant in scope
 # Questions about the tenant in scope, which receivers answer with a number.
 count_runs = Signal()  # that are under way
 count_table_bytes = Signal()
+count_copied_bytes = Signal()  # of inputs, besides the stored files themselves

@@ -1,5 +1,6 @@
 from allauth.account.models import EmailAddress
 from allauth.socialaccount.models import SocialApp, SocialToken
+from allauth.usersessions.models import UserSession
 from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.urls import include, path, re_path
@@ -13,6 +14,7 @@ from lookupsite.files.views import upload_part
 admin.autodiscover()
 admin.site.unregister(Group)  # roles belong to members
 admin.site.unregister([EmailAddress, SocialApp, SocialToken])  # parts of allauth that are not used
+admin.site.unregister(UserSession)  # deleting one there would not end the session
 admin.site.site_header = admin.site.site_title = "Lookupsite admin"
 
 in_a_tenant = [

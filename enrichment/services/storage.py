@@ -6,6 +6,7 @@ whole file can come and go.
 
 import logging
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +14,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from enrichment.models import Lookup, LookupVersion
+from enrichment.models import BUILT, Lookup, LookupVersion
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.names import quoted
 from lookupsite.engine.tables.cache import TableCache
@@ -83,6 +84,23 @@ def delete_table(key: str) -> None:
 def delete_table_later(key: str) -> None:
     store.delete_keys_later([key])
     store.delete_later(store.index_store(key).folder)
+
+
+def measure_versions(lookup: Lookup | None = None) -> None:
+    """Note what the versions of the tenant, or of one lookup, take up in storage.
+
+    The files are listed, since any process may add an index and none keeps count.
+    """
+    built = LookupVersion.objects.filter(status__in=BUILT)
+    built = built.filter(lookup=lookup) if lookup else built
+    # They are read first, so that one which is built meanwhile is not taken for empty.
+    versions = list(built.values_list("id", "lookup", "number", "stored_bytes"))
+    root, found = store.folder("lookups"), Counter[tuple[str, ...]]()
+    for key, size in store.backend().sizes(lookup_folder(lookup) if lookup else root):
+        found[tuple(key.removeprefix(f"{root}/").split("/")[:2])] += size
+    for id, lookup_id, number, before in versions:
+        if (size := found[lookup_id, str(number)]) != before:
+            LookupVersion.objects.filter(id=id).update(stored_bytes=size)
 
 
 def whole_table(key: str) -> Table:

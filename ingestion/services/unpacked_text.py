@@ -60,6 +60,9 @@ def make_copy(attempt: Attempt, run: Run, number: int) -> None:
                     return
             position += len(text)
             attempt.progress(0)
+    files = store.backend().sizes(run.folder)
+    size = sum(size for key, size in files if key.startswith(f"{run.folder}/text-"))
+    Run.objects.filter(id=run.id).update(text_bytes=size)
 
 
 def _queue(run: Run, number: int, size: int) -> None:

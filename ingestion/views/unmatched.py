@@ -10,8 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 
 from ingestion.forms import AnswerForm, WeightForm
-from ingestion.models import Fix
-from ingestion.services.held_fixes import WAITING, is_turned_down
+from ingestion.models import Fix, FixReview
 from ingestion.services.runs import change_and_rerun, pipeline_of
 from ingestion.services.unmatched import RunAnalysis
 from ingestion.services.worksheet_files import filled_rows, worksheet_csv
@@ -41,9 +40,9 @@ def unmatched(request: PageRequest, id: str) -> HttpResponse:
     sent, error, shown = request.POST.get("answers", ""), "", context["page"]
     failed = run.fixes.filter(id=request.GET.get("fix", ""), status=JobStatus.FAILED).first()
     last = run.fixes.filter(position=context["position"]).order_by("created_at").last()
-    if last and last.error == WAITING:
+    if last and last.review == FixReview.WAITING:
         context["waiting"] = last.version
-    elif last and is_turned_down(last) and not context["newer"]:
+    elif last and last.review == FixReview.TURNED_DOWN and not context["newer"]:
         failed = failed or last
     if failed and failed.position == context["position"] and request.method == "GET":
         sent, error = failed.typed.get("answers", ""), failed.error
@@ -108,7 +107,7 @@ def fix(request: PageRequest, id: str) -> HttpResponse:
     if found.status == JobStatus.FAILED:
         place = f"?rule={found.position}&page={found.typed.get('page', 1)}&fix={found.id}"
         address = page_url("ingestion:unmatched", found.run_id) + place
-    elif found.error and found.version:  # it is held for review
+    elif found.review == FixReview.WAITING and found.version:
         messages.info(request, found.error)
         address = found.version.get_absolute_url()
     else:

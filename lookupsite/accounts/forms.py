@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 from django.utils.text import slugify
 
-from lookupsite.accounts.services.sign_in import clear_tries, count_try
+from lookupsite.accounts.services.sign_in import clear_tries, count_try, is_linked, no_password
 from lookupsite.common.forms import PageForm
 from lookupsite.mail.services import absolute_url, send
 from lookupsite.tenants.models import Role, Tenant, User
@@ -32,12 +32,16 @@ class ResetForm(auth.PasswordResetForm):
         if not count_try(f"reset {email}", settings.SIGN_IN_ATTEMPTS):
             return
         for user in User.objects.filter(email=email, is_active=True):
-            who = urlsafe_base64_encode(str(user.pk).encode())
-            token = default_token_generator.make_token(user)
-            link = absolute_url(reverse("password_reset_confirm", args=[who, token]))
-            words = "If you did not ask for this, ignore it: your password stays as it is."
+            if is_linked(user):
+                words, button = no_password(), ("Sign in", absolute_url(reverse("sign_in")))
+            else:
+                who = urlsafe_base64_encode(str(user.pk).encode())
+                token = default_token_generator.make_token(user)
+                link = absolute_url(reverse("password_reset_confirm", args=[who, token]))
+                words = "If you did not ask for this, ignore it: your password stays as it is."
+                button = "Choose a password", link
             with all_tenants():
-                send([email], "Reset your password", [words], button=("Choose a password", link))
+                send([email], "Reset your password", [words], button=button)
 
 
 class ChoosePasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]

@@ -2,17 +2,22 @@
 
 import hashlib
 import logging
+from datetime import timedelta
 from typing import Any, NoReturn
 
+from allauth.account.signals import user_logged_in
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialAccount, SocialLogin
 from allauth.socialaccount.providers import registry
+from allauth.socialaccount.providers.openid_connect.views import BackchannelLogoutView
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.db import transaction
+from django.dispatch import receiver
 from django.http import HttpRequest
+from django.utils import timezone
 
 from lookupsite.accounts.services.members import invitation_path, open_invitation
 from lookupsite.errors import Refusal
@@ -25,15 +30,22 @@ registry.load()  # left until now by lookupsite.apps.SocialAccountConfig
 _FAILED = "Single sign-on did not finish. Try again, and tell the site's operator if it goes on."
 
 
+Claims = dict[str, Any]
+
+
+def _uid(claims: Claims) -> str:
+    """A subject names one person only at its issuer, and a site may change its issuer."""
+    return hashlib.sha256(f"{claims['iss']} {claims['sub']}".encode()).hexdigest()
+
+
 class SignInAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: Any) -> Any:
-        """A subject names one person only at its issuer, and a site may change its issuer."""
         account = sociallogin.account
         id_token = account.extra_data.get("id_token", {})
         if str(id_token.get("sub")) != account.uid:
             logger.warning("The provider gave no ID token, or one for another user")
             _refuse(request, _FAILED)
-        account.uid = hashlib.sha256(f"{id_token['iss']} {account.uid}".encode()).hexdigest()
+        account.uid = _uid(id_token)
         return sociallogin.user
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
@@ -55,6 +67,19 @@ class SignInAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         _refuse(request, _FAILED, details["extra_context"].get("state"))
 
 
+@receiver(user_logged_in)
+def limit_session(request: HttpRequest, **_: object) -> None:
+    """Many providers never say that somebody has left, so they must be asked again."""
+    if hours := settings.OIDC_SESSION_HOURS:
+        request.session.set_expiry(timezone.now() + timedelta(hours=hours))
+
+
+class ProviderSignOut(BackchannelLogoutView):  # type: ignore[misc]
+    def form_valid(self, form: Any) -> Any:
+        form.logout_data["sub"] = _uid(form.logout_data)  # by which allauth finds the account
+        return super().form_valid(form)
+
+
 @transaction.atomic
 def _admit(sociallogin: SocialLogin) -> None:
     account = sociallogin.account
@@ -70,9 +95,6 @@ def _admit(sociallogin: SocialLogin) -> None:
 def _refuse(request: HttpRequest, message: str, state: dict[str, Any] | None = None) -> NoReturn:
     messages.error(request, message)
     raise ImmediateHttpResponse(redirect_to_login((state or {}).get("next", "/")))
-
-
-Claims = dict[str, Any]
 
 
 def first_sign_in(id_token: Claims, userinfo: Claims) -> User:

@@ -16,6 +16,7 @@ urlpatterns = [
         {"provider_id": settings.OIDC_PROVIDER_ID},
         name="openid_connect_callback",  # allauth asks for it by this name
     ),
+    path("sign-in/sso/logout/", sign_in.provider_sign_out, name="provider_sign_out"),
     path(
         "admin/login/",
         RedirectView.as_view(pattern_name="sign_in", query_string=True),

@@ -8,7 +8,7 @@ from django.dispatch import Signal
 from lookupsite.engine.limits import format_size
 from lookupsite.errors import Conflict
 from lookupsite.files.models import Download, StoredFile
-from lookupsite.signals import count_runs, count_table_bytes
+from lookupsite.signals import count_copied_bytes, count_runs, count_table_bytes
 from lookupsite.tenants.models import Tenant
 from lookupsite.tenants.scope import current_tenant
 
@@ -75,6 +75,7 @@ def _storage(tenant: Tenant) -> Storage:
         rows.aggregate(total=Sum("size", default=0))["total"]
         for rows in (StoredFile.objects.exclude(key=""), Download.objects.filter(available=True))
     )
+    files += _ask(count_copied_bytes)
     return Storage(files, _ask(count_table_bytes), results, tenant.storage_limit)
 
 

@@ -17,6 +17,8 @@ OIDC_ISSUER = text("OIDC_ISSUER").rstrip("/")
 OIDC_CLIENT_ID = text("OIDC_CLIENT_ID")
 OIDC_NAME = text("OIDC_NAME", "single sign-on")
 OIDC_VERIFIED_CLAIM = text("OIDC_VERIFIED_CLAIM", "email_verified")
+OIDC_SESSION_HOURS = number("OIDC_SESSION_HOURS", 12)
+OIDC_TOKEN_DAYS = number("OIDC_TOKEN_DAYS", 30)
 OIDC_PROVIDER_ID = "oidc"
 
 # django-allauth speaks to the provider. Passwords and invitations are not its business.

@@ -37,6 +37,7 @@ INSTALLED_APPS = [
     "allauth.account",
     "lookupsite.apps.SocialAccountConfig",
     "allauth.socialaccount.providers.openid_connect",
+    "allauth.usersessions",  # so that the provider can end a person's sessions
     "django_htmx",
     "drf_spectacular_sidecar",
 ]

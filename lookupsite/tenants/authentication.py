@@ -2,15 +2,17 @@
 
 from typing import Any
 
+from django.conf import settings
 from rest_framework import authentication
 from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
+from lookupsite.engine.names import counted
 from lookupsite.tenants.decorators import membership
 from lookupsite.tenants.models import Role, User
 from lookupsite.tenants.scope import Scope, enter
-from lookupsite.tenants.tokens import Bearer, recognise
+from lookupsite.tenants.tokens import Bearer, recognise, token_days
 
 
 class TokenAuthentication(authentication.BaseAuthentication):
@@ -20,6 +22,11 @@ class TokenAuthentication(authentication.BaseAuthentication):
             raise AuthenticationFailed("Send a token, as `Authorization: Bearer TOKEN`.")
         if (bearer := recognise(secret.strip())) is None:
             raise AuthenticationFailed("The token is wrong or revoked. Make a new one in Settings.")
+        if bearer.has_lapsed:
+            raise AuthenticationFailed(
+                f"The token's member has not signed in with {settings.OIDC_NAME} for "
+                f"{counted(token_days(), 'day')}. It works again as soon as they do."
+            )
         enter(bearer.scope)
         return bearer.scope.user, bearer
 

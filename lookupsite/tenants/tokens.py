@@ -2,8 +2,10 @@
 
 import hashlib
 import secrets
+from datetime import timedelta
 from typing import NamedTuple
 
+from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -17,7 +19,8 @@ from lookupsite.tenants.scope import Scope, all_tenants
 # as long to build this query as the database takes to answer it.
 _BEARER = """
     SELECT token.id, token.name, token.role, token.last_used_on, member.role,
-           tenant.id, tenant.name, tenant.slug, tenant.requests_per_minute, person.id, person.email
+           tenant.id, tenant.name, tenant.slug, tenant.requests_per_minute, person.id, person.email,
+           (SELECT MAX(last_login) FROM socialaccount_socialaccount WHERE user_id = person.id) < %s
     FROM tenants_token token
     JOIN tenants_tenant tenant ON tenant.id = token.tenant_id
     LEFT JOIN tenants_member member ON member.id = token.member_id
@@ -29,6 +32,7 @@ _BEARER = """
 class Bearer(NamedTuple):
     scope: Scope
     role: int
+    has_lapsed: bool = False  # the sign-on provider has not vouched for its member for too long
 
 
 @transaction.atomic
@@ -59,8 +63,10 @@ def tokens_managed_by(user: User | None, role: int, up_to: int = Role.ADMIN) -> 
 
 
 def recognise(secret: str) -> Bearer | None:
+    days = token_days()
+    since = connection.ops.adapt_datetimefield_value(timezone.now() - timedelta(days=days))
     with connection.cursor() as cursor:
-        cursor.execute(_BEARER, [digest_of(secret)])
+        cursor.execute(_BEARER, [since, digest_of(secret)])
         if (row := cursor.fetchone()) is None:
             return None
     token_id, name, role, last_used_on, member_role = row[:5]
@@ -70,8 +76,14 @@ def recognise(secret: str) -> Bearer | None:
     tenant = Tenant.from_db(
         connection.alias, ["id", "name", "slug", "requests_per_minute"], row[5:9]
     )
-    user = User.from_db(connection.alias, ["id", "email"], row[9:]) if member_role else None
-    return Bearer(Scope(tenant, user, f'Token "{name}"'), min(role, member_role or role))
+    user = User.from_db(connection.alias, ["id", "email"], row[9:11]) if member_role else None
+    scope = Scope(tenant, user, f'Token "{name}"')
+    return Bearer(scope, min(role, member_role or role), bool(days and row[11]))
+
+
+def token_days() -> int:
+    """How long a linked member's tokens work after a single sign-on. With 0 there is no end."""
+    return min(int(settings.OIDC_TOKEN_DAYS), 36_500) if settings.OIDC_ISSUER else 0
 
 
 def digest_of(secret: str) -> str:

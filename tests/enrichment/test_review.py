@@ -3,8 +3,9 @@
 import pytest
 from django.core.management import call_command
 
+from ingestion.models import Fix
 from lookupsite.tenants.models import Role
-from lookupsite.tenants.scope import acting
+from lookupsite.tenants.scope import acting, all_tenants
 from lookupsite.tenants.tokens import create_token
 from tests.enrichment.test_refreshes import address as address
 from tests.enrichment.test_refreshes import check
@@ -135,6 +136,8 @@ def test_a_fix_from_unmatched_waits_and_then_runs_the_file_again(site, admin, lo
     fix = site.post(f"runs/{run['id']}/fixes/", {"rows": [{"k": "b", "v": "5"}]})
     path = f"runs/{run['id']}/fixes/{fix['id']}/"
     assert "wait for review" in site.get(path)["error"]
+    with all_tenants():
+        Fix.objects.update(error="As another release worded it.")
     assert (site.current(lookup), site.get("runs/")["count"]) == (FIRST, 1)
     refused(lambda: act(site, lookup, 3), status=(403,))
     act(admin, lookup, 3)

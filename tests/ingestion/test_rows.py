@@ -105,6 +105,7 @@ def test_far_rows_of_a_packed_file_come_from_a_copy_of_its_text(site, monkeypatc
     text = "n,in,cost\n" + "".join(f"é{n},a,1\n" for n in range(30_000)) + "Total,,30000\n"
     content = gzip.compress(text.encode()) if form == "gzip" else text.encode(form)
     run = site.run(site.pipeline(rule(site.lookup("k,v\na,hit\n"))), content)
+    stored = site.get("tenant/usage/")["storage"]["files"]
     monkeypatch.setattr(window, "BLOCK_BYTES", 50_000)
     monkeypatch.setattr(unpacked_text, "REACH_BYTES", 60_000)
     monkeypatch.setattr(unpacked_text, "WAIT_SECONDS", 0)
@@ -118,7 +119,10 @@ def test_far_rows_of_a_packed_file_come_from_a_copy_of_its_text(site, monkeypatc
     assert not any(page["results"] for page in every_page(site, run, search="total"))
 
     explain = f"runs/{run['id']}/rows/{found[-1]['id']}/explain/"
-    for path in settings.FILES_DIR.glob(f"*/runs/{run['id']}/text-*"):
+    copies = list(settings.FILES_DIR.glob(f"*/runs/{run['id']}/text-*"))
+    grown = site.get("tenant/usage/")["storage"]["files"] - stored
+    assert grown == sum(path.stat().st_size for path in copies) > 0
+    for path in copies:
         path.unlink()
     refused(lambda: site.get(explain), "still being unpacked", status=[409])
     with monkeypatch.context() as patch:  # the job has now made the copy again

@@ -90,6 +90,7 @@ PUBLIC = {
     "sign_in_again",
     "single_sign_on",
     "openid_connect_callback",
+    "provider_sign_out",
     "admin_sign_in",
     "session",
     "sign_out",

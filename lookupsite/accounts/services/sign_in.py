@@ -3,8 +3,10 @@
 from datetime import timedelta
 from typing import Any
 
+from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
 from django.contrib.auth.backends import ModelBackend
+from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
@@ -16,6 +18,15 @@ from lookupsite.mail.services import absolute_url
 from lookupsite.tenants.models import User
 
 LOCAL_OPERATOR = "admin@localhost"
+
+
+def is_linked(user: User | AnonymousUser) -> bool:
+    """To the provider. A password would then be a way in for somebody whom it has dropped."""
+    return bool(settings.OIDC_ISSUER) and SocialAccount.objects.filter(user=user.pk).exists()
+
+
+def no_password() -> str:
+    return f"This account signs in with {settings.OIDC_NAME}, and no longer with a password."
 
 
 # Limits on guessing passwords. They are kept in the database, so they hold across machines.
@@ -47,6 +58,8 @@ class LimitedBackend(ModelBackend):
         if user := super().authenticate(request, username, password, **kwargs):
             from_address.delete()
             clear_tries(username or "")
+            if is_linked(user):
+                raise ValidationError(no_password())
         return user
 
 

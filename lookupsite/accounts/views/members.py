@@ -27,7 +27,7 @@ from lookupsite.tenants.audit import links_of, search_entries
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import AuditEntry, Invitation, Member, Role
 from lookupsite.tenants.scope import page_url
-from lookupsite.tenants.tokens import create_token, revoke_token, tokens_managed_by
+from lookupsite.tenants.tokens import create_token, revoke_token, token_days, tokens_managed_by
 
 
 @page(write=Role.ADMIN)
@@ -116,7 +116,7 @@ def tokens(request: PageRequest) -> HttpResponse:
         form = TokenForm(None, request.member.role)
     managed = tokens_managed_by(request.user, request.member.role)
     api = request.build_absolute_uri("/api/v1/")
-    context = {"form": form, "secret": secret, "tokens": managed, "api": api}
+    context = {"form": form, "secret": secret, "tokens": managed, "api": api, "days": token_days()}
     return render(request, "accounts/tokens.html", context, status=400 if form.errors else 200)
 
 

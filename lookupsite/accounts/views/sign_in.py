@@ -11,17 +11,22 @@ from django.shortcuts import redirect, render
 from django.urls import reverse_lazy
 from django.views import View
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_GET, require_POST
 
 from lookupsite.accounts import forms
-from lookupsite.accounts.services.sign_in import sign_in_tokens
+from lookupsite.accounts.services.sign_in import is_linked, sign_in_tokens
 from lookupsite.tenants.models import User
 
 
 def ways_to_sign_in(request: HttpRequest) -> dict[str, Any]:
     """A context processor."""
     provider = settings.OIDC_NAME if settings.OIDC_ISSUER else ""
-    return {"passwords_are_on": settings.PASSWORDS, "sign_on_provider": provider}
+    return {
+        "passwords_are_on": settings.PASSWORDS,
+        "sign_on_provider": provider,
+        "is_linked": lambda: is_linked(request.user),
+    }
 
 
 class NeedsPasswords(View):
@@ -60,6 +65,11 @@ class ChangePassword(NeedsPasswords, SuccessMessageMixin[Any], auth.PasswordChan
     template_name = "accounts/password.html"
     success_message = "Your password is saved."
     success_url = reverse_lazy("home")
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if is_linked(request.user):
+            raise Http404
+        return super().dispatch(request, *args, **kwargs)
 
     def get_form_class(self) -> Any:
         has_one = self.request.user.has_usable_password()  # type: ignore[union-attr]
@@ -107,3 +117,12 @@ def finish_single_sign_on(request: HttpRequest, provider_id: str) -> HttpRespons
     from allauth.socialaccount.providers.openid_connect.views import callback  # slow to import
 
     return cast(HttpResponse, callback(request, provider_id))
+
+
+@csrf_exempt  # the provider itself posts here, and signs what it sends
+@require_POST
+def provider_sign_out(request: HttpRequest) -> HttpResponse:
+    from lookupsite.accounts.oidc import ProviderSignOut  # slow to import
+
+    view = ProviderSignOut.as_view()
+    return cast(HttpResponse, view(request, provider_id=settings.OIDC_PROVIDER_ID))

@@ -61,7 +61,11 @@ class Backend(Protocol):
 
     def delete(self, name: str) -> None: ...
 
-    def keys(self, folder: str) -> Iterator[str]: ...
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
+        """The key and the bytes of each file in the folder, however deep."""
+
+    def keys(self, folder: str) -> Iterator[str]:
+        return (key for key, _ in self.sizes(folder))
 
     def copy_to_bucket(
         self, pieces: Pieces, whole: Source, target: S3Location, before: BeforeShowing = None

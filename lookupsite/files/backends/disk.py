@@ -44,9 +44,15 @@ class DiskStorage(FileSystemStorage, Backend):
     def source(self, key: str, name: str, size: int) -> Source:
         return Source(name, size, lambda: self._path(key).open("rb"), True)
 
-    def keys(self, folder: str) -> Iterator[str]:
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
         root = self._path(folder)
-        return (f"{folder}/{p.relative_to(root)}" for p in root.rglob("*") if p.is_file())
+        for parent, _, names in os.walk(root):
+            for path in (Path(parent, name) for name in names):
+                try:
+                    size = path.stat().st_size
+                except FileNotFoundError:  # it has just been deleted
+                    continue
+                yield f"{folder}/{path.relative_to(root)}", size
 
     def delete(self, name: str) -> None:
         super().delete(name)

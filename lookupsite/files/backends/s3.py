@@ -121,9 +121,9 @@ class BucketStorage(S3Storage, Backend):  # type: ignore[misc]
             return int(S3Storage.size(self, name))
         raise objects.missing(self.locate(name))
 
-    def keys(self, folder: str) -> Iterator[str]:
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
         found = objects.listing(self.locate(f"{folder}/"))
-        return (each["Key"].removeprefix(self.locate("").key) for each in found)
+        return ((each["Key"].removeprefix(self.locate("").key), each["Size"]) for each in found)
 
     def delete(self, name: str) -> None:
         with client_for(self.locate(name)):

@@ -3,7 +3,10 @@ import time
 
 import pytest
 
+from enrichment.tasks import measure_storage
+from lookupsite.files import store
 from lookupsite.tenants.models import Tenant, User
+from lookupsite.tenants.scope import acting, all_tenants
 from lookupsite.tenants.throttling import TenantThrottle
 from tests.support.site import refused, rule
 
@@ -29,6 +32,18 @@ def test_usage_counts_files_tables_and_results(site, pipeline, pages, cast):
     assert storage["limit"] == 1 << 40
     assert usage == {"runs": 0, "run_limit": 1000, "request_limit": 300_000}
     assert "0 of 1,000" in pages(cast.viewer).get(pages.url("tenants:usage")).text
+
+
+def test_tables_count_as_they_are_stored_with_indexes_and_old_versions(site, cast, either_store):
+    lookup = site.lookup("k,v\na,b\n")
+    site.enrich(site.pipeline(rule(lookup)), {"in": "a"})
+    site.post(f"lookups/{lookup['id']}/edits/", {"put": [{"k": "a", "v": "c"}]})
+    with all_tenants():
+        measure_storage()
+    with acting(cast.tenant):
+        keys = list(store.backend().keys(store.folder("lookups")))
+    assert sorted(key.rpartition(".")[2] for key in keys) == ["index", "index", "table", "table"]
+    assert site.get("tenant/usage/")["storage"]["tables"] == sum(map(store.backend().size, keys))
 
 
 def test_an_upload_counts_from_its_start(site, cast):
