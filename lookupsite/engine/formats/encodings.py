@@ -18,6 +18,8 @@ _OTHER_LATIN = re.compile(r"cp125[0478]|iso8859-(2|3|4|9|1[0346])")
 _SAMPLE_BYTES = 256 << 10
 _LONGEST_CELL = 2048
 _CLEAR_LEAD = 1.25  # with less, Western text is asked about more often, and little is gained
+# Icelandic is rare, and its ð, þ and ý have the bytes of common Turkish and Baltic letters.
+_ICELANDIC, _ICELANDIC_WEIGHT = re.compile("[ðþýÐÞÝ]".encode(WESTERN)), 0.6
 # A sign or two is too little for chardet, which finds Thai in `£5`. These match Windows-1252 text.
 _SIGNS = re.compile(
     r"""(?x) (?<![^\0-\x7f]) (?:
@@ -150,9 +152,11 @@ def _scores(sample: bytes, candidates: tuple[str, ...]) -> dict[str, float]:
 
     found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=candidates)
     scores = {_codec(each["encoding"]): each["confidence"] for each in found if each["encoding"]}
+    if WESTERN in scores and _ICELANDIC.search(sample):
+        scores[WESTERN] *= _ICELANDIC_WEIGHT
     if not scores:
         raise not_a_table()
-    return scores
+    return dict(sorted(scores.items(), key=lambda each: -each[1]))
 
 
 def _without_signs(sample: bytes) -> bytes:

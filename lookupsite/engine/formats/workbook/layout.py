@@ -10,11 +10,11 @@ from lookupsite.engine.formats.base import Reader
 from lookupsite.engine.formats.headers import best_header, empty_file
 from lookupsite.engine.formats.options import Expected, FileOptions, Layout
 from lookupsite.engine.formats.source import Source
+from lookupsite.engine.formats.workbook.package import members_of
 from lookupsite.engine.formats.workbook.reader import (
     inspect_sheet,
     is_cover,
     is_short,
-    members_of,
     read_workbook,
     sheets_to_try,
     with_footer,

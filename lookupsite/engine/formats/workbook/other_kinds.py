@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -19,11 +19,16 @@ import python_calamine as calamine
 
 from lookupsite.engine.columns.column import pool
 from lookupsite.engine.formats.source import Source
+from lookupsite.engine.formats.workbook.binary_styles import xls_styles, xlsb_styles
+from lookupsite.engine.formats.workbook.ods_styles import ods_styles
+from lookupsite.engine.formats.workbook.package import members_of
 from lookupsite.engine.formats.workbook.sheets import EMPTY, Sheet, Tab, Workbook, make_sheet
+from lookupsite.engine.formats.workbook.styles import SheetStyles
 from lookupsite.engine.formats.workbook.values import column_from
 
 _SECONDS = 300
 _BATCH_CELLS = 200_000
+_STEP_BYTES = 32  # what a record or an element of the file counts for, even an empty cell's
 
 # It prints how much its sheet took. Damage is left for the real reading to describe.
 _TRIAL = """
@@ -43,8 +48,8 @@ try:
     book = calamine.CalamineWorkbook.from_filelike(sys.stdin.buffer)
     if sys.argv[4:]:
         before = held()
-        sheet = book.get_sheet_by_name(sys.argv[4], load_merged_cells=True)
-        merged = sheet.merged_cell_ranges
+        sheet = book.get_sheet_by_name(sys.argv[4], load_merged_cells=bool(sys.argv[5]))
+        merged = sys.argv[5] and sheet.merged_cell_ranges
         print(max(held() - before, 0))
 except MemoryError:
     os.abort()
@@ -56,6 +61,8 @@ except BaseException:
 class CalamineWorkbook(Workbook):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
+        self._paths, self._steps = {each.filename for each in members_of(source)}, 0
+        self._is_ods = "content.xml" in self._paths  # whose merged cells Calamine refuses to load
         self._try_loading()
         with source.open() as file:
             self._book = calamine.CalamineWorkbook.from_filelike(file)
@@ -64,10 +71,11 @@ class CalamineWorkbook(Workbook):
         self.tabs = [Tab(s.name, s.typ == cells, s.visible == visible) for s in described]
 
     def load(self, name: str) -> Sheet:
-        self._try_loading(name)
-        sheet, merged = self._book.get_sheet_by_name(name, load_merged_cells=True), []
-        with suppress(calamine.MergedCellsNotSupported):
-            merged = [(*first, last[0]) for first, last in sheet.merged_cell_ranges or []]
+        self._try_loading(name, "merged" * (not self._is_ods))
+        styles = self._styles_of(name)
+        sheet = self._book.get_sheet_by_name(name, load_merged_cells=not self._is_ods)
+        ranges = [] if self._is_ods else sheet.merged_cell_ranges
+        merged = styles.merged or [(*first, last[0]) for first, last in ranges]
         (top, left), pieces, codes, pooled = sheet.start or (0, 0), [EMPTY], [EMPTY.codes[:0]], 1
         # Calamine leaves out the empty columns at the left, but not the rows at the top.
         rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
@@ -77,10 +85,31 @@ class CalamineWorkbook(Workbook):
             codes.append(values.codes + pooled)
             pooled += len(values.values)
         grid = np.concatenate(codes).reshape(sheet.height, sheet.width)
-        return make_sheet(pool(pieces, grid), top, left, np.array(merged, np.int64).reshape(-1, 3))
+        shown = styles.apply(pool(pieces, grid), top, left)
+        return make_sheet(shown, top, left, np.array(merged, np.int64).reshape(-1, 3))
+
+    def _styles_of(self, name: str) -> SheetStyles:
+        tab, self._steps = [each.name for each in self.tabs].index(name), 0
+        if not self._paths:
+            return xls_styles(self.source, tab, self._step)
+        if "xl/workbook.bin" in self._paths:
+            return xlsb_styles(self.source, tab, self._step)
+        return (self._is_ods and self._ods_styles.get(name)) or SheetStyles()
+
+    @cached_property
+    def _ods_styles(self) -> dict[str, SheetStyles]:
+        return ods_styles(self.source, self._step)
+
+    def _step(self) -> None:
+        self._steps += 1
+        if self._steps * _STEP_BYTES > self.allowed:
+            raise self.too_large()
 
     def _try_loading(self, *sheet: str) -> None:
-        """Refuse the workbook if opening it, and perhaps one sheet, would take too much."""
+        """Refuse the workbook if opening it, and perhaps one sheet, would take too much.
+
+        A sheet is given by its name, and then any text if its merged cells are wanted.
+        """
         limits = [str(max(self.allowed - self.taken, 1)), str(_SECONDS)]
         command = [sys.executable, "-I", "-S", "-c", _TRIAL, ":".join(sys.path), *limits, *sheet]
         with self.source.open() as file, tempfile.TemporaryFile() as copy:

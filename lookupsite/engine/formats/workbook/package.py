@@ -10,6 +10,7 @@ from typing import IO
 
 from zlib_ng import zlib_ng
 
+from lookupsite.engine.formats.archives import compression_of, zip_members
 from lookupsite.engine.formats.source import Source
 
 DAY_STYLE, MOMENT_STYLE = 1, 2
@@ -72,6 +73,12 @@ _PARTS = {
         "</cellStyles></styleSheet>"
     ),
 }
+
+
+def members_of(source: Source) -> list[zipfile.ZipInfo]:
+    """None for an XLS file, which is not a zip archive."""
+    with source.open() as file:
+        return zip_members(file) if compression_of(file.read(4)) == "zip" else []
 
 
 def read_part(source: Source, member: zipfile.ZipInfo, size: int) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""Numbers that an XLSX sheet shows with leading zeros, such as postcodes.
+"""Numbers that a sheet shows with leading zeros, such as postcodes.
 
 Calamine reads no number formats.
 """
@@ -9,6 +9,7 @@ from functools import lru_cache
 
 _PIECE = re.compile(r'"([^"]*)"|\\(.)|([0#])|([-/ ()+:])|(_.|\[\$-[^]]*]|\[[A-Za-z]+])')
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)]")
+_LONGEST_CODE = 1000  # Excel allows 255 characters
 _COMPARISONS = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -21,7 +22,7 @@ _COMPARISONS = {
 
 def padded(number: str, code: str) -> str:
     """`number` as the format shows it, except that a fraction is never rounded."""
-    if not pads(section := _section_for(float(number), code)):
+    if "e" in number or not pads(section := _section_for(float(number), code)):
         return number
     pieces = _pieces(section) or []
     sign, (whole, point, fraction) = "-" * number.startswith("-"), number.lstrip("-").partition(".")
@@ -54,4 +55,5 @@ def _pieces(code: str) -> list[tuple[str, bool]] | None:
 
 @lru_cache(1024)
 def pads(code: str) -> bool:
-    return any((_pieces(section) or []).count(("0", True)) > 1 for section in code.split(";"))
+    sections = code.split(";") if len(code) <= _LONGEST_CODE else []
+    return any((_pieces(section) or []).count(("0", True)) > 1 for section in sections)

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 import pyarrow.compute as pc
@@ -18,7 +19,6 @@ from xlsxwriter.utility import xl_col_to_name
 from zlib_ng import zlib_ng
 
 from lookupsite.engine.columns import arrays, column
-from lookupsite.engine.formats.archives import compression_of, zip_members
 from lookupsite.engine.formats.blocks import ColumnBlock, Reject, check_cells
 from lookupsite.engine.formats.footers import MOST_GUESSED_ROWS, count_footer, is_named_total
 from lookupsite.engine.formats.headers import (
@@ -43,6 +43,7 @@ from lookupsite.engine.formats.notes import (
 from lookupsite.engine.formats.options import FileOptions, Layout
 from lookupsite.engine.formats.source import Cursor, Source
 from lookupsite.engine.formats.workbook.other_kinds import CalamineWorkbook
+from lookupsite.engine.formats.workbook.package import members_of
 from lookupsite.engine.formats.workbook.sheets import Sheet, Workbook
 from lookupsite.engine.formats.workbook.xlsx import MAIN_PART, XlsxWorkbook
 from lookupsite.engine.limits import Limits, refusing_damage
@@ -58,7 +59,7 @@ _COVER = re.compile(
 _DAMAGE: tuple[Any, ...] = (
     *(calamine.CalamineError, zipfile.BadZipFile, zlib.error, zlib_ng.error, struct.error),
     *(EOFError, LookupError, OSError, RuntimeError, StopIteration, ValueError),
-    *(AttributeError, OverflowError, SyntaxError),
+    *(AttributeError, OverflowError, SyntaxError, TypeError, ExpatError),
 )
 
 
@@ -220,12 +221,6 @@ def _reject(line: int, row: Row) -> Reject:
         "Give that column a header, or clear the cell."
     )
     return Reject(line, reason, text.getvalue().removesuffix("\r\n"))
-
-
-def members_of(source: Source) -> list[zipfile.ZipInfo]:
-    """None for an XLS file, which is not a zip archive."""
-    with source.open() as file:
-        return zip_members(file) if compression_of(file.read(4)) == "zip" else []
 
 
 def _workbook(source: Source) -> Workbook:

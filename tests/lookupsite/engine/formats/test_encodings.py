@@ -66,3 +66,17 @@ def test_other_letters_with_the_bytes_of_those_signs_are_right_or_asked_about(en
     except Refusal as refusal:
         outcome = refusal.code
     assert outcome in (read(text), "encoding")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [("cp1254", "Muğla"), ("cp1254", "Eskişehir;Çorum"), ("cp1257", "Vilkaviškis")],
+)
+def test_a_word_that_would_pass_for_icelandic_is_asked_about(encoding, words):
+    with pytest.raises(Refusal, match=f"windows-{encoding[2:]}.*Set the encoding"):
+        read(table(words, 0).encode(encoding))
+
+
+def test_icelandic_is_still_read():
+    text = table("Hafnarfjörður;Suðurnes", 0)
+    assert read(text.encode("cp1252")) == read(text)
