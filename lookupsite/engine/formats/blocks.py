@@ -58,6 +58,9 @@ class Block(ABC):
     def load_columns(self) -> None:  # noqa: B027
         """Hear that every column will be asked for, since one pass may get them all."""
 
+    def load_fields(self, names: Iterable[str]) -> None:  # noqa: B027
+        """Hear that rules will read these, while on a thread that has time to get them."""
+
     def cell_spans(self, names: Sequence[str]) -> CellSpans | None:
         """Those of its columns, if they can be left where they lie in the file's text."""
         return None

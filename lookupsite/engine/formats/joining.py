@@ -1,6 +1,6 @@
 """Reading several files as one table, whose columns are joined by name."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,6 +38,9 @@ class JoinedBlock(Block):
 
     def column(self, name: str) -> Column:
         return self.inner.column(name) if name in self._own else constant("", self.size, ABSENT)
+
+    def load_fields(self, names: Iterable[str]) -> None:
+        self.inner.load_fields(names)
 
     def position(self) -> BlockPosition | None:
         return self.inner.position()

@@ -170,7 +170,7 @@ class ChunkEnricher:
             self.number = number
             self.cursors[number] = cursor = self._new_cursor(number)
             blocks, cursor.is_read_ahead = part.blocks(cursor), self._has_threads
-            with closing(read_ahead(blocks) if self._has_threads else blocks) as coming:
+            with closing(self._read_ahead(blocks) if self._has_threads else blocks) as coming:
                 for block in coming:
                     rows[number] = rows.get(number, 0) + block.size + len(block.rejects)
                     for reject in block.rejects:
@@ -182,6 +182,18 @@ class ChunkEnricher:
             before += part.source.size
             if len(self.parts) > 1:  # or every workbook would stay in memory
                 part.source.loaded.clear()
+
+    def _read_ahead(self, blocks: Generator[Block, None, None]) -> Generator[Block, None, None]:
+        """The rules' thread is the busiest, so the reader's also copies their fields out."""
+        names = {*self.spec.fields.values(), *filter(None, [self.plan.document.weight])}
+
+        def loaded() -> Generator[Block, None, None]:
+            with closing(blocks):
+                for block in blocks:
+                    block.load_fields(names)
+                    yield block
+
+        return read_ahead(loaded())
 
     def _outcomes(self) -> Generator[tuple[Stack, Outcome], None, None]:
         with closing(self._blocks()) as blocks:

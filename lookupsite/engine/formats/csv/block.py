@@ -1,6 +1,6 @@
 """A block of CSV rows, whose cells are copied out only when they are asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from functools import cached_property
 
@@ -70,6 +70,9 @@ class DelimitedBlock(Block):
 
     def column(self, name: str) -> Column:
         return self._columns.get(name) or encode_repeats(self.cells(name))
+
+    def load_fields(self, names: Iterable[str]) -> None:
+        self._columns |= {name: self.column(name) for name in names if name in self.names}
 
     def load_columns(self) -> None:
         for batch in column_batches(self.size, len(self.names)):
