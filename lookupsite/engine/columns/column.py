@@ -32,8 +32,8 @@ class Column:
     codes: Array  # for each record, its value's position
     # The values again where their format needs a setting to be read: 1.5 for "1,5".
     normalized: Text | None = None
-    # The values that were typed into a rule, and so do not show how the file writes its own.
-    from_rule: Mask | None = None
+    # For each value, `FORMAT_BITS` if a rule or a lookup wrote it in a way that is not the file's.
+    formats: Array | None = None
     # What has been worked out about the values. A copy made with `replace` starts without it.
     cache: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
@@ -57,7 +57,7 @@ class Column:
         return self.with_codes(self.codes[records] if is_mask else pick(self.codes, records))
 
     def with_codes(self, codes: Array) -> "Column":
-        column = Column(self.values, self.kinds, codes, self.normalized, self.from_rule)
+        column = Column(self.values, self.kinds, codes, self.normalized, self.formats)
         column.cache = self.cache
         return column
 
@@ -124,9 +124,9 @@ def pool(columns: list[Column], codes: Array) -> Column:
         codes,
         concat([column.plain for column in columns]) if normalized else None,
     )
-    if any(column.from_rule is not None for column in columns):
-        pooled.from_rule = np.concatenate(
-            [np.zeros(len(c.kinds), bool) if c.from_rule is None else c.from_rule for c in columns]
+    if any(column.formats is not None for column in columns):
+        pooled.formats = np.concatenate(
+            [np.zeros_like(c.kinds) if c.formats is None else c.formats for c in columns]
         )
     if any(WORKED_OUT in column.cache or PIECES in column.cache for column in columns):
         pooled.cache[PIECES] = [p for each in columns for p in each.cache.get(PIECES, [each])]

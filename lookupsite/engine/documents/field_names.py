@@ -68,6 +68,13 @@ def expected_by(document: Document, fields: Iterable[str]) -> Expected:
     return Expected([[field, *aliases_of(document, field)] for field in fields])
 
 
+def is_read(document: Document, field: str) -> bool:
+    """Whether anything but the result takes its value."""
+    names = [name for rule in document.rules if rule.enabled for name in fields_read(rule)]
+    names += [*document.types, *(document.totals.sum if document.totals else ())]
+    return bool(alike_names(field, [*names, *filter(None, [document.weight])]))
+
+
 def is_amount(document: Document, field: str) -> bool:
     """Whether a formula, a split or the totals work with it, or it has the type number."""
     amounts = [name for name, type_ in document.types.items() if type_ == "number"]

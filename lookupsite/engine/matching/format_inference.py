@@ -23,6 +23,7 @@ from lookupsite.engine.values.text import trim
 from lookupsite.errors import Refusal
 
 CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
+FORMAT_BITS = {".": 1, ",": 2, "dmy": 4, "mdy": 8}
 _HEAD_VALUES = 500
 
 
@@ -147,6 +148,15 @@ def check_parts_agree(whole: InferredFormats, marks_differ: bool) -> None:
                 setting=setting,
                 field=field,
             )
+
+
+def format_bits(pieces: Iterable[Text]) -> int:
+    """The `FORMAT_BITS` that these cleaned cells agree on."""
+    marks, orders = set[str](), set[str]()
+    for cells in pieces:
+        marks |= parse_numbers(cells).evidence()
+        orders |= parse_dates(cells).evidence()
+    return sum(FORMAT_BITS.get(_unanimous(each) or "", 0) for each in (marks, orders))
 
 
 def _unanimous(evidence: set[str]) -> str | None:

@@ -27,7 +27,7 @@ from lookupsite.engine.documents.document import Document, Scalar, as_text
 from lookupsite.engine.formats.blocks import block_of
 from lookupsite.engine.formats.json.tokens import split_lists
 from lookupsite.engine.formats.typed_columns import TypedColumn
-from lookupsite.engine.matching.format_inference import FormatInference
+from lookupsite.engine.matching.format_inference import CHOICES, FORMAT_BITS, FormatInference
 from lookupsite.engine.names import SETTING_IN_WORDS, quoted
 from lookupsite.engine.tables.points import number_points
 from lookupsite.engine.values.addresses import Addresses, parse_addresses
@@ -188,6 +188,10 @@ class Input:
 
     def _parse_numbers(self) -> Numbers:
         parsed = parse_numbers(self.plain)
+        for mark, own in self._own_formats("decimal"):
+            rows = (own & parsed.in_doubt).nonzero()[0]
+            parsed.values[rows] = parsed.read(mark)[rows]
+            parsed.flags[rows] = POINT if mark == "." else COMMA
         if not (typed := self.column.kinds == NUMBER).any():
             return parsed
         unmarked = parsed.flags & ~np.uint8(POINT | COMMA | IN_DOUBT)  # no doubt, and no evidence
@@ -198,7 +202,10 @@ class Input:
 
     @cached_property
     def dates(self) -> Dates:
-        return parse_dates(self.plain)
+        parsed = parse_dates(self.plain)
+        for order, own in self._own_formats("date_order"):
+            parsed.day_first[own] = parsed.month_first[own] = parsed.read(order)[own]
+        return parsed
 
     def moments(self) -> Array:
         if isinstance(self._parsed, Dates):
@@ -207,11 +214,17 @@ class Input:
 
     def _format(self, setting: str, parsed: Numbers | Dates, vital: bool = True) -> str:
         cells = self.plain
-        if self.column.from_rule is not None:
-            rows = (~self.column.from_rule).nonzero()[0]
+        if own := [values for _, values in self._own_formats(setting)]:
+            rows = (~np.any(own, axis=0)).nonzero()[0]
             parsed = type(parsed)(*(each[rows] for each in vars(parsed).values()))
             cells = arrays.take(cells, rows)
         return self.inference.choose(setting, self.name, parsed, cells, vital)
+
+    def _own_formats(self, setting: str) -> list[tuple[str, Mask]]:
+        """The values that neither follow the file's format nor say anything about it."""
+        if (formats := self.column.formats) is None:
+            return []
+        return [(choice, formats & FORMAT_BITS[choice] != 0) for choice in CHOICES[setting]]
 
     def addresses(self, integers: bool = False) -> Addresses:
         return self._integer_addresses if integers else self._addresses

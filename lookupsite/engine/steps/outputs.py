@@ -18,13 +18,14 @@ from lookupsite.engine.columns.column import (
     pool,
 )
 from lookupsite.engine.documents.document import Document, Output, Scalar
-from lookupsite.engine.documents.field_names import is_amount
+from lookupsite.engine.documents.field_names import is_amount, is_read
 from lookupsite.engine.formats.json.tokens import join_lists
+from lookupsite.engine.matching.format_inference import format_bits
 from lookupsite.engine.matching.inputs import constants
 from lookupsite.engine.matching.queries import Elements
 from lookupsite.engine.tables.table import Index, Table
 from lookupsite.engine.values.dates import format_dates, parse_dates
-from lookupsite.engine.values.numbers import format_numbers, parse_numbers, widest_number
+from lookupsite.engine.values.numbers import format_numbers, widest_number
 from lookupsite.engine.values.text import clean, clear_empty
 from lookupsite.engine.values.types import loses_characters
 
@@ -42,6 +43,9 @@ class OutputValues:
         value = "" if output.value is None else output.value
         self._constant = rule_constant(value, output.field, document)
         self._has_codes = name is not None and self._find_codes(name)
+        is_text = name is not None and table.columns[name].type == "text"
+        is_wanted = is_text and document is not None and is_read(document, output.field)
+        self._format_bits = self._find_formats(name) if name and is_wanted else 0
         if name:
             # An unused value, so that even a batch of no records shows what the column can hold.
             self.fallback = pool([self.fallback, self._typed(self._example())], self.fallback.codes)
@@ -75,7 +79,7 @@ class OutputValues:
         described = self._table.columns[self._name or ""]
         column = column_of(cells, KIND_OF_TYPE[described.type])
         if KIND_OF_TYPE[described.type] == TEXT:
-            return column
+            return _with_formats(column, self._format_bits)
         plain = clean(cells)
         if described.format:
             convert = format_numbers if described.type == "number" else format_dates
@@ -104,6 +108,16 @@ class OutputValues:
 
         return bool(self._table.index(["codes", name], build)["found"][0])
 
+    def _find_formats(self, name: str) -> int:
+        """One `n/a` makes a column of rates text. Its other cells still say what `1.085` is."""
+        cells = self._table.cells[name]
+
+        def build() -> Index:
+            bits = format_bits(clean(cells[rows]) for rows in spool.row_slices(cells))
+            return {"bits": np.array([bits])}
+
+        return int(self._table.index(["formats", name], build)["bits"][0])
+
     def _example(self) -> Text:
         described = self._table.columns[self._name or ""]
         if described.type != "number":
@@ -131,10 +145,12 @@ def rule_constant(value: Scalar | None, field: str, document: Document | None) -
     is_number = PLAIN_NUMBER.fullmatch(value)
     if is_number and document and document.decimal != "," and is_amount(document, field):
         return replace(column, kinds=np.full(1, NUMBER, np.uint8))
-    readings = (parse(clean(column.values)) for parse in (parse_numbers, parse_dates))
-    if any(each.evidence() and not each.in_doubt[0] for each in readings):
-        return replace(column, from_rule=np.ones(1, bool))
-    return column
+    follows_setting = parse_dates(cells := clean(column.values)).in_doubt[0]  # as 03.04.2026 does
+    return column if follows_setting else _with_formats(column, format_bits([cells]))
+
+
+def _with_formats(column: Column, bits: int) -> Column:
+    return replace(column, formats=np.full_like(column.kinds, bits)) if bits else column
 
 
 def or_fallback(found: Column, real: Mask, fallback: Column) -> Column:

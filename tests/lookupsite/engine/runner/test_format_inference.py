@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from lookupsite.errors import Refusal
@@ -100,3 +102,28 @@ def test_a_constant_does_not_decide_how_the_files_own_cells_are_read(settings):
     assert run(plan, "in,paid\n03/04/2026,25/04/2026\n,25/04/2026\n").column() == ["april", "march"]
     with pytest.raises(Refusal, match=r"“03/04/2026”.*date_order"):
         run(plan, "in,n\n03/04/2026,1\n,2\n")
+
+
+@pytest.mark.parametrize("settings", [{}, {"decimal": ",", "empty_values": ["NULL"]}])
+@pytest.mark.parametrize(
+    ("rate", "other", "product"),
+    [("1.085", "0.92", "11,3925"), ("1,085", "0.92", "11392,5"), ("1.085", "0,92", "11392,5")],
+)
+def test_a_lookups_text_is_read_as_the_rest_of_its_column_is(rate, other, product, settings):
+    rates = table_of([["k", "v"], ["a", rate], ["b", other], ["c", "n/a"]])
+    convert = {"name": "f", "type": "set", "field": "eur", "formula": "{cost} * {out}"}
+    result = run(plan_of(lookup(), convert, t=rates, **settings), "in;cost\na;10,5\nc;1\n")
+    assert (result.column(delimiter=";"), result.column("eur", ";")) == (
+        [rate, "n/a"],
+        [product, ""],
+    )
+
+
+def test_a_lookups_text_and_the_files_own_cells_each_keep_their_order():
+    fill = lookup() | {"output": [{"field": "day", "column": "v", "write": "if_empty"}]}
+    plan = plan_of(fill, t="k,v\na,03/04/2026\nb,03/25/2026\nc,tbd\n", types={"day": "date"})
+    text = "in,day,paid\na,,25/04/2026\nb,,25/04/2026\nb,03/04/2026,25/04/2026\n"
+    days = [
+        json.loads(line)["day"] for line in run(plan, text, format="jsonl").content.splitlines()
+    ]
+    assert days == ["2026-03-04", "2026-03-25", "2026-04-03"]
