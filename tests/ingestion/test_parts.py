@@ -99,6 +99,14 @@ def test_an_archive_is_read_in_natural_order(site, pipeline, pack):
     assert len(site.run(pipeline, archive, member="part-1*")["parts"]) == 2
 
 
+def test_a_compressed_parquet_file_is_run_and_imported(site, pipeline):
+    packed = gzip.compress(site.run(pipeline, "in,n\na,1\n", format="parquet")["content"])
+    run = site.run(pipeline, packed, filename="bill.parquet.gz")
+    assert run["content"].startswith(b"PAR1")
+    assert site.get(f"runs/{run['id']}/rows/")["results"][0]["cells"]["out"] == "A"
+    assert site.rows(site.lookup(packed, "in")) == [{"in": "a", "n": "1", "out": "A"}]
+
+
 def test_too_many_parts_and_too_many_unpacked_bytes_are_refused(
     site, pipeline, monkeypatch, settings
 ):

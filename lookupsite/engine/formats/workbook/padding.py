@@ -33,7 +33,8 @@ def padded(number: str, code: str) -> str:
             taken = len(digits) if n == places[0] else 1
             text, digits = "".join(digits[-taken:]), digits[:-taken]
         shown.append(text + (point + fraction) * (n == places[-1]))
-    return sign + "".join(reversed(shown))
+    text = "".join(reversed(shown))
+    return sign + text.removeprefix(sign)  # a section may bring its own
 
 
 def _section_for(number: float, code: str) -> str:

@@ -209,16 +209,17 @@ def _block(sheet: Sheet, rows: slice, layout: Layout, notes: Notes, limits: Limi
     block = ColumnBlock(columns, lines[is_record])
     for each in columns.values():
         check_cells(each, block.lines, limits)
-    block.rejects = list(map(_reject, lines[is_long].tolist(), sheet.texts_of(grid[is_long])))
+    long = zip(lines[is_long].tolist(), sheet.texts_of(grid[is_long]), strict=True)
+    block.rejects = [_reject(line, row, sheet.left) for line, row in long]
     return block
 
 
-def _reject(line: int, row: Row) -> Reject:
+def _reject(line: int, row: Row, left: int) -> Reject:
     width, text = extent(row), io.StringIO()
     csv.writer(text).writerow(row[:width])
     reason = (
-        f"The row has a cell in column {xl_col_to_name(width - 1)}, beyond the header's last. "
-        "Give that column a header, or clear the cell."
+        f"The row has a cell in column {xl_col_to_name(left + width - 1)}, beyond the header's "
+        "last. Give that column a header, or clear the cell."
     )
     return Reject(line, reason, text.getvalue().removesuffix("\r\n"))
 

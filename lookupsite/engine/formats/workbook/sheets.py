@@ -30,6 +30,7 @@ class Sheet:
     is_filled: Mask  # of each value
     merged_numbers: Array  # for each row, a number that it took from a merged cell above, or 0
     last_line: int
+    left: int  # the empty columns before the first
 
     def after(self, line: int) -> int:
         """The first row below that line."""
@@ -72,7 +73,7 @@ def make_sheet(cells: Column, top: int, left: int, merged: Array) -> Sheet:
     is_number = cells.kinds[codes] == column.NUMBER
     numbers[below[is_number][::-1]] = codes[is_number][::-1]
     filled = Column(cells.values, cells.kinds, grid)
-    return Sheet(filled, rows + top + 1, is_filled, numbers, top + height)
+    return Sheet(filled, rows + top + 1, is_filled, numbers, top + height, left)
 
 
 class Tab(NamedTuple):

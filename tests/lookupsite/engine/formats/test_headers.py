@@ -119,3 +119,9 @@ def test_a_cell_under_no_name_is_never_lost():
     assert b"beyond the header's last name" in late.rejects
     assert read(text(3000), key=["k"])[-1] == ["b", "2", "x", ""]
     assert run(plan_of(lookup(field="column_4"), t="k,v\nx,y\n"), text(1)).column() == ["", ""]
+
+
+def test_a_note_beside_a_sheets_table_is_named_by_its_own_column():
+    rows = [["k", "v"], ["a", 1], ["b", 2, "", "check"], ["c", 3], ["d", 4]]
+    content = workbook(*(["", "", *row] for row in rows))
+    assert b"a cell in column F," in run(plan_of(), content, format="csv").rejects

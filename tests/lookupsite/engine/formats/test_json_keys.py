@@ -10,7 +10,7 @@ TABLE = "k,v\na,A\nb,B\n"
 
 
 @pytest.mark.parametrize("escaped", [False, True])
-@pytest.mark.parametrize("field", ["in", "a long name", "i\u200bn"])
+@pytest.mark.parametrize("field", ["in", "a name of over twenty-four letters", "i\u200bn"])
 def test_a_field_is_found_and_keeps_its_name(field, escaped):
     plain = field.replace("\u200b", "")
     records = [{plain: "a"}, {f"\ufeff{plain}": "b"}, {f"{plain}\u00ad": "a"}, {f"{plain}é": "a"}]
