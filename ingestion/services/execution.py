@@ -48,6 +48,7 @@ def begin(attempt: Attempt, run: Run) -> None:
         choices.raw,
         choices.compression,
         found.row_counts,
+        found.notices,
     )
     runner = Runner(sources, spec, plan, run_limits())
     chunks = runner.chunks(settings.CHUNK_BYTES, settings.WORKERS)

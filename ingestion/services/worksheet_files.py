@@ -103,7 +103,8 @@ def _rows(sheet: Worksheet, source: Source, options: FileOptions) -> Iterator[Ce
     headers = {name: find_name(name, layout.names) for name in sheet.table.names}
     if lacking := [name for name in sheet.matched if not headers[name]]:
         message = f"The file has no column {quoted(lacking[0])}.{what_was_read(layout)}"
-        raise Refusal(f"{message} Fill in the CSV that the list downloads as.", "no_column")
+        fix = f"Fill in the CSV of the rule {quoted(sheet.rule.name)}, or choose the file's rule."
+        raise Refusal(f"{message} {fix}", "no_column")
     for batch in whole_rows(source, layout, lookup_limits()):
         for header, cells in batch.cells.items():
             is_known = header in headers.values() or header.startswith("(")

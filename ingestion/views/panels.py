@@ -9,13 +9,12 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from enrichment.models import LookupVersion, VersionStatus
 from ingestion.forms import WatchForm
-from ingestion.models import Watch
+from ingestion.models import Run, Watch
 from ingestion.services.impact import impacts_of, replay_again
 from ingestion.services.watches import add_watch, latest_arrivals, queue_check, remove_watch
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.pages import page_of
 from lookupsite.files.models import BucketGrant
-from lookupsite.jobs.models import UNFINISHED
 from lookupsite.jobs.queue import has_job
 from lookupsite.tenants.decorators import PageRequest, page
 from lookupsite.tenants.models import Role
@@ -50,9 +49,10 @@ def watches(request: PageRequest, id: str) -> HttpResponse:
 @page()
 @require_safe
 def watch(request: PageRequest, id: str) -> HttpResponse:
+    # Asked first, or work that ends meanwhile would leave a stale page that asks no more.
+    busy = has_job(id) or Run.objects.unfinished().filter(arrival__watch=id).exists()
     found = get_object_or_404(Watch.objects.select_related("pipeline"), id=id)
     shown = page_of(request, latest_arrivals(found))
-    busy = has_job(found.id) or any(arrival.status in UNFINISHED for arrival in shown)
     context = {"watch": found, "page": shown, "busy": busy}
     return render(request, "ingestion/watch.html", context)
 

@@ -7,6 +7,7 @@ from ingestion.services import arrivals
 from lookupsite.files.models import BucketGrant
 from lookupsite.jobs.worker import in_process, ready_jobs
 from lookupsite.tenants.scope import all_tenants
+from tests.support.engine import zipped
 from tests.support.exports import LAYOUTS, delivery
 from tests.support.site import records, rule
 
@@ -202,3 +203,14 @@ def test_an_archived_object_is_run_once_it_is_restored(watched, s3, files, mailo
     s3.client.restore_object(**place, RestoreRequest={"Days": 1})
     watched.check()
     assert (watched.results(), watched.error()) == (["A1"], None)
+
+
+def test_a_manifest_hides_no_file_that_is_given_beside_it(site):
+    pipeline, export = site.pipeline(), delivery("azure", 1, ["x"]) | delivery("azure", 2, ["b"])
+    run = site.run(
+        pipeline, {"a.csv": "in,n\na,0\n", "export.zip": zipped(export), "c.csv": "in,n\nc,0\n"}
+    )
+    assert [row["in"] for row in records(run["content"])] == ["a", "b", "c"]
+    loose = {path.rpartition("/")[2]: content for path, content in export.items()}
+    run = site.run(pipeline, loose | {"other.csv": "in,n\na,0\n"})
+    assert run["notices"] == ["Passed over 1 file that no current manifest lists: “other.csv”."]

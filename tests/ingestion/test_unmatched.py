@@ -7,7 +7,7 @@ from ingestion.services import suggestions
 from ingestion.services.suggestions import Keys, all_bare, bare, differences
 from lookupsite.common.percentages import percent
 from lookupsite.engine.runner import misses as misses_module
-from tests.support.site import LocalSite, refused, rule, table
+from tests.support.site import LocalSite, records, refused, rule, table
 
 
 def missed(site, run, **query):
@@ -195,3 +195,13 @@ def test_a_split_misses_only_the_records_that_end_up_nobodys(site, pages, cast, 
     [row] = site.get(f"runs/{run['id']}/rows/", unmatched=0)["results"]
     assert (miss["values"], row["cells"]["in"]) == (["queue"], "queue")
     assert ">50%<" in viewer.get(pages.url("ingestion:list")).text
+
+
+def test_the_worksheet_asks_for_the_map_before_the_shares(site):
+    teams = rule(site.lookup("k,v\na,Shop\n"), default="Unmapped")
+    shares = rule(site.lookup("k,v\nnet,Shop\n")) | {"name": "Shared", "pick": "split"}
+    shares["match"] = [{"field": "service", "column": "k"}]
+    run = site.run(site.pipeline(teams, shares), "in,service\nb,disk\nc,disk\n")
+    assert site.get(f"runs/{run['id']}/unmatched/")["results"][0]["rule"] == "Shared"
+    sheet = site.send("GET", f"runs/{run['id']}/worksheet/")
+    assert [row["k"] for row in records(sheet)] == ["b", "c"]

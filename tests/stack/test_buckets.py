@@ -1,8 +1,10 @@
 """Granted buckets and signed addresses, with every part of the site in its own process."""
 
 import os
+import threading
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.processes import eventually
 from tests.support.site import rule, table
@@ -33,6 +35,32 @@ def test_a_watch_runs_each_object_once_and_again_when_it_is_replaced(stack, live
     assert hash(delivered(1)) == hash(delivered(1)) == hash(expected)
     s3.put_object(Bucket=bucket, Key=f"in/{NAME}", Body="in,note\nb,x\n")
     assert delivered(2) == b"in,note,out\nb,x,\n"
+
+
+def test_a_watchs_page_follows_its_check_and_its_run_and_then_stops_asking(
+    stack, live, bucket, page
+):
+    def hold(request):
+        if request["PATH_INFO"].startswith(f"/{bucket}"):
+            (may_write if request["REQUEST_METHOD"] == "PUT" else may_read).wait()
+
+    site, may_read, may_write = live.site, threading.Event(), threading.Event()
+    stack.s3.client.put_object(Bucket=bucket, Key="in/a.csv", Body="in\na\n")
+    asked = {"source": f"s3://{bucket}/in/", "destination": f"s3://{bucket}/out/"}
+    asked["pipeline"], stack.s3.intercept = site.pipeline()["id"], hold
+    try:
+        page.goto(live.url(f"watches/{site.post('watches/', asked)['id']}/"))
+        expect(page.locator("#checked")).to_contain_text("Not checked yet")
+        may_read.set()
+        expect(page.get_by_role("row", name="a.csv")).to_contain_text("Running")
+        expect(page.locator("#checked")).to_contain_text("Checked")
+    finally:
+        stack.s3.intercept = None
+        may_read.set()
+        may_write.set()
+    expect(page.get_by_role("row", name="a.csv")).to_contain_text(f"s3://{bucket}/out/a.csv")
+    expect(page.locator("#arrivals")).not_to_have_attribute("hx-trigger", "every 2s")
+    expect(page.get_by_role("row", name="a.csv")).to_contain_text("Done")
 
 
 def test_a_lookup_is_refreshed_from_its_object(stack, live, bucket):

@@ -92,9 +92,11 @@ class Command(TenantCommand):
             return
         with ExitStack() as stack, tempfile.TemporaryFile() as rejects:
             given = list(_given(options["files"], stack, start))
-            sources, row_counts = stack.enter_context(opened_parts(given, reading.member, limits))
+            sources, found = stack.enter_context(opened_parts(given, reading.member, limits))
             writing = format_, options["raw"], compression
-            spec = make_run_spec(sources, reading, plan, limits, *writing, row_counts)
+            spec = make_run_spec(
+                sources, reading, plan, limits, *writing, found.row_counts, found.notices
+            )
             with _delivering(out) as output:
                 runner = Runner(sources, spec, plan, limits)
                 threads = min(settings.CORES, _MOST_THREADS)

@@ -3,7 +3,7 @@
 import io
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from lookupsite.engine.formats.archives import (
     compression_of,
     inspect_packing,
     is_tar,
+    listed,
     members_of,
     tables_among,
     unpacked,
@@ -32,7 +33,7 @@ from lookupsite.engine.formats.options import Layout
 from lookupsite.engine.formats.registry import formats_to_try
 from lookupsite.engine.formats.source import SeekableReader, Source
 from lookupsite.engine.limits import Limits
-from lookupsite.engine.names import natural_order, quoted, shared_folder
+from lookupsite.engine.names import counted, natural_order, quoted, shared_folder
 from lookupsite.errors import Refusal
 
 MOST_PARTS = 10_000
@@ -52,6 +53,7 @@ class PartFile(msgspec.Struct, frozen=True, array_like=True):
 class FileSet(msgspec.Struct, frozen=True):
     parts: list[PartFile]
     row_counts: list[RowCount] = []
+    notices: list[str] = []
 
     def sources(self, given: Sequence[Source], scratch: Source | None) -> list[Source]:
         return [_source_of(part, given, scratch) for part in self.parts]
@@ -103,12 +105,12 @@ def find_parts(
 
     found = [read_manifest(file.name, file.size, lambda: read(file)) for file in files]  # noqa: B023
     scratch.seek(0, io.SEEK_END)
-    row_counts: list[RowCount] = []
+    chosen = FileSet(files)
     if manifests := current_manifests(filter(None, found), lambda path: modified.get(path, 0)):
-        files, row_counts = _listed_by(manifests, files)
-    check_part_count(len(files))
-    limits.check_file(sum(file.size for file in files))
-    return FileSet(_with_short_names(files), row_counts)
+        chosen = _listed_by(manifests, files, modified)
+    check_part_count(len(chosen.parts))
+    limits.check_file(sum(file.size for file in chosen.parts))
+    return msgspec.structs.replace(chosen, parts=_with_short_names(chosen.parts))
 
 
 @contextmanager
@@ -117,11 +119,11 @@ def opened_parts(
     member: str | None,
     limits: Limits,
     on_progress: Callable[[float], object] = float,
-) -> Iterator[tuple[list[Source], list[RowCount]]]:
+) -> Iterator[tuple[list[Source], FileSet]]:
     """For a process that reads all the parts by itself."""
     with tempfile.NamedTemporaryFile(prefix="unpacked-") as scratch:
         found = find_parts(given, member, limits, cast(BinaryIO, scratch), on_progress)
-        yield found.sources(given, Source.at(Path(scratch.name))), found.row_counts
+        yield found.sources(given, Source.at(Path(scratch.name))), found
 
 
 @contextmanager
@@ -251,21 +253,36 @@ def _unpack(
 
 
 def _listed_by(
-    manifests: Sequence[Manifest], files: Sequence[PartFile]
-) -> tuple[list[PartFile], list[RowCount]]:
+    manifests: Sequence[Manifest], files: Sequence[PartFile], in_archives: Container[str]
+) -> FileSet:
+    """A manifest speaks for its own archive, or if it is in none, for the other loose files."""
+
+    def archive_of(file: PartFile) -> int | None:
+        return file.given if file.name in in_archives else None
+
     by_path = {file.name: file for file in files}
-    parts: list[PartFile] = []
-    row_counts = []
+    waiting: dict[int | None, list[Manifest]] = {}
     for manifest in manifests:
-        row_counts += manifest.row_counts(len(parts))
-        paths = manifest.parts(by_path)
-        parts += [by_path[path] for path in paths]
+        waiting.setdefault(archive_of(by_path[manifest.path]), []).append(manifest)
+    parts: list[PartFile] = []
+    row_counts, spoken_for = [], set(waiting)
+    for file in files:
+        if archive_of(file) not in spoken_for:
+            parts.append(file)
+        for manifest in waiting.pop(archive_of(file), ()):
+            row_counts += manifest.row_counts(len(parts))
+            parts += [by_path[path] for path in manifest.parts(by_path)]
     if len(by_path) < len(files):
         problem = "Several files have the same name, so the manifest could mean any of them."
         raise Refusal(f"{problem} Send one delivery, or the whole export as a zip.", "manifest")
     if not parts:
         raise Refusal(f"The manifest {quoted(manifests[0].path, 200)} lists no parts.", "empty")
-    return parts, row_counts
+    read = {part.name for part in parts}
+    left = [name for name in by_path if name not in read and not is_manifest_name(name)]
+    notice = (
+        f"Passed over {counted(len(left), 'file')} that no current manifest lists: {listed(left)}."
+    )
+    return FileSet(parts, row_counts, [notice] * bool(left))
 
 
 def _with_short_names(files: Sequence[PartFile]) -> list[PartFile]:

@@ -47,6 +47,7 @@ class RunSpec(msgspec.Struct, frozen=True, dict=True):
     spellings: dict[str, str] = {}  # columns that were joined with one of another name
     schema: bytes = b""  # from the result's `Writer.joined_schema`
     row_counts: list[RowCount] = []
+    notices: list[str] = []  # about how its parts were chosen
 
     @property
     def has_parts(self) -> bool:
@@ -116,6 +117,7 @@ def make_run_spec(
     raw: bool = False,
     compression: str | None = None,
     row_counts: Sequence[RowCount] = (),
+    notices: Sequence[str] = (),
 ) -> RunSpec:
     check_result_format(format)
     document = plan.document
@@ -141,6 +143,7 @@ def make_run_spec(
         spellings=spellings,
         schema=result.writer.joined_schema(parts) if len(sources) > 1 else b"",
         row_counts=list(row_counts),
+        notices=list(notices),
     )
     joined = spec.joined if spec.has_parts else None
     limits.check_columns(len(joined.names) if joined else 0)

@@ -83,6 +83,7 @@ class Notices:
             yield f"{counted(skipped, 'line')} {place} {were} skipped."
         if layout.records_path:
             yield f"The records are those in {quoted(layout.records_path)}."
+        yield from spec.notices
         yield from _about_parts(spec)
         yield from notes_in_words(self._notes)
         yield from plan.notices

@@ -256,16 +256,16 @@ def lookup_parts(
         return inspect_for_lookup(source, spec.options, usual, spec.key, known, limits)
 
     member = spec.options.member or usual.member
-    with opened_parts(given, member, limits) as (sources, row_counts):
+    with opened_parts(given, member, limits) as (sources, chosen):
         found = layouts_of(sources, inspect)
         spellings = first_spellings(found, {})
         layouts = {n: respelled(layout, spellings) for n, layout in enumerate(found) if layout}
         are_alike = len({frozenset(each.names) for each in layouts.values()}) == 1
-        if len(given) == 1 and not (are_alike or member or row_counts):
+        if len(given) == 1 and not (are_alike or member or chosen.row_counts):
             inspect(given[0])  # an archive of different tables, so this asks which one is meant
         if spec.mode == "update" and not are_alike:
             raise Refusal(
                 "The parts of an update must have the same columns, or the cells that one lacks "
                 "would be emptied. Send them one at a time."
             )
-        yield LookupParts(sources, layouts, row_counts)
+        yield LookupParts(sources, layouts, chosen.row_counts)
