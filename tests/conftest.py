@@ -26,6 +26,13 @@ def no_late_usage(monkeypatch):
     tally.drain()
 
 
+@pytest.fixture(autouse=True)
+def no_hurry(monkeypatch):
+    """A page that stops early to stay quick does not do so because a kernel had to be compiled."""
+    monkeypatch.setattr("ingestion.services.rows.SEARCH_SECONDS", 600)
+    monkeypatch.setattr("ingestion.services.previews._UNPACKING_SECONDS", 600)
+
+
 @pytest.fixture
 def cast(db):
     return assemble_cast()
@@ -80,7 +87,7 @@ def server(tmp_path_factory, worker_id):
             connection.execute(f"CREATE DATABASE site_{worker_id}")
         url = f"{url.rpartition('/')[0]}/site_{worker_id}"
     folder = tmp_path_factory.mktemp("server")
-    with Server(folder, DATABASE_URL=url, CHUNK_BYTES=16 << 10) as running:
+    with Server(folder, DATABASE_URL=url, CHUNK_BYTES=16 << 10, FORWARD_SECONDS=120) as running:
         running.start()
         yield running
 

@@ -99,6 +99,7 @@ def test_a_bad_feed_never_goes_live_and_is_told_once(
     assert len(mailoutbox) == 2  # the admin's and the editor's
     page = pages(cast.viewer).get(pages.url("enrichment:detail", path.split("/")[1])).text
     assert words in page.partition('id="refresh"')[2]
+    settings.FETCH_SECONDS = 30
     remote.serve("/feeds/a.csv", CHANGED)
     active, latest, error = check(site, path)
     assert (active, error) == (latest, None)

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility, screenshot
+from tests.support.browser import check_accessibility, give_files, screenshot
 from tests.support.cast import PASSWORD
 from tests.support.processes import eventually
 from tests.support.site import records, rule, table
@@ -15,7 +15,7 @@ def look(page, name):
 
 def choose_file(page, text, name="service_towers.csv"):
     file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
-    page.locator("input[type=file]").set_input_files(file)
+    give_files(page, file)
 
 
 def press(page, name):
@@ -117,7 +117,9 @@ def test_the_overview_tags_filters_removes_and_restores(page, live):
     page.get_by_label("Active").check()
     screenshot(page, "lookups-filter")
     press(page, "Apply")
+    page.wait_for_url("**name_op=matches*")
     follow(page, "List")
+    page.wait_for_url("**view=list*")
     assert "name_op=matches" in page.url
     expect(page.get_by_role("rowheader")).to_have_text(["Towers finops security"])
     look(page, "list")

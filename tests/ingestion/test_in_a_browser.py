@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility, screenshot
+from tests.support.browser import check_accessibility, give_files, screenshot
 from tests.support.processes import eventually
 from tests.support.site import records, rule
 
@@ -34,7 +34,7 @@ def choose_files(page, **texts):
         {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": text.encode()}
         for name, text in texts.items()
     ]
-    page.locator("input[type=file]").set_input_files(files)
+    give_files(page, files)
 
 
 def test_a_new_user_goes_from_nothing_to_the_file_behind_the_mails_button(page, live):

@@ -18,6 +18,11 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def save_rule(page):
+    press(page, "Save rule")
+    expect(page.get_by_role("heading", name="Try an event")).to_be_visible()
+
+
 def enter(box, *words):
     for word in words:
         box.fill(word)
@@ -42,7 +47,7 @@ def test_a_bill_is_converted_split_and_totalled_and_ends_as_a_workbook(page, liv
     page.get_by_label("Decimal places", exact=True).fill("2")
     expect(page.locator("#preview")).to_contain_text("-8.55")
     look(page, "formula")
-    press(page, "Save rule")
+    save_rule(page)
 
     expect(page.get_by_text("{Cost} * {Rate}")).to_be_visible()
     rules = live.site.get(f"pipelines/{pipeline['id']}/")["rules"]
@@ -56,7 +61,7 @@ def test_a_bill_is_converted_split_and_totalled_and_ends_as_a_workbook(page, liv
     expect(page.locator("#preview")).to_contain_text("45.01")
     expect(page.locator("#preview")).not_to_contain_text("0000")
     look(page, "split")
-    press(page, "Save rule")
+    save_rule(page)
     expect(page.get_by_text("among them by")).to_be_visible()
     look(page, "rules")
 

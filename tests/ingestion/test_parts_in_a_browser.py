@@ -3,6 +3,7 @@ from zipfile import ZipFile
 from playwright.sync_api import expect
 
 from tests.ingestion.test_in_a_browser import follow, look, press
+from tests.support.browser import give_files
 from tests.support.site import rule
 
 
@@ -24,6 +25,7 @@ def test_a_dropped_folder_is_previewed_part_by_part_and_run_as_one(page, live, t
         (folder / name).write_text(text)
     follow(page, "Runs")
     follow(page, "Run a file")
+    expect(page.locator(".drop-zone")).to_be_visible()
     expect(page.get_by_label("One run, with one result")).to_be_hidden()
     drop(page, folder)
     expect(page.get_by_text("part-2.csv lacks tag")).to_be_visible()
@@ -32,6 +34,7 @@ def test_a_dropped_folder_is_previewed_part_by_part_and_run_as_one(page, live, t
     expect(page.get_by_role("cell", name="Compute")).to_be_visible()
     look(page, "parts-preview")
     press(page, "Start run")
+    expect(page.get_by_role("link", name="Download file")).to_be_visible()
     expect(page.get_by_role("cell", name="part-10.csv")).to_be_visible()
     look(page, "parts-result")
     [run] = live.site.get("runs/")["results"]
@@ -50,21 +53,21 @@ def test_a_lookup_takes_loose_files_and_a_new_choice_replaces_the_last(page, liv
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     follow(page, "Upload a table")
-    page.locator("[type=file]").set_input_files(tmp_path / "wrong.csv")
+    give_files(page, tmp_path / "wrong.csv")
     expect(page.get_by_role("cell", name="X", exact=True)).to_be_visible()
-    page.locator("[type=file]").set_input_files(sorted(tmp_path.glob("map-*")))
+    give_files(page, sorted(tmp_path.glob("map-*")))
     expect(page.get_by_text("The files become one table")).to_be_visible()
     press(page, "Create lookup")
-    expect(page.get_by_text("2 rows")).to_be_visible()
+    expect(page.get_by_role("article")).to_contain_text("2 rows")
     [lookup] = live.site.get("lookups/")["results"]
     assert live.site.current(lookup) == [{"k": "a", "v": "A"}, {"k": "b", "v": "B"}]
 
     page.on("dialog", lambda dialog: dialog.accept())
     follow(page, lookup["name"])
     follow(page, "Create version")
-    page.locator("[type=file]").set_input_files([tmp_path / "wrong.csv", tmp_path / "map-2.csv"])
+    give_files(page, [tmp_path / "wrong.csv", tmp_path / "map-2.csv"])
     expect(page.get_by_text("The files become one table")).to_be_visible()
     page.goto(page.url)
     press(page, "Create version")
-    expect(page.get_by_role("link", name="Edit rows")).to_be_visible()
+    expect(page.get_by_role("heading", name="Version 2 active")).to_be_visible()
     assert [row["k"] for row in live.site.current(lookup)] == ["b", "x"]  # in order of name

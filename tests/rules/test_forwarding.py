@@ -5,6 +5,7 @@ from django.db import connection
 
 from lookupsite.files.models import UrlGrant
 from rules.services.usage import tally
+from tests.support.processes import eventually
 from tests.support.remote import answer, grant, hang, hang_up, redirect, trickle
 from tests.support.site import refused, rule
 
@@ -77,7 +78,7 @@ def test_the_sender_learns_whether_to_try_again(
     answered = ingest(site, pipeline)
     assert (answered.status, answered.headers.get("Retry-After")) == (status, wait)
     assert words in answered.json()["error"]
-    assert len(remote.seen) == 1
+    assert len(eventually(lambda: remote.seen)) == 1
     assert not tally.drain()  # they are counted when they are sent again
 
 

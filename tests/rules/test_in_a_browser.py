@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from tests.support.browser import check_accessibility, screenshot
+from tests.support.browser import check_accessibility, give_files, screenshot
 from tests.support.site import records, rule, table
 
 BILL = (
@@ -42,7 +42,7 @@ def start_pipeline(page, name, file=None, event=None):
     page.get_by_label("Name", exact=True).fill(name)
     if file:
         sample = {"name": "sample.csv", "mimeType": "text/csv", "buffer": file.encode()}
-        page.locator("input[type=file]").set_input_files(sample)
+        give_files(page, sample)
         expect(page.locator("input[name=upload]")).to_have_value(re.compile(".+"))
     if event:
         page.get_by_label("Or paste an event").fill(json.dumps(event))

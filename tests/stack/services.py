@@ -163,7 +163,7 @@ class Smtp:
             options |= {"ssl_context": certificates.context(), "auth_require_tls": False}
         port = free_port()
         self.controller = Controller(
-            self, "127.0.0.1", port, server_hostname="localhost", **options
+            self, "127.0.0.1", port, server_hostname="localhost", ready_timeout=60, **options
         )
         self.url = f"{scheme}://site:{PASSWORD}@127.0.0.1:{port}"
 

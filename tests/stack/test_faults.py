@@ -117,8 +117,12 @@ def test_a_full_disk_fails_clearly_and_can_be_retried(stack, work):
 
     def limit_files(size):
         for name in ("worker-1", "worker-2"):
-            [worker] = eventually(psutil.Process(stack.machines[name].process.pid).children)
-            worker.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+            # The parent comes first, since spare workers take their limit from it.
+            parent = psutil.Process(stack.machines[name].process.pid)
+            parent.rlimit(resource.RLIMIT_FSIZE, limits := (size, resource.RLIM_INFINITY))
+            for worker in parent.children():
+                with suppress(psutil.NoSuchProcess):
+                    worker.rlimit(resource.RLIMIT_FSIZE, limits)
 
     limit_files(512 << 10)
     try:

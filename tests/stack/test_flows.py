@@ -5,6 +5,7 @@ import time
 
 from tests.stack.machines import Stack
 from tests.stack.services import postgres_program
+from tests.support.browser import give_files
 from tests.support.processes import eventually
 from tests.support.site import Site, refused, rule, table
 from tests.support.work import Export, Run
@@ -36,7 +37,7 @@ def test_a_browser_uploads_to_s3_and_downloads_from_its_mail(stack, live, page, 
     (bill := tmp_path / "bill.csv").write_bytes(b"in,n\na,b\n")
     page.goto(live.url(f"runs/new/?pipeline={pipeline['id']}"))
     with page.expect_request(lambda r: r.method == "PUT" and r.url.startswith(stack.s3.url)):
-        page.locator("input[type=file]").set_input_files(bill)
+        give_files(page, bill)
     page.locator(".drop-zone [aria-busy]").wait_for(state="detached")
     page.get_by_role("button", name=re.compile("^(Start|Run|Enrich)")).click()
     html = eventually(live.mail)[0].get_body("html").get_content()
@@ -84,14 +85,18 @@ def test_mail_is_sent_again_until_the_server_takes_it(stack, live):
 
 
 def test_logs_are_json_and_hold_no_secret(stack, live):
-    live.site.lookup("k,v\na,1\n")
+    def logs():
+        return "".join(machine.output() for machine in stack.machines.values())
+
+    def messages():
+        return {json.loads(line)["message"] for line in logs().splitlines() if live.slug in line}
+
     live.site.http.request("GET", live.sign_in_link, redirect=False)
+    live.site.lookup("k,v\na,1\n")
     stack.settle()
-    logs = "".join(machine.output() for machine in stack.machines.values())
-    lines = [json.loads(line) for line in logs.splitlines() if live.slug in line]
-    assert {"Request answered", "Job done"} <= {line["message"] for line in lines}
-    assert live.site.token not in logs
-    assert live.sign_in_link.split("/")[-2] not in logs
+    eventually(lambda: {"Request answered", "Job done"} <= messages())  # logged after the commit
+    assert live.site.token not in logs()
+    assert live.sign_in_link.split("/")[-2] not in logs()
 
 
 def test_the_deployment_checks_are_clean_and_name_a_service_that_is_away(stack):

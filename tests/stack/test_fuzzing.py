@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 from tests.support.furnishing import furnish
 
@@ -15,13 +17,18 @@ def test_schemathesis_finds_no_server_error(stack, live, tmp_path):
         lines += ["[[operations]]", f'include-path-regex = "^/api/v1/{kind}/[{{]id"']
         lines += [f'parameters = {{ id = "{ids[kind]}" }}']
     (tmp_path / "schemathesis.toml").write_text("\n".join(lines))
+    env = os.environ | {  # the seed alone does not make it send the same requests each time
+        "PYTHONHASHSEED": "0",
+        "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("fuzzing_hooks.py")),
+        "FUZZED_DATABASE": stack.postgres.url(),
+    }
 
     def fuzz(*selection):
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{live.site.api}schema/"]
         command += ["--header", f"Authorization: Bearer {live.site.token}", *selection]
         command += ["--checks", "not_a_server_error", "--phases", "fuzzing"]
         command += ["--max-examples", "25", "--seed", "1", "--suppress-health-check", "all"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         log = stack.machines["web"].output().splitlines()
         faults = {json.loads(line)["traceback"] for line in log if "Traceback" in line}
         assert done.returncode == 0, "\n".join(map(str, [done.stdout, done.stderr, *faults]))

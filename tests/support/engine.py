@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.documents.parser import parse_document
@@ -30,6 +31,10 @@ from lookupsite.engine.values.types import TableColumn
 
 LIMITS = Limits()
 MARK = {"name": "mark", "type": "set", "field": "mark", "value": "x"}
+
+# Hypothesis also draws the constants of whichever of our modules are imported by then. That depends
+# on which tests ran earlier in the process, so the same seed would give other examples each time.
+mock.patch.object(providers, "_get_local_constants", providers.Constants).start()
 
 
 def seeded(examples):

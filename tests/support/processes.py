@@ -4,13 +4,24 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
+_reserved = []
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """On Linux it stays bound, so nobody else is given it while its server starts or restarts."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # which lets that server bind it
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform == "linux":
+        _reserved.append(holder)
+    else:
+        holder.close()
+    return port
 
 
 def is_listening(port):
@@ -18,7 +29,7 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=60):
     """Wait until `check()` gives something true, and give that."""
     give_up = time.monotonic() + seconds
     while not (found := check()):

@@ -1,9 +1,9 @@
 """A real site, started with `lookupsite serve`."""
 
 import email.policy
+import itertools
 import json
 import os
-import secrets
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +15,7 @@ from tests.support.site import Site
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, str(ROOT / "manage.py")]
+_tenants = itertools.count(1)
 
 
 class Server:
@@ -63,7 +64,7 @@ class Server:
         )
 
     def new_tenant(self):
-        return self.new_member(f"Team {secrets.token_hex(3)}", "admin")
+        return self.new_member(f"Team {next(_tenants):06}", "admin")
 
     def new_member(self, tenant, role):
         self.registrar = self.registrar or subprocess.Popen(

@@ -55,6 +55,7 @@ def test_a_new_token_works_in_the_api_reference(live, page):
     page.goto(live.url("tokens/"))
     page.get_by_label("Name").fill("Monthly script")
     page.get_by_role("button", name="Create token").click()
+    expect(page.locator("#secret")).to_be_visible()
     secret = page.locator("#secret").inner_text()
     look(page, "tokens")
 

@@ -231,6 +231,7 @@ def test_in_a_browser_a_colleague_joins_and_later_signs_in_again(provider, brows
         page.get_by_role("link", name="Continue with Example ID").click()
         authorize(page)
         page.get_by_role("button", name="Join").click()
+        page.wait_for_url(live.url("**"))
 
         page.goto(live.url("tokens/"))
         page.get_by_label("Name").fill("Typed before")

@@ -44,6 +44,8 @@ def answers(monkeypatch):
 def test_the_manuals_example_runs_with_no_django(live, tmp_path):
     script = """if True:
         import doctest, os, re, sys, urllib3
+        import lookupsite.client.connection
+        lookupsite.client.connection._QUIET_SECONDS = 600  # no progress bar on a slow machine
         before, pipeline, after = re.split(r"(?s)```yaml\\n(.*?)```", open(sys.argv[1]).read())
         runner, names = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS), {}
         for text in (before, after):

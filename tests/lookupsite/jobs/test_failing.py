@@ -53,9 +53,10 @@ def test_a_full_disk_is_named(probe):
     assert "disk is full" in run(probe, OSError(errno.ENOSPC, "No space left")).error
 
 
-def test_an_outage_uses_up_no_attempts(probe):
+def test_an_outage_uses_up_no_attempts(probe, monkeypatch):
     probe.work = Mock(side_effect=[*[Outage("Away.")] * 8, None])
     enqueue("probe", "x")
+    monkeypatch.setattr(timezone, "now", Mock(return_value=timezone.now()))
     for _ in range(9):
         perform(claim())
         assert claim() is None

@@ -80,12 +80,19 @@ def test_a_port_in_use_is_named(embedded):
 @pytest.mark.parametrize("kind", EVERY_KIND)
 def test_work_survives_every_process_being_killed(embedded, kind):
     work = kind(embedded.new_tenant())
-    running = "SELECT 1 FROM jobs_job WHERE status = 'running' AND kind != 'periodic'"
-    with closing(sqlite3.connect(embedded.folder / "data/lookupsite.sqlite3")) as database:
+    file = embedded.folder / "data/lookupsite.sqlite3"
+    with closing(sqlite3.connect(file, timeout=60, isolation_level=None)) as database:
+        [(last,)] = database.execute("SELECT max(id) FROM jobs_job")
+        ours = f"id > {last} AND kind != 'periodic'"
+        running = f"SELECT 1 FROM jobs_job WHERE status = 'running' AND {ours}"
+        database.execute(  # so that a quick job cannot finish before the kill
+            f"CREATE TRIGGER hold BEFORE UPDATE ON jobs_job WHEN NEW.status = 'done' "
+            f"AND NEW.id IN (SELECT id FROM jobs_job WHERE {ours}) BEGIN SELECT RAISE(IGNORE); END"
+        )
         path = work.start()
-        while not database.execute(running).fetchall():
-            assert work.site.get(path)["status"] not in ("done", "active"), "It was not caught."
+        eventually(lambda: database.execute(running).fetchall())
         embedded.kill()
+        database.execute("DROP TRIGGER hold")
     embedded.start()
     work.check(path)
 

@@ -2,6 +2,7 @@ import io
 import random
 import re
 import zipfile
+from datetime import datetime
 
 import pytest
 import xlsxwriter
@@ -16,6 +17,7 @@ from tests.support.engine import MARK, plan_of, read, run, source_of, zipped
 
 def book(fill):
     with xlsxwriter.Workbook(out := io.BytesIO(), {"in_memory": True}) as made:
+        made.set_properties({"created": datetime(2026, 1, 1)})  # the same bytes each time
         fill(made)
     return out.getvalue()
 
