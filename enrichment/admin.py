@@ -39,6 +39,7 @@ class VersionInline(admin.TabularInline[LookupVersion, Lookup]):
     max_num = 0
     can_delete = False
     show_change_link = True
+    view_on_site = False
 
 
 @admin.register(Lookup)
@@ -87,8 +88,10 @@ class VersionAdmin(ReadOnlyAdmin):
 @admin.register(Tag)
 class TagAdmin(TenantAdmin):
     list_display = ["name", "tenant"]
-    readonly_fields = ["name"]
     search_fields = ["name"]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
 
     def delete_model(self, request: Any, obj: Tag) -> None:
         with acting(obj.tenant, request.user):

@@ -15,6 +15,7 @@ admin.autodiscover()
 admin.site.unregister(Group)  # roles belong to members
 admin.site.unregister([EmailAddress, SocialApp, SocialToken])  # parts of allauth that are not used
 admin.site.unregister(UserSession)  # deleting one there would not end the session
+admin.site.enable_nav_sidebar = False  # it left no room for the lists of jobs and audit entries
 admin.site.site_header = admin.site.site_title = "Lookupsite admin"
 
 in_a_tenant = [

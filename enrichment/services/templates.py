@@ -7,7 +7,7 @@ import msgspec
 from django.conf import settings
 from django.db import transaction
 
-from enrichment.models import Lookup, fold
+from enrichment.models import Lookup, LookupVersion, fold
 from enrichment.services.versions import add_version, create_lookup
 from lookupsite.common.limits import lookup_limits
 from lookupsite.engine.formats.file_sets import opened_table
@@ -17,7 +17,6 @@ from lookupsite.engine.formats.source import Source
 from lookupsite.engine.limits import Limits
 from lookupsite.engine.names import quoted
 from lookupsite.engine.tables.columns import (
-    check_none_missing,
     column_named,
     known_names,
     names_are_final,
@@ -106,11 +105,22 @@ def _spec(choices: TemplateChoices, part: TemplatePart, existing: Lookup | None)
     names = list(dict(part.columns))
     key = [KEY, *(column_named(name, names, "to add to the key") for name in choices.spec.key)]
     if existing and existing.active:
-        known = existing.active.key if choices.spec.mode == "update" else existing.active.names
-        try:
-            check_none_missing(known, list(known_names(names, known).values()))
-        except Refusal as refusal:
-            message = f"The lookup {quoted(existing.name)} exists. {refusal.message}"
-            raise Refusal(message, refusal.code) from None
+        _check_columns(existing.active, names, choices.spec.mode)
         key = key if choices.spec.key else []
     return msgspec.structs.replace(choices.spec, key=list(dict.fromkeys(key)), template=part)
+
+
+def _check_columns(active: LookupVersion, names: list[str], mode: str) -> None:
+    present = set(known_names(names, active.names).values())
+    needed = active.key if mode == "update" else active.names
+    if not (missing := [name for name in needed if name not in present]):
+        return
+    if present.issuperset(active.key):
+        fix = "Add what is missing, or choose Update to change only the file's columns."
+    else:
+        fix = "Give these rows another Lookup Type, or upload them on that lookup's own page."
+    raise Refusal(
+        f"The lookup {quoted(active.lookup.name)} exists, and the file lacks its "
+        f"column{'s' * (len(missing) > 1)} {', '.join(map(quoted, missing[:20]))}. {fix}",
+        "missing_columns",
+    )

@@ -63,6 +63,7 @@ def upload(request: PageRequest) -> HttpResponseBase:
             _review(stored, form, context)
     except Refusal as refusal:
         context["problem"] = refusal.message
+        context["lacks_columns"] = refusal.code == "missing_columns"  # which an update may
     if request.htmx:
         return render(request, "enrichment/_template_review.html", context)
     return render_form(request, "enrichment/template.html", context)

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def note_reviews(apps, schema_editor):
+def note_reviews(apps: Any, schema_editor: Any) -> None:
     fixes = apps.get_model("ingestion", "Fix")._base_manager
     fixes.filter(error__startswith="The rows wait for review").update(review="waiting")
     fixes.filter(error__startswith="The rows were turned down").update(review="turned_down")

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import allauth.socialaccount.admin  # noqa: F401
+from allauth.socialaccount.models import SocialAccount
 from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest
@@ -14,8 +16,10 @@ from lookupsite.accounts.services.members import (
     remove_member,
 )
 from lookupsite.accounts.services.tenants import delete_tenant
+from lookupsite.engine.limits import format_size
 from lookupsite.files.grants import save_grant, withdraw_grant
 from lookupsite.files.models import BucketGrant, UrlGrant
+from lookupsite.files.quotas import tenant_usage
 from lookupsite.tenants.admin_site import ChangesOnlyForm, ReadOnlyAdmin, TenantAdmin, checking
 from lookupsite.tenants.audit import SEARCHED
 from lookupsite.tenants.decorators import memberships
@@ -64,6 +68,7 @@ class MemberInline(admin.TabularInline[Member, Tenant]):
     form = MemberForm
     formset = MemberFormSet
     autocomplete_fields = ["user"]
+    view_on_site = False
     extra = 0
 
 
@@ -84,8 +89,20 @@ class TenantListAdmin(admin.ModelAdmin[Tenant]):
     inlines = [MemberInline, GrantInline, UrlGrantInline]
     list_display = ["name", "slug", "created_at"]
     prepopulated_fields = {"slug": ["name"]}
+    readonly_fields = ["in_use"]
     search_fields = ["name", "slug"]
     actions = None  # tenants are deleted one at a time
+
+    def in_use(self, tenant: Tenant) -> str:
+        if tenant._state.adding:
+            return "-"
+        with acting(tenant):
+            now = tenant_usage()
+        return (
+            f"{format_size(now.storage.used)} of {format_size(now.storage.limit)}, and "
+            f"{now.runs:,} of {now.run_limit:,} runs under way. "
+            f"It may send {now.request_limit:,} requests a minute."
+        )
 
     def save_formset(self, request: Any, form: Any, formset: Any, change: bool) -> None:
         with acting(form.instance, request.user):
@@ -125,6 +142,12 @@ def _save_members(request: HttpRequest, changed: list[Member], removed: list[Mem
 
 
 class UserForm(ChangesOnlyForm):
+    class Meta:
+        help_texts = {
+            "email": "No mail is sent. A new user takes “Forgot your password?” or single sign-on.",
+            "is_active": "Untick it to end their sessions and API tokens at once.",
+        }
+
     def clean(self) -> dict[str, Any]:
         if not super().clean().get("is_active") and self.instance.pk:
             for member in memberships(self.instance):
@@ -135,13 +158,17 @@ class UserForm(ChangesOnlyForm):
 
 @admin.register(User)
 class UserAdmin(admin.ModelAdmin[User]):
-    """A new user chooses a password through "Forgot your password?"."""
-
     form = UserForm
-    fields = ["email", "is_active", "is_operator"]
+    fields = ["email", "is_active", "is_operator", "tenants"]
+    readonly_fields = ["tenants"]
     list_display = ["email", "is_active", "is_operator", "last_login"]
     ordering = ["email"]
     search_fields = ["email"]
+
+    def tenants(self, user: User) -> str:
+        members = memberships(user) if user.pk else []
+        listed = ", ".join(f"{each.tenant} ({each.get_role_display().lower()})" for each in members)
+        return listed or "None. Members are added on a tenant's page."
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         if not change:
@@ -152,10 +179,30 @@ class UserAdmin(admin.ModelAdmin[User]):
         return False  # their work names them, so they are made inactive
 
 
+admin.site.unregister(SocialAccount)  # allauth's own would let an operator make up a link
+
+
+@admin.register(SocialAccount)
+class LinkAdmin(admin.ModelAdmin[Any]):
+    """A user's link to the sign-on provider. It can only be deleted."""
+
+    fields = ["user", "date_joined", "last_login", "extra_data"]
+    list_display = ["user", "date_joined", "last_login"]
+    search_fields = ["user__email"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
 @admin.register(Token)
 class TokenAdmin(TenantAdmin):
-    fields = ["name"]
+    fields = ["name", "tenant", "member", "role", "created_at", "last_used_on"]
     list_display = ["name", "tenant", "member", "role", "last_used_on"]
+    readonly_fields = ["member", "role", "last_used_on"]
+    search_fields = ["name", "member__user__email"]
     list_select_related = ["tenant", "member__user"]
 
 

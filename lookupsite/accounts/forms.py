@@ -38,7 +38,10 @@ class ResetForm(auth.PasswordResetForm):
                 who = urlsafe_base64_encode(str(user.pk).encode())
                 token = default_token_generator.make_token(user)
                 link = absolute_url(reverse("password_reset_confirm", args=[who, token]))
-                words = "If you did not ask for this, ignore it: your password stays as it is."
+                words = (
+                    f"The link works once, for {settings.PASSWORD_RESET_TIMEOUT // 86_400} days. "
+                    "If you did not ask for it, ignore it: your password stays as it is."
+                )
                 button = "Choose a password", link
             with all_tenants():
                 send([email], "Reset your password", [words], button=button)
@@ -50,6 +53,10 @@ class ChoosePasswordForm(auth.SetPasswordForm):  # type: ignore[type-arg]
         self.fields["new_password1"].help_text = "At least 8 characters, and not a common one."
         self.fields["new_password2"].label = "New password again"
         self.fields["new_password2"].help_text = ""
+
+    def validate_password_for_user(self, user: User, password_field_name: str = "") -> None:
+        """Django would put a weak password's faults under the box that repeats it."""
+        super().validate_password_for_user(user, "new_password1")
 
     def save(self, commit: bool = True) -> User:
         clear_tries(self.user.email)

@@ -8,10 +8,12 @@ from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.template.defaultfilters import filesizeformat
+from django.urls import reverse
 
 from lookupsite.errors import Refusal
 from lookupsite.tenants.audit import audit
-from lookupsite.tenants.models import Tenant
+from lookupsite.tenants.models import Member, Tenant
 from lookupsite.tenants.scope import acting
 
 
@@ -69,6 +71,20 @@ class TenantAdmin(admin.ModelAdmin[Any]):
     form = ChangesOnlyForm
     list_filter = ["tenant"]
     show_full_result_count = False
+    view_on_site = False  # Django would ask for the row's address with no tenant in scope
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return list(dict.fromkeys([*self.readonly_fields, "tenant", "created_at"]))
+
+    def render_change_form(self, request: Any, *args: Any, **kwargs: Any) -> Any:
+        """An operator who is not a member is led to where they can join."""
+        response: Any = super().render_change_form(request, *args, **kwargs)
+        if hasattr(row := kwargs.get("obj"), "get_absolute_url") and row:
+            with acting(row.tenant):
+                is_member = Member.objects.filter(user=request.user).exists()
+                address = row.get_absolute_url() if is_member else reverse("choose_tenant")
+            response.context_data |= {"has_absolute_url": True, "absolute_url": address}
+        return response
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False  # rows are made in their tenant, or on its page here
@@ -94,3 +110,8 @@ class ReadOnlyAdmin(TenantAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+
+@admin.display(description="size", ordering="size")
+def size_in_words(row: Any) -> str:
+    return filesizeformat(row.size)

@@ -1,3 +1,5 @@
+from enrichment.models import Lookup
+from lookupsite.files.uploads import receive_bytes
 from tests.support.site import refused
 
 TWO = (
@@ -66,3 +68,15 @@ def test_a_file_that_cannot_be_mapped_is_refused_whole(site, settings):
 
 def test_a_title_that_looks_like_a_header_is_passed_over(site):
     assert upload(site, f"Our maps, May\n{TWO}") == upload(site, TWO)
+
+
+def test_the_page_offers_an_update_when_the_file_lacks_a_column(site, pages, cast, scope):
+    upload(site, TWO)
+    file = receive_bytes("a.csv", b"Lookup Type,Lookup Key,Lookup Value\nTowers,VM,11\n").id
+    editor, url = pages(cast.editor), pages.url("enrichment:template")
+    text = editor.post(url, {"upload": file}, headers={"HX-Request": "true"}).text
+    assert ("choose Update" in text, 'name="mode" value="update"' in text) == (True, True)
+    Lookup.objects.update(review=True)
+    chosen = {"upload": file, "mode": "update", "type_column": "Lookup Type"}
+    chosen |= {"key_column": "Lookup Key", "value_column": "Lookup Value"}
+    assert "1 held, not yet in use" in editor.post(url, chosen, follow=True).text

@@ -82,6 +82,9 @@ class AskForReset(NeedsPasswords, SuccessMessageMixin[Any], auth.PasswordResetVi
     success_message = "If that address has an account, a link is on its way to it."
     success_url = reverse_lazy("sign_in")
 
+    def get_initial(self) -> dict[str, str]:
+        return {"email": self.request.GET.get("email", "")}
+
 
 class Reset(NeedsPasswords, SuccessMessageMixin[Any], auth.PasswordResetConfirmView):
     template_name = "accounts/password.html"

@@ -70,3 +70,15 @@ def test_changing_a_password_asks_for_the_old_one_if_there_is_one(cast, pages):
 
 def test_the_admin_has_no_sign_in_form_of_its_own(db, client):
     assert client.get("/admin/", follow=True).redirect_chain[-1][0] == "/sign-in/?next=%2Fadmin%2F"
+
+
+def test_a_member_at_the_admins_door_is_told_why_it_is_shut(cast, pages):
+    text = pages(cast.editor).get("/admin/", follow=True).text
+    assert f"signed in as {cast.editor.email}. The admin is only for" in text
+
+
+def test_a_weak_passwords_faults_are_shown_under_its_own_box(cast, pages):
+    sent = {"old_password": PASSWORD, "new_password1": "123", "new_password2": "123"}
+    assert list(pages(cast.editor).post("/password/", sent).context["form"].errors) == [
+        "new_password1"
+    ]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.apps import apps
 from django.contrib import admin
@@ -26,13 +28,18 @@ def busy(site):
     site.run(site.pipeline(rule(lookup)), "in,n\na,b\n")
 
 
-def test_an_operator_can_open_every_list_and_a_row_of_each(operator, busy):
+def test_an_operator_can_open_every_list_and_a_row_of_each(operator, cast, busy):
+    with acting(cast.tenant):
+        Member.objects.create(user=User.objects.get(is_operator=True))
     assert operator.get("/admin/").status_code == 200
     for model in admin.site._registry:
         name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
         assert operator.get(reverse(f"{name}_changelist"), {"q": "a"}).status_code == 200
         if row := model._base_manager.first():
-            assert operator.get(reverse(f"{name}_change", args=[row.pk])).status_code == 200
+            page = operator.get(reverse(f"{name}_change", args=[row.pk]))
+            assert page.status_code == 200
+            for address in re.findall(r'href="([^"]+)"[^>]*>View on site', page.text):
+                assert operator.get(address, follow=True).status_code == 200, name
 
 
 def test_an_operator_retries_a_failed_job(operator, site, monkeypatch):
