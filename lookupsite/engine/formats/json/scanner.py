@@ -131,7 +131,7 @@ def _is_ascii(data: Bytes, at: int, size: int) -> bool:
     near = load_word(data, at) | load_word(data, at + 8) | load_word(data, at + 16)
     if size <= 24 and not np.int64(near) & _HIGH_BITS:  # a loop would be mispredicted
         return True
-    bits = 0
+    bits = np.int64(0)
     while size >= 8:
         bits, at, size = bits | np.int64(load_word(data, at)), at + 8, size - 8
     bits |= np.int64(load_word(data, at)) & ((1 << 8 * size) - 1)

@@ -5,7 +5,7 @@ import posixpath
 import struct
 import zipfile
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, cast
 from xml.parsers import expat
 
 import olefile
@@ -88,7 +88,7 @@ def _xls_records(book: bytes, at: int, step: Step) -> Iterator[tuple[int, bytes]
 
 
 def _xlsb_records(archive: zipfile.ZipFile, path: str, step: Step) -> Iterator[tuple[int, bytes]]:
-    with io.BufferedReader(archive.open(path)) as part:
+    with io.BufferedReader(cast(zipfile.ZipExtFile, archive.open(path))) as part:
         while part.peek(1):
             step()
             kind, size = _varint(part), _varint(part)
