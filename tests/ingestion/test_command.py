@@ -1,6 +1,7 @@
 import gzip
 import os
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -48,7 +49,7 @@ def test_the_command_takes_files_a_folder_or_a_manifest(site, cast, tmp_path, la
 def piped(cast, monkeypatch):
     """Runs the command on a pipe. `steps` gives more input whenever the command would wait."""
 
-    def run(pipeline, steps, *options):
+    def run(pipeline, steps, stdout, *options):
         def arrived(pipe):
             if (more := next(steps, None)) is None:
                 signal.raise_signal(signal.SIGTERM)
@@ -60,10 +61,12 @@ def piped(cast, monkeypatch):
         with (
             os.fdopen(reading) as stdin,
             os.fdopen(writing, "wb", 0) as sender,
+            stdout.open("w") as out,
             monkeypatch.context() as own,
         ):
             real = streams._arrived
             own.setattr(sys, "stdin", stdin)
+            own.setattr(sys, "stdout", out)
             own.setattr(streams, "_arrived", arrived)
             sender.write(next(steps))
             call_command("enrich", pipeline["id"], "-", *options, "--tenant", cast.tenant.slug)
@@ -71,7 +74,7 @@ def piped(cast, monkeypatch):
     return run
 
 
-def test_a_pipe_streams_into_a_file_with_options_and_totals(site, piped, tmp_path, capsys):
+def test_a_pipe_streams_with_options_and_totals(site, piped, tmp_path, capsys):
     lookup, totals = site.lookup("k,v\né,one\n"), {"by": ["out"], "sum": ["n"]}
     pipeline, out = site.pipeline(rule(lookup), totals=totals), tmp_path / "out.jsonl.gz"
 
@@ -88,10 +91,17 @@ def test_a_pipe_streams_into_a_file_with_options_and_totals(site, piped, tmp_pat
         assert len(written()) == 3
 
     reading = ["--encoding=cp1252", "--comment=;", "--decimal=,", "--skip-footer=1"]
-    piped(pipeline, steps(), "-o", str(out), "--totals", str(tmp_path / "t.csv"), *reading)
+    writing = [
+        "--compression=gzip",
+        "--totals",
+        tmp_path / "t.csv",
+        "--rejects",
+        tmp_path / "r.csv",
+    ]
+    piped(pipeline, steps(), out, *writing, *reading)
     sums = {row["out"]: float(row["n"]) for row in records((tmp_path / "t.csv").read_bytes())}
     assert sums == {"one": 2.25, "": 2}
-    rejects = records((tmp_path / "out.jsonl.gz.rejects.csv").read_bytes())
+    rejects = records((tmp_path / "r.csv").read_bytes())
     assert [row["line"] for row in rejects] == ["5", "6"]
     said = capsys.readouterr().err
     assert all(each in said for each in ("1 rows in", "4 rows in, 2 out", "'x'", "“end”")), said
@@ -105,6 +115,15 @@ def test_a_pipe_of_documents_gives_what_a_file_does(site, cast, piped, tmp_path,
     call_command(
         "enrich", pipeline["id"], file, "-o", whole, *options, "--tenant", cast.tenant.slug
     )
-    piped(pipeline, iter([2 * line, line]), "-o", streamed, *options)
+    piped(pipeline, iter([2 * line, line]), streamed, *options)
     assert streamed.read_bytes() == whole.read_bytes()
     assert streamed.read_bytes().count(b"one") == 3
+
+
+def test_a_pipe_replaces_the_file_that_it_reads_only_at_its_end(site, cast, tmp_path, monkeypatch):
+    pipeline, line = site.pipeline(rule(site.lookup("k,v\na,one\n"))), b'{"in":"a"}\n'
+    (file := tmp_path / "a.jsonl").write_bytes(line * 200_000)  # more than a pipe holds
+    with subprocess.Popen(["cat", file], stdout=subprocess.PIPE, text=True) as cat:
+        monkeypatch.setattr(sys, "stdin", cat.stdout)
+        call_command("enrich", pipeline["id"], "-", "-o", file, "--tenant", cast.tenant.slug)
+    assert file.read_bytes().count(b'{"in":"a","out":"one"}\n') == 200_000

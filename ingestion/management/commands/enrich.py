@@ -79,7 +79,7 @@ class Command(TenantCommand):
         reading = file_options(options).over(plan.document.file_options)
         compression = options["compression"] or packing
         start, spec = b"", None
-        if _may_stream(plan, options["files"], format_):
+        if _may_stream(plan, options["files"], out, format_):
             start, spec = read_start(sys.stdin.buffer, plan, reading, format_, compression)
         if spec:
             path = options["rejects"] or Path(f"{out or 'input'}.rejects.csv")
@@ -170,20 +170,29 @@ def _given(paths: list[Path], stack: ExitStack, start: bytes) -> Iterator[Source
         )
 
 
-def _may_stream(plan: Plan, files: list[Path], format_: str | None) -> bool:
-    """A split by spend needs the whole input first, and so do the columns of a table."""
+def _may_stream(plan: Plan, files: list[Path], out: Path | None, format_: str | None) -> bool:
+    """A split by spend needs the whole input first, and so do the columns of a table.
+
+    A file is replaced only by a whole result, since the pipe may be reading from it.
+    """
     return (
         list(map(str, files)) == ["-"]
         and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+        and _is_outlet(out)
         and not plan.splits_by_spend
         and format_ in (None, "jsonl")
     )
 
 
+def _is_outlet(path: Path | None) -> bool:
+    """Standard output, a named pipe or a device, which is written to and not replaced."""
+    return path is None or (path.exists() and not path.is_file())
+
+
 @contextmanager
 def _delivering(path: Path | None) -> Iterator[BinaryIO]:
     """A file that reaches `path`, or standard output, only once it is whole."""
-    if path is None or (path.exists() and not path.is_file()):
+    if path is None or _is_outlet(path):
         with tempfile.TemporaryFile() as file:
             yield file
             _copy(file, path)
