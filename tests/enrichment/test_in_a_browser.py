@@ -399,3 +399,14 @@ def test_edits_stay_on_their_rows_when_a_reload_follows_a_new_version(page, live
     press(page, "Save as a new version")
     expect(page.get_by_text("Saved as version 3")).to_be_visible()
     assert [row["v"] for row in live.site.current(lookup)] == ["new", "typed"]
+
+
+def test_a_progress_bar_does_not_start_a_slow_reload_again_and_again(page, live):
+    lookup, reloads = live.site.lookup("k,v\na,1\n"), []
+    page.route(page.url, lambda route: reloads.append(route))  # left unanswered
+    progress = live.url(f"lookups/{lookup['id']}/versions/1/progress/")
+    bar = f'<div hx-get="{progress}" hx-trigger="every 10ms"></div>'
+    with page.expect_request(page.url):
+        page.evaluate("bar => htmx.swap('main', bar, { swapStyle: 'beforeend' })", bar)
+    page.wait_for_timeout(300)
+    assert len(reloads) <= 1

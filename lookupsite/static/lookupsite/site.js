@@ -54,10 +54,13 @@ document.addEventListener("htmx:confirm", (event) => {
   event.preventDefault();
   confirmThen(question, elt, () => issueRequest(true));
 });
-// A part that polls waits while one of its menus is open, since a swap would close it.
+// A part that polls waits while one of its menus is open, since a swap would close it. It stops
+// once it has begun a reload, which each further answer would begin anew.
+const reloading = new WeakSet();
+document.addEventListener("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => xhr.getResponseHeader("HX-Refresh") && reloading.add(elt));
 document.addEventListener("htmx:beforeRequest", (event) => {
   const { elt } = event.detail;
-  if (elt.matches("[hx-trigger*=every]") && elt.querySelector(":popover-open")) event.preventDefault();
+  if (elt.matches("[hx-trigger*=every]") && (reloading.has(elt) || elt.querySelector(":popover-open"))) event.preventDefault();
 });
 // With hx-sync="this:queue last", an answer that newer input has overtaken is not shown.
 const overtaken = new WeakSet();
