@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
-from xlsxwriter.utility import xl_col_to_name
 
 from lookupsite.engine.columns import arrays, column
 from lookupsite.engine.columns.arrays import Array, Text
@@ -72,7 +71,7 @@ class WorkbookWriter(Writer):
             20 if column.DATETIME in each.kinds else min(max(len(name) + 3, 12), 40)
             for name, each in shape.items()
         ]
-        last_cell = f"{xl_col_to_name(max(len(shape) - 1, 0))}{max(self._row, 1)}"
+        last_cell = f"{_column_name(max(len(shape) - 1, 0))}{max(self._row, 1)}"
         with self._folder, self._path.open("rb") as rows, tempfile.TemporaryFile() as file:
             write_package(file, rows, last_cell, widths, self._target.layout.has_header)
             file.seek(0)
@@ -83,7 +82,7 @@ class WorkbookWriter(Writer):
     def _write_rows(self, columns: dict[str, Column], lines: Array) -> None:
         _check_lengths({n: columns[n] for n in self._target.shape if n in columns}, lines)
         cells = [
-            (xl_col_to_name(n), _cells(columns[name], each.places is not None), columns[name].codes)
+            (_column_name(n), _cells(columns[name], each.places is not None), columns[name].codes)
             for n, (name, each) in enumerate(self._target.shape.items())
             if name in columns
         ]
@@ -169,3 +168,10 @@ def _as_text(numbers: Array) -> Text:
 def _joined(*parts: str | Text) -> Text:
     given = (arrays.texts([part])[0] if isinstance(part, str) else part for part in (*parts, ""))
     return pc.binary_join_element_wise(*given)
+
+
+def _column_name(position: int) -> str:
+    # Every command imports this module for its limits, and XlsxWriter is slow to import.
+    from xlsxwriter.utility import xl_col_to_name
+
+    return str(xl_col_to_name(position))
