@@ -302,7 +302,7 @@ class Export(TenantModel):
 
 
 class Refresh(TenantModel):
-    """A bucket object or a URL that gives a lookup a new version whenever it has changed."""
+    """A URL, or a place in a bucket, that gives a lookup a new version whenever it has changed."""
 
     lookup = models.OneToOneField(Lookup, models.CASCADE, related_name="+")
     address = models.TextField()

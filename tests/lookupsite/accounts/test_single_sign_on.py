@@ -1,11 +1,17 @@
+import json
 import re
 from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
+import jwt
 import pytest
 from allauth.socialaccount.models import SocialAccount
+from cryptography.hazmat.primitives.asymmetric import rsa
 from django.contrib.auth import get_user
+from django.contrib.sessions.models import Session
+from django.test import Client
 from django.utils import timezone
+from jwt.algorithms import RSAAlgorithm
 from playwright.sync_api import expect
 
 from lookupsite.accounts.services.members import invitation_path, invite
@@ -19,6 +25,7 @@ from tests.support.cast import PASSWORD
 from tests.support.oidc import Provider, configure
 from tests.support.processes import eventually
 from tests.support.server import Server
+from tests.support.site import refused
 
 NEW = "new@example.com"
 
@@ -57,10 +64,69 @@ def who(page):
     return getattr(get_user(page.client), "email", None)
 
 
-def test_a_verified_address_signs_in_to_its_account_and_the_password_stays(cast, provider, visit):
+def test_a_verified_address_signs_in_to_its_account(cast, provider, visit):
     page = visit(provider.person(cast.editor.email.upper()), next="/t/finance/tokens/")
     assert (who(page), page.request["PATH_INFO"]) == (cast.editor.email, "/t/finance/tokens/")
-    assert User.objects.get(id=cast.editor.id).check_password(PASSWORD)
+
+
+def test_a_linked_account_has_no_way_in_by_password(
+    cast, provider, visit, pages, settings, mailoutbox
+):
+    def by_password():
+        return pages().post("/sign-in/", {"username": cast.editor.email, "password": PASSWORD})
+
+    page = visit(provider.person(cast.editor.email))
+    assert ("Change password" in page.text, page.client.get("/password/").status_code) == (
+        False,
+        404,
+    )
+    assert (who(page := by_password()), "signs in with Example ID" in page.text) == (None, True)
+    pages().post("/password/reset/", {"email": cast.editor.email})
+    assert "Example ID" in mailoutbox[-1].body
+    assert "/password/" not in mailoutbox[-1].body
+    configure(settings)
+    assert who(by_password()) == cast.editor.email
+
+
+def test_sessions_and_tokens_run_out_unless_the_provider_vouches_again(
+    cast, provider, visit, site, settings
+):
+    page = visit(subject := provider.person(cast.editor.email))
+    assert Session.objects.get(pk=page.client.session.session_key).expire_date <= (
+        timezone.now() + timedelta(hours=12)
+    )
+    assert site.get("lookups/")["count"] == 0
+    SocialAccount.objects.update(last_login=timezone.now() - timedelta(days=31))
+    refused(lambda: site.get("lookups/"), "not signed in with Example ID", status=[401])
+    assert site.as_user(cast.admin).get("lookups/")["count"] == 0  # who is not linked
+    settings.OIDC_TOKEN_DAYS = 0
+    assert site.get("lookups/")["count"] == 0
+    settings.OIDC_TOKEN_DAYS = 30
+    visit(subject)
+    assert site.get("lookups/")["count"] == 0
+
+
+@pytest.mark.filterwarnings("ignore:Passing a key that is not")  # as allauth does
+def test_the_provider_can_end_a_persons_sessions(
+    cast, provider, visit, variables, remote, settings
+):
+    def sign_out(key):
+        claims = {"iss": provider.url, "aud": variables["OIDC_CLIENT_ID"], "sub": subject}
+        claims |= {"iat": 1, "exp": 4_000_000_000, "jti": subject}
+        claims["events"] = {"http://schemas.openid.net/event/backchannel-logout": {}}
+        sent = {"logout_token": jwt.encode(claims, key, "RS256", {"kid": "k"})}
+        return Client(enforce_csrf_checks=True).post("/sign-in/sso/logout/", sent).status_code
+
+    subject = provider.person(cast.editor.email)
+    signed_in = [visit(subject), visit(subject), visit(provider.person(cast.viewer.email))]
+    # This provider sends no logouts, so the site is told that a key of ours is one of its keys.
+    key, other = (rsa.generate_private_key(65537, 2048) for _ in range(2))
+    public = RSAAlgorithm.to_jwk(key.public_key(), as_dict=True) | {"kid": "k"}
+    keys = remote.serve("/keys", json.dumps({"keys": [public]}).encode())
+    [app] = settings.SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"]
+    app["settings"]["openid_configuration_overrides"] = {"jwks_uri": keys}
+    assert (sign_out(other), who(signed_in[0])) == (400, cast.editor.email)
+    assert (sign_out(key), *map(who, signed_in)) == (200, None, None, cast.viewer.email)
 
 
 @pytest.mark.parametrize("verified", [False, "false", None, "no"])
