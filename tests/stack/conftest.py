@@ -14,4 +14,5 @@ def stack(tmp_path_factory):
 @pytest.fixture
 def live(stack):
     stack.start()
-    return stack.new_tenant()
+    yield (tenant := stack.new_tenant())
+    stack.stop_schedules(tenant)

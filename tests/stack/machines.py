@@ -69,6 +69,16 @@ class Stack(Server):
         assert done.returncode == 0, done.stderr
         return bucket
 
+    def stop_schedules(self, live):
+        """Or their checks would turn up among the running jobs of later tests."""
+        ours = "WHERE tenant_id = (SELECT id FROM tenants_tenant WHERE slug = %s)"
+        for select, path in (
+            ("SELECT id FROM ingestion_watch", "watches/{}/"),
+            ("SELECT lookup_id FROM enrichment_refresh", "lookups/{}/refresh/"),
+        ):
+            for (id,) in self.postgres.query(f"{select} {ours}", live.slug):
+                live.site.send("DELETE", path.format(id))
+
     def settle(self):
         eventually(lambda: not self.unfinished_jobs(), 90)
 
