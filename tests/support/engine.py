@@ -10,9 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
-
 from lookupsite.engine.columns import arrays
 from lookupsite.engine.documents.parser import parse_document
 from lookupsite.engine.events import enrich_events
@@ -32,12 +29,14 @@ from lookupsite.engine.values.types import TableColumn
 LIMITS = Limits()
 MARK = {"name": "mark", "type": "set", "field": "mark", "value": "x"}
 
-# Hypothesis also draws the constants of whichever of our modules are imported by then. That depends
-# on which tests ran earlier in the process, so the same seed would give other examples each time.
-mock.patch.object(providers, "_get_local_constants", providers.Constants).start()
-
 
 def seeded(examples):
+    from hypothesis import HealthCheck, settings  # slow to import, and each costly case starts anew
+    from hypothesis.internal.conjecture import providers
+
+    # It would also draw the constants of whichever of our modules earlier tests had imported, so
+    # the same seed would give other examples each time.
+    mock.patch.object(providers, "_get_local_constants", providers.Constants).start()
     return settings(
         max_examples=examples,
         derandomize=True,
