@@ -136,13 +136,20 @@ def _is_manifest(source: Source) -> bool:
     return read_manifest(source.name, source.size, content) is not None
 
 
+def _manifest_digests(file: StoredFile | None) -> list[str]:
+    sources = file.sources() if file and file.listing else []
+    return [_part_digest(each) for each in sources if _is_manifest(each)]
+
+
 def _sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
 def _known_digest(refresh: Refresh, fetched: StoredFile) -> str:
     """Of the content that is not worth a version, since it has had one."""
-    if fetched.listing and refresh.version and refresh.version.status == VersionStatus.FAILED:
+    last = refresh.version
+    has_failed = last and last.status == VersionStatus.FAILED
+    if last and has_failed and _manifest_digests(last.file) != _manifest_digests(fetched):
         return ""  # the fault may have been in a manifest, which digests leave out
     return refresh.digest or _active_digest(refresh, fetched)
 

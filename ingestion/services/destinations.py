@@ -60,14 +60,29 @@ def _claim_address(arrival: Arrival, extension: str) -> tuple[str, list[Delivere
     is_partition = arrival.manifest and "=" in arrival.name.rpartition("/")[2]
     base = watch.destination + (f"{arrival.name}/result" if is_partition else stem(arrival.name))
     written = DeliveredFile.objects.filter(address__startswith=watch.destination)
-    # The results of `a.csv` and `a.csv.gz` must not replace each other.
-    of_others = Q(source__in=watch.arrivals.exclude(address=arrival.address).values("address"))
-    taken = written.filter(of_others, address__startswith=base).values_list("address", flat=True)
-    address = free_name(base, {each.removesuffix(extension) for each in taken}) + extension
-    DeliveredFile.objects.update_or_create(address=address, defaults={"source": arrival.address})
-    is_same = Q(source=arrival.address)
-    if arrival.manifest:  # an earlier watch may have found the export in another folder
-        is_same |= Q(address__startswith=f"{base}.") & ~of_others
-    found = written.filter(is_same).exclude(address=address)
+    near = written.filter(Q(address__startswith=base) | Q(source=arrival.address))
     # SQLite's `startswith` ignores case, and S3 does not.
-    return address, [each for each in found if each.address.startswith(watch.destination)]
+    found = [each for each in near if each.address.startswith(watch.destination)]
+    # The results of `a.csv` and `a.csv.gz` must not replace each other.
+    taken = {each.address.removesuffix(extension) for each in found if _is_others(each, arrival)}
+    address = free_name(base, taken) + extension
+    DeliveredFile.objects.update_or_create(address=address, defaults={"source": arrival.address})
+    earlier = (each for each in found if _is_earlier(each, arrival, base))
+    return address, [each for each in earlier if each.address != address]
+
+
+def _is_others(file: DeliveredFile, arrival: Arrival) -> bool:
+    """Whether it is the result of something else in the watched folder, by this watch or not."""
+    watch = arrival.watch
+    return file.source != arrival.address and (
+        file.source.startswith(watch.source) or watch.arrivals.filter(address=file.source).exists()
+    )
+
+
+def _is_earlier(file: DeliveredFile, arrival: Arrival, base: str) -> bool:
+    if file.source == arrival.address:
+        # A folder that the source's path lacks was another watch's destination, within this one.
+        folder = file.address.removeprefix(arrival.watch.destination).rpartition("/")[0]
+        return not folder or f"/{folder}/" in arrival.address
+    # An earlier watch may have found the export in another folder.
+    return bool(arrival.manifest) and stem(file.address) == base and not _is_others(file, arrival)

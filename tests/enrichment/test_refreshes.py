@@ -152,6 +152,8 @@ def test_a_manifest_at_a_url_is_followed_with_its_parts(site, scope, remote):
         follow(site, lookup, remote.serve("/bill/manifest.json", manifest))
         assert check(site, lookup) == (version, "active")
     assert site.current(lookup) == [{"k": "a", "v": "2"}]
+    remote.serve("/bill/2.csv", b"k,v\na,3\na,4\n")  # the server gives no ETag to ask with
+    assert check(site, lookup) == check(site, lookup) == (4, "failed")
 
 
 @pytest.mark.parametrize(

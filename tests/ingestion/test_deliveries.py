@@ -137,6 +137,36 @@ def test_a_new_watch_in_another_format_replaces_only_the_old_watchs_result(watch
     assert s3.keys("team/out") == [own.replace("xlsx", "jsonl"), own]
 
 
+def restart(watched, **changes):
+    watched.site.post(f"watches/{watched.id}/", method="DELETE")
+    watched.id = watched.site.post("watches/", watched.given | changes)["id"]
+
+
+def test_a_new_watch_leaves_the_results_in_a_folder_within_its_destination(watched, s3):
+    restart(watched, destination=watched.given["destination"] + "/audit")
+    watched.check({"eu/bill.csv": "in,n\na,1\n"})
+    restart(watched)
+    assert s3.keys("team/out") == ["team/out/audit/eu/bill.csv", "team/out/eu/bill.csv"]
+
+
+def test_a_new_watch_leaves_the_results_of_files_with_like_names(watched, s3):
+    watched.check({"a.csv": "in,n\na,1\n"})
+    watched.check({"a.zip": zipped({"a.csv": "in,n\nb,2\n"})})
+    s3.client.delete_object(Bucket=s3.bucket, Key="team/in/a.csv")
+    restart(watched)
+    assert watched.results() == ["A1", "B2"]
+
+
+def test_a_moved_export_replaces_only_the_result_of_its_own_name(watched, s3):
+    period = "cur/bill/20260101-20260201"
+    watched.check({f"{period}.credits.csv": "in,n\na,1\n"})
+    watched.check(files := delivery("cur", 1, ["a"]))
+    for name, content in files.items():
+        s3.put(f"team/moved/{name}", content)
+    restart(watched, source=f"s3://{s3.bucket}/team/moved", format="jsonl")
+    assert s3.keys("team/out") == [f"team/out/{period}.credits.csv", f"team/out/{period}.jsonl"]
+
+
 def test_the_old_result_stays_until_all_of_the_new_one_is_sent(watched, site, s3, either_store):
     def rerun(refused, format_="jsonl"):
         def intercept(request):

@@ -124,6 +124,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     padded: bool = False  # spaces follow each delimiter
     newline: str = "\n"
     header_cells: list[str] = []  # as written, quotes and all; empty where the name is new
+    unnamed_cells: int = 0  # at the header's end, which make no columns
     usual_width: int = 0
     most_cells: int | None = None  # in a row, empty ones included
     skips_headers: bool = False  # that come again further down
@@ -138,6 +139,10 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     decimal: str | None = None
     date_order: str | None = None
     given: list[str] = []  # the options that were set, and not guessed
+
+    @property
+    def header_width(self) -> int:
+        return len(self.names) + self.unnamed_cells
 
     @property
     def records_path(self) -> str | None:

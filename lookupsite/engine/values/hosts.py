@@ -13,7 +13,7 @@ from lookupsite.engine.kernels.jit import Bytes, Longs, OutLongs, inline, kernel
 from lookupsite.engine.values.text import rewrite
 
 _DOT, _COLON, _SLASH, _AT, _OPEN, _CLOSE, _ANGLE, _ZERO, _NINE = b".:/@[]>09"
-_BACKSLASH, _QUESTION, _HASH, _OPEN_ANGLE, _H, _P, _SPACE = b"\\?#<hp "
+_BACKSLASH, _QUESTION, _HASH, _OPEN_ANGLE, _H, _P, _SPACE, _QUOTE = b'\\?#<hp "'
 _LONGEST = 253
 _PLAIN = np.zeros(256, np.uint8)
 _PLAIN[list(b"abcdefghijklmnopqrstuvwxyz0123456789-_.")] = 1
@@ -70,10 +70,25 @@ def _is_web_scheme(data: Bytes, start: int, end: int) -> bool:
 
 
 @inline
+def _starts_as_url(data: Bytes, start: int, end: int) -> bool:
+    """With a scheme and a slash, or with two slashes. A name like that has to be in quotes."""
+    at = start
+    while at < end and not (_ends_authority(data[at]) or data[at] in (_SPACE, _QUOTE)):
+        at += 1
+    if at + 1 >= end or data[at] not in (_SLASH, _BACKSLASH):
+        return False
+    return bool(data[at + 1] == _SLASH if at == start else data[at - 1] == _COLON)
+
+
+@inline
 def _after_name(data: Bytes, start: int, end: int) -> int:
-    """In `Order #12 <shop@example.com>`, the name may hold anything. A URL holds no space."""
-    for at in range(end - 2 if data[end - 1] == _ANGLE else start, start, -1):
-        if data[at] == _OPEN_ANGLE and data[at - 1] == _SPACE:
+    """In `Order #12 <shop@example.com>`, the name may hold anything. But a URL may end so too."""
+    if data[end - 1] != _ANGLE or _starts_as_url(data, start, end):
+        return start
+    has_at = False
+    for at in range(end - 2, start, -1):
+        has_at |= data[at] == _AT
+        if data[at] == _OPEN_ANGLE and data[at - 1] == _SPACE and has_at:
             return at + 1
     return start
 

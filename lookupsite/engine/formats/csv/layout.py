@@ -222,7 +222,8 @@ def _without_empty_end(window: Window, layout: Layout, expected: Expected) -> La
     rows = _rows(to_text(window.buffer[: window.size].tobytes(), layout.encoding), layout)
     fitting = (row for row in rows if len(row) <= (layout.most_cells or len(row)))
     width = max([width, *map(extent, fitting)])
-    return replace(layout, names=names[:width], header_cells=layout.header_cells[:width])
+    cells, unnamed = layout.header_cells[:width], len(names[width:])
+    return replace(layout, names=names[:width], header_cells=cells, unnamed_cells=unnamed)
 
 
 def _with_quoting(window: Window, layout: Layout) -> Layout:

@@ -123,7 +123,7 @@ def _needs_rewriting(buffer: Array, found: Scan, layout: Layout) -> bool:
             return True
     if found.ending == scanner.BAD_QUOTE:
         return True
-    widths, usual = found.rows[:, WIDTH], (len(layout.names), layout.usual_width)
+    widths, usual = found.rows[:, WIDTH], (layout.header_width, layout.usual_width)
     if may_escape(layout) and widths.max(initial=0) > max(usual):
         return b'\\"' in buffer[: found.size].tobytes() or may_be_literal(layout)
     lines = found.lines + (buffer[found.size - 1] not in (CR, LF))

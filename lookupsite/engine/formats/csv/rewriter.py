@@ -73,7 +73,8 @@ def rewrite_rows(
     dialect = np.zeros(8, np.int64)
     dialect[[_DELIMITER, _PADDED, _READING]] = ord(layout.delimiter or ","), layout.padded, reading
     dialect[[_MAY_ESCAPE, _MAY_BE_LITERAL]] = may_escape(layout), may_be_literal(layout)
-    dialect[[_WIDTH, _USUAL, _LONGEST]] = len(layout.names), layout.usual_width, 2 * cell_bytes + 2
+    dialect[[_WIDTH, _USUAL]] = layout.header_width, layout.usual_width
+    dialect[_LONGEST] = 2 * cell_bytes + 2
     comment = np.frombuffer((layout.comment or "").encode(), np.uint8)
     out, counts = arrays.empty(3 * size + SLACK, np.uint8), np.zeros(4, np.int64)
     taken, written, is_stuck = _rewrite(buffer, size, room, final, dialect, comment, out, counts)

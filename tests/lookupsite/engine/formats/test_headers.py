@@ -125,3 +125,9 @@ def test_a_note_beside_a_sheets_table_is_named_by_its_own_column():
     rows = [["k", "v"], ["a", 1], ["b", 2, "", "check"], ["c", 3], ["d", 4]]
     content = workbook(*(["", "", *row] for row in rows))
     assert b"a cell in column F," in run(plan_of(), content, format="csv").rejects
+
+
+@pytest.mark.parametrize("delimiter", "|\t")
+def test_a_cell_of_two_lines_stays_whole_under_a_header_that_ends_in_delimiters(delimiter):
+    text = 'k|n|note||\na|1|x||\nb|2|"two\nlines"||\nc|3|y||\n'.replace("|", delimiter)
+    assert run(plan_of(), text).column("note", delimiter) == ["x", "two\nlines", "y"]

@@ -61,6 +61,21 @@ def test_the_name_before_an_email_address_may_hold_anything():
     ] * 3
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        "https://bad.example/ <me@good.test>",
+        "http:\\bad.example\\ <me@good.test>",
+        "ftp://bad.example/?to=Ann <me@good.test>",
+        "//bad.example/# <me@good.test>",
+        "bad.example/?q=a <script>",
+        '"https://good.test/" <me@bad.example>',
+    ],
+)
+def test_what_a_url_ends_in_does_not_hide_its_host(given):
+    assert events(plan_of(lookup("domain"), t=DOMAINS), {"in": given})["out"] == "bad"
+
+
 def test_all_domains_can_be_picked_and_a_column_may_be_empty():
     plan = plan_of(lookup("domain", pick="all"), t=DOMAINS)
     assert events(plan, {"in": "a.ok.bad.example"})["out"] == ["bad", "fine"]
