@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from django.conf import settings
 from django.core import exceptions as django
 from django.db import DataError
 from django.http import Http404
@@ -41,7 +42,11 @@ def error_response(error: Exception, context: dict[str, Any]) -> Response | None
             if response.status_code == 401:
                 response["WWW-Authenticate"] = "Bearer"
             return response
-        case django.RequestDataTooBig() | django.TooManyFieldsSent() | django.TooManyFilesSent():
+        case django.TooManyFilesSent():
+            most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+            problem = f"The request is over the limit of {most} files."
+            return _answer(400, f"{problem} Send them in an archive, or as uploads.", "limit")
+        case django.RequestDataTooBig() | django.TooManyFieldsSent():
             return _answer(400, "The request is over the size limit. Send less at once.", "limit")
         case RecursionError():
             return _answer(400, "The request is nested too deeply. Flatten it.", "limit")

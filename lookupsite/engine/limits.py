@@ -84,8 +84,15 @@ def refusing_damage(kind: str, errors: tuple[type[BaseException], ...]) -> Itera
     except errors as error:
         if isinstance(error, MemoryError) or _is_the_systems(error):
             raise
-        problem = f"The {kind} is cut off or damaged ({str(error).strip()[:200]})."
-        raise Refusal(f"{problem} Save it again.", "unreadable") from None
+        cause = str(error).strip()[:200]
+        message = f"The {kind} is cut off or damaged ({cause}). Save it again."
+        # zstd says so of a window that is larger than its default, as from `--long=31`.
+        if isinstance(error, NotImplementedError) or "requires too much memory" in cause:
+            message = (
+                f"The {kind} uses a feature that cannot be read, or is damaged ({cause}). "
+                "Save it again without that feature, or send plain CSV."
+            )
+        raise Refusal(message, "unreadable") from None
 
 
 def _is_the_systems(error: BaseException) -> bool:

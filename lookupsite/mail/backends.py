@@ -16,6 +16,8 @@ class FolderBackend(BaseEmailBackend):
             path = settings.MAIL_DIR / f"{timezone.now():%Y%m%d-%H%M%S-%f}.eml"
             path.with_suffix(".draft").write_bytes(message.message().as_bytes())
             path.with_suffix(".draft").rename(path)
+            if settings.LOG_FORMAT == "json":  # a log collector is reading, and not a person
+                continue
             lines = [f"Mail to {', '.join(message.to)}", *str(message.body).splitlines(), str(path)]
             sys.stderr.write("\n" + "".join(f"  | {_printable(line)}\n" for line in lines))
         return len(email_messages)

@@ -44,6 +44,7 @@ def _generated_key() -> str:
 SECRET_KEY_IS_GIVEN = bool(text("SECRET_KEY"))
 SECRET_KEY = text("SECRET_KEY") or _generated_key()
 
+LOG_FORMAT = choice("LOG_FORMAT", "text", "json")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -54,7 +55,7 @@ LOGGING = {
     "handlers": {
         "stderr": {
             "class": "logging.StreamHandler",
-            "formatter": choice("LOG_FORMAT", "text", "json"),
+            "formatter": LOG_FORMAT,
         }
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},

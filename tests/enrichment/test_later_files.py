@@ -126,3 +126,16 @@ def test_a_pipeline_has_file_options_for_its_runs(site):
 def test_a_column_of_patterns_gets_the_wildcard_operator(site):
     step = rule(site.lookup("k,v\n*.a.test,A\n*.b.test,B\n"), op=None)
     assert site.pipeline(step)["rules"][0]["match"][0]["op"] == "wildcard"
+
+
+def test_an_update_of_some_columns_is_read_with_the_remembered_options(site):
+    lookup = site.lookup("k:v:w\na:1:x\n", delimiter=":", comment="%")
+    site.version(lookup, "k:w\n% checked\na:y\n", mode="update")
+    site.version(lookup, "k,v\na,2\n", mode="update")
+    assert site.current(lookup) == [{"k": "a", "v": "2", "w": "y"}]
+
+
+def test_an_update_asks_which_of_two_fitting_sheets_is_meant(site):
+    lookup = site.lookup("k,v,w\na,1,x\n")
+    years = {year: [["k", "w"], ["a", f"in {year}"]] for year in ("2025", "2026")}
+    refused(lambda: site.version(lookup, sheets(**years), mode="update"), "“2025” or “2026”")

@@ -150,7 +150,10 @@ def _scores(sample: bytes, candidates: tuple[str, ...]) -> dict[str, float]:
     """The likeliest first."""
     import chardet
 
-    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=candidates)
+    fallback = WESTERN if WESTERN in map(_codec, candidates) else candidates[0]
+    found = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=candidates, no_match_encoding=fallback
+    )
     scores = {_codec(each["encoding"]): each["confidence"] for each in found if each["encoding"]}
     if WESTERN in scores and _ICELANDIC.search(sample):
         scores[WESTERN] *= _ICELANDIC_WEIGHT

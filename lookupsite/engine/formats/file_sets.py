@@ -205,7 +205,7 @@ def _is_packed(source: Source) -> bool:
 
 
 def _binary_pieces(source: Source, member: str | None, limits: Limits) -> Iterator[bytes]:
-    """The Parquet file or workbook inside. None for text, which the reader unpacks as it goes."""
+    """The Parquet file, workbook or compressed member inside. The reader unpacks text itself."""
     start, layout = b"", Layout(format="", names=[], given=["member"] if member else [])
     with suppress(Refusal):  # the reader meets the same fault, and knows what it means for a part
         layout = inspect_packing(source, layout, member, limits)
@@ -213,13 +213,14 @@ def _binary_pieces(source: Source, member: str | None, limits: Limits) -> Iterat
             start = stream.read(MARK_BYTES)
     found = [each for each in formats_to_try(start) if start.startswith(each.reader.signatures)]
     is_zip = compression_of(start) == "zip" and ".zip" not in (layout.member or "").lower()
-    if not (found or is_zip):
+    is_compressed_member = layout.member and compression_of(start) not in (None, "zip")
+    if not (found or is_zip or is_compressed_member):
         return
     size = 0
     with source.open() as file, unpacked(file, layout, limits) as stream:
         while piece := stream.read(_COPIED_BYTES):
             size += len(piece)
-            if is_zip or found[0].has_sheets:
+            if is_zip or any(each.has_sheets for each in found):
                 limits.check_workbook(size)
             yield piece
 

@@ -50,7 +50,7 @@ def check_sheet_is_clear(
     inspect: Callable[[str], Layout],
     layout: Layout,
     key: Sequence[str],
-    expected: Expected,
+    fits: Callable[[Sequence[str]], bool],
 ) -> None:
     """A sheet that was never chosen is not recorded, and another year's has the same columns."""
     names, rivals = sheets_to_try(source, None), []
@@ -59,9 +59,9 @@ def check_sheet_is_clear(
             other = inspect(name)
             # An earlier sheet with the key may be the one that was read, less a column.
             is_earlier = key and number < names.index(layout.sheet or "")
-            needed = Expected.columns(key) if is_earlier else expected
+            is_enough = Expected.columns(key).is_met_by if is_earlier else fits
             if name == layout.sheet or (
-                needed.is_met_by(other.names) and not is_cover(source, other, [layout])
+                is_enough(other.names) and not is_cover(source, other, [layout])
             ):
                 rivals.append(name)
     if len(rivals) > 1:

@@ -35,6 +35,7 @@ def inspect_for_lookup(
     key: Sequence[str],
     known: Sequence[str],
     limits: Limits,
+    is_update: bool = False,
 ) -> Layout:
     """`usual` was chosen for earlier files, and `known` are the columns that they had.
 
@@ -50,6 +51,13 @@ def inspect_for_lookup(
     if options.quote or options.escape:
         usual = replace(usual, quote=None, escape=None)
     lasting = FileOptions(**{name: getattr(usual, name) for name in _LASTING_OPTIONS})
+
+    def fits(names: Sequence[str]) -> bool:
+        if not is_update:
+            return expected.is_met_by(names)
+        # The key alone is no proof: any reading of a file with no header has `column_1`.
+        has_more = expected.count_in(names) > len(key)
+        return expected.is_met_by(names) or (has_more and Expected.columns(key).is_met_by(names))
 
     def inspect(defaults: FileOptions) -> Layout:
         chosen = options.over(defaults)
@@ -68,12 +76,12 @@ def inspect_for_lookup(
             if refusal.code == "quote":  # a question, which a guess must not answer
                 raise
             return None
-        return layout if not names_are_final(layout) or expected.is_met_by(layout.names) else None
+        return layout if not names_are_final(layout) or fits(layout.names) else None
 
     layout = (inspect_as_usual() if usual != lasting else None) or inspect(lasting)
     if known and format_of(layout).has_sheets and not (options.sheet or usual.sheet):
         check_sheet_is_clear(
-            source, lambda name: inspect(replace(lasting, sheet=name)), layout, key, expected
+            source, lambda name: inspect(replace(lasting, sheet=name)), layout, key, fits
         )
     return layout
 

@@ -253,7 +253,8 @@ def lookup_parts(
             return inspect_file(
                 source, spec.options, limits, Expected.columns(spec.template.headers)
             )
-        return inspect_for_lookup(source, spec.options, usual, spec.key, known, limits)
+        is_update = spec.mode == "update"
+        return inspect_for_lookup(source, spec.options, usual, spec.key, known, limits, is_update)
 
     member = spec.options.member or usual.member
     with opened_parts(given, member, limits) as (sources, chosen):

@@ -51,6 +51,7 @@ _WEEKDAYS = _codes(
     "monday tuesday wednesday thursday friday saturday sunday"
 )
 _ORDINALS, _UTC, (_AM, _PM) = _codes("st nd rd th"), _codes("z utc gmt"), _codes("am pm")
+(_OF,) = _codes("de")
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 _EPOCH_DAYS, _LAST_DAY = 719_162, 3_652_058  # since the year 1 began
 _ZERO, _NINE, _A, _Z, _T, _SPACE, _DOT, _COMMA, _COLON, _DASH, _SLASH, _PLUS = b"09azt .,:-/+"
@@ -118,6 +119,9 @@ def _part(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
     mark = _peek(data, at, end)
     spaced = mark in (_DOT, _COMMA, _SPACE) and _peek(data, at + 1, end) == _SPACE
     spaced |= mark == _DOT and not digits and _peek(data, at + 1, end) == _DASH  # 25-févr.-26
+    word, after = _word(data, at + 1, end)
+    if mark == _SPACE and word == _OF and _peek(data, after, end) == _SPACE:  # 25 de marzo de 2026
+        at = after
     return value if spaced or mark in (_DASH, _SLASH, _DOT, _SPACE) else -1, digits, at + 1 + spaced
 
 

@@ -3,9 +3,11 @@ import smtplib
 from unittest.mock import Mock
 
 import pytest
+from django.core.mail import EmailMessage
 
 from lookupsite.jobs.models import Job
 from lookupsite.jobs.worker import claim, in_process, perform
+from lookupsite.mail.backends import FolderBackend
 from lookupsite.mail.services import notify
 
 
@@ -43,3 +45,11 @@ def test_mail_is_retried_unless_it_is_refused_for_good(cast, scope, monkeypatch,
     notify([cast.admin.email], "Done", [])
     perform(claim())
     assert Job.objects.get().status == status
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+def test_built_in_mail_is_shown_only_among_text_logs(log_format, settings, tmp_path, capsys):
+    settings.MAIL_DIR, settings.LOG_FORMAT = tmp_path, log_format
+    FolderBackend().send_messages([EmailMessage("Done", "Hello", to=["a@example.com"])])
+    assert len(list(tmp_path.glob("*.eml"))) == 1
+    assert ("Hello" in capsys.readouterr().err) == (log_format == "text")

@@ -126,3 +126,15 @@ def test_unpacking_such_a_file_stops_at_its_limit(kind, limit):
     source = source_of(gzip.compress(BINARY[kind] + bytes(50_000)))
     with pytest.raises(Refusal, match="size limit of 20 KB"):
         opened(source, limits=Limits(**{limit: 20 << 10}))
+
+
+@pytest.mark.parametrize("archive", ["zip", "tar", "tgz"])
+@pytest.mark.parametrize("packing", ["gzip", "zstd"])
+def test_the_only_table_of_an_archive_may_be_compressed(archive, packing):
+    assert opened(source_of(PACKERS[archive](PACKED[packing]))) == opened(source_of(TEXT))
+
+
+def test_a_zstd_window_that_is_too_large_is_not_just_called_damage():
+    frame = b"\x28\xb5\x2f\xfd\x00\xa8" + b"\x21\x00\x00k\na\n"  # a 2 GB window, one raw block
+    with pytest.raises(Refusal, match="feature that cannot be read"):
+        read(frame)

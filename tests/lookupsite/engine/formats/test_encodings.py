@@ -1,5 +1,6 @@
 import pytest
 
+from lookupsite.engine.limits import Limits
 from lookupsite.errors import Refusal
 from tests.support.engine import read
 
@@ -80,3 +81,8 @@ def test_a_word_that_would_pass_for_icelandic_is_asked_about(encoding, words):
 def test_icelandic_is_still_read():
     text = table("Hafnarfjörður;Suðurnes", 0)
     assert read(text.encode("cp1252")) == read(text)
+
+
+def test_a_site_that_detects_only_utf8_names_the_line_that_is_not():
+    with pytest.raises(Refusal, match="Line 2: The text is not valid utf-8"):
+        read(table("Zürich", 0).encode("cp1252"), limits=Limits(encodings=("utf-8",)))

@@ -65,6 +65,8 @@ def test_a_number_of_up_to_15_digits_is_the_nearest_float(number):
         "25. MÄRZ 2026",
         "25-Mrz-26",
         "25 mars 2026",
+        "25 de marzo de 2026",
+        "25 de março de 2026",
         "25.03.2026 0.00",
         "25-MAR-26 12.00.00.000000 AM",
         "25/03/2026, 12:00:00 a.m.",
