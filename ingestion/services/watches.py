@@ -10,7 +10,7 @@ from lookupsite.engine.formats.compression import check_compression
 from lookupsite.engine.formats.registry import FORMATS
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import check_address
-from lookupsite.jobs.queue import enqueue_once
+from lookupsite.jobs.queue import enqueue_next
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.scope import current_user
 from rules.models import Pipeline
@@ -52,7 +52,7 @@ def remove_watch(watch: Watch) -> None:
 
 
 def queue_check(watch: Watch) -> None:
-    enqueue_once("watches.check", watch.id, serial=watch.id)
+    enqueue_next("watches.check", watch.id, serial=watch.id)
 
 
 def _folder(address: str) -> str:

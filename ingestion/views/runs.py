@@ -61,7 +61,7 @@ def run_list(request: PageRequest) -> HttpResponse:
     wanted = form.wanted()
     shown = page_of(request, Run.objects.search(**wanted).defer("part_rows"))
     context = {"form": form, "filtered": bool(wanted), "page": shown, **_table(list(shown))}
-    part = request.htmx.target == "runs"
+    part = request.htmx.target in ("runs", "found")
     return render(request, f"ingestion/{'_runs' if part else 'list'}.html", context)
 
 

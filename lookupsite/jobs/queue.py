@@ -45,6 +45,12 @@ def enqueue_once(
         enqueue(kind, subject, args, serial=serial, size=size)
 
 
+def enqueue_next(kind: str, subject: str, *, serial: str) -> None:
+    """Do nothing if the subject has a job that is queued. One that is running may miss news."""
+    if not Job.objects.filter(subject=subject, status=JobStatus.QUEUED).exists():
+        enqueue(kind, subject, serial=serial)
+
+
 def enqueue_many(
     kind: str, subject: str, arguments: Sequence[Args], *, serial: str = "", size: int = 0
 ) -> None:

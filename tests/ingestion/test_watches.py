@@ -2,13 +2,15 @@ import gzip
 from datetime import timedelta
 
 import pytest
-from django.db.models import F
+from django.db.models import F, Q
 
 from ingestion import tasks
 from ingestion.models import Arrival, Watch
 from ingestion.services import arrivals
 from lookupsite.files.models import BucketGrant, StoredFile
-from lookupsite.jobs.worker import in_process
+from lookupsite.jobs.models import Job
+from lookupsite.jobs.queue import announce
+from lookupsite.jobs.worker import claim, in_process, perform
 from lookupsite.tenants.scope import all_tenants
 from tests.support.site import refused, rule
 
@@ -51,6 +53,20 @@ def test_an_object_that_changes_fails_its_run_and_running_again_takes_the_new_on
         s3.put("team/bill.csv", "in\nz\n")
     refused(lambda: site.finish(run), "changed")
     assert site.finish(site.post(f"runs/{run['id']}/rerun/"))["content"] == b"in,out\nz,\n"
+
+
+def test_a_check_asked_for_during_another_follows_it(site, s3, watch):
+    with site.jobs_held():
+        made = watch()
+        under_way = claim(Q(subject=made["id"]))
+        for _ in range(2):
+            site.post(f"watches/{made['id']}/check/")
+        perform(under_way)
+        s3.put("team/in/late.csv", "in\na\n")
+        assert Job.objects.filter(subject=made["id"], status="queued").count() == 1
+    with in_process():
+        announce(made["id"], 1)
+    assert s3.keys("team/out") == ["team/out/late.csv"]
 
 
 def test_each_object_is_run_once_and_again_only_when_it_is_replaced(site, s3, watch):
