@@ -24,11 +24,10 @@ from lookupsite.files.grants import check_url
 from lookupsite.files.models import StoredFile, check_address
 from lookupsite.files.quotas import check_storage
 from lookupsite.files.secret_headers import Headers, decrypt, headers_to_store
-from lookupsite.files.sets import files_at, with_listed_parts
+from lookupsite.files.sets import files_at, is_half_delivered, with_listed_parts
 from lookupsite.files.web_addresses import WebAddress, is_url
 from lookupsite.jobs.attempts import Attempt
-from lookupsite.jobs.models import Job, JobStatus
-from lookupsite.jobs.queue import enqueue, has_job
+from lookupsite.jobs.queue import enqueue_next, has_job
 from lookupsite.tenants.audit import audit
 from lookupsite.tenants.scope import current_user
 
@@ -68,8 +67,7 @@ def stop_refresh(lookup: Lookup) -> None:
 def queue_check(refresh: Refresh) -> None:
     """A tenant's checks go one at a time, so that its slow feeds hold one worker at most."""
     Refresh.objects.filter(id=refresh.id).update(due_at=refresh.next_check())
-    if not Job.objects.filter(subject=refresh.id, status=JobStatus.QUEUED).exists():
-        enqueue("lookups.refresh", refresh.id, serial=f"feeds:{refresh.tenant_id}")
+    enqueue_next("lookups.refresh", refresh.id, serial=f"feeds:{refresh.tenant_id}")
 
 
 def is_checking(refresh: Refresh) -> bool:
@@ -104,7 +102,7 @@ def _fetch_if_changed(refresh: Refresh) -> Fetched | None:
     file = files_at(refresh.address)
     try:
         etag = _sha256(msgspec.json.encode(file.listing)) if file.listing else file.etag
-        if etag == refresh.etag:
+        if etag == refresh.etag or (refresh.etag and is_half_delivered(file)):
             return None
         lookup_limits().check_file(file.size)
         check_storage(file.size)

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import partial
 
 from django.utils import timezone
@@ -20,14 +19,11 @@ from lookupsite.engine.formats.manifests import (
 from lookupsite.errors import Refusal
 from lookupsite.files.buckets import BucketObject, bucket_file, checksum_of, list_objects
 from lookupsite.files.models import StoredFile
-from lookupsite.files.sets import delivery_set, manifest_of, objects_in
+from lookupsite.files.sets import awaits_manifest, delivery_set, manifest_of, objects_in
 from lookupsite.jobs.attempts import Attempt
 from lookupsite.tenants.scope import acting
 
 MOST_AT_ONCE = 50  # unfinished runs of one watch; other objects wait for a later check
-# Parts that are newer than their manifest are the start of the next delivery. If no manifest
-# follows in this time, they were only copied in that order.
-MANIFEST_WAIT = timedelta(hours=1)
 _UNREAD = ("changed", "archived", "missing")  # a run that failed so has not seen its input
 
 
@@ -75,10 +71,8 @@ class _Check:
         etag = hashlib.sha256(etags.encode()).hexdigest()
         if seen and seen.etag == etag and seen.error_code not in _UNREAD:
             return False
-        newest = max((part.modified for part in parts), default=itself.modified)
-        is_overwritten = manifest.overwrites and newest > itself.modified
         is_completed = seen and is_same and seen.error_code == "missing_part"
-        if is_overwritten and not is_completed and timezone.now() < newest + MANIFEST_WAIT:
+        if not is_completed and awaits_manifest(manifest, itself, parts):
             return False
         for part in parts if seen and seen.error_code == "archived" else ():
             bucket_file(part.address)  # refuses one that is still archived

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from functools import lru_cache, partial
 
 from django.db import transaction
+from django.utils import timezone
 
 from lookupsite.engine.formats.file_sets import check_part_count, files_in_folder, files_of_delivery
 from lookupsite.engine.formats.manifests import Manifest, is_manifest_name, read_manifest
@@ -17,6 +19,9 @@ from lookupsite.files.store import clean_name
 from lookupsite.files.web_exports import fetch_parts, path_of
 
 MOST_LISTED = 200_000  # objects in a folder, earlier deliveries included
+# Parts that are newer than their manifest are the start of the next delivery. If no manifest
+# follows in this time, they were only copied in that order.
+MANIFEST_WAIT = timedelta(hours=1)
 
 
 @transaction.atomic
@@ -91,6 +96,26 @@ def delivery_set(
     manifest: Manifest, itself: BucketObject | StoredFile, parts: Iterable[BucketObject]
 ) -> StoredFile:
     return _bucket_set(_title(manifest), manifest.path, [itself, *parts])
+
+
+def awaits_manifest(
+    manifest: Manifest, itself: BucketObject, parts: Iterable[BucketObject]
+) -> bool:
+    """Whether the next delivery has begun to overwrite these parts."""
+    newest = max((part.modified for part in parts), default=itself.modified)
+    return manifest.overwrites and itself.modified < newest > timezone.now() - MANIFEST_WAIT
+
+
+def is_half_delivered(file: StoredFile) -> bool:
+    """Whether a set in a bucket has parts that await their manifest."""
+    paths = {ListedFile(*each).path for each in file.listing}
+    for path in filter(is_manifest_name, paths):
+        for itself in (each for each in list_objects(path) if each.address == path):
+            if manifest := manifest_of(itself):
+                parts = (p for p in list_objects(manifest.data_folder) if p.address in paths)
+                if awaits_manifest(manifest, itself, parts):
+                    return True
+    return False
 
 
 def objects_in(folder: str) -> dict[str, BucketObject]:

@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 from unittest import mock
 
 import pytest
@@ -7,6 +8,7 @@ from django.utils import timezone
 from enrichment.models import Refresh
 from enrichment.services import builds
 from enrichment.tasks import queue_refreshes
+from lookupsite.files.buckets import list_objects
 from lookupsite.files.models import BucketGrant, StoredFile, UrlGrant
 from lookupsite.jobs.worker import in_process
 from lookupsite.tenants.scope import all_tenants
@@ -141,6 +143,32 @@ def test_a_delivery_of_the_same_rows_makes_no_version(site, s3, scope, followed)
     assert check(site, lookup) == (3, "failed")
     assert deliver(3, b"a,3\n") == (4, "active")
     assert site.current(lookup) == [{"k": "a", "v": "3"}]
+
+
+@pytest.mark.parametrize("followed", ["bill/", "bill/20260101-20260201/manifest.json"])
+def test_half_an_overwritten_delivery_makes_no_version(site, s3, scope, monkeypatch, followed):
+    def listing(prefix):
+        for found in list_objects(prefix):
+            age = timedelta(minutes=5 * (found.address in old))
+            yield found._replace(modified=start - age)
+
+    def put(name, content):
+        old.discard(address := s3.put(f"bill/20260101-20260201/{name}", content))
+        return address
+
+    old, start = set(), timezone.now()
+    monkeypatch.setattr("lookupsite.files.sets.list_objects", listing)
+    BucketGrant.objects.create(bucket=s3.bucket, prefix="bill/")
+    parts = [put("1.csv", "k,v\na,1\n"), put("2.csv", "k,v\nb,1\n")]
+    old |= {*parts, put("manifest.json", manifest := json.dumps({"dataFiles": parts}))}
+    follow(site, lookup := site.lookup("k,v\na,0\n"), f"s3://{s3.bucket}/{followed}")
+    assert check(site, lookup) == (2, "active")
+    put("1.csv", "k,v\na,2\n")
+    assert check(site, lookup) == (2, "active")
+    put("2.csv", "k,v\nb,2\n")
+    put("manifest.json", manifest)
+    assert check(site, lookup) == (3, "active")
+    assert [row["v"] for row in site.current(lookup)] == ["2", "2"]
 
 
 def test_a_manifest_at_a_url_is_followed_with_its_parts(site, scope, remote):

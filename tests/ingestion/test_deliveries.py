@@ -109,7 +109,7 @@ def test_parts_that_are_newer_than_their_manifest_wait_for_the_next(watched, mon
     monkeypatch.setattr(arrivals, "list_objects", listing)
     watched.check(delivery("data_exports", 1, ["a", "b"]))
     assert watched.runs() == []
-    monkeypatch.setattr(arrivals, "MANIFEST_WAIT", timedelta(0))
+    monkeypatch.setattr("lookupsite.files.sets.MANIFEST_WAIT", timedelta(0))
     watched.check()
     assert watched.results() == ["A1 B1"]
 
