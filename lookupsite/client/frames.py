@@ -150,7 +150,10 @@ def _from_pandas(series: pd.Series) -> pa.ChunkedArray:
         values = pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # objects of several types, as Excel gives them
         values = None
-    if values is None or isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):  # `pd.cut` gives categories of intervals
+        dtype = dtype.categories.dtype
+    if values is None or isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype):
         texts = series.astype(object).map(_as_text, na_action="ignore")
         values = pa.array(texts.astype(object), pa.large_string(), from_pandas=True)
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])

@@ -278,3 +278,8 @@ def test_typed_values_are_read_as_their_text_is(values):
     assume(typed := typed_column(values))
     text = column_from(values)
     assert reading_of(typed) == reading_of(text.only(text.codes))
+
+
+def test_the_bands_of_cut_are_read_as_their_text():
+    frame = pd.DataFrame({"in": pd.cut([1, 7, 99], [0, 5, 10])})
+    assert adapter_for(frame).to_arrow()["in"].to_pylist() == ["(0, 5]", "(5, 10]", None]

@@ -221,7 +221,9 @@ def _without_empty_end(window: Window, layout: Layout, expected: Expected) -> La
     window.fill(HEAD_BYTES)
     rows = _rows(to_text(window.buffer[: window.size].tobytes(), layout.encoding), layout)
     fitting = (row for row in rows if len(row) <= (layout.most_cells or len(row)))
-    width = max([width, *map(extent, fitting)])
+    # A no-break space fills a cell here, as it does where long rows are set aside.
+    filled = (n for row in fitting for n, cell in enumerate(row, 1) if cell.strip(" \t"))
+    width = max([width, *filled])
     cells, unnamed = layout.header_cells[:width], len(names[width:])
     return replace(layout, names=names[:width], header_cells=cells, unnamed_cells=unnamed)
 

@@ -227,4 +227,6 @@ def _candidates(outline: Outline, records: str | None, expected: Expected) -> li
         is_only = len(outline.keys) == 1 and not found
         if empty := list(filter(_has_usual_name, empty)) or empty * is_only:
             return empty[:1]
+    if not best:  # pandas, for one, writes `schema.fields` before `data`
+        return sorted(found, key=_has_usual_name, reverse=True)
     return [each for each in found if _score(each, expected) == best]

@@ -131,3 +131,9 @@ def test_a_note_beside_a_sheets_table_is_named_by_its_own_column():
 def test_a_cell_of_two_lines_stays_whole_under_a_header_that_ends_in_delimiters(delimiter):
     text = 'k|n|note||\na|1|x||\nb|2|"two\nlines"||\nc|3|y||\n'.replace("|", delimiter)
     assert run(plan_of(), text).column("note", delimiter) == ["x", "two\nlines", "y"]
+
+
+@pytest.mark.parametrize(("space", "header"), [(" ", b"k,v"), ("\xa0", b"k,v,column_3")])
+def test_a_space_under_no_name_does_not_cost_its_row(space, header):
+    found = run(plan_of(), f"k,v,\na,1,\nb,2,{space}\nc,3,\n")
+    assert (found.content.split()[0], found.column("k")) == (header, ["a", "b", "c"])

@@ -149,3 +149,8 @@ def test_what_follows_the_array_counts_however_long_that_is(plan, copies):
 def test_an_array_may_be_empty_or_have_nulls(plan, documents, rows, rejects):
     result = run(plan, "\n".join(map(json.dumps, documents)), format="jsonl")
     assert (len(lines(result)), result.summary.rows_rejected) == (rows, rejects)
+
+
+def test_with_nothing_to_look_for_the_array_of_a_usual_name_is_read():
+    text = '{"schema":{"fields":[{"name":"k","type":"string"}]},"data":[{"k":"a"}]}'
+    assert read(text) == read(text, key=[]) == [["k"], ["a"]]
