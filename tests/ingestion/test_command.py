@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
 from ingestion.services import streams
 from tests.support.exports import LAYOUTS, delivery
@@ -127,3 +127,12 @@ def test_a_pipe_replaces_the_file_that_it_reads_only_at_its_end(site, cast, tmp_
         monkeypatch.setattr(sys, "stdin", cat.stdout)
         call_command("enrich", pipeline["id"], "-", "-o", file, "--tenant", cast.tenant.slug)
     assert file.read_bytes().count(b'{"in":"a","out":"one"}\n') == 200_000
+
+
+@pytest.mark.parametrize("name", ["out.ods", "out.csv.bz2"])
+def test_the_command_refuses_an_extension_that_it_cannot_write(site, cast, tmp_path, name):
+    (file := tmp_path / "bill.csv").write_text("in\na\n")
+    words = site.pipeline()["id"], str(file), "-o", str(tmp_path / name)
+    with pytest.raises(CommandError, match="cannot be written as"):
+        call_command("enrich", *words, "--tenant", cast.tenant.slug)
+    assert list(tmp_path.iterdir()) == [file]

@@ -35,6 +35,7 @@ from rules.services.plans import current_plan
 
 _MISSES_SHOWN = 5
 _MOST_THREADS = 8  # each takes as much memory as a worker
+_NOT_WRITTEN = ("xls", "xlsb", "xlsm", "ods", "mmdb", "zip", "tar", "tgz", "bz2", "xz")
 
 
 class Command(TenantCommand):
@@ -75,6 +76,9 @@ class Command(TenantCommand):
         endings = [ending.lower() for ending in out.suffixes[-2:]] if out else []
         packing = next((name for name, end in EXTENSIONS.items() if [end] == endings[-1:]), None)
         named = "".join(endings[: -1 if packing else None][-1:]).removeprefix(".")
+        if named in _NOT_WRITTEN and not options["format"]:
+            fix = f"End its name in {', '.join(RESULT_FORMATS)}, gz or zst."
+            raise Refusal(f"A result cannot be written as .{named}. {fix}")
         format_ = options["format"] or (named if named in RESULT_FORMATS else None)
         reading = file_options(options).over(plan.document.file_options)
         compression = options["compression"] or packing

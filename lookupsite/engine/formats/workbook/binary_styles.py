@@ -15,14 +15,15 @@ from lookupsite.engine.formats.workbook.padding import pads
 from lookupsite.engine.formats.workbook.styles import SheetStyles, Step
 
 _XLS_END, _XLS_SHEET, _XLS_STYLE, _XLS_FORMAT, _XLS_SEVERAL_NUMBERS = 0xA, 0x85, 0xE0, 0x41E, 0xBD
-_XLS_NUMBERS = (0x6, 0x203, 0x27E)  # a formula, a float and a short number
+_XLS_FLOATS = (0x6, 0x203)  # a formula and a number
+_XLS_NUMBERS = (*_XLS_FLOATS, 0x27E)  # and a short number
 _EXCEL_97 = b"\0\6"  # before which text has no byte of flags
 _XLSB_ROW, _XLSB_FORMAT, _XLSB_STYLE, _XLSB_SHEET, _XLSB_CELL_STYLES = 0, 44, 47, 156, 617
 _XLSB_NUMBERS = (2, 5, 9)  # a short number, a float and a formula
 _XLSB_STYLES = "xl/styles.bin"
 
 
-def xls_styles(source: Source, tab: int, step: Step) -> SheetStyles:
+def xls_styles(source: Source, tab: int, step: Step, with_signs: bool) -> SheetStyles:
     with source.open() as file:
         container = olefile.OleFileIO(file)
         name = "Workbook" if container.exists("Workbook") else "Book"
@@ -40,12 +41,15 @@ def xls_styles(source: Source, tab: int, step: Step) -> SheetStyles:
         elif kind == _XLS_SHEET:
             starts.append(int.from_bytes(data[:4], "little"))
     found, padding = SheetStyles(), _padding_styles(codes, numbers)
-    for kind, data in _xls_records(book, starts[tab], step) if padding else ():
+    for kind, data in _xls_records(book, starts[tab], step) if padding or with_signs else ():
         if kind in _XLS_NUMBERS or kind == _XLS_SEVERAL_NUMBERS:
             row, first = struct.unpack_from("<2H", data)
             cells = data[4:10] if kind in _XLS_NUMBERS else data[4:-2]
-            for column, (style,) in enumerate(struct.iter_unpack("<H4x", cells), first):
+            for column, (style, last) in enumerate(struct.iter_unpack("<H3xb", cells), first):
                 found.pad(row, column, padding.get(style))
+                # A formula that gives no number ends in 255.
+                if with_signs and (127 < data[13] < 255 if kind in _XLS_FLOATS else last < 0):
+                    found.negatives.append((row, column))
     return found
 
 

@@ -15,8 +15,11 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 import python_calamine as calamine
+from xlsxwriter.utility import xl_rowcol_to_cell
 
+from lookupsite.engine.columns import arrays
 from lookupsite.engine.columns.column import pool
 from lookupsite.engine.formats.source import Source
 from lookupsite.engine.formats.workbook.binary_styles import xls_styles, xlsb_styles
@@ -25,6 +28,7 @@ from lookupsite.engine.formats.workbook.package import members_of
 from lookupsite.engine.formats.workbook.sheets import EMPTY, Sheet, Tab, Workbook, make_sheet
 from lookupsite.engine.formats.workbook.styles import SheetStyles
 from lookupsite.engine.formats.workbook.values import column_from
+from lookupsite.errors import Refusal
 
 _SECONDS = 300
 _BATCH_CELLS = 200_000
@@ -72,10 +76,8 @@ class CalamineWorkbook(Workbook):
 
     def load(self, name: str) -> Sheet:
         self._try_loading(name, "merged" * (not self._is_ods))
-        styles = self._styles_of(name)
         sheet = self._book.get_sheet_by_name(name, load_merged_cells=not self._is_ods)
         ranges = [] if self._is_ods else sheet.merged_cell_ranges
-        merged = styles.merged or [(*first, last[0]) for first, last in ranges]
         (top, left), pieces, codes, pooled = sheet.start or (0, 0), [EMPTY], [EMPTY.codes[:0]], 1
         # Calamine leaves out the empty columns at the left, but not the rows at the top.
         rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
@@ -85,13 +87,22 @@ class CalamineWorkbook(Workbook):
             codes.append(values.codes + pooled)
             pooled += len(values.values)
         grid = np.concatenate(codes).reshape(sheet.height, sheet.width)
-        shown = styles.apply(pool(pieces, grid), top, left)
+        read = pool(pieces, grid)
+        is_time = arrays.to_mask(pc.match_substring_regex(read.values, r"^\d\d:\d\d:\d\d"))
+        styles = self._styles_of(name, with_signs=bool(is_time.any()))
+        for row, column in styles.negatives:  # of such a date, Calamine keeps only the time
+            if is_time[grid[row - top, column - left]]:
+                problem = f"Cell {xl_rowcol_to_cell(row, column)} has a date before 1900"
+                fix = "Save the workbook as XLSX or ODS."
+                raise Refusal(f"{problem}, which cannot be read from XLS. {fix}", "unreadable")
+        merged = styles.merged or [(*first, last[0]) for first, last in ranges]
+        shown = styles.apply(read, top, left)
         return make_sheet(shown, top, left, np.array(merged, np.int64).reshape(-1, 3))
 
-    def _styles_of(self, name: str) -> SheetStyles:
+    def _styles_of(self, name: str, with_signs: bool) -> SheetStyles:
         tab, self._steps = [each.name for each in self.tabs].index(name), 0
         if not self._paths:
-            return xls_styles(self.source, tab, self._step)
+            return xls_styles(self.source, tab, self._step, with_signs)
         if "xl/workbook.bin" in self._paths:
             return xlsb_styles(self.source, tab, self._step)
         return (self._is_ods and self._ods_styles.get(name)) or SheetStyles()

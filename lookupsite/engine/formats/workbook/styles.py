@@ -20,6 +20,7 @@ class SheetStyles:
 
     def __init__(self) -> None:
         self.merged: list[tuple[int, int, int]] = []  # the top, left and bottom of each
+        self.negatives: list[tuple[int, int]] = []  # the row and column of each, in an XLS file
         self._codes: dict[str, int] = {}
         self._padded = array("q")
 

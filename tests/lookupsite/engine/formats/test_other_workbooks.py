@@ -1,6 +1,7 @@
 """XLS, XLSB and ODS read as XLSX does.
 
-XlsxWriter wrote `workbooks/codes.xlsx`, and LibreOffice saved it as the other two files there.
+XlsxWriter wrote `workbooks/codes.xlsx`, and LibreOffice saved it as `codes.xls` and `codes.ods`.
+`old_dates.xls` was made in the same way.
 """
 
 import io
@@ -24,6 +25,15 @@ def test_padded_numbers_and_merged_cells_are_those_of_xlsx(kind):
     assert ours.content == expected.content
     assert b'{"k":"r4","v":"00501-1234","w":"00501-1234","region":"North"}' in ours.content
     assert read(saved(kind), sheet="Zips") == [["zip"], ["00501"], ["00501"], ["90210"]]
+
+
+def test_xls_refuses_a_date_that_it_would_take_for_a_time():
+    content = (Path(__file__).parent / "workbooks" / "old_dates.xls").read_bytes()
+    with pytest.raises(Refusal, match="Cell B4 has a date before 1900"):
+        read(content, sheet="Days")
+    with pytest.raises(Refusal, match="Cell B2 has a date before 1900"):
+        read(content, sheet="Moments")
+    assert read(content, sheet="Times")[1:] == [["00:00:00", "-1"], ["12:00:00", "-0.123456789"]]
 
 
 def changed_ods(old, new):
