@@ -12,7 +12,7 @@ run: $(VENV)/.run
 	@exec $(BIN)/lookupsite serve --demo --port $(PORT)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 # Numba's cache does not know this setting, so the checked code gets a cache of its own.
 test-bounds: $(VENV)/.dev
