@@ -9,7 +9,7 @@ from ingestion.models import Run
 from ingestion.services.results import Mapped, mapped_in, share_of, spec_of, summary_of
 from ingestion.services.rule_tester import RuleTester
 from ingestion.services.suggestions import Suggestion, suggest
-from lookupsite.engine.documents.document import LookupRule
+from lookupsite.engine.documents.document import LookupRule, is_split
 from lookupsite.engine.names import quoted, suggest_name
 from lookupsite.engine.runner.summary import Miss
 from lookupsite.engine.steps.lookup import LookupStep
@@ -137,6 +137,14 @@ class RunAnalysis:
             nearest = suggest_name(rule, [rules[n].name for n in places])
             raise Refusal(f"The run has no lookup rule {quoted(rule)}. {nearest}", "unknown_rule")
         return named[0]
+
+    def default_position(self, misses: list[Miss]) -> int | None:
+        """The rule of the first miss, which is the largest.
+
+        A split comes last, since what it leaves whole is mostly another rule's to map.
+        """
+        positions = dict.fromkeys(miss.rule for miss in misses)
+        return min(positions, key=lambda n: is_split(self.rule_at(n)), default=None)
 
     def unmatched(self, position: int | None = None) -> list[Miss]:
         return [miss for miss in self.summary.unmatched if position in (None, miss.rule)]

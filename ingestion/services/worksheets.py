@@ -12,7 +12,6 @@ from ingestion.display import stem
 from ingestion.models import Fix
 from ingestion.services.runs import input_of, pipeline_of
 from ingestion.services.unmatched import RunAnalysis, UnmatchedValue
-from lookupsite.engine.documents.document import is_split
 from lookupsite.engine.names import counted, find_name, quoted
 from lookupsite.engine.tables.conflicts import locate
 from lookupsite.engine.tables.specs import Cells, Changeset, RowChange
@@ -32,13 +31,9 @@ class Draft:
 
 class Worksheet:
     def __init__(self, analysis: RunAnalysis, position: int | None = None) -> None:
-        """With no `position`, of the rule with the largest miss.
-
-        A split comes last, since what it leaves whole is mostly another rule's to map.
-        """
+        """With no `position`, of the rule with the largest miss."""
         if position is None:
-            rules = dict.fromkeys(miss.rule for miss in analysis.unmatched())
-            position = min(rules, key=lambda n: is_split(analysis.rule_at(n)), default=None)
+            position = analysis.default_position(analysis.unmatched())
         if position is None:
             raise Conflict("This run has no unmatched values.", "nothing")
         if position not in analysis.testers:

@@ -19,6 +19,7 @@ from ingestion.views.runs import find_run, frame
 from lookupsite.common.conflicts import merge
 from lookupsite.common.forms import render_form, showing_refusals
 from lookupsite.common.pages import page_of, text_download
+from lookupsite.engine.documents.document import is_split
 from lookupsite.engine.formats.options import FileOptions
 from lookupsite.engine.runner.summary import Miss
 from lookupsite.errors import Refusal
@@ -128,15 +129,14 @@ def _one_rule(
     request: PageRequest, analysis: RunAnalysis, misses: list[Miss], size: int
 ) -> dict[str, Any]:
     """The rule that was asked for, else the one with the largest miss, and a page of its values."""
-    if not misses:
+    if (default := analysis.default_position(misses)) is None:
         return {}
-    position = analysis.position_of(request.GET.get("rule", ""))
-    if position is None:  # most values are not meant to be in a table of shared costs
-        position = min(misses, key=lambda miss: analysis.rule_at(miss.rule).pick == "split").rule
+    asked = analysis.position_of(request.GET.get("rule", ""))
+    position = default if asked is None else asked
     rule, counts = analysis.rule_at(position), Counter(miss.rule for miss in misses)
     return {
         "position": position,
-        "splits": rule.pick == "split",
+        "splits": is_split(rule),
         "fields": [match.field for match in rule.match if match.field],
         "used": analysis.run.snapshot.version_of(rule),
         "choices": [(n, analysis.document.rules[n].name, counts[n]) for n in sorted(counts)],
